@@ -1,0 +1,108 @@
+"""The errors that tfrio raises. Each has TensorFlow's name and is also the built-in exception that fits."""
+
+from __future__ import annotations
+
+from typing import Any
+
+__all__ = [
+    "AlreadyExistsError",
+    "CancelledError",
+    "DataLossError",
+    "FailedPreconditionError",
+    "InternalError",
+    "InvalidArgumentError",
+    "NotFoundError",
+    "OpError",
+    "OutOfRangeError",
+    "PermissionDeniedError",
+    "ResourceExhaustedError",
+    "SkippedDataWarning",
+    "UnavailableError",
+    "UnimplementedError",
+    "UnknownError",
+]
+
+
+class OpError(Exception):
+    """The base of tfrio's errors. An attribute that does not apply is `None`.
+
+    Attributes:
+        path: The file.
+        record: The record's number in that file, from 0.
+        offset: Where the record's header starts, in uncompressed bytes.
+        feature: The feature's key.
+    """
+
+    def __init__(
+        self,
+        message: str = "",
+        path: str | None = None,
+        record: int | None = None,
+        offset: int | None = None,
+        feature: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.path = path
+        self.record = record
+        self.offset = offset
+        self.feature = feature
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.message,), self.__dict__
+
+
+class AlreadyExistsError(OpError, FileExistsError):
+    """A file that must be new exists."""
+
+
+class CancelledError(OpError, RuntimeError):
+    """The work was stopped before it was done."""
+
+
+class DataLossError(OpError, OSError):
+    """A file is damaged, cut short or not a TFRecord file."""
+
+
+class FailedPreconditionError(OpError, RuntimeError):
+    """The call needs something that does not hold, such as an open writer or an uncompressed file."""
+
+
+class InternalError(OpError, RuntimeError):
+    """A bug in tfrio."""
+
+
+class InvalidArgumentError(OpError, ValueError):
+    """A record does not fit its spec, or an argument is wrong."""
+
+
+class NotFoundError(OpError, FileNotFoundError):
+    """A file does not exist, or a pattern matches none."""
+
+
+class OutOfRangeError(OpError, IndexError):
+    """A position lies past the end."""
+
+
+class PermissionDeniedError(OpError, PermissionError):
+    """A file may not be read or written."""
+
+
+class ResourceExhaustedError(OpError, OSError):
+    """A limit was passed: one of tfrio's arguments, memory or the disk."""
+
+
+class UnavailableError(OpError, ConnectionError):
+    """Remote storage kept failing."""
+
+
+class UnimplementedError(OpError, NotImplementedError):
+    """tfrio does not do this."""
+
+
+class UnknownError(OpError, OSError):
+    """Any other failure of the operating system."""
+
+
+class SkippedDataWarning(UserWarning):
+    """Something was passed over under `on_error="skip"` or `ignore_errors()`."""
