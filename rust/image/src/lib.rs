@@ -1,0 +1,25 @@
+//! JPEG and PNG decoding, cropping, resizing and normalising, with TensorFlow's pixels.
+//!
+//! Work comes in two steps, so that a caller can lay out a batch before filling it: `shape` reads only a header, and
+//! [`Decoder::decode`] or [`Transform::apply`] then writes into the caller's memory. Both steps take a seed, from
+//! which the random crop and flip follow. Nothing here starts a thread.
+
+mod channels;
+mod crop;
+mod decoder;
+mod error;
+mod jpeg;
+mod png;
+mod random;
+mod render;
+mod resize;
+mod sample;
+mod scratch;
+mod simd;
+mod transform;
+
+pub use decoder::Decoder;
+pub use error::Error;
+pub use jpeg::encode_jpeg;
+pub use sample::Sample;
+pub use transform::Transform;

@@ -1,0 +1,159 @@
+//! From an encoded image to its place in a batch.
+
+use serde::Deserialize;
+
+use crate::channels::Format;
+use crate::crop::Window;
+use crate::error::{Error, Result};
+use crate::jpeg::{self, DctMethod, Jpeg};
+use crate::png::{self, Png};
+use crate::render::{Source, render};
+use crate::sample::Sample;
+use crate::scratch::Scratch;
+use crate::transform::{Plan, Transform};
+
+/// The factors by which a JPEG can be shrunk as it is decoded.
+const RATIOS: [usize; 4] = [1, 2, 4, 8];
+
+/// Decodes JPEG and PNG, told apart by content, and transforms the result.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Decoder {
+    /// 1, 3 or 4; or 0, to follow the file.
+    channels: usize,
+    dct_method: DctMethod,
+    fancy_upscaling: bool,
+    /// Shrinks a JPEG, as in `decode_jpeg`.
+    ratio: usize,
+    /// Shrinks a JPEG further, as far as the output's size allows. The output's shape stays the same.
+    reduce: bool,
+    /// Bounds both the stored image and the output.
+    max_pixels: u64,
+    pub transform: Transform,
+}
+
+impl Default for Decoder {
+    fn default() -> Self {
+        Self {
+            channels: 0,
+            dct_method: DctMethod::Accurate,
+            fancy_upscaling: true,
+            ratio: 1,
+            reduce: false,
+            max_pixels: 1 << 27,
+            transform: Transform::default(),
+        }
+    }
+}
+
+enum Image<'a> {
+    Jpeg(Jpeg<'a>),
+    Png(Box<Png<'a>>),
+}
+
+impl Decoder {
+    /// Checks what can be checked without an image.
+    pub fn validate(&self) -> Result<()> {
+        if ![0, 1, 3, 4].contains(&self.channels) {
+            return Err(Error::invalid(format!("channels must be 0, 1, 3 or 4, found {}", self.channels)));
+        }
+        if !RATIOS.contains(&self.ratio) {
+            return Err(Error::invalid(format!("ratio must be 1, 2, 4 or 8, found {}", self.ratio)));
+        }
+        if self.channels != 0 {
+            self.transform.check_channels(self.channels)?;
+        }
+        self.transform.validate()
+    }
+
+    /// The shape of the output, from the header alone.
+    pub fn shape(&self, encoded: &[u8], seed: u64) -> Result<[usize; 3]> {
+        Ok(self.transform.output_shape(&self.open(encoded, seed)?.1))
+    }
+
+    /// Writes every byte of `out`, which must have exactly the size of the output.
+    pub fn decode(&self, encoded: &[u8], seed: u64, out: &mut [u8]) -> Result<()> {
+        let (image, mut plan) = self.open(encoded, seed)?;
+        self.transform.check_output(&plan, out)?;
+        let mut ratio = self.ratio;
+        if self.reduce && matches!(image, Image::Jpeg(_)) {
+            let fits = |factor: &usize| (0..2).all(|axis| plan.window.size[axis] / factor >= plan.size[axis]);
+            let factor =
+                RATIOS.into_iter().filter(|factor| RATIOS.contains(&(ratio * factor))).rfind(fits).unwrap_or(1);
+            plan.window = plan.window.shrunk(factor);
+            ratio *= factor;
+        }
+        let [height, width] = image.size(ratio);
+        let sample = if self.transform.dtype() == Sample::U16 { Sample::U16 } else { Sample::U8 };
+        let format = Format { channels: plan.channels, wide: sample == Sample::U16 };
+        let settings = jpeg::Settings { dct_method: self.dct_method, fancy_upscaling: self.fancy_upscaling, ratio };
+        let decode_into = |pixels: &mut [u8]| match image {
+            Image::Jpeg(jpeg) => jpeg.decode(settings, format, pixels),
+            Image::Png(png) => png.decode(format, pixels),
+        };
+        if plan.window == Window::whole([height, width]) && self.transform.only_crops(&plan, sample) {
+            return decode_into(out);
+        }
+        let mut pixels = Scratch::new(sample.size_of([height, width, plan.channels])?)?;
+        decode_into(&mut pixels)?;
+        render(&self.transform, &plan, Source { pixels: &pixels, sample, width }, out);
+        Ok(())
+    }
+
+    fn open<'a>(&self, encoded: &'a [u8], seed: u64) -> Result<(Image<'a>, Plan)> {
+        self.validate()?;
+        let admit = |size| self.check_pixels("the image", size);
+        let image = if encoded.starts_with(jpeg::SIGNATURE) {
+            Image::Jpeg(Jpeg::open(encoded, admit)?)
+        } else if encoded.starts_with(png::SIGNATURE) {
+            Image::Png(Box::new(Png::open(encoded, admit)?))
+        } else {
+            return Err(Error::invalid(format!("expected a JPEG or PNG image, found {}", describe(encoded))));
+        };
+        let [height, width] = image.size(self.ratio);
+        let channels = if self.channels == 0 { image.channels() } else { self.channels };
+        let plan = self.transform.plan([height, width, channels], seed)?;
+        self.check_pixels("the resized image", plan.size)?;
+        Ok((image, plan))
+    }
+
+    fn check_pixels(&self, what: &str, [height, width]: [usize; 2]) -> Result<()> {
+        let most = self.max_pixels;
+        if height as u128 * width as u128 > most.into() {
+            return Err(Error::limit(format!("{what} has {height} by {width} pixels, more than max_pixels={most}")));
+        }
+        Ok(())
+    }
+}
+
+impl Image<'_> {
+    fn size(&self, ratio: usize) -> [usize; 2] {
+        match self {
+            Self::Jpeg(jpeg) => jpeg.size(ratio),
+            Self::Png(png) => png.size(),
+        }
+    }
+
+    fn channels(&self) -> usize {
+        match self {
+            Self::Jpeg(jpeg) => jpeg.channels(),
+            Self::Png(png) => png.channels(),
+        }
+    }
+}
+
+/// Says what bytes that are neither JPEG nor PNG look like.
+fn describe(encoded: &[u8]) -> String {
+    let format = match encoded {
+        [] => return "no bytes".into(),
+        [b'G', b'I', b'F', b'8', ..] => "GIF",
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "WebP",
+        [b'B', b'M', ..] => "BMP",
+        [b'I', b'I', b'*', 0, ..] | [b'M', b'M', 0, b'*', ..] => "TIFF",
+        _ => {
+            let start = encoded[..encoded.len().min(8)].escape_ascii();
+            return format!("{} bytes that start with b\"{start}\" (RawFeature reads bare pixels)", encoded.len());
+        }
+    };
+    format!("a {format} image")
+}

@@ -1,0 +1,49 @@
+//! Splits a JPEG file into its segments.
+
+use crate::error::{Error, Result};
+
+pub(super) const BASELINE_FRAME: u8 = 0xc0;
+pub(super) const EXTENDED_FRAME: u8 = 0xc1;
+pub(super) const PROGRESSIVE_FRAME: u8 = 0xc2;
+pub(super) const HUFFMAN_TABLES: u8 = 0xc4;
+pub(super) const FIRST_RESTART: u8 = 0xd0;
+pub(super) const END_OF_IMAGE: u8 = 0xd9;
+pub(super) const SCAN: u8 = 0xda;
+pub(super) const QUANTIZATION_TABLES: u8 = 0xdb;
+pub(super) const RESTART_INTERVAL: u8 = 0xdd;
+pub(super) const JFIF: u8 = 0xe0;
+pub(super) const ADOBE: u8 = 0xee;
+
+pub(super) fn is_frame(marker: u8) -> bool {
+    matches!(marker, 0xc0..=0xc3 | 0xc5..=0xc7 | 0xc9..=0xcb | 0xcd..=0xcf)
+}
+
+pub(super) fn cut_short() -> Error {
+    Error::invalid("the JPEG image is cut short")
+}
+
+pub(super) struct Segments<'a> {
+    pub rest: &'a [u8],
+}
+
+impl<'a> Segments<'a> {
+    /// The next marker and its payload, or `None` at the end of the image. Like libjpeg, this passes over whatever
+    /// lies between segments, which includes the data of scans.
+    pub fn next(&mut self) -> Result<Option<(u8, &'a [u8])>> {
+        loop {
+            match *self.rest {
+                [0xff, END_OF_IMAGE, ..] => return Ok(None),
+                // Padding, a stuffed zero, or a marker with no payload.
+                [0xff, 0xff | 0x00 | 0x01 | FIRST_RESTART..END_OF_IMAGE, ..] => self.rest = &self.rest[1..],
+                [0xff, marker, high, low, ref rest @ ..] => {
+                    let len = usize::from(u16::from_be_bytes([high, low])).saturating_sub(2);
+                    let (payload, rest) = rest.split_at_checked(len).ok_or_else(cut_short)?;
+                    self.rest = rest;
+                    return Ok(Some((marker, payload)));
+                }
+                [0xff, ..] => return Err(cut_short()),
+                _ => self.rest = &self.rest[memchr::memchr(0xff, self.rest).ok_or_else(cut_short)?..],
+            }
+        }
+    }
+}

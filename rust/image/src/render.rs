@@ -1,0 +1,117 @@
+//! Carries out a plan a row at a time, so that what lies between the steps stays in the first-level cache.
+
+use crate::resize::{Antialiased, Bilinear, Rows, Unscaled};
+use crate::sample::{Sample, store};
+use crate::simd::Simd;
+use crate::transform::{Layout, Plan, Transform};
+
+/// A whole image: rows of pixels of interleaved channels.
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'a> {
+    pub pixels: &'a [u8],
+    pub sample: Sample,
+    pub width: usize,
+}
+
+/// The part of a source that a plan keeps, with samples of `N` bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a, const N: usize> {
+    samples: &'a [[u8; N]],
+    stride: usize,
+    row_len: usize,
+}
+
+impl<'a, const N: usize> View<'a, N> {
+    fn new(source: Source<'a>, plan: &Plan) -> Self {
+        let stride = source.width * plan.channels;
+        let [top, left] = plan.window.start;
+        let samples = &source.pixels.as_chunks().0[top * stride + left * plan.channels..];
+        Self { samples, stride, row_len: plan.window.size[1] * plan.channels }
+    }
+
+    #[inline(always)]
+    pub fn row(&self, y: usize) -> &'a [[u8; N]] {
+        &self.samples[y * self.stride..][..self.row_len]
+    }
+}
+
+/// Fills `out`, whose size the caller has checked.
+pub(crate) fn render(transform: &Transform, plan: &Plan, source: Source, out: &mut [u8]) {
+    render_with(Simd::detect(), transform, plan, source, out);
+}
+
+pub(crate) fn render_with(simd: Simd, transform: &Transform, plan: &Plan, source: Source, out: &mut [u8]) {
+    match source.sample {
+        Sample::U8 => render_from::<1>(simd, transform, plan, source, out),
+        Sample::U16 => render_from::<2>(simd, transform, plan, source, out),
+        Sample::F32 => render_from::<4>(simd, transform, plan, source, out),
+    }
+}
+
+fn render_from<const N: usize>(simd: Simd, transform: &Transform, plan: &Plan, source: Source, out: &mut [u8]) {
+    let view = View::<N>::new(source, plan);
+    if transform.only_crops(plan, source.sample) {
+        for (y, row) in out.chunks_exact_mut(view.row_len * N).enumerate() {
+            row.copy_from_slice(view.row(y).as_flattened());
+        }
+        return;
+    }
+    let rows: &mut dyn Rows = if plan.size == plan.window.size {
+        &mut Unscaled::new(simd, view, plan)
+    } else if transform.antialias {
+        &mut Antialiased::new(simd, view, plan)
+    } else {
+        &mut Bilinear::new(simd, view, plan, transform.method)
+    };
+    match transform.dtype() {
+        Sample::U8 => write_rows::<1>(simd, transform, plan, rows, out.as_chunks_mut().0),
+        Sample::U16 => write_rows::<2>(simd, transform, plan, rows, out.as_chunks_mut().0),
+        Sample::F32 => write_rows::<4>(simd, transform, plan, rows, out.as_chunks_mut().0),
+    }
+}
+
+fn write_rows<const N: usize>(
+    simd: Simd,
+    transform: &Transform,
+    plan: &Plan,
+    rows: &mut dyn Rows,
+    out: &mut [[u8; N]],
+) {
+    let Plan { size: [height, width], channels, .. } = *plan;
+    let row_len = width * channels;
+    let along_row = |values: &Option<Vec<f32>>, neutral: f32| -> Vec<f32> {
+        values.as_deref().unwrap_or(&[neutral]).iter().copied().cycle().take(row_len).collect()
+    };
+    let moments = transform.normalises().then(|| (along_row(&transform.mean, 0.0), along_row(&transform.std, 1.0)));
+    let mut row = vec![0.0; row_len];
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            for y in 0..height {
+                rows.fill(y, &mut row);
+                if let Some((means, stds)) = &moments {
+                    for ((value, mean), std) in row.iter_mut().zip(means).zip(stds) {
+                        *value = (*value - mean) / std;
+                    }
+                }
+                match (transform.layout, channels) {
+                    (Layout::Hwc, _) | (_, 1) => write_planes(&row, 1, y, height, out),
+                    (Layout::Chw, 3) => write_planes(&row, 3, y, height, out),
+                    (Layout::Chw, _) => write_planes(&row, channels, y, height, out),
+                }
+            }
+        },
+    );
+}
+
+/// Deals the samples of row `y` to `planes` planes. Inlined, so that a constant count vectorises.
+#[inline(always)]
+fn write_planes<const N: usize>(row: &[f32], planes: usize, y: usize, height: usize, out: &mut [[u8; N]]) {
+    let width = row.len() / planes;
+    for plane in 0..planes {
+        let line = &mut out[(plane * height + y) * width..][..width];
+        for (sample, pixel) in line.iter_mut().zip(row.chunks_exact(planes)) {
+            *sample = store(pixel[plane]);
+        }
+    }
+}

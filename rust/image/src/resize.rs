@@ -1,0 +1,232 @@
+//! Makes float rows of the output's size, mirrored if the plan says so.
+//!
+//! Positions and weights are worked out in float32 and in TensorFlow's order: in exact arithmetic they would differ
+//! from its results by more than 1e-3 on large images.
+
+use serde::Deserialize;
+
+use crate::render::View;
+use crate::sample::load;
+use crate::simd::Simd;
+use crate::transform::Plan;
+
+/// Where in the source an output pixel lies.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+pub(crate) enum Method {
+    /// `tf.image.resize`.
+    #[serde(rename = "bilinear")]
+    HalfPixel,
+    /// TensorFlow 1's `resize_images`.
+    #[serde(rename = "bilinear_legacy")]
+    Legacy,
+    #[serde(rename = "bilinear_align_corners")]
+    AlignCorners,
+}
+
+pub(crate) trait Rows {
+    /// Writes row `y` of the output.
+    fn fill(&mut self, y: usize, row: &mut [f32]);
+}
+
+/// Rows at the size that they have.
+pub(crate) struct Unscaled<'a, const N: usize> {
+    simd: Simd,
+    view: View<'a, N>,
+    plan: Plan,
+}
+
+impl<'a, const N: usize> Unscaled<'a, N> {
+    pub fn new(simd: Simd, view: View<'a, N>, plan: &Plan) -> Self {
+        Self { simd, view, plan: *plan }
+    }
+}
+
+impl<const N: usize> Rows for Unscaled<'_, N> {
+    fn fill(&mut self, y: usize, row: &mut [f32]) {
+        let source = self.view.row(y);
+        self.simd.vectorize(
+            #[inline(always)]
+            || {
+                row.iter_mut().zip(source).for_each(|(value, sample)| *value = load(sample));
+                if self.plan.flip {
+                    row.reverse();
+                    match self.plan.channels {
+                        3 => row.as_chunks_mut::<3>().0.iter_mut().for_each(|pixel| pixel.reverse()),
+                        channels => row.chunks_exact_mut(channels).for_each(<[f32]>::reverse),
+                    }
+                }
+            },
+        );
+    }
+}
+
+/// An output position, `weight` of the way from one source position to the next.
+#[derive(Clone, Copy)]
+pub(crate) struct Tap {
+    pub before: usize,
+    pub after: usize,
+    pub weight: f32,
+}
+
+fn taps(from: usize, to: usize, method: Method) -> Vec<Tap> {
+    let scale = match method {
+        Method::AlignCorners if to > 1 => (from - 1) as f32 / (to - 1) as f32,
+        _ => from as f32 / to as f32,
+    };
+    let tap = |i: usize| {
+        let position = if method == Method::HalfPixel { (i as f32 + 0.5) * scale - 0.5 } else { i as f32 * scale };
+        let position = position.max(0.0);
+        let whole = position as usize;
+        let weight = position - whole as f32;
+        Tap { before: whole.min(from - 1), after: (whole + usize::from(weight > 0.0)).min(from - 1), weight }
+    };
+    (0..to).map(tap).collect()
+}
+
+#[inline(always)]
+fn lerp(before: f32, after: f32, weight: f32) -> f32 {
+    before + (after - before) * weight
+}
+
+/// Resizes one row: the portable twin of the kernel in `simd`.
+fn stretch<const N: usize>(source: &[[u8; N]], taps: &[Tap], channels: usize, row: &mut [f32]) {
+    for (tap, pixel) in taps.iter().zip(row.chunks_exact_mut(channels)) {
+        let [before, after] = [tap.before, tap.after].map(|x| &source[x * channels..][..channels]);
+        for ((value, before), after) in pixel.iter_mut().zip(before).zip(after) {
+            *value = lerp(load(before), load(after), tap.weight);
+        }
+    }
+}
+
+/// Interpolates between the four nearest pixels, across and then down.
+pub(crate) struct Bilinear<'a, const N: usize> {
+    simd: Simd,
+    view: View<'a, N>,
+    channels: usize,
+    across: Vec<Tap>,
+    down: Vec<Tap>,
+    /// The last even and the last odd source row to be stretched, with their numbers.
+    stretched: [(Option<usize>, Vec<f32>); 2],
+}
+
+impl<'a, const N: usize> Bilinear<'a, N> {
+    pub fn new(simd: Simd, view: View<'a, N>, plan: &Plan, method: Method) -> Self {
+        let [down, mut across] = [0, 1].map(|axis| taps(plan.window.size[axis], plan.size[axis], method));
+        if plan.flip {
+            across.reverse();
+        }
+        let stretched = [(); 2].map(|()| (None, vec![0.0; across.len() * plan.channels]));
+        Self { simd, view, channels: plan.channels, across, down, stretched }
+    }
+}
+
+impl<const N: usize> Rows for Bilinear<'_, N> {
+    fn fill(&mut self, y: usize, row: &mut [f32]) {
+        let Tap { before, after, weight } = self.down[y];
+        for needed in [before, after] {
+            let (held, values) = &mut self.stretched[needed % 2];
+            if held.replace(needed) != Some(needed) {
+                stretch(self.view.row(needed), &self.across, self.channels, values);
+            }
+        }
+        let (above, below) = (&self.stretched[before % 2].1, &self.stretched[after % 2].1);
+        self.simd.vectorize(
+            #[inline(always)]
+            || {
+                for ((value, &above), &below) in row.iter_mut().zip(above).zip(below) {
+                    *value = lerp(above, below, weight);
+                }
+            },
+        );
+    }
+}
+
+/// For each output position, the first source position that counts, and the weights from there on.
+struct Spans {
+    spans: Vec<(usize, std::ops::Range<usize>)>,
+    weights: Vec<f32>,
+}
+
+impl Spans {
+    fn new(from: usize, to: usize) -> Self {
+        let scale = 1.0 / (to as f32 / from as f32);
+        let radius = scale.max(1.0);
+        let mut weights = Vec::new();
+        let span = |i: usize| {
+            let centre = (i as f32 + 0.5) * scale;
+            let [first, last] = [(centre - radius - 0.5).ceil(), (centre + radius - 0.5).floor()]
+                .map(|position| (position as usize).min(from - 1));
+            let start = weights.len();
+            weights.extend((first..=last).map(|x| (1.0 - ((x as f32 + 0.5 - centre) * radius.recip()).abs()).max(0.0)));
+            let share = weights[start..].iter().sum::<f32>().recip();
+            weights[start..].iter_mut().for_each(|weight| *weight *= share);
+            (first, start..weights.len())
+        };
+        Self { spans: (0..to).map(span).collect(), weights }
+    }
+
+    #[inline(always)]
+    fn get(&self, i: usize) -> (usize, &[f32]) {
+        let (first, range) = &self.spans[i];
+        (*first, &self.weights[range.clone()])
+    }
+}
+
+/// Channels are summed this many at a time, as one vector.
+const LANES: usize = 4;
+
+/// Averages under a triangle that widens as the image shrinks, down and then across.
+pub(crate) struct Antialiased<'a, const N: usize> {
+    simd: Simd,
+    view: View<'a, N>,
+    channels: usize,
+    across: Spans,
+    down: Spans,
+    /// One row of the source's width, and room for the last pixel's spare lanes.
+    blended: Vec<f32>,
+}
+
+impl<'a, const N: usize> Antialiased<'a, N> {
+    pub fn new(simd: Simd, view: View<'a, N>, plan: &Plan) -> Self {
+        let [down, mut across] = [0, 1].map(|axis| Spans::new(plan.window.size[axis], plan.size[axis]));
+        if plan.flip {
+            across.spans.reverse();
+        }
+        let blended = vec![0.0; plan.window.size[1] * plan.channels + LANES];
+        Self { simd, view, channels: plan.channels, across, down, blended }
+    }
+}
+
+impl<const N: usize> Rows for Antialiased<'_, N> {
+    fn fill(&mut self, y: usize, row: &mut [f32]) {
+        let (channels, blended) = (self.channels, self.blended.as_mut_slice());
+        self.simd.vectorize(
+            #[inline(always)]
+            || {
+                blended.fill(0.0);
+                let (first, weights) = self.down.get(y);
+                for (i, weight) in weights.iter().enumerate() {
+                    for (sum, sample) in blended.iter_mut().zip(self.view.row(first + i)) {
+                        *sum += weight * load(sample);
+                    }
+                }
+                for x in 0..self.across.spans.len() {
+                    let (first, weights) = self.across.get(x);
+                    for channel in (0..channels).step_by(LANES) {
+                        let mut sums = [0.0; LANES];
+                        for (i, weight) in weights.iter().enumerate() {
+                            let values = &blended[(first + i) * channels + channel..][..LANES];
+                            sums = std::array::from_fn(|lane| sums[lane] + weight * values[lane]);
+                        }
+                        // Spare lanes land on the next pixel, which overwrites them.
+                        let rest = &mut row[x * channels + channel..];
+                        match rest.first_chunk_mut() {
+                            Some(lanes) => *lanes = sums,
+                            None => rest.copy_from_slice(&{ sums }[..rest.len()]),
+                        }
+                    }
+                }
+            },
+        );
+    }
+}

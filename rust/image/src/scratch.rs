@@ -1,0 +1,72 @@
+//! Working memory that each thread keeps from one image to the next.
+
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut};
+
+use crate::error::{Error, Result};
+
+/// A larger buffer is freed after use, so that one huge image does not pin memory for the rest of a run.
+const MOST_KEPT: usize = 16 << 20;
+
+thread_local! {
+    static IDLE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Bytes that hold whatever their last user left, and return to the thread's pool when dropped.
+pub(crate) struct Scratch {
+    bytes: Vec<u8>,
+    len: usize,
+}
+
+impl Scratch {
+    pub fn new(len: usize) -> Result<Self> {
+        let mut bytes = IDLE.with_borrow_mut(Vec::pop).unwrap_or_default();
+        if bytes.len() < len {
+            bytes
+                .try_reserve_exact(len - bytes.len())
+                .map_err(|_| Error::limit(format!("cannot allocate {len} bytes to decode the image")))?;
+            bytes.resize(len, 0);
+        }
+        Ok(Self { bytes, len })
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if self.bytes.capacity() <= MOST_KEPT {
+            IDLE.with_borrow_mut(|idle| idle.push(std::mem::take(&mut self.bytes)));
+        }
+    }
+}
+
+impl Deref for Scratch {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+}
+
+impl DerefMut for Scratch {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[..self.len]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn small_buffers_are_reused_and_huge_ones_freed() {
+        Scratch::new(10).unwrap().fill(7);
+        assert_eq!(*Scratch::new(4).unwrap(), [7; 4]);
+        drop(Scratch::new(MOST_KEPT + 1).unwrap());
+        assert!(IDLE.with_borrow(Vec::is_empty));
+    }
+
+    #[test]
+    fn a_failed_allocation_is_an_error() {
+        assert!(Scratch::new(usize::MAX).is_err_and(|error| error.is_limit()));
+    }
+}
