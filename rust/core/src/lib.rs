@@ -1,0 +1,14 @@
+//! TFRecord framing, Example parsing and a parallel reading pipeline. This crate knows no Python.
+//!
+//! Each group of modules below uses only the groups before it. `docs/architecture.md` tells how they fit.
+
+pub mod array;
+pub mod buffer;
+pub mod dtype;
+pub mod error;
+pub mod process;
+
+pub mod checksum;
+pub mod framing;
+
+pub use error::{Error, ErrorKind, Result};

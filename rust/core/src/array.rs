@@ -1,0 +1,106 @@
+//! The arrays that parsing produces.
+
+use bytemuck::Pod;
+
+use crate::buffer::Buffer;
+use crate::dtype::DType;
+use crate::{Error, Result};
+
+/// Where a string lies in [`Array::text`]: its start and its end. All zeros is the empty string.
+pub type Span = [u64; 2];
+
+/// A C-contiguous array.
+pub struct Array {
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    pub data: Buffer,
+    /// The bytes that the elements of a string array point to.
+    pub text: Vec<u8>,
+}
+
+impl Array {
+    /// An array of at most `limit` bytes, whose contents are still to be written.
+    pub fn new(dtype: DType, shape: Vec<usize>, limit: usize) -> Result<Self> {
+        // numpy refuses a shape whose other sizes overflow, even where one of them is zero.
+        let reach =
+            shape.iter().try_fold(dtype.size() as isize, |n, &size| n.checked_mul(size.max(1).try_into().ok()?));
+        match reach.map(|reach| if shape.contains(&0) { 0 } else { reach as usize }) {
+            Some(bytes) if bytes <= limit => Ok(Self { dtype, shape, data: Buffer::new(bytes)?, text: Vec::new() }),
+            _ => Err(Error::exhausted(format!(
+                "an array of {dtype} with shape {shape:?} is larger than max_batch_bytes={limit}"
+            ))),
+        }
+    }
+
+    pub fn from_int64(shape: Vec<usize>, values: impl IntoIterator<Item = i64>) -> Result<Self> {
+        let mut array = Self::new(DType::Int64, shape, usize::MAX)?;
+        array.values_mut().iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
+        Ok(array)
+    }
+
+    pub fn values<T: Pod>(&self) -> &[T] {
+        bytemuck::cast_slice(&self.data)
+    }
+
+    pub fn values_mut<T: Pod>(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(&mut self.data)
+    }
+
+    pub fn strings(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.values::<Span>().iter().map(|&[start, end]| &self.text[start as usize..end as usize])
+    }
+}
+
+/// Adds a string to an array's text, and gives the element that points to it.
+pub fn intern(text: &mut Vec<u8>, string: &[u8]) -> Span {
+    text.extend_from_slice(string);
+    [(text.len() - string.len()) as u64, text.len() as u64]
+}
+
+/// What one feature of a batch parses to.
+pub enum Value {
+    Dense(Array),
+    /// `splits` has one array of row splits for each ragged axis, the outermost first.
+    Ragged {
+        values: Array,
+        splits: Vec<Array>,
+    },
+    Sparse {
+        indices: Array,
+        values: Array,
+        shape: Vec<usize>,
+    },
+}
+
+impl Value {
+    pub fn values_mut(&mut self) -> &mut Array {
+        let (Self::Dense(values) | Self::Ragged { values, .. } | Self::Sparse { values, .. }) = self;
+        values
+    }
+
+    pub fn bytes(&self) -> usize {
+        let bytes = |array: &Array| array.data.len() + array.text.len();
+        match self {
+            Self::Dense(values) => bytes(values),
+            Self::Ragged { values, splits } => bytes(values) + splits.iter().map(bytes).sum::<usize>(),
+            Self::Sparse { indices, values, .. } => bytes(values) + bytes(indices),
+        }
+    }
+
+    /// The only row of a batch of one.
+    pub fn without_batch_axis(mut self) -> Result<Self> {
+        match &mut self {
+            Self::Dense(values) => drop(values.shape.remove(0)),
+            Self::Ragged { splits, .. } => drop(splits.remove(0)),
+            Self::Sparse { indices, shape, .. } => {
+                let rest = indices.values::<i64>().chunks_exact(shape.len()).flat_map(|index| &index[1..]);
+                *indices = Array::from_int64(vec![indices.shape[0], shape.len() - 1], rest.copied())?;
+                shape.remove(0);
+            }
+        }
+        Ok(match self {
+            Self::Ragged { values, splits } if splits.is_empty() => Self::Dense(values),
+            other => other,
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! Aligned byte buffers that return to a pool, since touching fresh pages costs more than filling them.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use crate::process::{Process, lock};
+use crate::{Error, Result};
+
+const ALIGN: usize = 64;
+/// Smaller buffers are left to the allocator, which is as fast for them.
+const SMALLEST_POOLED: usize = 512;
+const HUGE_PAGE: usize = 2 << 20;
+/// What the pool may hold while an iterator runs, and once none does.
+const BUSY_BYTES: usize = 1 << 30;
+const IDLE_BYTES: usize = 128 << 20;
+
+/// Bytes aligned to a cache line. **A new buffer may hold what an earlier one did**, so write all that you hand out.
+#[derive(Default)]
+pub struct Buffer {
+    memory: Box<[u8]>,
+    start: usize,
+    len: usize,
+}
+
+impl Buffer {
+    pub fn new(len: usize) -> Result<Self> {
+        let refused = || Error::exhausted(format!("out of memory for a buffer of {len} bytes"));
+        let capacity = size_class(len).ok_or_else(refused)?;
+        let memory = match (capacity >= SMALLEST_POOLED).then(|| lock(pool()).take(capacity)).flatten() {
+            Some(memory) => memory,
+            None => allocate(capacity).ok_or_else(refused)?,
+        };
+        Ok(Self { start: memory.as_ptr().align_offset(ALIGN), memory, len })
+    }
+
+    /// Changes the length, keeping the first `keep` bytes.
+    pub fn resize(&mut self, len: usize, keep: usize) -> Result<()> {
+        if len > self.memory.len() - self.start {
+            let mut larger = Self::new(len)?;
+            larger[..keep].copy_from_slice(&self[..keep]);
+            *self = larger;
+        }
+        self.len = len;
+        Ok(())
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.memory[self.start..self.start + self.len]
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.memory[self.start..self.start + self.len]
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.memory.len() >= SMALLEST_POOLED {
+            lock(pool()).put(std::mem::take(&mut self.memory));
+        }
+    }
+}
+
+/// Four sizes for each power of two, plus room to align.
+fn size_class(len: usize) -> Option<usize> {
+    let step = (len.checked_next_power_of_two()? / 8).max(1);
+    len.checked_next_multiple_of(step)?.checked_add(ALIGN)
+}
+
+fn allocate(capacity: usize) -> Option<Box<[u8]>> {
+    let memory = bytemuck::try_zeroed_slice_box::<u8>(capacity).ok()?;
+    #[cfg(target_os = "linux")]
+    if capacity >= 2 * HUGE_PAGE {
+        let pages = &memory[memory.as_ptr().align_offset(HUGE_PAGE)..];
+        // SAFETY: the range lies in memory that we own, and this advice does not change its contents.
+        unsafe { libc::madvise(pages.as_ptr().cast_mut().cast(), pages.len(), libc::MADV_HUGEPAGE) };
+    }
+    Some(memory)
+}
+
+#[derive(Default)]
+struct Pool {
+    free: std::collections::BTreeMap<usize, Vec<Box<[u8]>>>,
+    bytes: usize,
+    users: usize,
+}
+
+impl Pool {
+    /// The buffer that came back last, as the likeliest to be in cache. It may be up to half as large again.
+    fn take(&mut self, capacity: usize) -> Option<Box<[u8]>> {
+        let memory =
+            self.free.range_mut(capacity..=capacity.saturating_add(capacity / 2)).find_map(|(_, f)| f.pop())?;
+        self.bytes -= memory.len();
+        Some(memory)
+    }
+
+    fn put(&mut self, memory: Box<[u8]>) {
+        self.bytes += memory.len();
+        self.free.entry(memory.len()).or_default().push(memory);
+        self.trim();
+    }
+
+    fn trim(&mut self) {
+        while self.bytes > if self.users > 0 { BUSY_BYTES } else { IDLE_BYTES } {
+            self.bytes -= self.free.values_mut().rev().find_map(Vec::pop).map_or(0, |memory| memory.len());
+        }
+    }
+}
+
+/// This process's pool. A forked child starts its own, since a thread that it lacks may hold the parent's lock.
+fn pool() -> &'static Mutex<Pool> {
+    static POOL: AtomicPtr<(Process, Mutex<Pool>)> = AtomicPtr::new(std::ptr::null_mut());
+    loop {
+        let known = POOL.load(Ordering::Acquire);
+        // SAFETY: the pointer is null or comes from the `Box::leak` below, and is never freed.
+        match unsafe { known.as_ref() } {
+            Some((owner, pool)) if owner.is_current() => return pool,
+            _ => {
+                let fresh = Box::leak(Box::new((Process::current(), Mutex::default())));
+                let _ = POOL.compare_exchange(known, fresh, Ordering::AcqRel, Ordering::Acquire);
+            }
+        }
+    }
+}
+
+/// Lets the pool grow while it lives.
+pub struct PoolLease(&'static Mutex<Pool>);
+
+impl PoolLease {
+    pub fn take() -> Self {
+        let pool = pool();
+        lock(pool).users += 1;
+        Self(pool)
+    }
+}
+
+impl Drop for PoolLease {
+    fn drop(&mut self) {
+        let mut pool = lock(self.0);
+        pool.users -= 1;
+        pool.trim();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn buffers_are_aligned_and_keep_their_prefix() {
+        for len in [0, 1, 63, 512, 5000, 1 << 22] {
+            let mut buffer = Buffer::new(len).unwrap();
+            assert_eq!((buffer.len(), buffer.as_ptr() as usize % ALIGN), (len, 0));
+            buffer.fill(7);
+            buffer.resize(3 * len + 1, len).unwrap();
+            assert!(buffer[..len].iter().all(|&byte| byte == 7));
+        }
+    }
+
+    #[test]
+    fn an_impossible_size_is_an_error() {
+        assert!(Buffer::new(usize::MAX).is_err());
+        assert!(Buffer::new(1 << 60).is_err());
+    }
+}

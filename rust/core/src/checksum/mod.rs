@@ -1,0 +1,79 @@
+//! CRC32C, with the fastest kernel that this CPU has.
+//!
+//! `crc-fast` folds long inputs with AVX-512, SSE or PMULL. It has no 256-bit kernel and a set-up cost that shows on
+//! records of a kilobyte, so CPUs with VPCLMULQDQ but no AVX-512 get one of ours.
+
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+/// The Castagnoli polynomial, bit-reversed.
+const POLYNOMIAL: u32 = 0x82f6_3b78;
+
+/// A way to compute CRC32C that works on this CPU.
+#[derive(Clone, Copy)]
+pub struct Backend {
+    pub name: &'static str,
+    pub crc32c: fn(&[u8]) -> u32,
+}
+
+/// Every backend that this CPU can run, the portable one first.
+pub fn backends() -> Vec<Backend> {
+    let everywhere =
+        [Backend { name: "portable", crc32c: portable }, Backend { name: "crc-fast", crc32c: crc_fast::crc32_iscsi }];
+    #[cfg(target_arch = "x86_64")]
+    let everywhere = everywhere.into_iter().chain(x86::backends());
+    everywhere.into_iter().collect()
+}
+
+#[inline]
+pub fn crc32c(data: &[u8]) -> u32 {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(crc) = x86::crc32c(data) {
+        return crc;
+    }
+    crc_fast::crc32_iscsi(data)
+}
+
+/// The checksum as TFRecord stores it.
+#[inline]
+pub fn masked(data: &[u8]) -> u32 {
+    crc32c(data).rotate_right(15).wrapping_add(0xa282_ead8)
+}
+
+/// Multiplies a bit-reversed polynomial by x to the power `bits`.
+const fn shift(mut value: u32, mut bits: usize) -> u32 {
+    while bits > 0 {
+        value = (value >> 1) ^ ((value & 1) * POLYNOMIAL);
+        bits -= 1;
+    }
+    value
+}
+
+fn portable(data: &[u8]) -> u32 {
+    !data.iter().fold(!0, |crc, &byte| shift(crc ^ u32::from(byte), 8))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn matches_the_standard_check_value() {
+        assert_eq!(portable(b"123456789"), 0xe306_9283);
+    }
+
+    #[test]
+    fn every_backend_agrees_over_lengths_and_alignments() {
+        let data: Vec<u8> = (0..70_064u32).map(|i| (i.wrapping_mul(2_654_435_761) >> 13) as u8).collect();
+        for length in (0..1100).chain([4095, 4096, 4097, 70_000]) {
+            for start in [0, 1, 3, 8, 17, 63] {
+                let slice = &data[start..start + length];
+                let expected = portable(slice);
+                assert_eq!(crc32c(slice), expected);
+                for backend in &backends()[1..] {
+                    assert_eq!((backend.crc32c)(slice), expected, "{} at {start}+{length}", backend.name);
+                }
+            }
+        }
+    }
+}
