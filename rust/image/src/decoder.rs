@@ -5,11 +5,13 @@ use serde::Deserialize;
 use crate::channels::Format;
 use crate::crop::Window;
 use crate::error::{Error, Result};
-use crate::jpeg::{self, DctMethod, Jpeg};
+use crate::jpeg::{self, DctMethod, Jpeg, Settings};
 use crate::png::{self, Png};
-use crate::render::{Source, render};
+use crate::render::render;
 use crate::sample::Sample;
 use crate::scratch::Scratch;
+use crate::simd::Simd;
+use crate::source::{Recent, Stored};
 use crate::transform::{Plan, Transform};
 
 /// The factors by which a JPEG can be shrunk as it is decoded.
@@ -73,31 +75,50 @@ impl Decoder {
 
     /// Writes every byte of `out`, which must have exactly the size of the output.
     pub fn decode(&self, encoded: &[u8], seed: u64, out: &mut [u8]) -> Result<()> {
+        self.decode_with(Simd::detect(), encoded, seed, out)
+    }
+
+    pub(crate) fn decode_with(&self, simd: Simd, encoded: &[u8], seed: u64, out: &mut [u8]) -> Result<()> {
         let (image, mut plan) = self.open(encoded, seed)?;
-        self.transform.check_output(&plan, out)?;
-        let mut ratio = self.ratio;
-        if self.reduce && matches!(image, Image::Jpeg(_)) {
-            let fits = |factor: &usize| (0..2).all(|axis| plan.window.size[axis] / factor >= plan.size[axis]);
-            let factor =
-                RATIOS.into_iter().filter(|factor| RATIOS.contains(&(ratio * factor))).rfind(fits).unwrap_or(1);
-            plan.window = plan.window.shrunk(factor);
-            ratio *= factor;
-        }
+        let transform = &self.transform;
+        transform.check_output(&plan, out)?;
+        let reduction = if matches!(image, Image::Jpeg(_)) { self.reduction(&plan) } else { 1 };
+        plan.window = plan.window.shrunk(reduction);
+        let ratio = self.ratio * reduction;
         let [height, width] = image.size(ratio);
-        let sample = if self.transform.dtype() == Sample::U16 { Sample::U16 } else { Sample::U8 };
+        let sample = if transform.dtype() == Sample::U16 { Sample::U16 } else { Sample::U8 };
         let format = Format { channels: plan.channels, wide: sample == Sample::U16 };
-        let settings = jpeg::Settings { dct_method: self.dct_method, fancy_upscaling: self.fancy_upscaling, ratio };
-        let decode_into = |pixels: &mut [u8]| match image {
-            Image::Jpeg(jpeg) => jpeg.decode(settings, format, pixels),
-            Image::Png(png) => png.decode(format, pixels),
-        };
-        if plan.window == Window::whole([height, width]) && self.transform.only_crops(&plan, sample) {
-            return decode_into(out);
+        let row_len = width * format.pixel_size();
+        let is_plain =
+            plan.window == Window::whole([height, width]) && transform.only_crops(&plan) && sample == transform.dtype();
+        match image {
+            Image::Png(png) if is_plain => png.decode(format, out)?,
+            Image::Png(png) => {
+                let mut pixels = Scratch::new(height * row_len)?;
+                png.decode(format, &mut pixels)?;
+                render(simd, transform, &plan, &mut Stored { pixels: &pixels, height }, sample, out);
+            }
+            Image::Jpeg(jpeg) => {
+                let Self { dct_method, fancy_upscaling, .. } = *self;
+                let rows = plan.window.start[0]..plan.window.start[0] + plan.window.size[0];
+                let mut picture = jpeg.decode(&Settings { simd, dct_method, fancy_upscaling, ratio, format, rows })?;
+                if is_plain {
+                    out.chunks_exact_mut(row_len).enumerate().for_each(|(y, row)| picture.write_row(y, row));
+                } else {
+                    let mut source =
+                        Recent::new(row_len, transform.rows_revisited(&plan), |y, row| picture.write_row(y, row))?;
+                    render(simd, transform, &plan, &mut source, sample, out);
+                }
+            }
         }
-        let mut pixels = Scratch::new(sample.size_of([height, width, plan.channels])?)?;
-        decode_into(&mut pixels)?;
-        render(&self.transform, &plan, Source { pixels: &pixels, sample, width }, out);
         Ok(())
+    }
+
+    /// How many more times a JPEG can be shrunk, with its window still as large as the output.
+    fn reduction(&self, plan: &Plan) -> usize {
+        let is_allowed = |factor: usize| self.reduce && RATIOS.contains(&(self.ratio * factor));
+        let fits = |factor: usize| (0..2).all(|axis| plan.window.size[axis] / factor >= plan.size[axis]);
+        RATIOS.into_iter().rfind(|&factor| is_allowed(factor) && fits(factor)).unwrap_or(1)
     }
 
     fn open<'a>(&self, encoded: &'a [u8], seed: u64) -> Result<(Image<'a>, Plan)> {

@@ -16,6 +16,7 @@ mod resize;
 mod sample;
 mod scratch;
 mod simd;
+mod source;
 mod transform;
 
 pub use decoder::Decoder;

@@ -3,55 +3,28 @@
 use crate::resize::{Antialiased, Bilinear, Rows, Unscaled};
 use crate::sample::{Sample, store};
 use crate::simd::Simd;
+use crate::source::{Source, View};
 use crate::transform::{Layout, Plan, Transform};
 
-/// A whole image: rows of pixels of interleaved channels.
-#[derive(Clone, Copy)]
-pub(crate) struct Source<'a> {
-    pub pixels: &'a [u8],
-    pub sample: Sample,
-    pub width: usize,
-}
-
-/// The part of a source that a plan keeps, with samples of `N` bytes.
-#[derive(Clone, Copy)]
-pub(crate) struct View<'a, const N: usize> {
-    samples: &'a [[u8; N]],
-    stride: usize,
-    row_len: usize,
-}
-
-impl<'a, const N: usize> View<'a, N> {
-    fn new(source: Source<'a>, plan: &Plan) -> Self {
-        let stride = source.width * plan.channels;
-        let [top, left] = plan.window.start;
-        let samples = &source.pixels.as_chunks().0[top * stride + left * plan.channels..];
-        Self { samples, stride, row_len: plan.window.size[1] * plan.channels }
-    }
-
-    #[inline(always)]
-    pub fn row(&self, y: usize) -> &'a [[u8; N]] {
-        &self.samples[y * self.stride..][..self.row_len]
+/// Fills `out`, whose size the caller has checked, from a source of `sample`s.
+pub(crate) fn render(
+    simd: Simd,
+    transform: &Transform,
+    plan: &Plan,
+    source: &mut dyn Source,
+    sample: Sample,
+    out: &mut [u8],
+) {
+    match sample {
+        Sample::U8 => render_view::<1>(simd, transform, plan, View::new(source, plan), out),
+        Sample::U16 => render_view::<2>(simd, transform, plan, View::new(source, plan), out),
+        Sample::F32 => render_view::<4>(simd, transform, plan, View::new(source, plan), out),
     }
 }
 
-/// Fills `out`, whose size the caller has checked.
-pub(crate) fn render(transform: &Transform, plan: &Plan, source: Source, out: &mut [u8]) {
-    render_with(Simd::detect(), transform, plan, source, out);
-}
-
-pub(crate) fn render_with(simd: Simd, transform: &Transform, plan: &Plan, source: Source, out: &mut [u8]) {
-    match source.sample {
-        Sample::U8 => render_from::<1>(simd, transform, plan, source, out),
-        Sample::U16 => render_from::<2>(simd, transform, plan, source, out),
-        Sample::F32 => render_from::<4>(simd, transform, plan, source, out),
-    }
-}
-
-fn render_from<const N: usize>(simd: Simd, transform: &Transform, plan: &Plan, source: Source, out: &mut [u8]) {
-    let view = View::<N>::new(source, plan);
-    if transform.only_crops(plan, source.sample) {
-        for (y, row) in out.chunks_exact_mut(view.row_len * N).enumerate() {
+fn render_view<const N: usize>(simd: Simd, transform: &Transform, plan: &Plan, mut view: View<N>, out: &mut [u8]) {
+    if transform.only_crops(plan) && transform.dtype().size() == N {
+        for (y, row) in out.chunks_exact_mut(plan.size[1] * plan.channels * N).enumerate() {
             row.copy_from_slice(view.row(y).as_flattened());
         }
         return;

@@ -5,9 +5,9 @@
 
 use serde::Deserialize;
 
-use crate::render::View;
 use crate::sample::load;
 use crate::simd::Simd;
+use crate::source::View;
 use crate::transform::Plan;
 
 /// Where in the source an output pixel lies.
@@ -62,10 +62,10 @@ impl<const N: usize> Rows for Unscaled<'_, N> {
 
 /// An output position, `weight` of the way from one source position to the next.
 #[derive(Clone, Copy)]
-pub(crate) struct Tap {
-    pub before: usize,
-    pub after: usize,
-    pub weight: f32,
+struct Tap {
+    before: usize,
+    after: usize,
+    weight: f32,
 }
 
 fn taps(from: usize, to: usize, method: Method) -> Vec<Tap> {
@@ -88,6 +88,44 @@ fn lerp(before: f32, after: f32, weight: f32) -> f32 {
     before + (after - before) * weight
 }
 
+/// How the kernel in `simd` makes eight samples of a row from bytes: four from each of two short runs.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(16))]
+pub(crate) struct Gather {
+    /// For each sample, the byte before it and the byte after it in its run, each followed by a mark that gives zero.
+    pub picks: [[u8; 4]; 8],
+    pub weights: [f32; 8],
+    pub starts: [usize; 2],
+}
+
+impl Gather {
+    /// The bytes in a run.
+    pub const REACH: usize = 16;
+
+    /// `None` if the source is shorter than a run, or shrinks so much that a run does not span four samples.
+    fn plan(taps: &[Tap], channels: usize, source_len: usize) -> Option<Vec<Self>> {
+        let last_start = source_len.checked_sub(Self::REACH)?;
+        let mut samples = Vec::with_capacity(taps.len() * channels);
+        for tap in taps {
+            samples.extend((0..channels).map(|c| (tap.before * channels + c, tap.after * channels + c, tap.weight)));
+        }
+        let mut gathers = vec![Self::default(); samples.len().div_ceil(8)];
+        for (i, four) in samples.chunks(4).enumerate() {
+            let (gather, half) = (&mut gathers[i / 2], i % 2);
+            let start = four.iter().fold(last_start, |start, sample| start.min(sample.0));
+            gather.starts[half] = start;
+            for (lane, &(before, after, weight)) in (4 * half..).zip(four) {
+                if after - start >= Self::REACH {
+                    return None;
+                }
+                gather.picks[lane] = [(before - start) as u8, 0x80, (after - start) as u8, 0x80];
+                gather.weights[lane] = weight;
+            }
+        }
+        Some(gathers)
+    }
+}
+
 /// Resizes one row: the portable twin of the kernel in `simd`.
 fn stretch<const N: usize>(source: &[[u8; N]], taps: &[Tap], channels: usize, row: &mut [f32]) {
     for (tap, pixel) in taps.iter().zip(row.chunks_exact_mut(channels)) {
@@ -104,6 +142,8 @@ pub(crate) struct Bilinear<'a, const N: usize> {
     view: View<'a, N>,
     channels: usize,
     across: Vec<Tap>,
+    /// The same taps for the kernel, or none if it cannot take them.
+    gathers: Vec<Gather>,
     down: Vec<Tap>,
     /// The last even and the last odd source row to be stretched, with their numbers.
     stretched: [(Option<usize>, Vec<f32>); 2],
@@ -115,8 +155,18 @@ impl<'a, const N: usize> Bilinear<'a, N> {
         if plan.flip {
             across.reverse();
         }
-        let stretched = [(); 2].map(|()| (None, vec![0.0; across.len() * plan.channels]));
-        Self { simd, view, channels: plan.channels, across, down, stretched }
+        let gathers = (N == 1 && simd.has_kernels())
+            .then(|| Gather::plan(&across, plan.channels, plan.window.size[1] * plan.channels));
+        let stretched = [(); 2].map(|()| (None, vec![0.0; (across.len() * plan.channels).next_multiple_of(8)]));
+        Self {
+            simd,
+            view,
+            channels: plan.channels,
+            across,
+            gathers: gathers.flatten().unwrap_or_default(),
+            down,
+            stretched,
+        }
     }
 }
 
@@ -126,7 +176,10 @@ impl<const N: usize> Rows for Bilinear<'_, N> {
         for needed in [before, after] {
             let (held, values) = &mut self.stretched[needed % 2];
             if held.replace(needed) != Some(needed) {
-                stretch(self.view.row(needed), &self.across, self.channels, values);
+                let source = self.view.row(needed);
+                if !self.simd.stretch(source.as_flattened(), &self.gathers, values) {
+                    stretch(source, &self.across, self.channels, values);
+                }
             }
         }
         let (above, below) = (&self.stretched[before % 2].1, &self.stretched[after % 2].1);

@@ -8,26 +8,32 @@ use crate::error::{Error, Result};
 /// A larger buffer is freed after use, so that one huge image does not pin memory for the rest of a run.
 const MOST_KEPT: usize = 16 << 20;
 
+/// A cache line.
+const ALIGNMENT: usize = 64;
+
 thread_local! {
     static IDLE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Bytes that hold whatever their last user left, and return to the thread's pool when dropped.
+/// Aligned bytes that hold whatever their last user left, and return to the thread's pool when dropped.
 pub(crate) struct Scratch {
     bytes: Vec<u8>,
+    start: usize,
     len: usize,
 }
 
 impl Scratch {
     pub fn new(len: usize) -> Result<Self> {
         let mut bytes = IDLE.with_borrow_mut(Vec::pop).unwrap_or_default();
-        if bytes.len() < len {
+        let room = len.saturating_add(ALIGNMENT);
+        if bytes.len() < room {
+            bytes.clear();
             bytes
-                .try_reserve_exact(len - bytes.len())
+                .try_reserve_exact(room)
                 .map_err(|_| Error::limit(format!("cannot allocate {len} bytes to decode the image")))?;
-            bytes.resize(len, 0);
+            bytes.resize(room, 0);
         }
-        Ok(Self { bytes, len })
+        Ok(Self { start: bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT, bytes, len })
     }
 }
 
@@ -43,13 +49,13 @@ impl Deref for Scratch {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.bytes[..self.len]
+        &self.bytes[self.start..][..self.len]
     }
 }
 
 impl DerefMut for Scratch {
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.bytes[..self.len]
+        &mut self.bytes[self.start..][..self.len]
     }
 }
 

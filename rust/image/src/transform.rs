@@ -5,9 +5,11 @@ use serde::Deserialize;
 use crate::crop::Window;
 use crate::error::{Error, Result};
 use crate::random::Random;
-use crate::render::{Source, render};
+use crate::render::render;
 use crate::resize::Method;
 use crate::sample::Sample;
+use crate::simd::Simd;
+use crate::source::Stored;
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -101,7 +103,7 @@ impl Transform {
         let plan = self.plan(input, seed)?;
         sample.check_size("an image", pixels, input)?;
         self.check_output(&plan, out)?;
-        render(self, &plan, Source { pixels, sample, width: input[1] }, out);
+        render(Simd::detect(), self, &plan, &mut Stored { pixels, height: input[0] }, sample, out);
         Ok(())
     }
 
@@ -160,13 +162,19 @@ impl Transform {
         self.dtype.check_size("the output", out, self.output_shape(plan))
     }
 
+    /// How many of the latest source rows a resize may come back to.
+    pub(crate) fn rows_revisited(&self, plan: &Plan) -> usize {
+        let height = plan.window.size[0];
+        if self.antialias { height.min(2 * height.div_ceil(plan.size[0]) + 1) } else { 1 }
+    }
+
     pub(crate) fn normalises(&self) -> bool {
         self.mean.is_some() || self.std.is_some()
     }
 
-    /// Whether the output is just the bytes of the plan's window.
-    pub(crate) fn only_crops(&self, plan: &Plan, sample: Sample) -> bool {
+    /// Whether the output is just the values of the plan's window.
+    pub(crate) fn only_crops(&self, plan: &Plan) -> bool {
         let same_order = !plan.flip && (self.layout == Layout::Hwc || plan.channels == 1);
-        same_order && plan.size == plan.window.size && sample == self.dtype && !self.normalises()
+        same_order && plan.size == plan.window.size && !self.normalises()
     }
 }

@@ -1,13 +1,11 @@
 //! Splits a JPEG file into its segments.
 
+use super::corrupt;
 use crate::error::{Error, Result};
 
-pub(super) const BASELINE_FRAME: u8 = 0xc0;
-pub(super) const EXTENDED_FRAME: u8 = 0xc1;
-pub(super) const PROGRESSIVE_FRAME: u8 = 0xc2;
 pub(super) const HUFFMAN_TABLES: u8 = 0xc4;
-pub(super) const FIRST_RESTART: u8 = 0xd0;
-pub(super) const END_OF_IMAGE: u8 = 0xd9;
+const FIRST_RESTART: u8 = 0xd0;
+const END_OF_IMAGE: u8 = 0xd9;
 pub(super) const SCAN: u8 = 0xda;
 pub(super) const QUANTIZATION_TABLES: u8 = 0xdb;
 pub(super) const RESTART_INTERVAL: u8 = 0xdd;
@@ -22,13 +20,21 @@ pub(super) fn cut_short() -> Error {
     Error::invalid("the JPEG image is cut short")
 }
 
+/// Moves past the restart marker that ends interval `number` of a scan.
+pub(super) fn pass_restart(input: &mut &[u8], number: usize) -> Result<()> {
+    match input.split_off(..2).ok_or_else(cut_short)? {
+        &[0xff, marker] if marker == FIRST_RESTART + (number % 8) as u8 => Ok(()),
+        _ => Err(corrupt("a restart marker is missing")),
+    }
+}
+
 pub(super) struct Segments<'a> {
     pub rest: &'a [u8],
 }
 
 impl<'a> Segments<'a> {
     /// The next marker and its payload, or `None` at the end of the image. Like libjpeg, this passes over whatever
-    /// lies between segments, which includes the data of scans.
+    /// lies between segments.
     pub fn next(&mut self) -> Result<Option<(u8, &'a [u8])>> {
         loop {
             match *self.rest {

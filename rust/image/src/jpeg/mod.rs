@@ -1,98 +1,161 @@
-//! JPEG, with libjpeg-turbo's pixels.
+//! A JPEG decoder that gives libjpeg-turbo's pixels, bit for bit.
+//!
+//! `markers` splits a file into segments, which define the `frame` and the `tables`. Each `scan` reads `coefficients`,
+//! which the `idct` turns into a `plane` for each component. The `picture` upsamples and converts them, a row at a
+//! time. A file with a single scan, the usual kind, holds only one row of coefficients at once.
 
+mod arithmetic;
+mod bits;
+mod coefficients;
+mod color;
 mod encode;
-mod general;
+mod entropy;
+mod frame;
+mod huffman;
+pub(crate) mod idct;
 mod markers;
+mod picture;
+mod plane;
+mod scan;
+mod tables;
 
-use serde::Deserialize;
+use std::ops::Range;
 
+use self::coefficients::Coefficients;
 pub use self::encode::encode_jpeg;
+pub(crate) use self::frame::Block;
+use self::frame::{Coding, Frame};
+pub(crate) use self::idct::DctMethod;
 use self::markers::Segments;
-use crate::channels::{Format, convert};
+pub(crate) use self::picture::Picture;
+use self::scan::{Pass, Scan};
+use self::tables::Tables;
+use crate::channels::Format;
 use crate::error::{Error, Result};
-use crate::scratch::Scratch;
+use crate::simd::Simd;
 
 pub(crate) const SIGNATURE: &[u8] = b"\xff\xd8\xff";
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
-pub(crate) enum DctMethod {
-    #[serde(rename = "INTEGER_ACCURATE")]
-    Accurate,
-    #[serde(rename = "INTEGER_FAST")]
-    Fast,
-}
+/// Each scan is a pass over the whole image, however few bytes it takes. Encoders write about ten.
+const MOST_SCANS: usize = 256;
 
-#[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
+    pub simd: Simd,
     pub dct_method: DctMethod,
     pub fancy_upscaling: bool,
+    /// How many times to shrink each side: 1, 2, 4 or 8.
     pub ratio: usize,
+    pub format: Format,
+    /// The rows that will be asked for.
+    pub rows: Range<usize>,
 }
 
 /// A JPEG file that has been read up to its frame header.
 pub(crate) struct Jpeg<'a> {
     encoded: &'a [u8],
-    size: [usize; 2],
-    /// The id, sampling factors and quantization table of each component.
-    components: &'a [[u8; 3]],
+    frame: Frame,
 }
 
 impl<'a> Jpeg<'a> {
     /// `admit` sees the height and width before anything is allocated for them.
     pub fn open(encoded: &'a [u8], admit: impl FnOnce([usize; 2]) -> Result<()>) -> Result<Self> {
         let mut segments = Segments { rest: encoded };
-        let (marker, frame) = loop {
+        let frame = loop {
             match segments.next()? {
                 None | Some((markers::SCAN, _)) => return Err(corrupt("it has no frame header")),
-                Some((marker, frame)) if markers::is_frame(marker) => break (marker, frame),
+                Some((marker, payload)) if markers::is_frame(marker) => break Frame::parse(marker, payload)?,
                 Some(_) => {}
             }
         };
-        let [precision, height_high, height_low, width_high, width_low, count, ref components @ ..] = *frame else {
-            return Err(corrupt("its frame header is too short"));
-        };
-        let size = [[height_high, height_low], [width_high, width_low]].map(|side| u16::from_be_bytes(side).into());
-        if size.contains(&0) || components.len() != 3 * usize::from(count) {
-            return Err(corrupt("its frame header is invalid"));
+        admit(frame.size)?;
+        // A Huffman code spends at least a bit on each block.
+        let blocks: usize =
+            (0..frame.components.len()).map(|index| frame.blocks(index).iter().product::<usize>()).sum();
+        if frame.coding != Coding::Arithmetic && blocks / 8 > encoded.len() {
+            return Err(Error::too_short("JPEG", encoded, frame.size));
         }
-        if precision != 8 || ![1, 3, 4].contains(&count) {
-            let found = format!("{count} of {precision} bits");
-            return Err(Error::invalid(format!("a JPEG image needs 1, 3 or 4 components of 8 bits, found {found}")));
-        }
-        admit(size)?;
-        // A Huffman code spends at least a bit on each block. Half of that allows for the oddest sampling.
-        if marker <= markers::PROGRESSIVE_FRAME && size[0] / 8 * (size[1] / 8) / 16 > encoded.len() {
-            return Err(Error::too_short("JPEG", encoded, size));
-        }
-        Ok(Self { encoded, size, components: components.as_chunks().0 })
+        Ok(Self { encoded, frame })
     }
 
     pub fn size(&self, ratio: usize) -> [usize; 2] {
-        self.size.map(|side| side.div_ceil(ratio))
+        self.frame.size.map(|side| side.div_ceil(ratio))
     }
 
     /// What `channels=0` gives.
     pub fn channels(&self) -> usize {
-        self.components.len().min(3)
+        self.frame.components.len().min(3)
     }
 
-    pub fn decode(&self, settings: Settings, to: Format, out: &mut [u8]) -> Result<()> {
-        // Grey is the stored luma, except in CMYK, which has none.
-        let channels = if to.channels == 1 && self.components.len() < 4 { 1 } else { 3 };
-        let from = Format { channels, wide: false };
-        if from == to {
-            return self.decode_plain(settings, channels, out);
+    pub fn decode(&self, settings: &Settings) -> Result<Picture> {
+        let mut decoding = Decoding { frame: &self.frame, settings, picture: None, held: None, scans: 0 };
+        let (mut segments, mut tables, mut has_frame) = (Segments { rest: self.encoded }, Tables::default(), false);
+        while let Some((marker, payload)) = segments.next()? {
+            if marker == markers::SCAN {
+                decoding.read_scan(&tables, payload, &mut segments.rest)?;
+            } else if !markers::is_frame(marker) {
+                tables.read(marker, payload)?;
+            } else if std::mem::replace(&mut has_frame, true) {
+                return Err(corrupt("it has two frame headers"));
+            }
         }
-        let [height, width] = self.size(settings.ratio);
-        let mut pixels = Scratch::new(height * width * channels)?;
-        self.decode_plain(settings, channels, &mut pixels)?;
-        convert(&pixels, from, out, to);
-        Ok(())
+        decoding.finish(self.encoded)
+    }
+}
+
+/// What the scans so far have given.
+struct Decoding<'a> {
+    frame: &'a Frame,
+    settings: &'a Settings,
+    picture: Option<Picture>,
+    /// The coefficients of the whole image, if it takes more than one scan.
+    held: Option<Coefficients>,
+    scans: usize,
+}
+
+impl Decoding<'_> {
+    fn read_scan(&mut self, tables: &Tables, header: &[u8], input: &mut &[u8]) -> Result<()> {
+        let Self { frame, settings, .. } = *self;
+        self.scans += 1;
+        if self.scans > MOST_SCANS || self.scans > 1 && self.held.is_none() {
+            return Err(corrupt("it has too many scans"));
+        }
+        let scan = Scan::parse(frame, tables, header)?;
+        let picture = self.picture.get_or_insert_with(|| Picture::new(frame, tables, settings));
+        for member in scan.members.iter().filter(|_| scan.is_foundation()) {
+            picture.begin(frame, member.component, tables, settings)?;
+        }
+        let simd = settings.simd;
+        if self.scans == 1 && frame.coding == Coding::Sequential && scan.members.len() == frame.components.len() {
+            let coefficients = &mut Coefficients::new(frame, 1)?;
+            let grids = coefficients.grids;
+            let mut sink = |y: usize, blocks: &mut [Block]| {
+                picture.fill(frame, y, &grids, blocks, 0);
+                blocks.as_flattened_mut().fill(0);
+            };
+            return scan.read(Pass { simd, input, coefficients, sink: Some(&mut sink) });
+        }
+        let coefficients = match &mut self.held {
+            Some(held) => held,
+            empty => empty.insert(Coefficients::new(frame, frame.units[0])?),
+        };
+        match frame.coding {
+            Coding::Arithmetic => Ok(()),
+            _ => scan.read(Pass { simd, input, coefficients, sink: None }),
+        }
     }
 
-    /// Decodes to 8-bit grey or RGB.
-    fn decode_plain(&self, settings: Settings, channels: usize, out: &mut [u8]) -> Result<()> {
-        general::decode(self, settings, channels, out)
+    fn finish(self, encoded: &[u8]) -> Result<Picture> {
+        let mut picture = self.picture.filter(Picture::is_whole).ok_or_else(|| corrupt("a component has no scan"))?;
+        if let Some(mut coefficients) = self.held {
+            if self.frame.coding == Coding::Arithmetic {
+                arithmetic::read(encoded, self.frame, &mut coefficients)?;
+            }
+            let grids = coefficients.grids;
+            for y in 0..self.frame.units[0] {
+                picture.fill(self.frame, y, &grids, coefficients.blocks(), y);
+            }
+        }
+        Ok(picture)
     }
 }
 

@@ -1,0 +1,136 @@
+//! The inverse DCT with AVX2, on two blocks at once: one in each half of a vector.
+
+use std::arch::x86_64::*;
+
+use bytemuck::{cast, cast_ref};
+
+use crate::jpeg::Block;
+use crate::jpeg::idct::{FAST_SHIFT, Idct, fast_line, matrix, shifts};
+
+type Lines = [__m256i; 8];
+
+#[target_feature(enable = "avx2")]
+pub(super) fn run(idct: &Idct, blocks: &[Block], lines: &mut [u8]) -> bool {
+    match idct.size {
+        8 if idct.is_fast => run_with::<8, true>(idct, blocks, lines),
+        8 => run_with::<8, false>(idct, blocks, lines),
+        4 => run_with::<4, false>(idct, blocks, lines),
+        2 => run_with::<2, false>(idct, blocks, lines),
+        _ => return false,
+    }
+    true
+}
+
+#[target_feature(enable = "avx2")]
+fn run_with<const N: usize, const FAST: bool>(idct: &Idct, blocks: &[Block], lines: &mut [u8]) {
+    let stride = blocks.len() * N;
+    let steps = side_by_side(&idct.steps, &idct.steps);
+    for (x, [left, right]) in blocks.as_chunks().0.iter().enumerate() {
+        let mut rows = side_by_side(left, right);
+        for y in 0..8 {
+            rows[y] = _mm256_mullo_epi16(rows[y], steps[y]);
+        }
+        let columns = if FAST {
+            let mut columns = fast(transpose(fast(rows)));
+            for column in &mut columns {
+                *column = _mm256_srai_epi16::<FAST_SHIFT>(*column);
+            }
+            columns
+        } else {
+            accurate::<N>(transpose(accurate::<N>(rows, shifts::<N>()[0])), shifts::<N>()[1])
+        };
+        let samples = to_samples(columns);
+        for y in 0..N {
+            let both: &[[u8; 8]; 2] = &cast_ref::<_, [[[u8; 8]; 2]; 8]>(&samples)[y];
+            let out = &mut lines[y * stride + x * 2 * N..][..2 * N];
+            if N == 8 {
+                out.copy_from_slice(both.as_flattened());
+            } else {
+                out[..N].copy_from_slice(&both[0][..N]);
+                out[N..].copy_from_slice(&both[1][..N]);
+            }
+        }
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn side_by_side(left: &Block, right: &Block) -> Lines {
+    let (left, right) = (left.as_chunks::<8>().0, right.as_chunks::<8>().0);
+    let mut rows = [_mm256_setzero_si256(); 8];
+    for y in 0..8 {
+        rows[y] = _mm256_set_m128i(cast(right[y]), cast(left[y]));
+    }
+    rows
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn fast(lines: Lines) -> Lines {
+    let scale = |x, factor| _mm256_mulhi_epi16(_mm256_slli_epi16::<2>(x), _mm256_set1_epi16(factor));
+    fast_line(lines, |a, b| _mm256_add_epi16(a, b), |a, b| _mm256_sub_epi16(a, b), scale)
+}
+
+/// Fills the first `N` lines of the result.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn accurate<const N: usize>(lines: Lines, shift: i32) -> Lines {
+    let mut halves = [[_mm256_setzero_si256(); 8]; 2];
+    for (half, sums) in halves.iter_mut().enumerate() {
+        for (i, weights) in matrix::<N>().iter().enumerate() {
+            // Negated, since the largest weight is 32768.
+            let minus = |a: usize, b: usize| {
+                let pairs = match half {
+                    0 => _mm256_unpacklo_epi16(lines[a], lines[b]),
+                    _ => _mm256_unpackhi_epi16(lines[a], lines[b]),
+                };
+                _mm256_madd_epi16(pairs, cast([[-weights[a] as i16, -weights[b] as i16]; 8]))
+            };
+            let even =
+                _mm256_sub_epi32(_mm256_sub_epi32(_mm256_set1_epi32(1 << (shift - 1)), minus(0, 4)), minus(2, 6));
+            let minus_odd = _mm256_add_epi32(minus(1, 3), minus(5, 7));
+            sums[i] = _mm256_sra_epi32(_mm256_sub_epi32(even, minus_odd), _mm_cvtsi32_si128(shift));
+            sums[N - 1 - i] = _mm256_sra_epi32(_mm256_add_epi32(even, minus_odd), _mm_cvtsi32_si128(shift));
+        }
+    }
+    let [mut low, high] = halves;
+    for i in 0..N {
+        low[i] = _mm256_packs_epi32(low[i], high[i]);
+    }
+    low
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn transpose(mut lines: Lines) -> Lines {
+    // Three perfect shuffles of 8 lines transpose them.
+    for _ in 0..3 {
+        let before = lines;
+        for i in 0..4 {
+            lines[2 * i] = _mm256_unpacklo_epi16(before[i], before[i + 4]);
+            lines[2 * i + 1] = _mm256_unpackhi_epi16(before[i], before[i + 4]);
+        }
+    }
+    lines
+}
+
+/// From columns of levels to rows of samples: in each vector, a row of both blocks and then the next row.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn to_samples(columns: Lines) -> [__m256i; 4] {
+    let mut bytes = [_mm256_setzero_si256(); 4];
+    for i in 0..4 {
+        bytes[i] = _mm256_xor_si256(_mm256_packs_epi16(columns[2 * i], columns[2 * i + 1]), _mm256_set1_epi8(-128));
+    }
+    for _ in 0..3 {
+        let before = bytes;
+        for i in 0..2 {
+            bytes[2 * i] = _mm256_unpacklo_epi8(before[i], before[i + 2]);
+            bytes[2 * i + 1] = _mm256_unpackhi_epi8(before[i], before[i + 2]);
+        }
+    }
+    for rows in &mut bytes {
+        *rows = _mm256_permute4x64_epi64::<0b11_01_10_00>(*rows);
+    }
+    bytes
+}
