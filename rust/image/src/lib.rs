@@ -17,6 +17,8 @@ mod sample;
 mod scratch;
 mod simd;
 mod source;
+#[cfg(test)]
+mod tests;
 mod transform;
 
 pub use decoder::Decoder;

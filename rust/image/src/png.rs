@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use png::{BitDepth, ColorType, DecodingError, Limits, Reader, Transformations};
 
-use crate::channels::{Format, convert};
+use crate::channels::{Format, convert, desaturate};
 use crate::error::{Error, Result, contain};
 use crate::scratch::Scratch;
 
@@ -60,8 +60,17 @@ impl<'a> Png<'a> {
         let [height, width] = self.size();
         let mut pixels = Scratch::new(height * width * from.pixel_size())?;
         self.read(&mut pixels)?;
+        if let Some(gamma) = self.gamma().filter(|_| from.channels >= 3 && to.channels < 3) {
+            desaturate(&mut pixels, from, gamma);
+        }
         convert(&pixels, from, out, to);
         Ok(())
+    }
+
+    /// The exponent that took light to samples, if the file names one that libpng would not take for 1.
+    fn gamma(&self) -> Option<f64> {
+        let scaled = self.reader.info().gamma()?.into_scaled();
+        (scaled != 0 && !(95_000..=105_000).contains(&scaled)).then(|| f64::from(scaled) / 100_000.0)
     }
 
     fn read(&mut self, out: &mut [u8]) -> Result<()> {

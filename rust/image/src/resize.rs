@@ -90,12 +90,12 @@ fn lerp(before: f32, after: f32, weight: f32) -> f32 {
 
 /// How the kernel in `simd` makes eight samples of a row from bytes: four from each of two short runs.
 #[derive(Clone, Copy, Default)]
-#[repr(C, align(16))]
+#[repr(C, align(32))]
 pub(crate) struct Gather {
     /// For each sample, the byte before it and the byte after it in its run, each followed by a mark that gives zero.
     pub picks: [[u8; 4]; 8],
     pub weights: [f32; 8],
-    pub starts: [usize; 2],
+    pub starts: [u32; 2],
 }
 
 impl Gather {
@@ -113,7 +113,7 @@ impl Gather {
         for (i, four) in samples.chunks(4).enumerate() {
             let (gather, half) = (&mut gathers[i / 2], i % 2);
             let start = four.iter().fold(last_start, |start, sample| start.min(sample.0));
-            gather.starts[half] = start;
+            gather.starts[half] = start.try_into().ok()?;
             for (lane, &(before, after, weight)) in (4 * half..).zip(four) {
                 if after - start >= Self::REACH {
                     return None;
@@ -194,34 +194,57 @@ impl<const N: usize> Rows for Bilinear<'_, N> {
     }
 }
 
-/// For each output position, the first source position that counts, and the weights from there on.
+/// For each output position, the first source position that counts, and `len` weights from there on.
 struct Spans {
-    spans: Vec<(usize, std::ops::Range<usize>)>,
+    firsts: Vec<usize>,
     weights: Vec<f32>,
+    /// Short spans are padded with zeros, since a loop of one length is well predicted.
+    len: usize,
 }
 
 impl Spans {
-    fn new(from: usize, to: usize) -> Self {
+    fn new(from: usize, to: usize, is_mirrored: bool) -> Self {
         let scale = 1.0 / (to as f32 / from as f32);
         let radius = scale.max(1.0);
-        let mut weights = Vec::new();
-        let span = |i: usize| {
-            let centre = (i as f32 + 0.5) * scale;
-            let [first, last] = [(centre - radius - 0.5).ceil(), (centre + radius - 0.5).floor()]
-                .map(|position| (position as usize).min(from - 1));
-            let start = weights.len();
-            weights.extend((first..=last).map(|x| (1.0 - ((x as f32 + 0.5 - centre) * radius.recip()).abs()).max(0.0)));
-            let share = weights[start..].iter().sum::<f32>().recip();
-            weights[start..].iter_mut().for_each(|weight| *weight *= share);
-            (first, start..weights.len())
+        let bounds = |i: usize| {
+            let centre = (if is_mirrored { to - 1 - i } else { i } as f32 + 0.5) * scale;
+            let ends = [(centre - radius - 0.5).ceil(), (centre + radius - 0.5).floor()];
+            (centre, ends.map(|position| (position as usize).min(from - 1)))
         };
-        Self { spans: (0..to).map(span).collect(), weights }
+        let bounds: Vec<_> = (0..to).map(bounds).collect();
+        let len = bounds.iter().fold(1, |len, (_, [first, last])| len.max(last + 1 - first));
+        let (mut firsts, mut weights) = (Vec::with_capacity(to), vec![0.0; to * len]);
+        for (&(centre, [first, last]), weights) in bounds.iter().zip(weights.chunks_exact_mut(len)) {
+            let start = first.min(from - len);
+            firsts.push(start);
+            for x in first..=last {
+                weights[x - start] = (1.0 - ((x as f32 + 0.5 - centre) * radius.recip()).abs()).max(0.0);
+            }
+            let share = weights.iter().sum::<f32>().recip();
+            weights.iter_mut().for_each(|weight| *weight *= share);
+        }
+        Self { firsts, weights, len }
     }
 
+    /// Resizes a row, which must be followed by `LANES` spare values. Inlined, so that `channels` may be a constant.
     #[inline(always)]
-    fn get(&self, i: usize) -> (usize, &[f32]) {
-        let (first, range) = &self.spans[i];
-        (*first, &self.weights[range.clone()])
+    fn apply(&self, source: &[f32], channels: usize, row: &mut [f32]) {
+        for (x, (first, weights)) in self.firsts.iter().zip(self.weights.chunks_exact(self.len)).enumerate() {
+            for channel in (0..channels).step_by(LANES) {
+                let mut sums = [0.0; LANES];
+                let span = &source[first * channels + channel..][..(self.len - 1) * channels + LANES];
+                for (i, weight) in weights.iter().enumerate() {
+                    let values = &span[i * channels..i * channels + LANES];
+                    sums = std::array::from_fn(|lane| sums[lane] + weight * values[lane]);
+                }
+                // Spare lanes land on the next pixel, which overwrites them.
+                let rest = &mut row[x * channels + channel..];
+                match rest.first_chunk_mut() {
+                    Some(lanes) => *lanes = sums,
+                    None => rest.copy_from_slice(&{ sums }[..rest.len()]),
+                }
+            }
+        }
     }
 }
 
@@ -241,10 +264,8 @@ pub(crate) struct Antialiased<'a, const N: usize> {
 
 impl<'a, const N: usize> Antialiased<'a, N> {
     pub fn new(simd: Simd, view: View<'a, N>, plan: &Plan) -> Self {
-        let [down, mut across] = [0, 1].map(|axis| Spans::new(plan.window.size[axis], plan.size[axis]));
-        if plan.flip {
-            across.spans.reverse();
-        }
+        let [down, across] =
+            [0, 1].map(|axis| Spans::new(plan.window.size[axis], plan.size[axis], plan.flip && axis == 1));
         let blended = vec![0.0; plan.window.size[1] * plan.channels + LANES];
         Self { simd, view, channels: plan.channels, across, down, blended }
     }
@@ -256,28 +277,16 @@ impl<const N: usize> Rows for Antialiased<'_, N> {
         self.simd.vectorize(
             #[inline(always)]
             || {
+                let (first, weights) = (self.down.firsts[y], &self.down.weights[y * self.down.len..][..self.down.len]);
                 blended.fill(0.0);
-                let (first, weights) = self.down.get(y);
-                for (i, weight) in weights.iter().enumerate() {
+                for (i, &weight) in weights.iter().enumerate().filter(|(_, weight)| **weight != 0.0) {
                     for (sum, sample) in blended.iter_mut().zip(self.view.row(first + i)) {
                         *sum += weight * load(sample);
                     }
                 }
-                for x in 0..self.across.spans.len() {
-                    let (first, weights) = self.across.get(x);
-                    for channel in (0..channels).step_by(LANES) {
-                        let mut sums = [0.0; LANES];
-                        for (i, weight) in weights.iter().enumerate() {
-                            let values = &blended[(first + i) * channels + channel..][..LANES];
-                            sums = std::array::from_fn(|lane| sums[lane] + weight * values[lane]);
-                        }
-                        // Spare lanes land on the next pixel, which overwrites them.
-                        let rest = &mut row[x * channels + channel..];
-                        match rest.first_chunk_mut() {
-                            Some(lanes) => *lanes = sums,
-                            None => rest.copy_from_slice(&{ sums }[..rest.len()]),
-                        }
-                    }
+                match channels {
+                    3 => self.across.apply(blended, 3, row),
+                    _ => self.across.apply(blended, channels, row),
                 }
             },
         );

@@ -2,7 +2,7 @@
 
 use super::coefficients::Coefficients;
 use super::corrupt;
-use super::frame::{Frame, ZIGZAG};
+use super::frame::Frame;
 use crate::error::{Result, contain};
 
 pub(super) fn read(encoded: &[u8], frame: &Frame, coefficients: &mut Coefficients) -> Result<()> {
@@ -10,9 +10,7 @@ pub(super) fn read(encoded: &[u8], frame: &Frame, coefficients: &mut Coefficient
         let found = libjpeg_turbo_rs::read_coefficients(encoded).map_err(corrupt)?;
         for (index, (component, grid)) in found.components.iter().zip(coefficients.grids).enumerate() {
             for (y, row) in component.blocks.chunks(component.blocks_x).take(frame.blocks(index)[0]).enumerate() {
-                for (block, values) in grid.row(coefficients.blocks(), y).iter_mut().zip(row) {
-                    ZIGZAG.iter().zip(values).for_each(|(&place, &value)| block[usize::from(place)] = value);
-                }
+                grid.row(coefficients.blocks(), y).iter_mut().zip(row).for_each(|(block, values)| *block = *values);
             }
         }
         Ok(())

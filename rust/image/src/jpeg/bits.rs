@@ -38,8 +38,9 @@ impl Bits<'_> {
     /// Makes at least 56 bits ready.
     #[inline(always)]
     pub fn refill(&mut self) {
-        if let Some(bytes) = self.data.get(self.position..self.position + 8) {
-            self.word |= u64::from_be_bytes(bytes.try_into().expect("eight bytes")) >> self.count;
+        if self.data.len().checked_sub(PADDING).is_some_and(|last| self.position <= last) {
+            let bytes = bytemuck::pod_read_unaligned(&self.data[self.position..self.position + PADDING]);
+            self.word |= u64::from_be_bytes(bytes) >> self.count;
         }
         self.position += (self.count as usize ^ 63) >> 3;
         self.count |= 56;

@@ -36,7 +36,14 @@ impl ColorSpace {
     pub fn to_rgb(self, simd: Simd, rows: [&[u8]; 4], out: &mut [[u8; 3]]) {
         let [first, second, third, fourth] = rows;
         match self {
-            Self::Grey => out.iter_mut().zip(first).for_each(|(pixel, &grey)| *pixel = [grey; 3]),
+            Self::Grey => simd.vectorize(
+                #[inline(always)]
+                || {
+                    for (pixel, &grey) in out.iter_mut().zip(first) {
+                        *pixel = [grey; 3];
+                    }
+                },
+            ),
             Self::YCbCr | Self::Ycck => ycbcr_to_rgb(simd, [first, second, third], out),
             Self::Rgb | Self::Cmyk { .. } => {
                 out.iter_mut().enumerate().for_each(|(x, pixel)| *pixel = [first[x], second[x], third[x]]);
@@ -54,7 +61,7 @@ impl ColorSpace {
     }
 }
 
-pub(crate) fn ycbcr_to_rgb(simd: Simd, rows: [&[u8]; 3], out: &mut [[u8; 3]]) {
+fn ycbcr_to_rgb(simd: Simd, rows: [&[u8]; 3], out: &mut [[u8; 3]]) {
     if simd.ycbcr_to_rgb(rows, out) {
         return;
     }
@@ -68,4 +75,22 @@ pub(crate) fn ycbcr_to_rgb(simd: Simd, rows: [&[u8]; 3], out: &mut [[u8; 3]]) {
 /// The grey of a file that stores no luma.
 pub(super) fn luma([red, green, blue]: [u8; 3]) -> u8 {
     ((19595 * u32::from(red) + 38470 * u32::from(green) + 7471 * u32::from(blue) + (1 << 15)) >> 16) as u8
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_kernel_agrees_with_its_twin_on_every_chroma() {
+        let (blues, reds): (Vec<u8>, Vec<u8>) = (0..=u16::MAX).map(|both| <(u8, u8)>::from(both.to_le_bytes())).unzip();
+        for luma in [0, 77, 255] {
+            let [fast, portable] = [Simd::detect(), Simd::default()].map(|simd| {
+                let mut pixels = vec![[0; 3]; blues.len()];
+                ycbcr_to_rgb(simd, [&vec![luma; blues.len()], &blues, &reds], &mut pixels);
+                pixels
+            });
+            assert!(fast == portable);
+        }
+    }
 }

@@ -1,20 +1,8 @@
 //! Reads the coefficients of one block, for each kind of scan. `None` means that the bits make no sense.
 
 use super::bits::Bits;
-use super::frame::{Block, ZIGZAG};
+use super::frame::Block;
 use super::huffman::{PAIR_BITS, Pair, Pairs, Table};
-
-/// `ZIGZAG` for any byte. Positions past the block lead to the DC coefficient, which is written last.
-const PLACES: [u8; 256] = {
-    let mut places = [0; 256];
-    places.split_at_mut(64).0.copy_from_slice(&ZIGZAG);
-    places
-};
-
-#[inline(always)]
-fn place(position: usize) -> usize {
-    usize::from(PLACES[position % 256]) % 64
-}
 
 /// Reads a DC difference and adds it to `last`.
 #[inline(always)]
@@ -24,29 +12,29 @@ pub(super) fn dc(bits: &mut Bits, table: &Table, last: &mut i16) -> Option<i16> 
     Some(*last)
 }
 
-/// Reads all AC coefficients into a block of zeros, and spoils its DC. At least `PAIR_BITS` bits must be ready.
+/// Reads all AC coefficients into a block of zeros. At least `PAIR_BITS` bits must be ready.
 #[inline(always)]
 pub(super) fn sequential_ac(bits: &mut Bits, table: &Table, pairs: &Pairs, block: &mut Block) -> Option<()> {
     let mut next = 1;
     while next < 64 {
         // Looking before refilling keeps the refill off the chain that each lookup waits for.
         let index = bits.peek(PAIR_BITS) as usize;
-        let pair = &pairs.pairs[index];
-        let first = next + usize::from(pair.offsets[0]);
+        let ((offsets, values), length) = (pairs.pairs[index].parts(), pairs.lengths[index]);
+        let first = next + usize::from(offsets[0]);
         // After the last coefficient of a block, the rest of a pair would belong to the next block.
         if first < 63 {
             bits.refill();
-            bits.skip(pairs.lengths[index].into());
-            block[place(first)] = pair.values[0].into();
-            next += usize::from(pair.offsets[1]);
-            block[place(next)] = pair.values[1].into();
+            bits.skip(length.into());
+            next += usize::from(offsets[1]);
+            block[next % 64] = values[1].into();
+            block[first] = values[0].into();
         } else {
             let (zeros, size) = table.read(bits)?;
             if size == 0 && zeros != 15 {
                 return Some(());
             }
             next += zeros as usize;
-            block[place(next)] = bits.take_signed(size);
+            block[next % 64] = bits.take_signed(size);
         }
         next += 1;
     }
@@ -76,7 +64,7 @@ pub(super) fn first_ac(bits: &mut Bits, table: &Table, band: Band, idle: &mut u3
             return Some(());
         }
         next += zeros as usize;
-        block[place(next)] = bits.take_signed(size) << band.shift;
+        block[next % 64] = bits.take_signed(size) << band.shift;
         next += 1;
     }
     (next == band.last + 1).then_some(())
@@ -87,11 +75,9 @@ pub(super) fn first_ac(bits: &mut Bits, table: &Table, band: Band, idle: &mut u3
 pub(super) fn refine_ac(bits: &mut Bits, table: &Table, band: Band, idle: &mut u32, block: &mut Block) -> Option<()> {
     let step = 1 << band.shift;
     // A bit for each position still to come, so that runs are passed without a branch on every coefficient.
-    let mut known = 0;
-    for position in band.first..band.last + 1 {
-        known |= u64::from(block[place(position)] != 0) << position;
-    }
-    let mut zero = !known & (u64::MAX << band.first) & (u64::MAX >> (63 - band.last));
+    let in_band = (u64::MAX << band.first) & (u64::MAX >> (63 - band.last));
+    let mut known = in_band & nonzero(block);
+    let mut zero = in_band & !known;
     while *idle == 0 && known | zero != 0 {
         let (zeros, size) = table.read(bits)?;
         let value = match size {
@@ -108,7 +94,7 @@ pub(super) fn refine_ac(bits: &mut Bits, table: &Table, band: Band, idle: &mut u
         }
         let passed = known & (zero ^ zero.checked_sub(1)?);
         correct(bits, passed, step, block);
-        block[place(zero.trailing_zeros() as usize)] = value;
+        block[zero.trailing_zeros() as usize % 64] = value;
         known ^= passed;
         zero &= zero - 1;
     }
@@ -117,12 +103,21 @@ pub(super) fn refine_ac(bits: &mut Bits, table: &Table, band: Band, idle: &mut u
     Some(())
 }
 
+#[inline(always)]
+fn nonzero(block: &Block) -> u64 {
+    let mut flags = [0; 64];
+    flags.iter_mut().zip(block).for_each(|(flag, &coefficient)| *flag = u8::from(coefficient != 0));
+    // The product gathers the low bits of eight bytes in its top byte.
+    let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rfold(0, |mask, eight| mask << 8 | gather(eight))
+}
+
 /// Reads a bit for each of `positions`, and where it is set moves the coefficient a step away from zero.
 #[inline(always)]
 fn correct(bits: &mut Bits, mut positions: u64, step: i16, block: &mut Block) {
     while positions != 0 {
         bits.refill();
-        let coefficient = &mut block[place(positions.trailing_zeros() as usize)];
+        let coefficient = &mut block[positions.trailing_zeros() as usize];
         *coefficient = coefficient.wrapping_add(coefficient.signum() * step * bits.take(1) as i16);
         positions &= positions - 1;
     }

@@ -10,7 +10,7 @@ use crate::error::Result;
 /// Codes of up to this many bits are found in one step.
 const SHORT_BITS: u32 = 9;
 /// How far [`Pairs`] look ahead.
-pub(super) const PAIR_BITS: u32 = 11;
+pub(super) const PAIR_BITS: u32 = 12;
 const PAIR_COUNT: usize = 1 << PAIR_BITS;
 /// Enough for the tables of two encoders.
 const MOST_CACHED: usize = 8;
@@ -98,19 +98,26 @@ impl Table {
     }
 }
 
-/// The next two AC coefficients of a sequential scan, or one of them twice.
+/// The next two AC coefficients of a sequential scan. If only one fits, the second is a zero in the same place.
 #[derive(Clone, Copy)]
-pub(super) struct Pair {
-    /// How far each lies past the next position in the block.
-    pub offsets: [u8; 2],
-    pub values: [i8; 2],
-}
+pub(super) struct Pair(u32);
 
 impl Pair {
-    /// As the second offset, the end of the block.
+    /// Added to the second offset, it ends the block. Modulo 64, the zero that goes with it lands on an unread place.
     pub const END: u8 = 128;
     /// Its first offset leaves any block, which sends the reader to its slow path.
-    const UNKNOWN: Self = Self { offsets: [64; 2], values: [0; 2] };
+    const UNKNOWN: Self = Self::new([64; 2], [0; 2]);
+
+    const fn new(offsets: [u8; 2], values: [i8; 2]) -> Self {
+        Self(u32::from_le_bytes([offsets[0], offsets[1], values[0] as u8, values[1] as u8]))
+    }
+
+    /// How far each coefficient lies past the next position in the block, and their values.
+    #[inline(always)]
+    pub fn parts(self) -> ([u8; 2], [i8; 2]) {
+        let [first, second, first_value, second_value] = self.0.to_le_bytes();
+        ([first, second], [first_value as i8, second_value as i8])
+    }
 }
 
 /// What the next `PAIR_BITS` bits hold. Each lookup has to wait for the one before it, so the time goes by the number
@@ -122,31 +129,42 @@ pub(super) struct Pairs {
 }
 
 impl Pairs {
+    /// Files with tables of their own pay for this each time, so it works on whole runs of entries.
     fn build(table: &Table) -> Box<Self> {
-        let mut singles = Self { lengths: [u8::MAX; PAIR_COUNT], pairs: [Pair::UNKNOWN; PAIR_COUNT] };
-        let mut index = 0;
+        let mut this = Box::new(Self { lengths: [u8::MAX; PAIR_COUNT], pairs: [Pair::UNKNOWN; PAIR_COUNT] });
+        let (mut runs, mut index) = (Vec::with_capacity(256), 0);
         while index < PAIR_COUNT {
             let Some((length, single)) = Self::single(table, index as u32) else {
                 index += 1;
                 continue;
             };
-            let same = index..index + (PAIR_COUNT >> length);
-            index = same.end;
-            singles.lengths[same.clone()].fill(length as u8);
-            singles.pairs[same].fill(single);
-        }
-        let mut both = Box::new(Self { ..singles });
-        for (index, (length, pair)) in both.lengths.iter_mut().zip(&mut both.pairs).enumerate() {
-            if u32::from(*length) < PAIR_BITS && pair.offsets[1] != Pair::END {
-                let next = (index << *length) % PAIR_COUNT;
-                if singles.lengths[next] <= PAIR_BITS as u8 - *length {
-                    *length += singles.lengths[next];
-                    pair.offsets[1] += 1 + singles.pairs[next].offsets[1];
-                    pair.values[1] = singles.pairs[next].values[1];
-                }
+            let run = index..index + (PAIR_COUNT >> length);
+            this.lengths[run.clone()].fill(length as u8);
+            this.pairs[run.clone()].fill(single);
+            index = run.end;
+            if single.parts().0[1] != Pair::END {
+                runs.push(run);
             }
         }
-        both
+        // What a second coefficient adds depends only on the bits that the first leaves: entries `n..2 * n` serve
+        // every run of `n`.
+        let longest = runs.iter().fold(1, |longest, run| run.len().max(longest));
+        let (mut lengths, mut seconds) = (vec![0; 2 * longest], vec![0; 2 * longest]);
+        for entry in 2..2 * longest {
+            let left = entry.ilog2();
+            let index = (entry << (PAIR_BITS - left)) % PAIR_COUNT;
+            if u32::from(this.lengths[index]) <= left {
+                let (offsets, values) = this.pairs[index].parts();
+                lengths[entry] = this.lengths[index];
+                seconds[entry] = Pair::new([0, 1 + offsets[1]], [0, values[0]]).0;
+            }
+        }
+        for run in runs {
+            let n = run.len();
+            this.lengths[run.clone()].iter_mut().zip(&lengths[n..]).for_each(|(length, more)| *length += more);
+            this.pairs[run].iter_mut().zip(&seconds[n..]).for_each(|(pair, second)| pair.0 += second);
+        }
+        this
     }
 
     /// The first coefficient in `index` and its length, if all of it is there.
@@ -156,6 +174,6 @@ impl Pairs {
         let length = code_length + size;
         let value = signed((index >> PAIR_BITS.checked_sub(length)?) % (1 << size), size);
         let offsets = if size == 0 && zeros != 15 { [0, Pair::END] } else { [zeros; 2] };
-        Some((length, Pair { offsets, values: [value.try_into().ok()?; 2] }))
+        Some((length, Pair::new(offsets, [value.try_into().ok()?, 0])))
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::frame::Block;
+use super::frame::{Block, ZIGZAG};
 use crate::simd::Simd;
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
@@ -79,7 +79,8 @@ const FAST_GAINS: [f64; 8] = [1.0, 1.387039845, 1.306562965, 1.175875602, 1.0, 0
 const FAST_SCALES: [i32; 64] = {
     let (mut scales, mut i) = ([0; 64], 0);
     while i < 64 {
-        scales[i] = (FAST_GAINS[i / 8] * FAST_GAINS[i % 8] * 16384.0 + 0.5) as i32;
+        let place = ZIGZAG[i] as usize;
+        scales[i] = (FAST_GAINS[place / 8] * FAST_GAINS[place % 8] * 16384.0 + 0.5) as i32;
         i += 1;
     }
     scales
@@ -123,8 +124,11 @@ impl Idct {
     ) {
         let stride = blocks.len() * N;
         for (x, block) in blocks.iter().enumerate() {
-            let block: Block = std::array::from_fn(|i| block[i].wrapping_mul(self.steps[i]));
-            for (y, line) in transform(bytemuck::cast_ref(&block)).into_iter().enumerate() {
+            let mut rows = [[0; 8]; 8];
+            for (i, place) in ZIGZAG.into_iter().enumerate() {
+                rows.as_flattened_mut()[usize::from(place)] = block[i].wrapping_mul(self.steps[i]);
+            }
+            for (y, line) in transform(&rows).into_iter().enumerate() {
                 let samples = line.map(|level| (level.clamp(-128, 127) + 128) as u8);
                 lines[y * stride + x * N..][..N].copy_from_slice(&samples);
             }
@@ -171,4 +175,30 @@ fn accurate_line<const N: usize>(x: [i16; 8], shift: i32) -> [i16; N] {
         line[N - 1 - i] = narrow(sums[0].wrapping_sub(sums[1]));
     }
     line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::Random;
+
+    #[test]
+    fn the_kernels_agree_with_their_twins_even_on_overflow() {
+        let mut random = Random(0);
+        for (size, method) in
+            [(8, DctMethod::Fast), (8, DctMethod::Accurate), (4, DctMethod::Fast), (2, DctMethod::Fast)]
+        {
+            for shift in 0..16 {
+                let idct = Idct::new(&std::array::from_fn(|_| 1 + random.below(4) as i16), size, method);
+                let blocks: [Block; 6] =
+                    std::array::from_fn(|_| std::array::from_fn(|_| random.next() as i16 >> shift));
+                let [fast, portable] = [Simd::detect(), Simd::default()].map(|simd| {
+                    let mut lines = vec![0; blocks.len() * size * size];
+                    idct.run(simd, &blocks, &mut lines);
+                    lines
+                });
+                assert_eq!(fast, portable);
+            }
+        }
+    }
 }

@@ -23,7 +23,7 @@ use std::ops::Range;
 
 use self::coefficients::Coefficients;
 pub use self::encode::encode_jpeg;
-pub(crate) use self::frame::Block;
+pub(crate) use self::frame::{Block, ZIGZAG};
 use self::frame::{Coding, Frame};
 pub(crate) use self::idct::DctMethod;
 use self::markers::Segments;

@@ -99,10 +99,10 @@ impl Plane {
                 }
                 (sums[0], sums[width + 1]) = (sums[1], sums[width]);
                 let roundings = if down == 1 { [4, 8] } else { [8, 7] };
-                let (lefts, centres, rights) = (&sums[..len], &sums[1..][..len], &sums[2..][..len]);
-                for (x, pair) in row[..len].iter_mut().enumerate() {
-                    let left = (3 * centres[x] + lefts[x] + roundings[0]) >> 4;
-                    let right = (3 * centres[x] + rights[x] + roundings[1]) >> 4;
+                for (pair, ((before, centre), after)) in row.iter_mut().zip(sums.iter().zip(&sums[1..]).zip(&sums[2..]))
+                {
+                    let left = (3 * centre + before + roundings[0]) >> 4;
+                    let right = (3 * centre + after + roundings[1]) >> 4;
                     *pair = (left | right << 8).to_le();
                 }
             },

@@ -26,8 +26,9 @@ pub(super) struct Scan<'a> {
 }
 
 /// One block of a unit: it is number `start + row * steps[0] + column * steps[1]`.
-struct Slot {
+struct Slot<T> {
     member: usize,
+    tables: T,
     start: usize,
     steps: [usize; 2],
 }
@@ -83,37 +84,43 @@ impl<'a> Scan<'a> {
         match (self.frame.coding, band.first, self.refines) {
             (Coding::Sequential, ..) => {
                 let (dc, ac) = (tables(Class::Dc)?, tables(Class::Ac)?);
-                let tables: Vec<_> = dc.iter().zip(&ac).map(|(dc, ac)| (&**dc, &**ac, ac.pairs())).collect();
                 self.walk(
                     pass,
+                    |member| (&*dc[member], &*ac[member], ac[member].pairs()),
                     #[inline(always)]
-                    |bits, history, member, block| {
-                        let (dc, ac, pairs) = tables[member];
-                        let level = entropy::dc(bits, dc, &mut history.last_dc[member])?;
-                        entropy::sequential_ac(bits, ac, pairs, block)?;
-                        block[0] = level;
-                        Some(())
+                    |bits, history, member, (dc, ac, pairs), block| {
+                        block[0] = entropy::dc(bits, dc, &mut history.last_dc[member])?;
+                        entropy::sequential_ac(bits, ac, pairs, block)
                     },
                 )
             }
             (_, 0, false) => {
                 let dc = tables(Class::Dc)?;
-                self.walk(pass, |bits, history, member, block| {
-                    block[0] = entropy::dc(bits, &dc[member], &mut history.last_dc[member])? << band.shift;
-                    Some(())
-                })
+                self.walk(
+                    pass,
+                    |member| &*dc[member],
+                    |bits, history, member, dc, block| {
+                        block[0] = entropy::dc(bits, dc, &mut history.last_dc[member])? << band.shift;
+                        Some(())
+                    },
+                )
             }
-            (_, 0, true) => self.walk(pass, |bits, _, _, block| {
-                bits.refill();
-                block[0] |= (bits.take(1) as i16) << band.shift;
-                Some(())
-            }),
+            (_, 0, true) => self.walk(
+                pass,
+                |_| (),
+                |bits, _, _, (), block| {
+                    bits.refill();
+                    block[0] |= (bits.take(1) as i16) << band.shift;
+                    Some(())
+                },
+            ),
             (_, _, refines) => {
                 let ac = &*tables(Class::Ac)?[0];
                 self.walk(
                     pass,
+                    |_| ac,
                     #[inline(always)]
-                    |bits, history, _, block| match refines {
+                    |bits, history, _, ac, block| match refines {
                         false => entropy::first_ac(bits, ac, band, &mut history.idle_blocks, block),
                         true => entropy::refine_ac(bits, ac, band, &mut history.idle_blocks, block),
                     },
@@ -123,7 +130,7 @@ impl<'a> Scan<'a> {
     }
 
     /// The rows and columns of units, and the blocks of each. In a scan of one component, a unit is a block.
-    fn layout(&self, pass: &Pass) -> ([usize; 2], Vec<Slot>) {
+    fn layout<T>(&self, pass: &Pass, tables_of: impl Fn(usize) -> T) -> ([usize; 2], Vec<Slot<T>>) {
         let mut slots = Vec::with_capacity(6);
         for (member, &Member { component, .. }) in self.members.iter().enumerate() {
             let grid = pass.coefficients.grids[component];
@@ -131,7 +138,12 @@ impl<'a> Scan<'a> {
                 if self.members.len() == 1 { [1, 1] } else { self.frame.components[component].sampling };
             let steps = [if pass.sink.is_some() { 0 } else { rows * grid.stride }, columns];
             for y in 0..rows {
-                slots.extend((0..columns).map(|x| Slot { member, start: grid.start + y * grid.stride + x, steps }));
+                slots.extend((0..columns).map(|x| Slot {
+                    member,
+                    tables: tables_of(member),
+                    start: grid.start + y * grid.stride + x,
+                    steps,
+                }));
             }
         }
         match &self.members[..] {
@@ -140,13 +152,14 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// Calls `read_block` on each block in the file's order, and follows the restart markers.
-    fn walk(
+    /// Calls `read_block` on each block in the file's order, with its member's tables, and follows the restart markers.
+    fn walk<T: Copy>(
         &self,
         pass: Pass,
-        read_block: impl Fn(&mut Bits, &mut History, usize, &mut Block) -> Option<()>,
+        tables_of: impl Fn(usize) -> T,
+        read_block: impl Fn(&mut Bits, &mut History, usize, T, &mut Block) -> Option<()>,
     ) -> Result<()> {
-        let ([rows, columns], slots) = self.layout(&pass);
+        let ([rows, columns], slots) = self.layout(&pass, tables_of);
         let Pass { simd, input, coefficients, mut sink } = pass;
         let blocks = coefficients.blocks();
         let interval = if self.tables.restart_interval == 0 { rows * columns } else { self.tables.restart_interval };
@@ -169,7 +182,7 @@ impl<'a> Scan<'a> {
                         for column in span {
                             for slot in &slots {
                                 let block = &mut blocks[slot.start + row * slot.steps[0] + column * slot.steps[1]];
-                                read_block(&mut local, &mut history, slot.member, block)?;
+                                read_block(&mut local, &mut history, slot.member % 4, slot.tables, block)?;
                             }
                         }
                         bits = local;

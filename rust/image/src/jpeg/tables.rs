@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use libjpeg_turbo_rs::common::tables as standard;
 
-use super::frame::{Block, ZIGZAG};
+use super::frame::Block;
 use super::huffman::Table;
 use super::{corrupt, markers};
 use crate::error::Result;
@@ -52,11 +52,10 @@ impl Tables {
         while let Some(&name) = payload.split_off_first() {
             let width = if name < 16 { 1 } else { 2 };
             let steps = payload.split_off(..64 * width).ok_or_else(invalid)?;
-            let table = self.quantization.get_mut(usize::from(name & 15)).ok_or_else(invalid)?.insert([0; 64]);
-            for (i, place) in ZIGZAG.into_iter().enumerate() {
-                let bytes = if width == 1 { [0, steps[i]] } else { [steps[2 * i], steps[2 * i + 1]] };
-                table[usize::from(place)] = i16::from_be_bytes(bytes);
-            }
+            let step = |i: usize| {
+                i16::from_be_bytes(if width == 1 { [0, steps[i]] } else { [steps[2 * i], steps[2 * i + 1]] })
+            };
+            *self.quantization.get_mut(usize::from(name & 15)).ok_or_else(invalid)? = Some(std::array::from_fn(step));
         }
         Ok(())
     }

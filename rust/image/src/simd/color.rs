@@ -20,11 +20,11 @@ const SPREADS: [[[u8; 32]; 3]; 3] = {
 #[target_feature(enable = "avx2")]
 pub(super) fn ycbcr_to_rgb(rows: [&[u8]; 3], out: &mut [[u8; 3]]) -> bool {
     let Some(last) = out.len().checked_sub(RUN) else { return false };
-    let [lumas, blues, reds] = rows.map(|row| &row[..out.len()]);
+    let [lumas, blues, reds] = rows;
     for run in 0..out.len().div_ceil(RUN) {
         // The last run overlaps the one before it.
         let x = (run * RUN).min(last);
-        let load = |row: &[u8]| -> __m256i { pod_read_unaligned(&row[x..][..RUN]) };
+        let load = |row: &[u8]| -> __m256i { pod_read_unaligned(&row[x..x + RUN]) };
         let (luma, blue, red, zero) = (load(lumas), load(blues), load(reds), _mm256_setzero_si256());
         let low = convert(
             _mm256_unpacklo_epi8(luma, zero),
@@ -48,7 +48,7 @@ pub(super) fn ycbcr_to_rgb(rows: [&[u8]; 3], out: &mut [[u8; 3]]) -> bool {
             _mm256_permute2x128_si256::<0x30>(thirds[2], thirds[0]),
             _mm256_permute2x128_si256::<0x31>(thirds[1], thirds[2]),
         ];
-        out[x..][..RUN].as_flattened_mut().copy_from_slice(bytemuck::bytes_of(&pixels));
+        out[x..x + RUN].as_flattened_mut().copy_from_slice(bytemuck::bytes_of(&pixels));
     }
     true
 }

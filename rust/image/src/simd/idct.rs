@@ -4,10 +4,22 @@ use std::arch::x86_64::*;
 
 use bytemuck::{cast, cast_ref};
 
-use crate::jpeg::Block;
 use crate::jpeg::idct::{FAST_SHIFT, Idct, fast_line, matrix, shifts};
+use crate::jpeg::{Block, ZIGZAG};
 
 type Lines = [__m256i; 8];
+
+/// For each row of a block and each eighth of its zigzag, the shuffle that takes what the row needs from there.
+const UNZIGZAG: [[[u8; 32]; 8]; 8] = {
+    let (mut shuffles, mut byte) = ([[[0x80; 32]; 8]; 8], 0);
+    while byte < 128 {
+        let place = 2 * ZIGZAG[byte / 2] as usize + byte % 2;
+        shuffles[place / 16][byte / 16][place % 16] = (byte % 16) as u8;
+        shuffles[place / 16][byte / 16][place % 16 + 16] = (byte % 16) as u8;
+        byte += 1;
+    }
+    shuffles
+};
 
 #[target_feature(enable = "avx2")]
 pub(super) fn run(idct: &Idct, blocks: &[Block], lines: &mut [u8]) -> bool {
@@ -26,10 +38,20 @@ fn run_with<const N: usize, const FAST: bool>(idct: &Idct, blocks: &[Block], lin
     let stride = blocks.len() * N;
     let steps = side_by_side(&idct.steps, &idct.steps);
     for (x, [left, right]) in blocks.as_chunks().0.iter().enumerate() {
-        let mut rows = side_by_side(left, right);
-        for y in 0..8 {
-            rows[y] = _mm256_mullo_epi16(rows[y], steps[y]);
+        let mut zigzag = side_by_side(left, right);
+        for i in 0..8 {
+            zigzag[i] = _mm256_mullo_epi16(zigzag[i], steps[i]);
         }
+        let rows = [
+            row::<0>(zigzag),
+            row::<1>(zigzag),
+            row::<2>(zigzag),
+            row::<3>(zigzag),
+            row::<4>(zigzag),
+            row::<5>(zigzag),
+            row::<6>(zigzag),
+            row::<7>(zigzag),
+        ];
         let columns = if FAST {
             let mut columns = fast(transpose(fast(rows)));
             for column in &mut columns {
@@ -37,7 +59,7 @@ fn run_with<const N: usize, const FAST: bool>(idct: &Idct, blocks: &[Block], lin
             }
             columns
         } else {
-            accurate::<N>(transpose(accurate::<N>(rows, shifts::<N>()[0])), shifts::<N>()[1])
+            accurate::<N, 1>(transpose(accurate::<N, 0>(rows)))
         };
         let samples = to_samples(columns);
         for y in 0..N {
@@ -64,6 +86,17 @@ fn side_by_side(left: &Block, right: &Block) -> Lines {
     rows
 }
 
+/// `Y` is a constant so that the shuffles that take nothing compile to nothing.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn row<const Y: usize>(zigzag: Lines) -> __m256i {
+    let mut row = _mm256_setzero_si256();
+    for i in 0..8 {
+        row = _mm256_or_si256(row, _mm256_shuffle_epi8(zigzag[i], cast(UNZIGZAG[Y][i])));
+    }
+    row
+}
+
 #[inline]
 #[target_feature(enable = "avx2")]
 fn fast(lines: Lines) -> Lines {
@@ -74,7 +107,8 @@ fn fast(lines: Lines) -> Lines {
 /// Fills the first `N` lines of the result.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn accurate<const N: usize>(lines: Lines, shift: i32) -> Lines {
+fn accurate<const N: usize, const PASS: usize>(lines: Lines) -> Lines {
+    let shift = shifts::<N>()[PASS];
     let mut halves = [[_mm256_setzero_si256(); 8]; 2];
     for (half, sums) in halves.iter_mut().enumerate() {
         for (i, weights) in matrix::<N>().iter().enumerate() {

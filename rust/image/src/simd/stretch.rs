@@ -8,9 +8,7 @@ use crate::resize::Gather;
 
 #[target_feature(enable = "avx2")]
 pub(super) fn run(source: &[u8], gathers: &[Gather], row: &mut [f32]) -> bool {
-    let Some(last) = source.len().checked_sub(Gather::REACH) else { return false };
-    // No start is past `last`, but saying so is cheaper than a bounds check.
-    let window = |start: usize| pod_read_unaligned(&source[start.min(last)..][..Gather::REACH]);
+    let window = |start: u32| pod_read_unaligned(&source[start as usize..start as usize + Gather::REACH]);
     for (gather, out) in gathers.iter().zip(row.as_chunks_mut::<8>().0) {
         let bytes = _mm256_set_m128i(window(gather.starts[1]), window(gather.starts[0]));
         let pairs = _mm256_shuffle_epi8(bytes, cast(gather.picks));
