@@ -126,7 +126,8 @@ impl Gather {
     }
 }
 
-/// Resizes one row: the portable twin of the kernel in `simd`.
+/// Resizes one row: the portable twin of the kernel in `simd`. Inlined, so that `channels` may be a constant.
+#[inline(always)]
 fn stretch<const N: usize>(source: &[[u8; N]], taps: &[Tap], channels: usize, row: &mut [f32]) {
     for (tap, pixel) in taps.iter().zip(row.chunks_exact_mut(channels)) {
         let [before, after] = [tap.before, tap.after].map(|x| &source[x * channels..][..channels]);
@@ -178,7 +179,11 @@ impl<const N: usize> Rows for Bilinear<'_, N> {
             if held.replace(needed) != Some(needed) {
                 let source = self.view.row(needed);
                 if !self.simd.stretch(source.as_flattened(), &self.gathers, values) {
-                    stretch(source, &self.across, self.channels, values);
+                    match self.channels {
+                        1 => stretch(source, &self.across, 1, values),
+                        3 => stretch(source, &self.across, 3, values),
+                        channels => stretch(source, &self.across, channels, values),
+                    }
                 }
             }
         }

@@ -3,7 +3,18 @@
 use super::coefficients::Coefficients;
 use super::corrupt;
 use super::frame::Frame;
-use crate::error::{Result, contain};
+use super::tables::Tables;
+use crate::error::{Error, Result, contain};
+
+/// Refuses the two kinds of file that the library misreads without a word. `scans` counts those seen so far.
+pub(super) fn check(is_progressive: bool, scans: usize, tables: &Tables) -> Result<()> {
+    let kind = match is_progressive {
+        true if tables.restart_interval > 0 => "progressive scans and restart markers",
+        false if scans > 1 => "several sequential scans",
+        _ => return Ok(()),
+    };
+    Err(Error::invalid(format!("arithmetic-coded JPEG images with {kind} are not supported")))
+}
 
 pub(super) fn read(encoded: &[u8], frame: &Frame, coefficients: &mut Coefficients) -> Result<()> {
     contain(|| {

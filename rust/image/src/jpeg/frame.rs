@@ -18,7 +18,7 @@ pub(crate) const ZIGZAG: [u8; 64] = [
 pub(super) enum Coding {
     Sequential,
     Progressive,
-    Arithmetic,
+    Arithmetic { is_progressive: bool },
 }
 
 pub(super) struct Component {
@@ -43,7 +43,7 @@ impl Frame {
         let coding = match marker {
             0xc0 | 0xc1 => Coding::Sequential,
             0xc2 => Coding::Progressive,
-            0xc9 | 0xca => Coding::Arithmetic,
+            0xc9 | 0xca => Coding::Arithmetic { is_progressive: marker == 0xca },
             _ => return Err(Error::invalid("lossless and hierarchical JPEG images are not supported")),
         };
         let [precision, height_high, height_low, width_high, width_low, count, ref components @ ..] = *payload else {
@@ -71,6 +71,10 @@ impl Frame {
         }
         let units = [0, 1].map(|axis| usize::div_ceil(size[axis], 8 * finest[axis]));
         Ok(Self { coding, size, components, finest, units })
+    }
+
+    pub fn is_arithmetic(&self) -> bool {
+        matches!(self.coding, Coding::Arithmetic { .. })
     }
 
     /// The samples of a component that lie in the image, when a block gives `block_size` of them each way.

@@ -131,38 +131,36 @@ pub(super) struct Pairs {
 impl Pairs {
     /// Files with tables of their own pay for this each time, so it works on whole runs of entries.
     fn build(table: &Table) -> Box<Self> {
-        let mut this = Box::new(Self { lengths: [u8::MAX; PAIR_COUNT], pairs: [Pair::UNKNOWN; PAIR_COUNT] });
-        let (mut runs, mut index) = (Vec::with_capacity(256), 0);
+        let mut this = Box::new(const { Self { lengths: [0; PAIR_COUNT], pairs: [Pair::UNKNOWN; PAIR_COUNT] } });
+        let (mut singles, mut index) = (Vec::with_capacity(256), 0);
         while index < PAIR_COUNT {
-            let Some((length, single)) = Self::single(table, index as u32) else {
-                index += 1;
-                continue;
-            };
-            let run = index..index + (PAIR_COUNT >> length);
-            this.lengths[run.clone()].fill(length as u8);
-            this.pairs[run.clone()].fill(single);
-            index = run.end;
-            if single.parts().0[1] != Pair::END {
-                runs.push(run);
-            }
+            let single = Self::single(table, index as u32);
+            singles.extend(single.map(|(length, pair)| (index, length, pair)));
+            index += single.map_or(1, |(length, _)| PAIR_COUNT >> length);
         }
         // What a second coefficient adds depends only on the bits that the first leaves: entries `n..2 * n` serve
-        // every run of `n`.
-        let longest = runs.iter().fold(1, |longest, run| run.len().max(longest));
-        let (mut lengths, mut seconds) = (vec![0; 2 * longest], vec![0; 2 * longest]);
-        for entry in 2..2 * longest {
-            let left = entry.ilog2();
-            let index = (entry << (PAIR_BITS - left)) % PAIR_COUNT;
-            if u32::from(this.lengths[index]) <= left {
-                let (offsets, values) = this.pairs[index].parts();
-                lengths[entry] = this.lengths[index];
-                seconds[entry] = Pair::new([0, 1 + offsets[1]], [0, values[0]]).0;
+        // every first coefficient that has a run of `n`.
+        let most_left = singles.iter().fold(0, |most, (_, length, _)| most.max(PAIR_BITS - length));
+        let (mut lengths, mut seconds) = (vec![0; 2 << most_left], vec![0; 2 << most_left]);
+        for &(index, length, pair) in &singles {
+            let (offsets, values) = pair.parts();
+            for left in length..=most_left {
+                let start = (PAIR_COUNT + index) >> (PAIR_BITS - left);
+                let run = start..start + (1 << (left - length));
+                lengths[run.clone()].fill(length as u8);
+                seconds[run].fill(Pair::new([0, 1 + offsets[1]], [0, values[0]]).0);
             }
         }
-        for run in runs {
-            let n = run.len();
-            this.lengths[run.clone()].iter_mut().zip(&lengths[n..]).for_each(|(length, more)| *length += more);
-            this.pairs[run].iter_mut().zip(&seconds[n..]).for_each(|(pair, second)| pair.0 += second);
+        for (index, length, pair) in singles {
+            let n = PAIR_COUNT >> length;
+            let (run_lengths, run_pairs) = (&mut this.lengths[index..index + n], &mut this.pairs[index..index + n]);
+            if pair.parts().0[1] == Pair::END {
+                run_lengths.fill(length as u8);
+                run_pairs.fill(pair);
+            } else {
+                run_lengths.iter_mut().zip(&lengths[n..]).for_each(|(both, second)| *both = length as u8 + second);
+                run_pairs.iter_mut().zip(&seconds[n..]).for_each(|(both, second)| *both = Pair(pair.0 + second));
+            }
         }
         this
     }

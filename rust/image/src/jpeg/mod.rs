@@ -10,7 +10,7 @@ mod coefficients;
 mod color;
 mod encode;
 mod entropy;
-mod frame;
+pub(crate) mod frame;
 mod huffman;
 pub(crate) mod idct;
 mod markers;
@@ -23,8 +23,7 @@ use std::ops::Range;
 
 use self::coefficients::Coefficients;
 pub use self::encode::encode_jpeg;
-pub(crate) use self::frame::{Block, ZIGZAG};
-use self::frame::{Coding, Frame};
+use self::frame::{Block, Coding, Frame};
 pub(crate) use self::idct::DctMethod;
 use self::markers::Segments;
 pub(crate) use self::picture::Picture;
@@ -71,7 +70,7 @@ impl<'a> Jpeg<'a> {
         // A Huffman code spends at least a bit on each block.
         let blocks: usize =
             (0..frame.components.len()).map(|index| frame.blocks(index).iter().product::<usize>()).sum();
-        if frame.coding != Coding::Arithmetic && blocks / 8 > encoded.len() {
+        if !frame.is_arithmetic() && blocks / 8 > encoded.len() {
             return Err(Error::too_short("JPEG", encoded, frame.size));
         }
         Ok(Self { encoded, frame })
@@ -139,7 +138,7 @@ impl Decoding<'_> {
             empty => empty.insert(Coefficients::new(frame, frame.units[0])?),
         };
         match frame.coding {
-            Coding::Arithmetic => Ok(()),
+            Coding::Arithmetic { is_progressive } => arithmetic::check(is_progressive, self.scans, tables),
             _ => scan.read(Pass { simd, input, coefficients, sink: None }),
         }
     }
@@ -147,7 +146,7 @@ impl Decoding<'_> {
     fn finish(self, encoded: &[u8]) -> Result<Picture> {
         let mut picture = self.picture.filter(Picture::is_whole).ok_or_else(|| corrupt("a component has no scan"))?;
         if let Some(mut coefficients) = self.held {
-            if self.frame.coding == Coding::Arithmetic {
+            if self.frame.is_arithmetic() {
                 arithmetic::read(encoded, self.frame, &mut coefficients)?;
             }
             let grids = coefficients.grids;

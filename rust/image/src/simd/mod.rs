@@ -9,7 +9,7 @@ mod idct;
 #[cfg(target_arch = "x86_64")]
 mod stretch;
 
-use crate::jpeg::Block;
+use crate::jpeg::frame::Block;
 use crate::jpeg::idct::Idct;
 use crate::resize::Gather;
 

@@ -112,6 +112,17 @@ fn colour_spaces_follow_tensorflow() {
 }
 
 #[test]
+fn arithmetic_coding_that_would_be_misread_is_refused() {
+    let file =
+        encode([40, 56], Subsampling::S420, |encoder| encoder.arithmetic(true).progressive(true).restart_blocks(2));
+    assert!(refusal(json!({}), &file).ends_with("with progressive scans and restart markers are not supported"));
+    let mut file = flat(&[], &[0x22, 0x11, 0x11], &[&[0], &[1, 2]]);
+    let frame = position(&file, 0xc0);
+    file[frame + 1] = 0xc9;
+    assert!(refusal(json!({}), &file).ends_with("with several sequential scans are not supported"));
+}
+
+#[test]
 fn every_cut_is_an_error_and_trailing_bytes_are_not() {
     for style in STYLES {
         let file = encode([17, 20], Subsampling::S420, style);
