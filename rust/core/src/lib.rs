@@ -6,9 +6,19 @@ pub mod array;
 pub mod buffer;
 pub mod dtype;
 pub mod error;
+pub mod padded;
 pub mod process;
+pub mod random;
 
 pub mod checksum;
 pub mod framing;
+
+pub mod source;
+
+pub mod example;
+
+pub mod parse;
+
+pub mod pipeline;
 
 pub use error::{Error, ErrorKind, Result};

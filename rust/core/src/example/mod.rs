@@ -1,0 +1,20 @@
+//! The wire format of `Example` and `SequenceExample`, read as the protobuf runtime reads it.
+//!
+//! [`Locator`] finds the wanted features of a record without building a message. [`Message`] is the plain decoder: it
+//! serves surveys and error messages, and tests hold the fast path to its answers.
+
+mod keys;
+mod locate;
+mod message;
+mod survey;
+mod values;
+pub mod varint;
+pub mod wire;
+
+pub use locate::{Locator, Map};
+pub use message::{Feature, Message};
+pub use survey::Survey;
+pub use values::{Kind, Reader, Values};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,141 @@
+//! Dense items that are stored as lists of values.
+
+use bumpalo::Bump;
+
+use super::dense::Items;
+use super::spec::Literal;
+use super::tile::{Cells, wrong_count};
+use crate::dtype::DType;
+use crate::example::{Kind, Reader, varint};
+use crate::{Error, Result};
+
+/// The shortcut for one number a record. False if any row needs a closer look.
+pub fn fill_scalars(cells: Cells<'_>, dtype: DType, out: &mut [u8]) -> bool {
+    let mut usual = out.len() == cells.rows() * dtype.size();
+    match dtype {
+        DType::Int64 if usual => {
+            for (row, out) in bytemuck::cast_slice_mut(out).iter_mut().enumerate() {
+                let values = cells.get(row);
+                let value = varint::single(values.data);
+                usual &= (values.kind == Kind::Int64) & value.is_some();
+                *out = value.unwrap_or(0);
+            }
+        }
+        DType::Float32 if usual => {
+            for (row, out) in bytemuck::cast_slice_mut(out).iter_mut().enumerate() {
+                let values = cells.get(row);
+                usual &= (values.kind == Kind::Float) & (values.data.len() == 4);
+                *out = values.data.word() as u32;
+            }
+        }
+        _ => usual = false,
+    }
+    usual
+}
+
+pub struct Fixed<'a> {
+    pub cells: Cells<'a>,
+    pub dtype: DType,
+    pub shape: &'a [usize],
+    pub default: Option<&'a Literal>,
+    pub unset_is_missing: bool,
+}
+
+impl Items for Fixed<'_> {
+    fn measure(&self, _: usize, shapes: &mut Vec<usize>) -> Result<()> {
+        shapes.extend_from_slice(self.shape);
+        Ok(())
+    }
+
+    #[inline]
+    fn write(&self, row: usize, out: &mut [u8], text: &mut Vec<u8>) -> Result<()> {
+        let (values, count) = (self.cells.get(row), self.shape.iter().product());
+        match (values.kind, self.default) {
+            (Kind::Missing, Some(default)) => default.write(out, text),
+            (Kind::Unset, Some(default)) if self.unset_is_missing => default.write(out, text),
+            // Decoding counts as it goes, which saves a pass.
+            (Kind::Int64, _) if self.dtype == DType::Int64 && decode_exactly(values.data, count, out) => {}
+            _ => {
+                self.cells.expect(row, Kind::of(self.dtype), count)?;
+                values.write(out, text, self.cells.tile.max_nesting)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn decode_exactly(packed: crate::padded::Padded<'_>, count: usize, out: &mut [u8]) -> bool {
+    let out = bytemuck::cast_slice_mut(out);
+    match count {
+        1 => varint::single(packed).map(|value| out[0] = value).is_some(),
+        _ => varint::decode(packed, out) == Some(count),
+    }
+}
+
+pub struct List<'a> {
+    pub cells: Cells<'a>,
+    pub dtype: DType,
+    pub shape: &'a [usize],
+}
+
+/// How many items of `shape` there are in `count` values.
+#[inline]
+pub fn items_in(count: usize, shape: &[usize]) -> Result<usize> {
+    match shape.iter().product() {
+        1 => Ok(count),
+        each if count.is_multiple_of(each) => Ok(count / each.max(1)),
+        each => Err(Error::invalid(format!("expected a multiple of {each} values, found {count}"))),
+    }
+}
+
+impl Items for List<'_> {
+    #[inline]
+    fn measure(&self, row: usize, shapes: &mut Vec<usize>) -> Result<()> {
+        let count = self.cells.get(row).count(Kind::of(self.dtype), self.cells.tile.max_nesting)?;
+        shapes.push(items_in(count, self.shape)?);
+        self.shape.iter().for_each(|&size| shapes.push(size));
+        Ok(())
+    }
+
+    #[inline]
+    fn write(&self, row: usize, out: &mut [u8], text: &mut Vec<u8>) -> Result<()> {
+        self.cells.get(row).write(out, text, self.cells.tile.max_nesting)
+    }
+}
+
+pub struct Steps<'a> {
+    pub cells: Cells<'a>,
+    pub dtype: DType,
+    pub shape: &'a [usize],
+    pub allow_missing: bool,
+}
+
+impl Items for Steps<'_> {
+    fn measure(&self, row: usize, shapes: &mut Vec<usize>) -> Result<()> {
+        if self.cells.get(row).is_absent() && !self.allow_missing {
+            return Err(self.cells.missing(row));
+        }
+        shapes.push(self.cells.get(row).count(Kind::Steps, self.cells.tile.max_nesting)?);
+        shapes.extend_from_slice(self.shape);
+        Ok(())
+    }
+
+    fn write(&self, row: usize, out: &mut [u8], text: &mut Vec<u8>) -> Result<()> {
+        let (arena, max_nesting) = (Bump::new(), self.cells.tile.max_nesting);
+        let (kind, count) = (Kind::of(self.dtype), self.shape.iter().product::<usize>());
+        let (mut steps, mut step) = (self.cells.get(row).items(max_nesting), 0);
+        let in_step = |step: usize, error: Error| Error::new(error.kind, format!("step {step}: {}", error.reason));
+        while let Some(feature) = steps.next_item()? {
+            let values = Reader { arena: &arena, max_nesting }.feature(feature)?;
+            match values.count(kind, max_nesting).map_err(|error| in_step(step, error))? {
+                found if found == count => {
+                    values.write(&mut out[step * count * self.dtype.size()..], text, max_nesting)?
+                }
+                found => return Err(in_step(step, wrong_count(count, found))),
+            }
+            step += 1;
+        }
+        Ok(())
+    }
+}

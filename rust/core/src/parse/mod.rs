@@ -1,0 +1,253 @@
+//! Records into arrays. A spec is compiled once; a batch then locates its features row by row, and fills its arrays
+//! column by column.
+
+mod cast;
+mod decoders;
+mod dense;
+mod lists;
+mod nested;
+mod pad;
+mod sparse;
+pub mod spec;
+pub mod tensor;
+mod tile;
+
+use std::collections::HashMap;
+
+use bumpalo::Bump;
+pub use tile::{Fault, Memo, Outcome, Row};
+
+use self::spec::{ColumnSpec, Key, Layout, Size, Source, Spec};
+use self::tile::{Cells, Tile};
+use crate::array::{Array, Value};
+use crate::dtype::DType;
+use crate::example::{Locator, Map, Reader, Values};
+
+/// Fixed shapes are parsed this many bytes of records at a time, so that the columns find them still in cache.
+const TILE_BYTES: usize = 24 << 10;
+
+pub struct Parser {
+    spec: Spec,
+    /// For each column, the slot of its own key and then those of the other keys that it reads.
+    slots: Vec<Vec<usize>>,
+    keys: Vec<(Map, Key)>,
+    locator: Locator,
+    /// Each column's shape in one record, if all are known beforehand.
+    fixed_shapes: Option<Vec<Vec<usize>>>,
+}
+
+impl Parser {
+    pub fn new(spec: Spec) -> Self {
+        let (mut keys, mut known) = (Vec::new(), HashMap::new());
+        let mut slot = |key: (Map, Key)| {
+            *known.entry(key.clone()).or_insert_with(|| {
+                keys.push(key);
+                keys.len() - 1
+            })
+        };
+        let slots = spec.columns.iter().map(|column| keys_of(column).map(&mut slot).collect()).collect();
+        let fixed_shapes = spec.columns.iter().map(fixed_shape).collect();
+        Self { locator: Locator::new(&keys, spec.exhaustive), spec, slots, keys, fixed_shapes }
+    }
+
+    pub fn is_single(&self) -> bool {
+        self.spec.single
+    }
+
+    /// Whether [`Batch::add`] may be called many times, with a few rows each.
+    pub fn takes_rows_piecemeal(&self) -> bool {
+        self.fixed_shapes.is_some()
+    }
+
+    /// Whether a column's shape comes from decoding bytes.
+    pub fn decodes(&self) -> bool {
+        let decodes = |source: &_| matches!(source, Source::Raw { .. } | Source::Tensor { .. } | Source::Image { .. });
+        self.spec.columns.iter().any(|column| decodes(&column.source))
+    }
+
+    /// A guess at the bytes that `rows` records of `stored` bytes in all parse to, for sizing read-ahead.
+    pub fn expected_bytes(&self, rows: usize, stored: usize) -> usize {
+        const ARRAY_OVERHEAD: usize = 128;
+        let arrays = self.spec.columns.len() * if self.spec.single { rows } else { 1 };
+        let cost = |column: &ColumnSpec| {
+            let each = |count: usize| count.saturating_mul(rows * column.dtype.size());
+            match (&column.source, &column.layout) {
+                (Source::Image { .. }, _) => 16 * stored + (16 << 10) * rows,
+                (Source::Fixed { shape, .. }, _) => each(shape.iter().product()),
+                (_, Layout::Pad(padding)) => {
+                    each(padding.sizes.iter().flatten().fold(1, |n, &size| size.saturating_mul(n)))
+                }
+                _ => 0,
+            }
+        };
+        self.spec.columns.iter().map(cost).fold(stored + arrays * ARRAY_OVERHEAD, usize::saturating_add)
+    }
+
+    pub fn start(&self, rows: usize) -> Outcome<Batch<'_>> {
+        let mut values = Vec::with_capacity(self.spec.columns.len());
+        for (column, shape) in self.spec.columns.iter().zip(self.fixed_shapes.iter().flatten()) {
+            let array = Array::new(column.dtype, [&[rows], &shape[..]].concat(), self.spec.max_batch_bytes);
+            values.push(Value::Dense(array.map_err(|error| error.in_feature(&column.key))?));
+        }
+        Ok(Batch { parser: self, rows, added: 0, values, padding: Vec::new() })
+    }
+
+    pub fn parse(&self, rows: &[Row<'_>]) -> Outcome<Vec<Value>> {
+        let mut batch = self.start(rows.len())?;
+        batch.add(rows)?;
+        batch.finish()
+    }
+
+    /// Each row's size on the axis that the spec buckets by.
+    pub fn bucket_lengths(&self, rows: &[Row<'_>]) -> Outcome<Vec<usize>> {
+        let arena = Bump::new();
+        self.measure_for_bucket(&self.locate(rows, &arena, &mut Vec::new())?)
+    }
+
+    fn measure_for_bucket(&self, tile: &Tile<'_>) -> Outcome<Vec<usize>> {
+        let Some(bucket) = &self.spec.bucket else { return Ok(vec![0; tile.rows.len()]) };
+        let (column, cells) = (&self.spec.columns[bucket.column], self.cells(tile, bucket.column));
+        let lengths = match &column.source {
+            Source::Nested { .. } => nested::outer_lengths(column, cells),
+            _ => dense::lengths(column, cells, bucket.axis),
+        };
+        lengths.map_err(|fault| fault.in_feature(&column.key))
+    }
+
+    fn locate<'a>(&'a self, rows: &'a [Row<'a>], arena: &'a Bump, slots: &'a mut Vec<Values<'a>>) -> Outcome<Tile<'a>> {
+        let (width, max_nesting) = (self.keys.len(), self.spec.max_nesting);
+        slots.resize(rows.len() * width, Values::MISSING);
+        for (index, row) in rows.iter().enumerate() {
+            let located =
+                self.locator.locate(row.data, Reader { arena, max_nesting }, &mut slots[index * width..][..width]);
+            located.map_err(|error| Fault::at(index, error))?;
+        }
+        Ok(Tile { rows, slots, keys: &self.keys, max_nesting, max_bytes: self.spec.max_batch_bytes })
+    }
+
+    fn cells<'a>(&'a self, tile: &'a Tile<'a>, column: usize) -> Cells<'a> {
+        Cells::new(tile, &self.slots[column], column)
+    }
+
+    /// The size that `pad_to_bucket_boundary` asks for.
+    fn bucket_bound(&self, tile: &Tile<'_>) -> Outcome<Option<usize>> {
+        let Some(boundaries) = self.spec.bucket.as_ref().and_then(|bucket| bucket.pad_to_boundaries.as_ref()) else {
+            return Ok(None);
+        };
+        let length = self.measure_for_bucket(tile)?.first().copied().unwrap_or(0);
+        let boundary = boundaries.iter().find(|&&boundary| length < boundary).ok_or_else(|| {
+            let reason = format!("pad_to_bucket_boundary needs lengths below the last boundary, found {length}");
+            Fault::at(0, crate::Error::invalid(reason))
+        })?;
+        Ok(Some(boundary - 1))
+    }
+}
+
+/// A batch that is being parsed.
+pub struct Batch<'p> {
+    parser: &'p Parser,
+    rows: usize,
+    added: usize,
+    values: Vec<Value>,
+    padding: Vec<u8>,
+}
+
+impl Batch<'_> {
+    /// Takes all the rows, or the next few if [`Parser::takes_rows_piecemeal`]. A fault's row counts from the batch's
+    /// start, and need not be the first that is bad.
+    pub fn add(&mut self, mut rows: &[Row<'_>]) -> Outcome<()> {
+        if self.parser.spec.mark_padding {
+            self.padding.extend(rows.iter().map(|row| u8::from(row.padding)));
+        }
+        if !self.parser.takes_rows_piecemeal() {
+            return self.build(rows);
+        }
+        while !rows.is_empty() {
+            let (tile, rest) = rows.split_at((TILE_BYTES / (rows[0].data.len() + 64)).max(8).min(rows.len()));
+            self.fill(tile).map_err(|fault| fault.after(self.added))?;
+            (self.added, rows) = (self.added + tile.len(), rest);
+        }
+        Ok(())
+    }
+
+    fn fill(&mut self, rows: &[Row<'_>]) -> Outcome<()> {
+        let (parser, arena, mut slots) = (self.parser, Bump::new(), Vec::new());
+        let tile = parser.locate(rows, &arena, &mut slots)?;
+        for (index, (column, value)) in parser.spec.columns.iter().zip(&mut self.values).enumerate() {
+            let filled = dense::fill(column, parser.cells(&tile, index), value.values_mut(), self.added);
+            filled.map_err(|fault| fault.in_feature(&column.key))?;
+        }
+        Ok(())
+    }
+
+    fn build(&mut self, rows: &[Row<'_>]) -> Outcome<()> {
+        let (parser, arena, mut slots) = (self.parser, Bump::new(), Vec::new());
+        let tile = parser.locate(rows, &arena, &mut slots)?;
+        let bound = parser.bucket_bound(&tile)?;
+        for (index, column) in parser.spec.columns.iter().enumerate() {
+            let cells = parser.cells(&tile, index);
+            let built = match &column.source {
+                Source::Nested { .. } => nested::build(column, cells, bound),
+                Source::Sparse { size, sorted, .. } => {
+                    sparse::build(column.dtype, size, *sorted, cells).map(|v| (v, None))
+                }
+                _ => dense::build(column, cells, bound),
+            };
+            let (value, lengths) = built.map_err(|fault| fault.in_feature(&column.key))?;
+            self.values.push(value);
+            self.values.extend(lengths.map(Value::Dense));
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Outcome<Vec<Value>> {
+        let spec = &self.parser.spec;
+        let mut values = self.values.iter_mut();
+        for column in &spec.columns {
+            let reports = matches!(&column.layout, Layout::Pad(padding) if padding.report.is_some());
+            for (casts, value) in
+                [&column.casts, &column.length_casts][..1 + usize::from(reports)].iter().zip(&mut values)
+            {
+                casts
+                    .iter()
+                    .try_for_each(|&to| cast::convert(value, to))
+                    .map_err(|fault| fault.in_feature(&column.key))?;
+            }
+        }
+        if spec.mark_padding {
+            let mut marks = Array::new(DType::Bool, vec![self.rows], usize::MAX)?;
+            marks.data.copy_from_slice(&self.padding);
+            self.values.push(Value::Dense(marks));
+        }
+        for members in &spec.stacks {
+            cast::side_by_side(&mut self.values, members, spec.max_batch_bytes)?;
+        }
+        if spec.single {
+            return self.values.into_iter().map(|value| Ok(value.without_batch_axis()?)).collect();
+        }
+        Ok(self.values)
+    }
+}
+
+fn keys_of(column: &ColumnSpec) -> impl Iterator<Item = (Map, Key)> {
+    let others: Vec<&Key> = match &column.source {
+        Source::Nested { partitions, .. } => partitions.iter().filter_map(|partition| partition.key()).collect(),
+        Source::Sparse { index_keys, .. } => index_keys.iter().collect(),
+        Source::Raw { shape, .. } => {
+            shape.iter().filter_map(|size| if let Size::Feature(key) = size { Some(key) } else { None }).collect()
+        }
+        _ => Vec::new(),
+    };
+    let map = if column.in_lists { Map::Lists } else { Map::Features };
+    std::iter::once(&column.key).chain(others).map(move |key| (map, key.clone()))
+}
+
+fn fixed_shape(column: &ColumnSpec) -> Option<Vec<usize>> {
+    match (&column.source, &column.layout) {
+        (Source::Fixed { shape, .. }, Layout::Stack) => Some(shape.clone()),
+        (Source::Raw { shape, transform: None, .. }, Layout::Stack) => {
+            shape.iter().map(|size| if let Size::Fixed(size) = size { Some(*size) } else { None }).collect()
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,177 @@
+//! What to parse and how to lay it out, as the host describes it.
+
+use serde::Deserialize;
+use tfrio_image::{Decoder, Transform};
+
+use crate::dtype::DType;
+
+pub type Key = Vec<u8>;
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    pub columns: Vec<ColumnSpec>,
+    /// Whether each record is a result of its own, with no batch axis.
+    pub single: bool,
+    /// Whether a feature that no column reads is an error.
+    pub exhaustive: bool,
+    /// Whether to add a result that tells which rows only fill up a rank's share.
+    pub mark_padding: bool,
+    /// Each entry takes these results out and appends them laid side by side.
+    pub stacks: Vec<Vec<usize>>,
+    pub bucket: Option<BucketSpec>,
+    pub max_batch_bytes: usize,
+    pub max_nesting: usize,
+}
+
+/// Which column's length sorts records into buckets.
+#[derive(Clone, Deserialize)]
+pub struct BucketSpec {
+    pub column: usize,
+    pub axis: usize,
+    /// If given, free axes are padded to one less than the batch's boundary.
+    pub pad_to_boundaries: Option<Vec<usize>>,
+}
+
+/// One feature. It gives one result, and a second if its layout asks for lengths.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ColumnSpec {
+    pub key: Key,
+    /// Whether the key names a feature list.
+    pub in_lists: bool,
+    pub dtype: DType,
+    pub source: Source,
+    pub layout: Layout,
+    /// Types that the values are converted to, in turn.
+    pub casts: Vec<DType>,
+    /// The same for the lengths.
+    pub length_casts: Vec<DType>,
+}
+
+/// What one record contributes.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Fixed {
+        shape: Vec<usize>,
+        default: Option<Literal>,
+        unset_is_missing: bool,
+    },
+    /// Any number of items of one shape.
+    List {
+        shape: Vec<usize>,
+    },
+    /// A feature list whose steps have one shape.
+    Steps {
+        shape: Vec<usize>,
+        allow_missing: bool,
+    },
+    /// Values, or steps of values, divided by partitions (outermost first) into items of one shape.
+    Nested {
+        partitions: Vec<Partition>,
+        shape: Vec<usize>,
+    },
+    Sparse {
+        index_keys: Vec<Key>,
+        size: Vec<usize>,
+        sorted: bool,
+    },
+    Raw {
+        stored: DType,
+        shape: Vec<Size>,
+        transform: Option<Transform>,
+        seed: u64,
+    },
+    Tensor {
+        shape: Option<Vec<Option<usize>>>,
+    },
+    Image {
+        decoder: Decoder,
+        seed: u64,
+    },
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Size {
+    Fixed(usize),
+    /// Whatever the data's length leaves.
+    Free,
+    /// The value of another feature.
+    Feature(Key),
+}
+
+#[derive(Clone, Deserialize)]
+pub enum Partition {
+    RowLengths(Key),
+    RowSplits(Key),
+    RowStarts(Key),
+    RowLimits(Key),
+    ValueRowIds(Key),
+    UniformRowLength(usize),
+}
+
+impl Partition {
+    pub fn key(&self) -> Option<&Key> {
+        use Partition::*;
+        match self {
+            RowLengths(key) | RowSplits(key) | RowStarts(key) | RowLimits(key) | ValueRowIds(key) => Some(key),
+            UniformRowLength(_) => None,
+        }
+    }
+}
+
+/// How the records of a batch are put together.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Layout {
+    /// All have the same shape.
+    Stack,
+    Pad(Padding),
+    /// With row splits of this type.
+    Ragged(DType),
+    Sparse,
+}
+
+#[derive(Clone, Default, Deserialize)]
+pub struct Padding {
+    /// One size an axis, `None` for the longest. Empty means the longest on every axis.
+    pub sizes: Vec<Option<usize>>,
+    /// What each axis without a size is rounded up to a multiple of. The last entry serves any further axes.
+    pub multiples: Vec<usize>,
+    pub truncate: bool,
+    /// Zero or the empty string if not given.
+    pub value: Option<Literal>,
+    pub report: Option<Report>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Report {
+    /// Each record's size on the first axis.
+    Length,
+    Shape,
+}
+
+/// Values of a column's own type.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Literal {
+    /// Little-endian.
+    Numbers(Vec<u8>),
+    Strings(Vec<Vec<u8>>),
+}
+
+impl Literal {
+    pub fn write(&self, out: &mut [u8], text: &mut Vec<u8>) {
+        match self {
+            Self::Numbers(bytes) => out[..bytes.len()].copy_from_slice(bytes),
+            Self::Strings(strings) => {
+                for (span, string) in bytemuck::cast_slice_mut(out).iter_mut().zip(strings) {
+                    *span = crate::array::intern(text, string);
+                }
+            }
+        }
+    }
+}

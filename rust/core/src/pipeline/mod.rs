@@ -1,0 +1,98 @@
+//! Runs a [`Plan`]: a tree of stages, each of which pulls elements from its inputs.
+//!
+//! Stages that choose and order elements run on one thread, so order never depends on timing. They pass references to
+//! records, not their bytes. Reading, checksumming and parsing are tasks for [`workers`], taken back in the order in
+//! which they were given out.
+
+mod element;
+mod plan;
+mod read;
+mod records;
+mod saved;
+mod stage;
+mod stages;
+mod work;
+mod workers;
+
+use std::sync::Arc;
+
+pub use element::{Element, Foreign};
+pub use plan::{Access, Classify, Expand, Files, Function, Node, Order, Plan, Remainder, Reply};
+pub use read::{Index, Table};
+pub use records::Records;
+pub use stage::{Host, Skipped};
+pub use stages::CacheStore;
+pub use work::{Parsed, Work};
+
+use self::plan::Context;
+use self::stage::{Input, Pull, Resume};
+use self::workers::{Workers, guarded};
+use crate::Result;
+use crate::buffer::PoolLease;
+
+/// One pass over a plan.
+pub struct Pipeline {
+    root: Input,
+    skipped: Vec<Skipped>,
+    // After `root`, so that the stages have let go of their tasks when the threads are waited for.
+    workers: workers::Owner,
+    _pool: PoolLease,
+}
+
+impl Pipeline {
+    /// Starts at the beginning, or where [`Pipeline::save`] left off. No thread starts until an element is asked for.
+    pub fn new(plan: &Plan, epoch: u64, threads: usize, state: Option<&str>, host: &dyn Host) -> Result<Self> {
+        let workers = Workers::new(threads);
+        let context = Context::root(plan, epoch, Arc::clone(&workers));
+        let root = guarded(|| {
+            let state = state.map(|state| saved::load(state, &context, host)).transpose()?;
+            context.build(plan, Resume::new(state, host))
+        })?;
+        Ok(Self { root, skipped: Vec::new(), workers, _pool: PoolLease::take() })
+    }
+
+    /// The next element, which may be up to `most` records in a run. Every error but an interruption is final.
+    #[inline]
+    pub fn next(&mut self, host: &dyn Host, most: usize) -> Result<Option<Element>> {
+        guarded(|| self.root.next(&mut Pull { host, skipped: &mut self.skipped }, most))
+    }
+
+    /// How many elements are left. This uses them up.
+    pub fn count(&mut self, host: &dyn Host) -> Result<u64> {
+        let mut total = 0;
+        loop {
+            host.poll()?;
+            match guarded(|| self.root.skip(&mut Pull { host, skipped: &mut self.skipped }, u64::MAX))? {
+                0 => return Ok(total),
+                count => total += count,
+            }
+        }
+    }
+
+    /// What has been passed over since the last call.
+    #[inline]
+    pub fn take_skipped(&mut self) -> Vec<Skipped> {
+        std::mem::take(&mut self.skipped)
+    }
+
+    /// The position after the last element delivered, as JSON.
+    pub fn save(&self) -> Result<String> {
+        saved::dump(&self.root.save())
+    }
+
+    /// Ends the threads and closes the files. The position can still be saved.
+    pub fn close(&mut self) {
+        self.workers.stop();
+        self.root.close();
+        self.workers.join();
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        self.workers.stop();
+    }
+}
+
+#[cfg(test)]
+mod tests;

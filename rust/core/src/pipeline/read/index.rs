@@ -1,0 +1,168 @@
+//! Where each record of some plain files lies, in eight bytes a record.
+
+use std::fmt::Write;
+use std::io::{BufRead, BufReader};
+use std::sync::Arc;
+
+use crate::framing::{self, HEADER, OVERHEAD};
+use crate::pipeline::plan::{Access, Files, Node};
+use crate::pipeline::records::Records;
+use crate::pipeline::stage::{Host, Skipped};
+use crate::pipeline::{Element, Pipeline};
+use crate::source::{InOrder, Medium, Opened, ReadAt, Storage};
+use crate::{Error, Result};
+
+pub struct Index {
+    pub files: Arc<Files>,
+    /// The damage that was passed over.
+    pub skipped: Vec<Skipped>,
+    /// For each file, whether its saved index was used.
+    pub trusted: Vec<bool>,
+    parts: Vec<Part>,
+    /// How many records come before each file, and then the total.
+    starts: Vec<u64>,
+}
+
+/// One file.
+#[derive(Default)]
+struct Part {
+    /// Where each record starts, and then where the last one ends.
+    offsets: Vec<u64>,
+    breaks: Vec<Break>,
+}
+
+/// A record that follows damage.
+struct Break {
+    position: usize,
+    ordinal: u64,
+    previous_end: u64,
+}
+
+/// A record's place in its file.
+pub struct Entry {
+    pub ordinal: u64,
+    pub offset: u64,
+    pub len: u64,
+}
+
+impl Index {
+    /// `saved` may hold an index file for each file. One that does not fit is ignored, and the file is scanned.
+    pub fn build(
+        files: &Arc<Files>,
+        saved: &[Option<Arc<dyn Storage>>],
+        threads: usize,
+        host: &dyn Host,
+    ) -> Result<Self> {
+        let mut parts = Vec::new();
+        for (number, storage) in files.storages.iter().enumerate() {
+            host.poll()?;
+            let saved = saved.get(number).and_then(Option::as_deref);
+            parts.push(saved.and_then(|saved| Part::read(saved, &**storage, files.options.max_record_bytes)));
+        }
+        let trusted: Vec<bool> = parts.iter().map(Option::is_some).collect();
+        let mut parts: Vec<Part> = parts.into_iter().map(Option::unwrap_or_default).collect();
+
+        let unknown: Vec<usize> = (0..parts.len()).filter(|&number| !trusted[number]).collect();
+        let storages = unknown.iter().map(|&number| Arc::clone(&files.storages[number])).collect();
+        let to_scan = Arc::new(Files { storages, options: files.options });
+        let plan = Arc::new(Node::Files { files: to_scan, cycle: 1, access: Access::Positions });
+        let mut pipeline = Pipeline::new(&plan, 0, threads, None, host)?;
+        while let Some(Element::Records(records)) = pipeline.next(host, usize::MAX)? {
+            parts[unknown[records.origin.member.number]].push(&records);
+        }
+        parts.iter_mut().for_each(|part| part.offsets.shrink_to_fit());
+
+        let mut starts = vec![0];
+        parts.iter().for_each(|part| starts.push(starts[starts.len() - 1] + part.len() as u64));
+        Ok(Self { files: Arc::clone(files), skipped: pipeline.take_skipped(), trusted, parts, starts })
+    }
+
+    /// How many records come before each file, and then the total.
+    pub fn starts(&self) -> &[u64] {
+        &self.starts
+    }
+
+    pub fn total(&self) -> u64 {
+        self.starts[self.parts.len()]
+    }
+
+    /// The file that holds record `id`, and the record's place in it.
+    #[inline]
+    pub fn get(&self, id: u64) -> (usize, Entry) {
+        let number = self.starts.partition_point(|&start| start <= id) - 1;
+        (number, self.parts[number].get((id - self.starts[number]) as usize))
+    }
+
+    /// One file's index in DALI's format: a line of `offset size` for each frame.
+    pub fn text(&self, number: usize) -> Result<String> {
+        let part = self.parts.get(number).ok_or_else(|| Error::invalid(format!("there is no file number {number}")))?;
+        let mut text = String::new();
+        for entry in (0..part.len()).map(|position| part.get(position)) {
+            let _ = writeln!(text, "{} {}", entry.offset, entry.len + OVERHEAD as u64);
+        }
+        Ok(text)
+    }
+}
+
+impl Part {
+    fn len(&self) -> usize {
+        self.offsets.len().saturating_sub(1)
+    }
+
+    fn push(&mut self, records: &Records) {
+        let (previous_end, mut offset) = (self.offsets.pop().unwrap_or(0), records.origin.offset);
+        if offset != previous_end {
+            self.breaks.push(Break { position: self.offsets.len(), ordinal: records.origin.ordinal, previous_end });
+        }
+        self.offsets.push(offset);
+        for index in 0..records.count() - 1 {
+            offset += (records.get(index).len() + OVERHEAD) as u64;
+            self.offsets.push(offset);
+        }
+        self.offsets.push(records.origin.offset + records.bytes());
+    }
+
+    #[inline]
+    fn get(&self, position: usize) -> Entry {
+        let (before, after) = self.breaks.split_at(self.breaks.partition_point(|gap| gap.position <= position));
+        let ordinal = before.last().map_or(position as u64, |gap| gap.ordinal + (position - gap.position) as u64);
+        let next = after.first().filter(|gap| gap.position == position + 1);
+        let (offset, end) = (self.offsets[position], next.map_or(self.offsets[position + 1], |gap| gap.previous_end));
+        Entry { ordinal, offset, len: end - offset - OVERHEAD as u64 }
+    }
+
+    /// A saved index, if its frames tile the file and agree with the headers that are looked at. Each header is checked
+    /// again when its record is read.
+    fn read(saved: &dyn Storage, storage: &dyn Storage, max_record_bytes: u64) -> Option<Self> {
+        let open = |storage: &dyn Storage| match storage.open(&Arc::default()) {
+            Ok(Opened::Seekable(file)) => Some(file),
+            _ => None,
+        };
+        let (mut text, file) = (BufReader::with_capacity(1 << 20, InOrder::boxed(open(saved)?)), open(storage)?);
+        let (mut part, mut line, mut end) = (Self { offsets: vec![0], breaks: Vec::new() }, String::new(), 0u64);
+        while text.read_line(&mut line).ok()? > 0 {
+            let mut numbers =
+                line.trim_start_matches('\u{feff}').split_ascii_whitespace().map(|word| word.parse::<u64>().ok());
+            if let Some(offset) = numbers.next() {
+                let size = numbers.next()??;
+                let fits = offset? == end
+                    && size.checked_sub(OVERHEAD as u64)? <= max_record_bytes
+                    && numbers.next().is_none();
+                end = end.checked_add(size).filter(|_| fits)?;
+                part.offsets.push(end);
+            }
+            line.clear();
+        }
+        let samples = if storage.medium() == Medium::Disk { 1024 } else { 4 };
+        (end == file.size() && part.agrees_with(&*file, samples)).then_some(part)
+    }
+
+    fn agrees_with(&self, file: &dyn ReadAt, samples: usize) -> bool {
+        // A short index is checked whole. Of a long one, a few samples catch what many would.
+        let samples = if self.len() > samples { samples.min(64) } else { samples };
+        (0..self.len()).step_by(self.len().div_ceil(samples).max(1)).chain(self.len().checked_sub(1)).all(|position| {
+            let (entry, mut header) = (self.get(position), [0; HEADER]);
+            file.read_exact_at(&mut header, entry.offset).is_ok() && framing::length(&header) == Some(entry.len)
+        })
+    }
+}

@@ -1,0 +1,152 @@
+//! The records of one file, in order.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::Window;
+use super::ranges::{Piece, Ranges};
+use super::stream::{self, Stream};
+use crate::framing::HEADER;
+use crate::pipeline::element::Element;
+use crate::pipeline::plan::{Access, Context};
+use crate::pipeline::records::{Data, Member, Origin, Records};
+use crate::pipeline::stage::{Host, Pull, Resume, Skipped, Stage, State};
+use crate::pipeline::workers::{Lane, Task};
+use crate::source::{self, Chunk, Content, Gap, Medium, ReadOptions};
+use crate::{Error, ErrorKind, Result};
+
+enum Supply {
+    Opening(Task<Supply>),
+    Plain(Ranges),
+    Stream(Stream),
+    Done,
+}
+
+pub struct Reader {
+    /// The place of the next record.
+    next: Origin,
+    supply: Supply,
+    chunk: Arc<Chunk>,
+    frame: usize,
+    gap: usize,
+}
+
+impl Reader {
+    pub fn new(member: Arc<Member>, context: &Context, access: Access, from: &Resume<'_>) -> Self {
+        let next = Origin { member, epoch: context.epoch, ordinal: from.number(0), offset: from.number(1) };
+        let (member, offset) = (Arc::clone(&next.member), next.offset);
+        let window = Window::new(context, member.storage.medium());
+        context.workers.reads_pipe.fetch_or(window.medium == Medium::Pipe, Ordering::Relaxed);
+        let supply = match offset {
+            u64::MAX => Supply::Done,
+            _ => {
+                let lane = Lane::for_medium(window.medium, Lane::Stream);
+                Supply::Opening(context.workers.spawn(lane, move || open(&member, window, access, offset)))
+            }
+        };
+        Self { next, supply, chunk: Arc::default(), frame: 0, gap: 0 }
+    }
+
+    /// Moves on to the next chunk, or gives the length of a record that is left in the file.
+    fn advance(&mut self, host: &dyn Host) -> Result<Option<u64>> {
+        host.poll()?;
+        let chunk = match &mut self.supply {
+            Supply::Opening(task) => {
+                self.supply = task.wait(host)?;
+                return Ok(None);
+            }
+            Supply::Plain(ranges) => match ranges.next(self.next.offset, host)? {
+                Piece::Stored { len } => return Ok(Some(len)),
+                Piece::Chunk(chunk) => chunk,
+            },
+            Supply::Stream(stream) => stream.next(host)?,
+            Supply::Done => return Ok(None),
+        };
+        if chunk.last {
+            self.supply = Supply::Done;
+        }
+        // A resumed stream is inflated from its start. What lies before the position is passed over.
+        let offset = self.next.offset;
+        self.frame = chunk.frames.partition_point(|frame| chunk.base + ((frame.start - HEADER) as u64) < offset);
+        self.gap = chunk.gaps.partition_point(|gap| gap.offset < offset);
+        if chunk.last && chunk.covers.end < offset && chunk.gaps.is_empty() {
+            return Err(Error::data_loss("the file is shorter than when the state was saved"));
+        }
+        self.chunk = Arc::new(chunk);
+        Ok(None)
+    }
+
+    /// Reports a gap and moves past it, or fails.
+    fn pass(&mut self, pull: &mut Pull<'_>, gap: &Gap) -> Result<()> {
+        let error = Origin { offset: gap.offset, ..self.next.clone() }.blame(gap.error.clone());
+        if !self.next.member.options.skip || error.kind != ErrorKind::DataLoss {
+            return Err(error);
+        }
+        pull.skipped.push(Skipped { error, length: gap.length });
+        self.next.offset = gap.length.map_or(u64::MAX, |length| gap.offset + length);
+        (self.next.ordinal, self.gap) = (self.next.ordinal + 1, self.gap + 1);
+        Ok(())
+    }
+
+    #[inline]
+    fn deliver(&mut self, data: Data) -> Result<Option<Element>> {
+        let records = Records::new(self.next.clone(), data);
+        self.next.ordinal += records.count() as u64;
+        self.next.offset += records.bytes();
+        Ok(Some(Element::Records(records)))
+    }
+}
+
+fn open(member: &Member, window: Window, access: Access, offset: u64) -> Result<Supply> {
+    let options = ReadOptions { verify: member.options.verify && access != Access::Positions, ..member.options };
+    match source::open(&*member.storage, &options, &window.workers.stop, |file| stream::in_order(file, &window))? {
+        Content::Plain(file) if offset > file.size() => {
+            Err(Error::data_loss("the file is shorter than when the state was saved"))
+        }
+        Content::Plain(file) => {
+            if access == Access::Deferred {
+                member.file.get_or_init(|| Arc::clone(&file));
+            }
+            Ok(Supply::Plain(Ranges::new(file, options, window, access, offset)))
+        }
+        Content::Stream(_) if access == Access::Positions => Err(Error::precondition(
+            "random access needs a plain file, and this is compressed or a pipe; \
+             convert it with `tfrio convert FILES OUT --compression none`",
+        )),
+        content => Ok(Supply::Stream(Stream::new(content, options, window))),
+    }
+}
+
+impl Stage for Reader {
+    fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
+        loop {
+            let until = self.chunk.gaps.get(self.gap).map_or(self.chunk.frames.len(), |gap| gap.after);
+            if self.frame < until {
+                let frames = self.frame as u32..(self.frame + most.min(until - self.frame)) as u32;
+                self.frame = frames.end as usize;
+                return self.deliver(Data::Shared { chunk: Arc::clone(&self.chunk), frames });
+            }
+            if self.gap < self.chunk.gaps.len() {
+                let chunk = Arc::clone(&self.chunk);
+                self.pass(pull, &chunk.gaps[self.gap])?;
+                continue;
+            }
+            if matches!(self.supply, Supply::Done) {
+                return Ok(None);
+            }
+            match self.advance(pull.host).map_err(|error| error.in_file(self.next.member.storage.name())) {
+                Ok(Some(len)) => return self.deliver(Data::Stored { len }),
+                Ok(None) => {}
+                Err(error) if error.kind == ErrorKind::NotFound && self.next.member.options.skip => {
+                    pull.skipped.push(Skipped { error: error.at_offset(self.next.offset), length: None });
+                    self.supply = Supply::Done;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn save(&self) -> State {
+        State::of(&[self.next.ordinal, self.next.offset], [])
+    }
+}

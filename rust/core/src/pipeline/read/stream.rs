@@ -1,0 +1,117 @@
+//! A compressed file or a pipe. Only one thread can read it at a time, so each task starts the next.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use super::Window;
+use crate::Result;
+use crate::buffer::Buffer;
+use crate::pipeline::stage::Host;
+use crate::pipeline::workers::{Lane, Monitor, Task, guarded};
+use crate::process::lock;
+use crate::source::{Chunk, Content, InOrder, Medium, ReadAt, ReadOptions, Scanner};
+
+/// The most that one stream reads ahead.
+const BUDGET: usize = 4 << 20;
+const BLOCK: usize = 512 << 10;
+
+#[derive(Default)]
+struct Shared {
+    /// Absent while a task has it, and at the end.
+    scanner: Option<Scanner>,
+    ready: VecDeque<Result<Chunk>>,
+}
+
+pub struct Stream {
+    shared: Arc<Monitor<Shared>>,
+    window: Window,
+}
+
+impl Stream {
+    pub fn new(content: Content, options: ReadOptions, window: Window) -> Self {
+        let shared = Shared { scanner: Some(Scanner::new(content, options, 0)), ready: VecDeque::new() };
+        let stream = Self { shared: Arc::new(Monitor::new(shared)), window };
+        read_on(&stream.shared, &stream.window);
+        stream
+    }
+
+    pub fn next(&mut self, host: &dyn Host) -> Result<Chunk> {
+        loop {
+            let chunk = lock(&self.shared.state).ready.pop_front();
+            read_on(&self.shared, &self.window);
+            match chunk {
+                Some(chunk) => return chunk,
+                None => self.shared.wait(host, |shared| !shared.ready.is_empty())?,
+            }
+        }
+    }
+}
+
+/// Starts a task for the next chunk, unless one is running or enough are waiting.
+fn read_on(shared: &Arc<Monitor<Shared>>, window: &Window) {
+    let mut state = lock(&shared.state);
+    let waiting: usize = state.ready.iter().flatten().map(|chunk| chunk.buffer.len()).sum();
+    let Some(mut scanner) = state.scanner.take_if(|_| waiting < window.budget.min(BUDGET)) else { return };
+    drop(state);
+    let pool = match window.workers.pool(Lane::for_medium(window.medium, Lane::Stream)) {
+        Ok(pool) => pool,
+        Err(error) => return shared.update(|state| state.ready.push_back(Err(error))),
+    };
+    let (shared, window) = (Arc::downgrade(shared), window.clone());
+    pool.spawn_fifo(move || {
+        let chunk = guarded(|| Ok(scanner.next(window.block.min(BLOCK), window.medium != Medium::Pipe)));
+        let Some(shared) = shared.upgrade() else { return };
+        shared.update(|state| {
+            state.scanner = chunk.as_ref().is_ok_and(|chunk| !chunk.last).then_some(scanner);
+            state.ready.push_back(chunk);
+        });
+        read_on(&shared, &window);
+    });
+}
+
+/// Reads a file from its start: a remote one in large ranges, on several connections.
+pub fn in_order(file: Arc<dyn ReadAt>, window: &Window) -> Box<dyn Read + Send> {
+    if window.medium == Medium::Disk {
+        return InOrder::boxed(file);
+    }
+    Box::new(Fetcher {
+        file,
+        window: window.clone(),
+        asked: 0,
+        pending: VecDeque::new(),
+        current: Buffer::default(),
+        used: 0,
+    })
+}
+
+struct Fetcher {
+    file: Arc<dyn ReadAt>,
+    window: Window,
+    asked: u64,
+    pending: VecDeque<Task<Buffer>>,
+    current: Buffer,
+    used: usize,
+}
+
+impl Read for Fetcher {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        if self.used == self.current.len() {
+            while self.asked < self.file.size() && self.pending.len() < (self.window.budget / self.window.block).min(3)
+            {
+                let (file, offset) = (Arc::clone(&self.file), self.asked);
+                self.asked = file.size().min(offset + self.window.block as u64);
+                let length = (self.asked - offset) as usize;
+                self.pending.push_back(self.window.workers.spawn(Lane::Fetch, move || {
+                    let mut buffer = Buffer::new(length)?;
+                    file.read_exact_at(&mut buffer, offset).map(|()| buffer)
+                }));
+            }
+            let Some(task) = self.pending.pop_front() else { return Ok(0) };
+            (self.current, self.used) = (task.wait(&*self.window.workers)?, 0);
+        }
+        let count = (&self.current[self.used..]).read(out)?;
+        self.used += count;
+        Ok(count)
+    }
+}

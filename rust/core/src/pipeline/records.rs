@@ -1,0 +1,254 @@
+//! References to stored records, which know where they came from.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::plan::Site;
+use super::workers::{Lane, Workers};
+use crate::buffer::Buffer;
+use crate::framing::{self, HEADER, OVERHEAD};
+use crate::padded::{PAD, Padded};
+use crate::parse::{Fault, Memo, Outcome, Row};
+use crate::random::mix;
+use crate::source::{Chunk, Frame, Medium, Opened, ReadAt, ReadOptions, Storage};
+use crate::{Error, Result};
+
+/// One file of a plan's source.
+pub struct Member {
+    pub site: Arc<Site>,
+    pub number: usize,
+    pub storage: Arc<dyn Storage>,
+    pub options: ReadOptions,
+    key: u64,
+    /// Opened for records that are read by position.
+    pub file: OnceLock<Arc<dyn ReadAt>>,
+}
+
+impl Member {
+    pub fn new(site: &Arc<Site>, number: usize) -> Result<Arc<Self>> {
+        let files = site.node.files().filter(|files| number < files.storages.len());
+        let files = files.ok_or_else(|| Error::invalid(format!("the dataset has no file number {number}")))?;
+        let (storage, key) = (Arc::clone(&files.storages[number]), mix(site.scope.salt, number as u64));
+        Ok(Arc::new(Self {
+            site: Arc::clone(site),
+            number,
+            storage,
+            options: files.options,
+            key,
+            file: OnceLock::new(),
+        }))
+    }
+
+    pub fn seekable(&self) -> Result<&dyn ReadAt> {
+        if let Some(file) = self.file.get() {
+            return Ok(&**file);
+        }
+        match self.storage.open(&Arc::default())? {
+            Opened::Seekable(file) => Ok(&**self.file.get_or_init(|| file)),
+            Opened::Stream(_) => Err(Error::precondition("a pipe cannot be read by position")),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Origin {
+    pub member: Arc<Member>,
+    pub epoch: u64,
+    pub ordinal: u64,
+    pub offset: u64,
+}
+
+impl Origin {
+    /// Names the record `index` places on, in this epoch.
+    #[inline]
+    pub fn identity(&self, index: usize) -> u64 {
+        let epoch = self.epoch.wrapping_mul(0xd6e8_feb8_6659_fd93);
+        self.member.key.wrapping_add(epoch).wrapping_add(self.ordinal + index as u64)
+    }
+
+    pub fn blame(&self, error: Error) -> Error {
+        error.in_file(self.member.storage.name()).at_record(self.ordinal).at_offset(self.offset)
+    }
+}
+
+/// One record, or a run of records that follow each other in a file.
+#[derive(Clone)]
+pub struct Records {
+    pub origin: Origin,
+    pub data: Data,
+    /// Whether they only fill up a rank's share.
+    pub padding: bool,
+    /// What a bucketing stage sorts by, once measured.
+    pub length: u32,
+    pub memo: Option<Arc<Memo>>,
+}
+
+#[derive(Clone)]
+pub enum Data {
+    Shared {
+        chunk: Arc<Chunk>,
+        frames: Range<u32>,
+    },
+    /// The data, and [`PAD`] bytes more.
+    Own(Arc<[u8]>),
+    /// Still in the file. Whoever needs the bytes reads and checks them, so they arrive in that thread's cache.
+    Stored {
+        len: u64,
+    },
+}
+
+impl Data {
+    pub fn copy_of(data: Padded<'_>) -> Self {
+        Self::Own(data.with_padding().into())
+    }
+}
+
+impl Records {
+    #[inline]
+    pub fn new(origin: Origin, data: Data) -> Self {
+        Self { origin, data, padding: false, length: 0, memo: None }
+    }
+
+    #[inline]
+    pub fn count(&self) -> usize {
+        if let Data::Shared { frames, .. } = &self.data { frames.len() } else { 1 }
+    }
+
+    /// The bytes that they take in their file.
+    #[inline]
+    pub fn bytes(&self) -> u64 {
+        match &self.data {
+            Data::Shared { chunk, frames } => {
+                let (first, last) = (chunk.frames[frames.start as usize], chunk.frames[frames.end as usize - 1]);
+                (last.start + last.len - first.start + OVERHEAD) as u64
+            }
+            Data::Own(data) => (data.len() - PAD + OVERHEAD) as u64,
+            Data::Stored { len } => len + OVERHEAD as u64,
+        }
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        !matches!(self.data, Data::Stored { .. })
+    }
+
+    /// The data of record `index`, which must be loaded.
+    #[inline]
+    pub fn get(&self, index: usize) -> Padded<'_> {
+        match &self.data {
+            Data::Shared { chunk, frames } => chunk.data(chunk.frames[frames.start as usize + index]),
+            Data::Own(data) => Padded::new(data, data.len() - PAD),
+            Data::Stored { .. } => unreachable!("a record was used before it was loaded"),
+        }
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        let (identity, memo) = (self.origin.identity(0), self.memo.as_deref());
+        (0..self.count()).map(move |index| Row {
+            data: self.get(index),
+            identity: identity.wrapping_add(index as u64),
+            padding: self.padding,
+            memo,
+        })
+    }
+
+    /// Takes the first `count` records of a longer run.
+    #[inline]
+    pub fn split_front(&mut self, count: usize) -> Self {
+        let mut front = self.clone();
+        if let (Data::Shared { frames: taken, .. }, Data::Shared { frames: rest, .. }) =
+            (&mut front.data, &mut self.data)
+        {
+            rest.start += count as u32;
+            taken.end = rest.start;
+        }
+        self.origin.ordinal += count as u64;
+        self.origin.offset += front.bytes();
+        front
+    }
+
+    /// One record that holds no more of its chunk than its own size again.
+    #[inline]
+    pub fn detached(mut self) -> Self {
+        if matches!(&self.data, Data::Shared { chunk, .. } if self.get(0).len() < chunk.buffer.len() / 2) {
+            self.data = Data::copy_of(self.get(0));
+        }
+        self
+    }
+
+    /// Reads and checks the record, if it is still in its file.
+    pub fn load(&mut self) -> Result<()> {
+        load(std::slice::from_mut(self), None).map_err(|fault| self.origin.blame(fault.error))
+    }
+}
+
+/// Reads and checks those of `records` that are still in their files, with one read for each stretch of neighbours.
+/// A fault's row is a position in `records`.
+pub fn load(records: &mut [Records], workers: Option<&Workers>) -> Outcome<()> {
+    let total: u64 = records.iter().filter(|records| !records.is_loaded()).map(Records::bytes).sum();
+    if total == 0 {
+        return Ok(());
+    }
+    let mut chunk = Chunk { buffer: Buffer::new(total as usize + PAD)?, ..Chunk::default() };
+    let neighbours = |a: &Records, b: &Records| {
+        let same_file = Arc::ptr_eq(&a.origin.member, &b.origin.member);
+        same_file && !a.is_loaded() && !b.is_loaded() && a.origin.offset + a.bytes() == b.origin.offset
+    };
+    let (mut reads, mut rest, mut row) = (Vec::new(), &mut chunk.buffer[..], 0);
+    for stretch in records.chunk_by(neighbours) {
+        if !stretch[0].is_loaded() {
+            let out;
+            (out, rest) = rest.split_at_mut(stretch.iter().map(Records::bytes).sum::<u64>() as usize);
+            reads.push((stretch, out, row, Ok(())));
+        }
+        row += stretch.len();
+    }
+    let run = |(stretch, out, row, outcome): &mut (&[Records], &mut [u8], usize, Outcome<()>)| {
+        *outcome = read(stretch, out).map_err(|fault| fault.after(*row));
+    };
+    match workers.filter(|_| records[0].origin.member.storage.medium() == Medium::Remote) {
+        Some(workers) => {
+            workers.pool(Lane::Fetch)?.scope(|scope| reads.iter_mut().for_each(|read| scope.spawn(|_| run(read))));
+        }
+        None => reads.iter_mut().for_each(run),
+    }
+    reads.into_iter().try_for_each(|read| read.3)?;
+
+    let mut at = 0;
+    for records in records.iter().filter(|records| !records.is_loaded()) {
+        chunk.frames.push(Frame { start: at + HEADER, len: records.bytes() as usize - OVERHEAD });
+        at += records.bytes() as usize;
+    }
+    let chunk = Arc::new(chunk);
+    for (records, index) in records.iter_mut().filter(|records| !records.is_loaded()).zip(0..) {
+        records.data = Data::Shared { chunk: Arc::clone(&chunk), frames: index..index + 1 };
+    }
+    Ok(())
+}
+
+fn read(stretch: &[Records], mut out: &mut [u8]) -> Outcome<()> {
+    let Origin { member, offset, .. } = &stretch[0].origin;
+    let file = member.seekable().map_err(|error| Fault::at(0, error))?;
+    let whole = file.read_exact_at(out, *offset);
+    for (row, records) in stretch.iter().enumerate() {
+        let frame;
+        (frame, out) = out.split_at_mut(records.bytes() as usize);
+        match &whole {
+            Err(error) if stretch.len() == 1 => return Err(Fault::at(row, error.clone())),
+            // Record by record, to keep those before the failure.
+            Err(_) => file.read_exact_at(frame, records.origin.offset).map_err(|error| Fault::at(row, error))?,
+            Ok(()) => {}
+        }
+        let reason = match framing::length(frame) {
+            Some(length) if length == (frame.len() - OVERHEAD) as u64 => {
+                if !member.options.verify || framing::data_is_intact(frame) {
+                    continue;
+                }
+                "corrupted record: its data does not match its checksum"
+            }
+            Some(_) => "the record's length differs from the index: the file has changed, or its .idx file is wrong",
+            None => "corrupted record: its length does not match its checksum, or the file's index is stale",
+        };
+        return Err(Fault::at(row, Error::data_loss(reason)));
+    }
+    Ok(())
+}

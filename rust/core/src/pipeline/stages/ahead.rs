@@ -1,0 +1,266 @@
+//! Gives groups of elements to the workers before they are asked for, and takes the results back in order.
+//!
+//! The input runs ahead of what has been delivered, so its own state is of no use for saving. Instead, groups carry a
+//! checkpoint of the input now and then, and the state is the last checkpoint delivered and a count since.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use rayon_core::ThreadPool;
+
+use super::{Element, Input, Pull, Resume, Stage, State};
+use crate::pipeline::plan::{Context, Plan, Site};
+use crate::pipeline::stage::{Host, Skipped};
+use crate::pipeline::work::{Event, Work};
+use crate::pipeline::workers::{Lane, Monitor, Task, Workers, guarded};
+use crate::process::lock;
+use crate::{Error, ErrorKind, Result};
+
+/// A group is about this much work, which makes waking a thread for it cheap in comparison.
+const GROUP_BYTES: usize = 1 << 20;
+/// The most that may be in flight for each thread, unless that is less than two groups.
+const BYTES_PER_THREAD: usize = 48 << 20;
+/// What a reference to a record costs.
+const RECORD_BYTES: usize = 128;
+
+struct Group {
+    task: Task<Vec<Event>>,
+    bytes: usize,
+    skipped: Vec<Skipped>,
+    /// The input's state after this group.
+    checkpoint: Option<State>,
+    /// How the input ended after this group, if it did.
+    end: Option<Result<()>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    groups: VecDeque<Group>,
+    closed: bool,
+}
+
+/// How much may be in flight.
+#[derive(Clone, Copy)]
+struct Limit {
+    groups: usize,
+    bytes: usize,
+}
+
+impl Limit {
+    fn has_room(self, queue: &Queue) -> bool {
+        let bytes = queue.groups.iter().fold(0, |sum, group| group.bytes.saturating_add(sum));
+        queue.groups.len() < self.groups && (bytes < self.bytes || queue.groups.len() < 2)
+    }
+}
+
+/// Pulls the input and submits its groups.
+struct Feed {
+    input: Input,
+    site: Arc<Site>,
+    workers: Arc<Workers>,
+    /// For the host's functions, which may block.
+    own_pool: Option<Arc<ThreadPool>>,
+    elements: Vec<Element>,
+    bytes: usize,
+    skipped: Vec<Skipped>,
+    /// Records still to pull before a checkpoint costs little in comparison.
+    until_checkpoint: usize,
+}
+
+impl Feed {
+    fn next_group(&mut self, host: &dyn Host) -> Result<Group> {
+        let mut end = None;
+        while self.bytes < GROUP_BYTES && end.is_none() {
+            let most = if matches!(self.site.work(), Work::Call { .. }) { 1 } else { 1024 };
+            match self.input.next(&mut Pull { host, skipped: &mut self.skipped }, most) {
+                Ok(Some(element)) => self.add(element),
+                Ok(None) => end = Some(Ok(())),
+                Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
+                Err(error) => end = Some(Err(error)),
+            }
+        }
+        let checkpoint = (self.until_checkpoint == 0).then(|| self.input.save());
+        self.until_checkpoint += checkpoint.as_ref().map_or(0, State::weight);
+        let (elements, site, workers) =
+            (std::mem::take(&mut self.elements), Arc::clone(&self.site), Arc::clone(&self.workers));
+        let job = move || Ok(site.run(elements, Some(&workers)));
+        let task = match (self.site.work(), &self.own_pool) {
+            (Work::Hold { .. }, _) => Task::done(job()),
+            (Work::Call { .. }, Some(pool)) => Task::spawn(pool, job),
+            (Work::Call { threads, .. }, None) => {
+                Task::spawn(self.own_pool.insert(self.workers.new_pool(*threads)?), job)
+            }
+            _ => self.workers.spawn(Lane::Compute, job),
+        };
+        Ok(Group {
+            task,
+            bytes: std::mem::take(&mut self.bytes),
+            skipped: std::mem::take(&mut self.skipped),
+            checkpoint,
+            end,
+        })
+    }
+
+    fn add(&mut self, element: Element) {
+        let (records, stored) = element.size();
+        let (expected, alone) = match self.site.work() {
+            Work::Parse { parser, .. } | Work::Check { parser: Some(parser), .. } => {
+                (parser.expected_bytes(records, stored), false)
+            }
+            Work::Check { .. } => (0, false),
+            Work::Call { .. } | Work::Hold { .. } => (0, true),
+        };
+        self.bytes = self.bytes.saturating_add(stored + records * RECORD_BYTES).saturating_add(expected);
+        if alone || self.workers.reads_pipe.load(Ordering::Relaxed) {
+            self.bytes = self.bytes.max(GROUP_BYTES);
+        }
+        self.until_checkpoint = self.until_checkpoint.saturating_sub(records);
+        self.elements.push(element);
+    }
+
+    fn run(mut self, queue: &Monitor<Queue>, limit: Limit) {
+        let workers = Arc::clone(&self.workers);
+        loop {
+            queue.sleep(|queue| queue.closed || limit.has_room(queue));
+            if lock(&queue.state).closed {
+                return;
+            }
+            let group = guarded(|| self.next_group(&*workers)).unwrap_or_else(Group::failed);
+            let ended = group.end.is_some();
+            queue.update(|queue| queue.groups.extend((!queue.closed).then_some(group)));
+            if ended {
+                return;
+            }
+        }
+    }
+}
+
+impl Group {
+    fn failed(error: Error) -> Self {
+        Self {
+            task: Task::done(Ok(Vec::new())),
+            bytes: 0,
+            skipped: Vec::new(),
+            checkpoint: None,
+            end: Some(Err(error)),
+        }
+    }
+}
+
+pub struct Ahead {
+    /// Absent once it has ended, or has moved to its own thread.
+    feed: Option<Feed>,
+    background: bool,
+    limit: Limit,
+    queue: Arc<Monitor<Queue>>,
+    /// The group whose results are awaited.
+    awaited: Option<Group>,
+    events: VecDeque<Event>,
+    /// The checkpoint that holds once `events` are all delivered.
+    upcoming: Option<State>,
+    checkpoint: State,
+    since: u64,
+}
+
+impl Ahead {
+    pub fn new(mut input: Input, context: &Context, node: &Plan, background: bool, from: &Resume<'_>) -> Result<Self> {
+        let (mut left, mut pull) = (from.number(0), Pull { host: from.host, skipped: &mut Vec::new() });
+        while left > 0 {
+            left -= Some(input.skip(&mut pull, left)?)
+                .filter(|&count| count > 0)
+                .ok_or_else(crate::pipeline::saved::mismatch)?;
+        }
+        let (site, workers, checkpoint) = (context.site(node), Arc::clone(&context.workers), input.save());
+        let limit = match *site.work() {
+            Work::Hold { count } => Limit { groups: count, bytes: usize::MAX },
+            Work::Call { threads, .. } => Limit { groups: 2 * threads, bytes: usize::MAX },
+            _ => {
+                let threads = workers.threads.div_ceil(context.width);
+                Limit { groups: 3 * threads + 2, bytes: BYTES_PER_THREAD * threads }
+            }
+        };
+        let (own_pool, elements, bytes, skipped, until_checkpoint) = Default::default();
+        let feed = Some(Feed { input, site, workers, own_pool, elements, bytes, skipped, until_checkpoint });
+        let (queue, awaited, events, upcoming, since) = Default::default();
+        Ok(Self { feed, background, limit, queue, awaited, events, upcoming, checkpoint, since })
+    }
+
+    fn top_up(&mut self, host: &dyn Host) -> Result<()> {
+        if let Some(feed) = self.feed.take_if(|_| self.background) {
+            let (workers, queue, limit) = (Arc::clone(&feed.workers), Arc::clone(&self.queue), self.limit);
+            workers.thread(move || feed.run(&queue, limit))?;
+        }
+        // Beyond the first two groups, pulling more must not hold up a result that is ready.
+        let wanted = |queue: &Queue, added: usize| {
+            self.limit.has_room(queue) && (added < 2 || !queue.groups.front().is_some_and(|group| group.task.is_done()))
+        };
+        let mut added = 0;
+        while let Some(feed) = self.feed.as_mut().filter(|_| wanted(&lock(&self.queue.state), added)) {
+            let group = feed.next_group(host)?;
+            self.feed.take_if(|_| group.end.is_some());
+            lock(&self.queue.state).groups.push_back(group);
+            added += 1;
+        }
+        Ok(())
+    }
+
+    fn take_group(&mut self, pull: &mut Pull<'_>) -> Result<()> {
+        while self.awaited.is_none() {
+            self.top_up(pull.host)?;
+            self.queue.wait(pull.host, |queue| !queue.groups.is_empty())?;
+            self.awaited = self.queue.update(|queue| queue.groups.pop_front());
+        }
+        let events = self.awaited.as_ref().map(|group| group.task.wait(pull.host)).transpose()?;
+        if let (Some(events), Some(mut group)) = (events, self.awaited.take()) {
+            pull.skipped.append(&mut group.skipped);
+            (self.events, self.upcoming) = (events.into(), group.checkpoint);
+            self.events.extend(group.end.map(|end| end.map_or_else(Event::Failed, |()| Event::End)));
+        }
+        Ok(())
+    }
+
+    fn delivered(&mut self, count: usize) {
+        self.since += count as u64;
+        if let Some(checkpoint) = self.upcoming.take_if(|_| self.events.is_empty()) {
+            (self.checkpoint, self.since) = (checkpoint, 0);
+        }
+    }
+}
+
+impl Stage for Ahead {
+    fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
+        loop {
+            match self.events.pop_front() {
+                None => self.take_group(pull)?,
+                Some(Event::Element(element)) => {
+                    let mut rest = Some(element);
+                    let element = Element::take_from(&mut rest, most);
+                    rest.into_iter().for_each(|rest| self.events.push_front(Event::Element(rest)));
+                    self.delivered(element.as_ref().map_or(0, Element::count));
+                    return Ok(element);
+                }
+                Some(Event::Partial(element)) => return Ok(Some(element)),
+                Some(Event::Dropped(skipped)) => {
+                    pull.skipped.extend(skipped);
+                    self.delivered(1);
+                }
+                Some(Event::Failed(error)) => {
+                    self.events.push_front(Event::Failed(error.clone()));
+                    return Err(error);
+                }
+                Some(Event::End) => return Ok(None),
+            }
+        }
+    }
+
+    fn save(&self) -> State {
+        State { inputs: vec![self.checkpoint.clone()], ..State::of(&[self.since], []) }
+    }
+}
+
+impl Drop for Ahead {
+    fn drop(&mut self) {
+        drop(self.queue.update(|queue| std::mem::replace(queue, Queue { groups: VecDeque::new(), closed: true })));
+    }
+}

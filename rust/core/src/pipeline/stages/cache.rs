@@ -1,0 +1,52 @@
+//! Keeps the elements of the first complete pass in memory.
+
+use std::sync::{Arc, OnceLock};
+
+use super::{Element, Input, Pull, Resume, Stage, State};
+use crate::Result;
+use crate::pipeline::plan::{Context, Plan};
+
+pub type CacheStore = OnceLock<Vec<Element>>;
+
+pub struct Cache {
+    store: Arc<CacheStore>,
+    /// Absent if the store was complete at the start.
+    input: Option<Input>,
+    gathered: Vec<Element>,
+    position: usize,
+    epoch: u64,
+}
+
+impl Cache {
+    pub fn new(context: &Context, input: &Plan, store: Arc<CacheStore>, from: &Resume<'_>) -> Result<Self> {
+        // Always the input's first epoch, so that the contents do not depend on which pass happens to fill the store.
+        let first = Context { epoch: 0, ..context.clone() };
+        let input = store.get().is_none().then(|| first.build(input, Resume::fresh())).transpose()?;
+        let mut cache = Self { store, input, gathered: Vec::new(), position: 0, epoch: context.epoch };
+        let mut pull = Pull { host: from.host, skipped: &mut Vec::new() };
+        while (cache.position as u64) < from.number(0) && cache.next(&mut pull, 1)?.is_some() {}
+        Ok(cache)
+    }
+}
+
+impl Stage for Cache {
+    fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
+        let element = match &mut self.input {
+            None => self.store.get().and_then(|elements| elements.get(self.position)).cloned(),
+            Some(input) => {
+                let element = input.next(pull, 1)?.map(Element::detached);
+                match &element {
+                    Some(element) => self.gathered.push(element.clone()),
+                    None => drop(self.store.set(std::mem::take(&mut self.gathered))),
+                }
+                element
+            }
+        };
+        self.position += usize::from(element.is_some());
+        Ok(element.map(|element| element.again_in(self.epoch)))
+    }
+
+    fn save(&self) -> State {
+        State::of(&[self.position as u64], [])
+    }
+}

@@ -1,0 +1,75 @@
+//! Stages with several inputs at once: `zip` and `sample_from_datasets`.
+
+use super::{Element, Input, Pull, Resume, Stage, State};
+use crate::Result;
+use crate::random::{mix, unit};
+
+pub struct Zip {
+    inputs: Vec<Input>,
+    items: Vec<Element>,
+}
+
+impl Zip {
+    pub fn new(inputs: Vec<Input>, from: Resume<'_>) -> Self {
+        Self { inputs, items: from.held }
+    }
+}
+
+impl Stage for Zip {
+    fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
+        while let Some(input) = self.inputs.get_mut(self.items.len()) {
+            let Some(element) = input.next(pull, 1)? else { return Ok(None) };
+            self.items.push(element);
+        }
+        Ok(Some(Element::List(std::mem::take(&mut self.items))))
+    }
+
+    fn save(&self) -> State {
+        State::of(&[], &self.inputs).holding(&self.items)
+    }
+}
+
+pub struct Sample {
+    inputs: Vec<Input>,
+    /// Zero for an input that has ended.
+    weights: Vec<f64>,
+    key: u64,
+    stop_on_empty: bool,
+    draws: u64,
+}
+
+impl Sample {
+    pub fn new(inputs: Vec<Input>, weights: &[f64], key: u64, stop_on_empty: bool, from: &Resume<'_>) -> Self {
+        let weights = weights.iter().zip(1..).map(|(&weight, at)| if from.number(at) == 0 { weight } else { 0.0 });
+        Self { inputs, weights: weights.collect(), key, stop_on_empty, draws: from.number(0) }
+    }
+
+    fn choose(&self) -> Option<usize> {
+        let mut point = unit(mix(self.key, self.draws)) * self.weights.iter().sum::<f64>();
+        let hit = self.weights.iter().position(|weight| {
+            point -= weight;
+            point < 0.0
+        });
+        hit.or_else(|| self.weights.iter().rposition(|&weight| weight > 0.0))
+    }
+}
+
+impl Stage for Sample {
+    fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
+        while let Some(chosen) = self.choose() {
+            let element = self.inputs[chosen].next(pull, 1)?;
+            self.draws += 1;
+            match element {
+                Some(_) => return Ok(element),
+                None if self.stop_on_empty => self.weights.fill(0.0),
+                None => self.weights[chosen] = 0.0,
+            }
+        }
+        Ok(None)
+    }
+
+    fn save(&self) -> State {
+        let ended = self.weights.iter().map(|&weight| u64::from(weight == 0.0));
+        State::of(&std::iter::once(self.draws).chain(ended).collect::<Vec<_>>(), &self.inputs)
+    }
+}

@@ -1,0 +1,48 @@
+//! Calls the host for each element, on the thread that pulls.
+
+use std::sync::Arc;
+
+use super::{Element, Input, Pull, Resume, Stage, State};
+use crate::Result;
+use crate::pipeline::plan::Site;
+use crate::pipeline::work::Event;
+
+pub struct Map {
+    input: Input,
+    site: Arc<Site>,
+    /// The element whose call has not yet succeeded.
+    pending: Option<Element>,
+}
+
+impl Map {
+    pub fn new(input: Input, site: Arc<Site>, mut from: Resume<'_>) -> Self {
+        Self { input, site, pending: from.held.pop() }
+    }
+}
+
+impl Stage for Map {
+    fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
+        loop {
+            if self.pending.is_none() {
+                self.pending = self.input.next(pull, 1)?;
+            }
+            match self.pending.as_ref().map_or(Event::End, |element| self.site.call(element)) {
+                Event::Element(element) | Event::Partial(element) => {
+                    self.pending = None;
+                    return Ok(Some(element));
+                }
+                Event::Dropped(skipped) => {
+                    self.pending = None;
+                    pull.skipped.extend(skipped);
+                    pull.host.poll()?;
+                }
+                Event::Failed(error) => return Err(error),
+                Event::End => return Ok(None),
+            }
+        }
+    }
+
+    fn save(&self) -> State {
+        State::of(&[], [&self.input]).holding(&self.pending)
+    }
+}

@@ -1,0 +1,91 @@
+//! Stages that only count: a range of numbers, and `skip`, `shard` and `take`.
+
+use super::{Element, Input, Pull, Resume, Stage, State};
+use crate::Result;
+
+pub struct Range {
+    position: u64,
+    count: u64,
+    stamp: u64,
+}
+
+impl Range {
+    pub fn new(count: u64, stamp: u64, from: &Resume<'_>) -> Self {
+        Self { position: from.number(0), count, stamp }
+    }
+}
+
+impl Stage for Range {
+    fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
+        let value = self.position;
+        Ok((self.skip(pull, 1)? > 0).then_some(Element::Number { value, stamp: self.stamp }))
+    }
+
+    fn skip(&mut self, pull: &mut Pull<'_>, most: u64) -> Result<u64> {
+        if self.position % (1 << 12) == 1 << 11 {
+            pull.host.poll()?;
+        }
+        let count = most.min(self.count.saturating_sub(self.position));
+        self.position += count;
+        Ok(count)
+    }
+
+    fn save(&self) -> State {
+        State::of(&[self.position], [])
+    }
+}
+
+pub struct Slice {
+    input: Input,
+    skip: u64,
+    block: u64,
+    period: u64,
+    take: u64,
+    pulled: u64,
+    given: u64,
+}
+
+impl Slice {
+    pub fn new(input: Input, skip: u64, block: u64, period: u64, take: u64, from: &Resume<'_>) -> Self {
+        Self { input, skip, block, period, take, pulled: from.number(0), given: from.number(1) }
+    }
+
+    /// Passes over what comes before the next kept element, and tells how many may be kept from there on.
+    fn seek(&mut self, pull: &mut Pull<'_>) -> Result<u64> {
+        while self.given < self.take {
+            let unwanted = match self.pulled.checked_sub(self.skip) {
+                None => self.skip - self.pulled,
+                Some(_) if self.block == self.period => return Ok(self.take - self.given),
+                Some(since) => match since % self.period {
+                    phase if phase < self.block => return Ok((self.block - phase).min(self.take - self.given)),
+                    phase => self.period - phase,
+                },
+            };
+            match self.input.skip(pull, unwanted)? {
+                0 => break,
+                count => self.pulled += count,
+            }
+        }
+        Ok(0)
+    }
+
+    fn kept(&mut self, count: u64) {
+        (self.pulled, self.given) = (self.pulled + count, self.given + count);
+    }
+}
+
+impl Stage for Slice {
+    fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
+        let room @ 1.. = self.seek(pull)? else { return Ok(None) };
+        Ok(self.input.next(pull, room.min(most as u64) as usize)?.inspect(|element| self.kept(element.count() as u64)))
+    }
+
+    fn skip(&mut self, pull: &mut Pull<'_>, most: u64) -> Result<u64> {
+        let room @ 1.. = self.seek(pull)? else { return Ok(0) };
+        self.input.skip(pull, room.min(most)).inspect(|&count| self.kept(count))
+    }
+
+    fn save(&self) -> State {
+        State::of(&[self.pulled, self.given], [&self.input])
+    }
+}

@@ -1,0 +1,233 @@
+//! What is done to elements, as opposed to what chooses and orders them.
+
+use std::sync::Arc;
+
+use super::element::{Element, Foreign};
+use super::plan::{Function, Node, Reply, Site};
+use super::records::{Records, load};
+use super::stage::Skipped;
+use super::workers::Workers;
+use crate::array::Value;
+use crate::parse::{Fault, Outcome, Parser, Row};
+use crate::source::Medium;
+use crate::{Error, ErrorKind};
+
+/// Large records are read this many bytes at a time and parsed at once, while they are in cache.
+const LOAD_BYTES: u64 = 256 << 10;
+/// How many records are checked together. A bad one costs at most this many again.
+const CHECK_RECORDS: usize = 64;
+
+/// With `skip`, an element that fails is reported and dropped.
+pub enum Work {
+    /// Reads and checks records. A parser measures them for bucketing and, with `skip`, tries them out.
+    Check { parser: Option<Arc<Parser>>, skip: bool },
+    /// Parses each batch, or each record. With `whole`, the records before a fault make no batch.
+    Parse { parser: Arc<Parser>, label: Foreign, skip: bool, whole: bool },
+    /// Calls the host, on this many threads if done ahead.
+    Call { function: Function, skip: bool, threads: usize },
+    /// Nothing but holding this many elements ready.
+    Hold { count: usize },
+}
+
+/// The results of a parser, with the host's label for them.
+pub struct Parsed {
+    pub label: Foreign,
+    pub values: Vec<Value>,
+}
+
+/// What became of the next element of the input.
+pub enum Event {
+    Element(Element),
+    /// The records before a fault. Their batch does not count as done.
+    Partial(Element),
+    Dropped(Option<Skipped>),
+    Failed(Error),
+    End,
+}
+
+impl Site {
+    pub fn work(&self) -> &Work {
+        match &*self.node {
+            Node::Map { work, .. } | Node::Ahead { work, .. } => work,
+            _ => &Work::Hold { count: 0 },
+        }
+    }
+
+    /// Does the site's work on `elements`, up to the first that fails.
+    pub fn run(self: &Arc<Self>, elements: Vec<Element>, workers: Option<&Workers>) -> Vec<Event> {
+        let mut events = Vec::with_capacity(elements.len());
+        let mut emit = |event: Event| {
+            let go_on = !matches!(event, Event::Failed(_) | Event::End);
+            events.push(event);
+            go_on
+        };
+        match self.work() {
+            Work::Check { parser, skip } => {
+                Check { parser: parser.as_deref(), skip: *skip, workers }.run(elements, &mut emit)
+            }
+            Work::Parse { parser, .. } if parser.is_single() => {
+                let mut elements = elements;
+                load_ahead(&mut elements, workers);
+                elements.into_iter().flat_map(Element::singles).all(|record| self.parse(record, workers, &mut emit))
+            }
+            Work::Parse { .. } => elements.into_iter().all(|batch| self.parse(batch, workers, &mut emit)),
+            Work::Call { .. } | Work::Hold { .. } => elements.iter().all(|element| emit(self.call(element))),
+        };
+        events
+    }
+
+    pub fn call(self: &Arc<Self>, element: &Element) -> Event {
+        let Work::Call { function, skip, .. } = self.work() else { return Event::Element(element.clone()) };
+        match function(element) {
+            Ok(Reply::Value(value)) => Event::Element(Element::derived(self, element.recipe(), value)),
+            Ok(Reply::Keep) => Event::Element(element.clone()),
+            Ok(Reply::Drop) => Event::Dropped(None),
+            Ok(Reply::End) => Event::End,
+            Err(error) => {
+                let (error, length) = element.recipe().blame(error);
+                let skip = *skip && error.kind != ErrorKind::Interrupted;
+                if skip { Event::Dropped(Some(Skipped { error, length })) } else { Event::Failed(error) }
+            }
+        }
+    }
+
+    fn parse(
+        self: &Arc<Self>,
+        element: Element,
+        workers: Option<&Workers>,
+        emit: &mut impl FnMut(Event) -> bool,
+    ) -> bool {
+        let Work::Parse { parser, label, skip, whole } = self.work() else { return false };
+        let recipe = element.recipe();
+        let parsed = |values| Element::derived(self, recipe.clone(), Arc::new(Parsed { label: label.clone(), values }));
+        let mut records = match element {
+            Element::List(items) => items.into_iter().filter_map(into_records).collect(),
+            element => Vec::from_iter(into_records(element)),
+        };
+        let mut fault = match parse(parser, &mut records, workers) {
+            Ok(values) => return emit(Event::Element(parsed(values))),
+            Err(fault) => fault,
+        };
+        // Columns are filled one after another, so the fault may not be the first. Try the rows before it.
+        records =
+            records.into_iter().flat_map(|run| Element::Records(run).singles()).filter_map(into_records).collect();
+        loop {
+            let Some(row) = fault.row.or(parser.is_single().then_some(0)) else {
+                return emit(Event::Failed(fault.error));
+            };
+            let bad = records[row].clone();
+            records.truncate(row);
+            match (row > 0).then(|| parse(parser, &mut records, workers)) {
+                Some(Err(earlier)) => fault = earlier,
+                good => {
+                    if let Some(Ok(values)) = good.filter(|_| !whole) {
+                        emit(Event::Partial(parsed(values)));
+                    }
+                    return emit(rejection(&bad, fault.error, *skip && parser.is_single()));
+                }
+            }
+        }
+    }
+}
+
+fn into_records(element: Element) -> Option<Records> {
+    if let Element::Records(records) = element { Some(records) } else { None }
+}
+
+/// Skipping is for bad data. A failure of the machine or the network would go on to drop good records.
+fn rejection(record: &Records, error: Error, skip: bool) -> Event {
+    let error = record.origin.blame(error);
+    let bad_data = matches!(error.kind, ErrorKind::DataLoss | ErrorKind::InvalidArgument) || error.feature.is_some();
+    if skip && bad_data {
+        Event::Dropped(Some(Skipped { error, length: Some(record.bytes()) }))
+    } else {
+        Event::Failed(error)
+    }
+}
+
+fn rows(records: &[Records]) -> Vec<Row<'_>> {
+    let mut rows = Vec::with_capacity(records.iter().map(Records::count).sum());
+    records.iter().for_each(|run| rows.extend(run.rows()));
+    rows
+}
+
+/// Loads single records together, which saves reads. One that fails is loaded again in its turn, and reported then.
+fn load_ahead(elements: &mut Vec<Element>, workers: Option<&Workers>) {
+    let mut records: Vec<_> = elements.drain(..).filter_map(into_records).collect();
+    let _ = load(&mut records, workers);
+    elements.extend(records.into_iter().map(Element::Records));
+}
+
+/// Parses `records` as one batch.
+pub fn parse(parser: &Parser, records: &mut [Records], workers: Option<&Workers>) -> Outcome<Vec<Value>> {
+    let load = |records: &mut [Records]| {
+        let row_of = |records: &[Records], index: usize| records[..index].iter().map(Records::count).sum();
+        load(records, workers).map_err(|fault| Fault { row: fault.row.map(|index| row_of(records, index)), ..fault })
+    };
+    let on_disk = |records: &Records| !records.is_loaded() && records.origin.member.storage.medium() == Medium::Disk;
+    if !parser.takes_rows_piecemeal() || !records.iter().any(on_disk) {
+        load(records)?;
+        return parser.parse(&rows(records));
+    }
+    let mut batch = parser.start(records.iter().map(Records::count).sum())?;
+    let (mut rest, mut done) = (records.iter(), 0);
+    while rest.len() > 0 {
+        let (mut piece, mut bytes) = (Vec::new(), 0);
+        while let Some(next) = (bytes < LOAD_BYTES).then(|| rest.next()).flatten() {
+            bytes += next.bytes();
+            piece.push(next.clone());
+        }
+        load(&mut piece).map_err(|fault| fault.after(done))?;
+        let rows = rows(&piece);
+        batch.add(&rows)?;
+        done += rows.len();
+    }
+    batch.finish()
+}
+
+struct Check<'a> {
+    parser: Option<&'a Parser>,
+    skip: bool,
+    workers: Option<&'a Workers>,
+}
+
+impl Check<'_> {
+    fn run(&self, mut elements: Vec<Element>, emit: &mut impl FnMut(Event) -> bool) -> bool {
+        load_ahead(&mut elements, self.workers);
+        let mut records: Vec<_> = elements.into_iter().flat_map(Element::singles).filter_map(into_records).collect();
+        // Decoded records are tried alone, since their shapes need not agree, and keep their images for the batch.
+        let decodes = self.skip && self.parser.is_some_and(Parser::decodes);
+        records.iter_mut().filter(|_| decodes).for_each(|record| record.memo = Some(Arc::default()));
+        records.chunks_mut(if decodes { 1 } else { CHECK_RECORDS }).all(|records| self.sort_out(records, emit))
+    }
+
+    fn sort_out(&self, records: &mut [Records], emit: &mut impl FnMut(Event) -> bool) -> bool {
+        if records.is_empty() {
+            return true;
+        }
+        match self.attempt(records) {
+            Ok(()) => records.iter().all(|record| emit(Event::Element(Element::Records(record.clone())))),
+            Err(fault) if records.len() == 1 => emit(rejection(&records[0], fault.error, self.skip)),
+            Err(fault) => {
+                let (before, rest) = records.split_at_mut(fault.row.unwrap_or(records.len() / 2));
+                let (suspect, after) = rest.split_at_mut(1);
+                [before, suspect, after].into_iter().all(|part| self.sort_out(part, emit))
+            }
+        }
+    }
+
+    fn attempt(&self, records: &mut [Records]) -> Outcome<()> {
+        load(records, self.workers)?;
+        let Some(parser) = self.parser else { return Ok(()) };
+        let rows = rows(records);
+        if self.skip {
+            parser.parse(&rows)?;
+        }
+        let lengths = parser.bucket_lengths(&rows)?;
+        records
+            .iter_mut()
+            .zip(lengths)
+            .for_each(|(record, length)| record.length = length.try_into().unwrap_or(u32::MAX));
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! Files, pipes and devices of this machine.
+
+use std::fs::{File, Metadata, OpenOptions};
+use std::io::{self, Read};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::{Medium, Opened, ReadAt, Stop, Storage};
+use crate::{Error, ErrorKind, Result};
+
+/// How often a wait on a pipe looks whether its reader has gone.
+const POLL_MILLISECONDS: i32 = 20;
+
+static HELD_OPEN: AtomicUsize = AtomicUsize::new(0);
+
+pub struct Local {
+    path: PathBuf,
+    name: String,
+    medium: Medium,
+}
+
+impl Local {
+    pub fn new(path: PathBuf, name: String, medium: Medium) -> Self {
+        Self { path, name, medium }
+    }
+}
+
+impl Storage for Local {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn medium(&self) -> Medium {
+        self.medium
+    }
+
+    fn open(&self, stop: &Stop) -> Result<Opened> {
+        // Without this flag, opening a FIFO waits for its writer and cannot be stopped.
+        let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(&self.path)?;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            return Ok(Opened::Stream(Box::new(Pipe { file, stop: stop.clone() })));
+        }
+        let budget = descriptor_budget();
+        let hold = HELD_OPEN.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |n| (n < budget).then_some(n + 1));
+        Ok(Opened::Seekable(Arc::new(Regular {
+            path: self.path.clone(),
+            metadata,
+            held: hold.is_ok().then_some(file),
+        })))
+    }
+}
+
+/// A quarter of the process's descriptors may stay open. Files beyond that are opened anew for each read.
+fn descriptor_budget() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is a valid place for the answer. A failure leaves it at zero.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    (limit.rlim_cur / 4).min(4096) as usize
+}
+
+struct Regular {
+    path: PathBuf,
+    metadata: Metadata,
+    held: Option<File>,
+}
+
+impl Regular {
+    fn reopen(&self) -> Result<File> {
+        let file = File::open(&self.path)?;
+        let now = file.metadata()?;
+        if (now.dev(), now.ino()) != (self.metadata.dev(), self.metadata.ino()) {
+            return Err(Error::data_loss("the file was replaced while it was read"));
+        }
+        Ok(file)
+    }
+}
+
+impl ReadAt for Regular {
+    fn size(&self) -> u64 {
+        self.metadata.len()
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
+        loop {
+            let result = match &self.held {
+                Some(file) => file.read_at(buffer, offset),
+                None => self.reopen()?.read_at(buffer, offset),
+            };
+            if !matches!(&result, Err(error) if error.kind() == io::ErrorKind::Interrupted) {
+                return Ok(result?);
+            }
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn will_need(&self, offset: u64, length: u64) {
+        if let Some(file) = &self.held {
+            // SAFETY: the descriptor is open, and the call touches no memory of ours.
+            unsafe { libc::posix_fadvise(file.as_raw_fd(), offset as _, length as _, libc::POSIX_FADV_WILLNEED) };
+        }
+    }
+}
+
+impl Drop for Regular {
+    fn drop(&mut self) {
+        HELD_OPEN.fetch_sub(usize::from(self.held.is_some()), Ordering::Relaxed);
+    }
+}
+
+struct Pipe {
+    file: File,
+    stop: Stop,
+}
+
+impl Read for Pipe {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while !self.stop.load(Ordering::Relaxed) {
+            let mut request = libc::pollfd { fd: self.file.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+            // SAFETY: `request` is one valid entry for an open descriptor.
+            if unsafe { libc::poll(&mut request, 1, POLL_MILLISECONDS) } > 0 {
+                match self.file.read(buffer) {
+                    Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
+                    result => return result,
+                }
+            }
+        }
+        Err(Error::new(ErrorKind::Cancelled, "the reader was closed").into())
+    }
+}

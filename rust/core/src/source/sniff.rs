@@ -1,0 +1,91 @@
+//! Tells what a file is from its first bytes.
+
+use std::io::Read;
+
+use super::Compression;
+use super::inflate::Inflater;
+use crate::{Error, Result, framing};
+
+/// How many bytes to look at.
+pub const HEAD: usize = 512;
+
+pub fn compression(head: &[u8], declared: Option<Compression>) -> Result<Compression> {
+    // A good header comes first, since a record's length may spell the magic number of either container.
+    let found = if framing::length(head).is_some() {
+        Compression::Plain
+    } else if head.starts_with(b"\x1f\x8b\x08") {
+        Compression::Gzip
+    } else if is_zlib(head) {
+        Compression::Zlib
+    } else if head.is_empty() || foreign(head).is_some() {
+        return Ok(Compression::Plain);
+    } else {
+        // Damaged at its very start. The reader that is tried will say how.
+        return Ok(declared.unwrap_or(Compression::Plain));
+    };
+    let name = |compression| match compression {
+        Compression::Plain => ("uncompressed", ""),
+        Compression::Gzip => ("GZIP-compressed", "GZIP"),
+        Compression::Zlib => ("ZLIB-compressed", "ZLIB"),
+    };
+    match declared {
+        Some(declared) if declared != found => Err(Error::data_loss(format!(
+            "compression_type is {:?} but the file is {}; leave compression_type out, or pass {:?}",
+            name(declared).1,
+            name(found).0,
+            name(found).1
+        ))),
+        _ => Ok(found),
+    }
+}
+
+/// One pair of bytes in a thousand passes for a zlib header, so the stream must also start to inflate.
+fn is_zlib(head: &[u8]) -> bool {
+    let [method, flags, ..] = *head else { return false };
+    let mut inflater = Inflater::new(head, Compression::Zlib);
+    method & 0x8f == 8
+        && u16::from_be_bytes([method, flags]).is_multiple_of(31)
+        && !(head.len() >= framing::HEADER && is_text(head))
+        && (inflater.read(&mut [0]).is_ok() || inflater.was_cut())
+}
+
+fn is_text(head: &[u8]) -> bool {
+    let utf8 = std::str::from_utf8(head).map_or_else(|error| error.error_len().is_none(), |_| true);
+    utf8 && head.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
+}
+
+/// The complaint about a file that is of some other known format.
+pub fn foreign(head: &[u8]) -> Option<String> {
+    const DECOMPRESS: &str = "decompress it first, as TFRecord files use only GZIP and ZLIB";
+    const SIGNATURES: &[(&[u8], &str, &str)] = &[
+        (b"version https://git-lfs", "a Git LFS pointer", "run `git lfs pull` to fetch the data"),
+        (b"PAR1", "a Parquet file", "convert it with `tfrio convert`"),
+        (b"PK\x03\x04", "a zip archive", "unzip it first"),
+        (b"PK\x05\x06", "a zip archive", "unzip it first"),
+        (b"\xff\x06\0\0sNaPpY", "a snappy file", DECOMPRESS),
+        (b"\x82SNAPPY", "a snappy file", DECOMPRESS),
+        (b"\x28\xb5\x2f\xfd", "a zstd file", DECOMPRESS),
+        (b"\xfd7zXZ", "an xz file", DECOMPRESS),
+        (b"BZh", "a bzip2 file", DECOMPRESS),
+        (b"\x04\x22\x4d\x18", "an lz4 file", DECOMPRESS),
+        (b"\x1f\x8b\x08", "a file that was gzipped twice", "gunzip it once"),
+        (b"\x93NUMPY", "a numpy file", "load it with numpy"),
+        (b"\x89PNG", "a PNG image", "pack folders of images with `tfrio pack`"),
+        (b"\xff\xd8\xff", "a JPEG image", "pack folders of images with `tfrio pack`"),
+    ];
+    let head = &head[..head.len().min(HEAD)];
+    let text = head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(head).trim_ascii_start();
+    let (what, fix) = match SIGNATURES.iter().find(|(signature, ..)| head.starts_with(signature)) {
+        Some(&(_, what, fix)) => (what, fix),
+        None if head.get(257..262) == Some(b"ustar") => ("a tar archive", "extract it first"),
+        // The first byte of a cut header is often printable.
+        None if head.len() < 3 || !is_text(head) => return None,
+        None if text.starts_with(b"<") => ("an HTML or XML page", "the download probably failed, so fetch it again"),
+        None if text.starts_with(b"{") => ("JSON text", "convert JSON Lines with `tfrio convert`"),
+        None if text.iter().any(|byte| b",;\t".contains(byte)) => {
+            ("CSV or other text", "read it with a CSV reader and write its rows with TFRecordWriter")
+        }
+        None => ("plain text", "check the path"),
+    };
+    Some(format!("this is not a TFRecord file: it looks like {what}; {fix}"))
+}
