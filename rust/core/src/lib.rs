@@ -11,4 +11,6 @@ pub mod process;
 pub mod checksum;
 pub mod framing;
 
+pub mod write;
+
 pub use error::{Error, ErrorKind, Result};

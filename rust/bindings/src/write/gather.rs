@@ -1,0 +1,230 @@
+//! Copies Python values into the core's lists. What is common is read here; `tfrio._values` converts the rest.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::ffi::CString;
+use std::iter::once;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use numpy::{Element, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::{PyOverflowError, PyTypeError, PyUserWarning, PyValueError};
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, PyString, PyTuple, PyType};
+use tfrio_core::Error;
+use tfrio_core::error::printable;
+use tfrio_core::write::{Batch, Column, Kind, List, Values, example};
+
+use crate::errors::{OrRaise, to_python};
+
+/// As deep as a numpy array can be. It also stops a list that holds itself.
+const DEEPEST: usize = 64;
+
+type Object<'py> = Bound<'py, PyAny>;
+
+thread_local! {
+    /// The last call's memory. Fresh pages would cost more than the copy into them.
+    static SPARE: Cell<Values> = Cell::default();
+}
+
+/// Encodes an `Example`, or a `SequenceExample` unless `sequences` is `None`.
+pub fn example(features: &Object<'_>, sequences: &Object<'_>, warned: &AtomicBool) -> PyResult<Vec<u8>> {
+    let mut gatherer = Gatherer::new(features.py(), warned);
+    let features = if features.is_none() && !sequences.is_none() { Vec::new() } else { items(features)? };
+    let sequences = (!sequences.is_none()).then(|| items(sequences)).transpose()?;
+    let mut lists = gatherer.each(&features, Gatherer::list)?;
+    let mut columns = sequences.as_ref().map(|items| gatherer.each(items, Gatherer::column)).transpose()?;
+    example::encode(&gatherer.values, &mut lists, columns.as_deref_mut()).or_raise(gatherer.py)
+}
+
+pub fn with_batch(
+    columns: &Object<'_>,
+    warned: &AtomicBool,
+    action: impl FnOnce(&Batch<'_>) -> PyResult<()>,
+) -> PyResult<()> {
+    let mut gatherer = Gatherer::new(columns.py(), warned);
+    let items = items(columns)?;
+    let columns = gatherer.each(&items, Gatherer::column)?;
+    action(&Batch::new(&gatherer.values, columns).or_raise(gatherer.py)?)
+}
+
+/// The content of `bytes`, of `str` as UTF-8, or of a `bytearray`.
+pub fn bytes_of<'a>(value: &'a Object<'_>) -> PyResult<Cow<'a, [u8]>> {
+    if let Ok(array) = value.cast::<PyByteArray>() {
+        return Ok(array.to_vec().into());
+    }
+    Ok(text_of(value)?.ok_or_else(|| wrong_type("expected bytes or str", value))?.into())
+}
+
+pub fn text_of<'a>(value: &'a Object<'_>) -> PyResult<Option<&'a [u8]>> {
+    if let Ok(text) = value.cast::<PyString>() {
+        return Ok(Some(text.to_str()?.as_bytes()));
+    }
+    Ok(value.cast::<PyBytes>().ok().map(|bytes| bytes.as_bytes()))
+}
+
+/// Calls a function of `tfrio._values`.
+pub fn convert<'py>(function: &str, value: &Object<'py>) -> PyResult<Object<'py>> {
+    static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
+    let py = value.py();
+    MODULE
+        .get_or_try_init(py, || py.import("tfrio._values").map(Bound::unbind))?
+        .bind(py)
+        .call_method1(function, (value,))
+}
+
+fn items<'py>(mapping: &Object<'py>) -> PyResult<Vec<(Object<'py>, Object<'py>)>> {
+    if let Ok(dict) = mapping.cast_exact::<PyDict>() {
+        return Ok(dict.iter().collect());
+    }
+    let mapping = mapping.cast::<PyMapping>().map_err(|_| wrong_type("expected a dict of features", mapping))?;
+    mapping.items()?.extract()
+}
+
+fn wrong_type(expected: &str, found: &Object<'_>) -> PyErr {
+    match found.get_type().name() {
+        Ok(name) => PyTypeError::new_err(format!("{expected}, found {name}")),
+        Err(error) => error,
+    }
+}
+
+/// Names the feature in an error about its value.
+fn in_feature(py: Python<'_>, error: PyErr, key: &[u8]) -> PyErr {
+    let reason = error.value(py).to_string();
+    if error.is_instance_of::<PyTypeError>(py) {
+        PyTypeError::new_err(format!("feature '{}': {reason}", printable(&String::from_utf8_lossy(key))))
+    } else if error.is_instance_of::<PyValueError>(py) {
+        to_python(py, &Error::invalid(reason).in_feature(key))
+    } else {
+        error
+    }
+}
+
+struct Gatherer<'a, 'py> {
+    py: Python<'py>,
+    values: Values,
+    warned: &'a AtomicBool,
+}
+
+impl Drop for Gatherer<'_, '_> {
+    fn drop(&mut self) {
+        self.values.clear();
+        SPARE.set(std::mem::take(&mut self.values));
+    }
+}
+
+impl<'a, 'py> Gatherer<'a, 'py> {
+    fn new(py: Python<'py>, warned: &'a AtomicBool) -> Self {
+        Self { py, values: SPARE.take(), warned }
+    }
+
+    /// Reads every value that is not `None`.
+    fn each<'k, T>(
+        &mut self,
+        items: &'k [(Object<'_>, Object<'_>)],
+        read: impl Fn(&mut Self, &Object<'_>) -> PyResult<T>,
+    ) -> PyResult<Vec<(&'k [u8], T)>> {
+        let mut entries = Vec::with_capacity(items.len());
+        for (key, value) in items.iter().filter(|(_, value)| !value.is_none()) {
+            let name = text_of(key)?.ok_or_else(|| wrong_type("a feature's key must be a str", key))?;
+            entries.push((name, read(self, value).map_err(|error| in_feature(self.py, error, name))?));
+            if self.values.take_rounded() && !self.warned.swap(true, Ordering::Relaxed) {
+                let message = format!(
+                    "feature {:?} loses precision: the format stores float64 values as float32. Convert them yourself \
+                     to silence this, or keep them exact with serialize_tensor",
+                    String::from_utf8_lossy(name)
+                );
+                PyErr::warn(self.py, &self.py.get_type::<PyUserWarning>(), &CString::new(message)?, 2)?;
+            }
+        }
+        Ok(entries)
+    }
+
+    #[inline]
+    fn list(&mut self, value: &Object<'_>) -> PyResult<List> {
+        let mut list = List::default();
+        self.push(&mut list, value, 0)?;
+        Ok(list)
+    }
+
+    fn column(&mut self, value: &Object<'_>) -> PyResult<Column> {
+        if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
+            let row =
+                |row: PyResult<Object<'_>>| row.and_then(|it| (!it.is_none()).then(|| self.list(&it)).transpose());
+            return Ok(Column::Uneven(value.try_iter()?.map(row).collect::<PyResult<_>>()?));
+        }
+        if let Some(array) = plain_array(value)
+            && let Some(&rows) = array.shape().first()
+            && array.dtype().kind() != b'O'
+        {
+            self.values.stagger();
+            return Ok(Column::even(self.list(value)?, rows));
+        }
+        match convert("as_column", value)?.extract::<(Object<'_>, Option<Bound<'_, PyArrayDyn<i64>>>)>()? {
+            (rows, None) => self.column(&rows),
+            (all, Some(splits)) => Column::split(self.list(&all)?, &splits.to_vec()?).or_raise(self.py),
+        }
+    }
+
+    fn push(&mut self, list: &mut List, value: &Object<'_>, depth: usize) -> PyResult<()> {
+        static INTEGER: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+        static FLOAT32: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+        let py = self.py;
+        let pushed = if let Ok(float) = value.cast_exact::<PyFloat>() {
+            self.values.push_doubles(list, once(float.value()))
+        } else if value.is_exact_instance_of::<PyInt>() {
+            self.values.push_ints(list, once(int64(value)?))
+        } else if let Some(text) = text_of(value)? {
+            self.values.push_string(list, text)
+        } else if depth > DEEPEST {
+            Err(Error::invalid(format!("lists are nested more than {DEEPEST} deep")))
+        } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
+            return value.try_iter()?.try_for_each(|item| self.push(list, &item?, depth + 1));
+        } else if let Some(array) = plain_array(value) {
+            return self.push_array(list, array, depth);
+        } else if value.is_instance_of::<PyInt>() || value.is_instance(INTEGER.import(py, "numpy", "integer")?)? {
+            self.values.push_ints(list, once(int64(value)?))
+        } else if value.is_instance_of::<PyFloat>() || value.is_instance(FLOAT32.import(py, "numpy", "float32")?)? {
+            self.values.push_doubles(list, once(value.extract()?))
+        } else {
+            return self.push(list, &convert("as_value", value)?, depth + 1);
+        };
+        pushed.or_raise(py)
+    }
+
+    fn push_array(&mut self, list: &mut List, array: &Bound<'_, PyUntypedArray>, depth: usize) -> PyResult<()> {
+        let (values, dtype) = (&mut self.values, array.dtype());
+        let pushed = match (dtype.kind(), dtype.itemsize()) {
+            (b'i', 8) => read(array, |ints: &[i64]| values.push_ints(list, ints.iter().copied())),
+            (b'i', 4) => read(array, |ints: &[i32]| values.push_ints(list, ints.iter().map(|&int| int.into()))),
+            (b'u', 1) => read(array, |ints: &[u8]| values.push_ints(list, ints.iter().map(|&int| int.into()))),
+            (b'f', 4) => read(array, |floats: &[f32]| values.push_floats(list, floats)),
+            (b'f', 8) => read(array, |doubles: &[f64]| values.push_doubles(list, doubles.iter().copied())),
+            // No element shows the kind, and object arrays are how strings are held.
+            (b'O' | b'S' | b'U' | b'T', _) if array.is_empty() => Some(values.declare(list, Kind::Bytes)),
+            _ => None,
+        };
+        match pushed {
+            Some(result) => result.or_raise(self.py),
+            None => self.push(list, &convert("as_flat", array)?, depth + 1),
+        }
+    }
+}
+
+fn int64(value: &Object<'_>) -> PyResult<i64> {
+    value.extract().map_err(|error: PyErr| match error.is_instance_of::<PyOverflowError>(value.py()) {
+        true => PyValueError::new_err(format!("{value} does not fit int64")),
+        false => error,
+    })
+}
+
+/// A subclass may mean more than its memory holds, as a masked array does.
+fn plain_array<'a, 'py>(value: &'a Object<'py>) -> Option<&'a Bound<'py, PyUntypedArray>> {
+    value.cast_exact().ok()
+}
+
+/// Shows `action` the elements, if they lie in order, aligned and in this machine's byte order.
+fn read<T: Element, R>(array: &Bound<'_, PyUntypedArray>, action: impl FnOnce(&[T]) -> R) -> Option<R> {
+    let typed = array.cast::<PyArrayDyn<T>>().ok().filter(|_| array.is_c_contiguous() && array.is_aligned())?;
+    Some(action(typed.try_readonly().ok()?.as_slice().ok()?))
+}

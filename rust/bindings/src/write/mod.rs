@@ -1,0 +1,50 @@
+//! The writing side of the native module.
+
+mod gather;
+mod host;
+mod writer;
+
+use std::sync::atomic::AtomicBool;
+
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use tfrio_core::Error;
+use tfrio_core::dtype::DType;
+use tfrio_core::write::tensor;
+
+use crate::errors::OrRaise;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<writer::PyWriter>()?;
+    module.add_function(wrap_pyfunction!(serialize_example, module)?)?;
+    module.add_function(wrap_pyfunction!(serialize_tensor, module)?)?;
+    module.add_function(wrap_pyfunction!(shard_suffix, module)?)
+}
+
+#[pyfunction]
+fn serialize_example<'py>(
+    features: &Bound<'py, PyAny>,
+    sequences: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyBytes>> {
+    static WARNED: AtomicBool = AtomicBool::new(false);
+    Ok(PyBytes::new(features.py(), &gather::example(features, sequences, &WARNED)?))
+}
+
+#[pyfunction]
+fn serialize_tensor<'py>(
+    py: Python<'py>,
+    dtype: &str,
+    shape: Vec<u64>,
+    parts: Vec<Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyBytes>> {
+    let known = DType::ALL.into_iter().find(|known| known.to_string() == dtype);
+    let dtype = known.ok_or_else(|| Error::invalid(format!("a tensor cannot hold {dtype}"))).or_raise(py)?;
+    let parts = parts.iter().map(gather::bytes_of).collect::<PyResult<Vec<_>>>()?;
+    let parts: Vec<&[u8]> = parts.iter().map(AsRef::as_ref).collect();
+    Ok(PyBytes::new(py, &tensor::encode(dtype, &shape, &parts).or_raise(py)?))
+}
+
+#[pyfunction]
+fn shard_suffix(number: usize, count: usize) -> String {
+    tfrio_core::write::shard_suffix(number, count)
+}

@@ -1,0 +1,230 @@
+//! One file of records: its buffer, its compression and its index.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{Read, Seek, Write};
+
+use super::append;
+use super::deflate::{BLOCK, Compression, Deflater};
+use super::local::{LocalFile, local_files};
+use super::sink::{Naming, Opener, Sink, index_name};
+use crate::framing::{self, OVERHEAD};
+use crate::process::usable_cores;
+use crate::{Error, Result};
+
+const PLAIN_BUFFER: usize = 128 << 10;
+/// What the buffers of a set of shards may hold together, as far as the smallest useful buffer allows.
+const BUFFER_BUDGET: usize = 64 << 20;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Format {
+    pub compression: Option<Compression>,
+    /// Whether `NAME.idx` is written too.
+    pub index: bool,
+}
+
+/// DALI's index: a line of `offset size` for each frame.
+struct Index {
+    sink: Box<dyn Sink>,
+    lines: Vec<u8>,
+    offset: u64,
+}
+
+impl Index {
+    fn open(open: &mut Opener, name: &OsStr, naming: Naming) -> Result<Self> {
+        Ok(Self { sink: open(&index_name(name), naming)?, lines: Vec::new(), offset: 0 })
+    }
+
+    fn add(&mut self, frame: u64) -> Result<()> {
+        writeln!(self.lines, "{} {frame}", self.offset)?;
+        self.offset += frame;
+        Ok(())
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        self.sink.write(&std::mem::take(&mut self.lines))
+    }
+}
+
+pub struct RecordFile {
+    name: String,
+    sink: Box<dyn Sink>,
+    deflater: Option<Deflater>,
+    index: Option<Index>,
+    buffer: Vec<u8>,
+    /// For a compressed file, a whole number of blocks.
+    limit: usize,
+    /// Whether this continues a file that has records.
+    continues: bool,
+}
+
+impl RecordFile {
+    /// Starts one of `peers` files that are written at the same time.
+    pub fn create(open: &mut Opener, name: &OsStr, naming: Naming, format: Format, peers: usize) -> Result<Self> {
+        let located = |error: Error| error.in_file(&name.to_string_lossy());
+        let mut sink = open(name, naming).map_err(located)?;
+        let index = format.index.then(|| Index::open(open, name, naming)).transpose();
+        let index = index.map_err(located).inspect_err(|_| drop(sink.abandon(false)))?;
+        Ok(Self::new(name, sink, index, format, peers))
+    }
+
+    pub fn append(name: &OsStr, format: Format, sync: bool) -> Result<Self> {
+        let mut index = None;
+        let mut resume = || -> Result<_> {
+            let mut file = LocalFile::lock_for_append(name)?;
+            index = format.index.then(|| Index::open(&mut local_files(sync), name, Naming::Final)).transpose()?;
+            let container = format.compression.map(|compression| compression.container);
+            let count = append::check(&file, container, |frame| index.as_mut().map_or(Ok(()), |it| it.add(frame)))?;
+            // TensorFlow stops at an empty gzip member, so a stream without records is replaced, not continued.
+            let (position, mut empty_stream) = (if count > 0 { file.metadata()?.len() } else { 0 }, Vec::new());
+            if count == 0 {
+                file.rewind()?;
+                file.read_to_end(&mut empty_stream)?;
+            }
+            let mut sink = LocalFile::resume(file, name, position, empty_stream, sync)?;
+            sink.remove_index()?;
+            Ok((sink, count > 0))
+        };
+        match resume() {
+            Ok((sink, continues)) => Ok(Self { continues, ..Self::new(name, Box::new(sink), index, format, 1) }),
+            Err(error) => {
+                index.and_then(|mut index| index.sink.abandon(false));
+                Err(error.in_file(&name.to_string_lossy()))
+            }
+        }
+    }
+
+    fn new(name: &OsStr, sink: Box<dyn Sink>, index: Option<Index>, format: Format, peers: usize) -> Self {
+        let share = BUFFER_BUDGET / peers;
+        let (deflater, limit) = match format.compression {
+            None => (None, share.clamp(8 << 10, PLAIN_BUFFER)),
+            Some(settings) => {
+                let cores = usable_cores();
+                (Some(Deflater::new(settings, cores)), (share / BLOCK).clamp(1, 8 * cores) * BLOCK)
+            }
+        };
+        let name = name.to_string_lossy().into_owned();
+        Self { name, sink, deflater, index, buffer: Vec::new(), limit, continues: false }
+    }
+
+    /// Whether this many bytes of frames would only be buffered.
+    pub fn has_room(&self, size: usize) -> bool {
+        self.buffer.len() + size < self.limit
+    }
+
+    pub fn write_record(&mut self, data: &[u8]) -> Result<()> {
+        self.located(|file| {
+            file.push(&[&framing::header(data.len() as u64), data, &framing::footer(data)])?;
+            file.index.as_mut().map_or(Ok(()), |index| index.add((data.len() + OVERHEAD) as u64))
+        })
+    }
+
+    pub fn write_frames(&mut self, bytes: &[u8]) -> Result<()> {
+        self.located(|file| {
+            file.push(&[bytes])?;
+            let Some(index) = &mut file.index else { return Ok(()) };
+            frames(bytes).try_for_each(|frame| index.add(frame.len() as u64))
+        })
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.located(|file| {
+            let ending = file.drain_to_end()?;
+            file.sink.checkpoint(&ending)
+        })
+    }
+
+    pub fn seal(&mut self) -> Result<()> {
+        self.located(|file| {
+            let ending = file.drain_to_end()?;
+            if !ending.is_empty() {
+                file.sink.write(&ending)?;
+            }
+            (file.buffer, file.deflater) = (Vec::new(), None);
+            file.index.as_mut().map_or(Ok(()), |index| index.sink.seal())?;
+            file.sink.seal()
+        })
+    }
+
+    pub fn aim(&mut self, name: &OsStr) -> Result<()> {
+        self.name = name.to_string_lossy().into_owned();
+        self.located(|file| {
+            file.sink.aim(name)?;
+            file.index.as_mut().map_or(Ok(()), |index| index.sink.aim(&index_name(name)))
+        })
+    }
+
+    pub fn withdraw(&mut self) -> Result<()> {
+        self.located(|file| file.sink.withdraw())
+    }
+
+    /// In this order, no index ever stands beside another file's data.
+    pub fn publish(&mut self) -> Result<()> {
+        self.located(|file| {
+            file.sink.remove_index()?;
+            file.sink.publish()?;
+            file.index.as_mut().map_or(Ok(()), |index| index.sink.publish())
+        })
+    }
+
+    /// With `drain`, buffered records join the partial data first. After a failed write they must not.
+    pub fn abandon(&mut self, drain: bool) -> Option<OsString> {
+        if drain && !self.buffer.is_empty() {
+            let _ = self.drain();
+        }
+        self.index.take().and_then(|mut index| index.sink.abandon(false));
+        self.sink.abandon(true)
+    }
+
+    fn located(&mut self, action: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        action(self).map_err(|error| error.in_file(&self.name))
+    }
+
+    /// `parts` make up whole frames. A plain file is written up to such a boundary, and a compressed one in whole blocks.
+    fn push(&mut self, parts: &[&[u8]]) -> Result<()> {
+        if self.deflater.is_none() {
+            let size = parts.iter().map(|part| part.len()).sum();
+            if !self.has_room(size) {
+                self.drain()?;
+            }
+            if !self.has_room(size) {
+                return parts.iter().try_for_each(|part| self.sink.write(part));
+            }
+        }
+        for &(mut part) in parts {
+            while let Some((head, rest)) = part.split_at_checked(self.limit - self.buffer.len()) {
+                self.buffer.extend_from_slice(head);
+                self.drain()?;
+                part = rest;
+            }
+            self.buffer.extend_from_slice(part);
+        }
+        Ok(())
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        match &mut self.deflater {
+            // Nothing is added to a continued file until there are records: an empty member would hide later ones.
+            Some(deflater) if !self.buffer.is_empty() || !(deflater.is_started() || self.continues) => {
+                self.sink.write(&deflater.compress(&self.buffer)?)?;
+            }
+            None if !self.buffer.is_empty() => self.sink.write(&self.buffer)?,
+            _ => {}
+        }
+        self.buffer.clear();
+        self.index.as_mut().filter(|index| !index.lines.is_empty()).map_or(Ok(()), Index::drain)
+    }
+
+    /// Returns what the file then lacks to be whole.
+    fn drain_to_end(&mut self) -> Result<Vec<u8>> {
+        self.drain()?;
+        Ok(self.deflater.as_ref().filter(|deflater| deflater.is_started()).map(Deflater::ending).unwrap_or_default())
+    }
+}
+
+/// Splits frames that were made here, and so need no check.
+pub fn frames(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let length = framing::claimed_length(bytes.first_chunk()?) as usize;
+        bytes.split_off(..length + OVERHEAD)
+    })
+}
