@@ -3,9 +3,8 @@
 import pickle
 
 import pytest
-from written import run
-
 import tfrio
+from written import run
 
 
 def example():

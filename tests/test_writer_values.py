@@ -8,10 +8,9 @@ from collections import OrderedDict
 
 import numpy as np
 import pytest
-from written import features, listed, records
-
 import tfrio
 from tfrio.errors import InvalidArgumentError
+from written import features, listed, records
 
 GRID = np.arange(6).reshape(2, 3)
 NUMBERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", ">i4", ">i8", ">u8", "f2", "f4", "f8", "g", ">f4", ">f8"]
@@ -81,6 +80,14 @@ def test_arrays_are_read_in_c_order_whatever_their_layout(dtype):
     for array in [grid, grid.T, np.asfortranarray(grid), grid[::-1, ::2], np.broadcast_to(grid[0], (2, 3))]:
         assert features(tfrio.serialize_example({"x": array})) == {"x": (kind, array.ravel().tolist())}
         assert [features(it) for it in records(batch_bytes({"x": array}))] == [{"x": (kind, r)} for r in array.tolist()]
+
+
+def test_single_numbers_of_every_width_under_keys_of_every_length():
+    for length in range(130):
+        for value in [0.5, -1, *(1 << bits for bits in range(0, 63, 7))]:
+            record = tfrio.serialize_example({"k" * length: value})
+            assert features(record)["k" * length][1] == [value]
+            assert record == tfrio.Example.FromString(record).SerializeToString()
 
 
 def test_float32_bits_are_kept():
@@ -169,7 +176,7 @@ def test_a_batch_is_its_rows_written_one_by_one():
         "text": np.array([b"x" * n for n in lengths], object),
         "some": [None if n % 3 else str(n) for n in lengths],
         "lists": lists,
-        **{"k" * size: lengths**size for size in (0, 45, 46, 47, 130)},
+        **{"k" * size: flat[size : size + count] for size in (0, 47, 48, 49, 111, 112, 130)},
     }
     indices = [(row, i) for row, n in enumerate(lengths) for i in range(n)]
     columns = {**rows, "ragged": ragged(flat, splits), "sparse": sparse(indices, flat, [count, 60])}

@@ -3,6 +3,8 @@ from typing import Any, Self, final
 
 from tfrio._options import Deflate
 
+__all__ = ["Writer", "__version__", "serialize_example", "serialize_tensor", "shard_suffix"]
+
 __version__: str
 
 @final

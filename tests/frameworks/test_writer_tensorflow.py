@@ -4,9 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 import tensorflow as tf
-from written import run, write
-
 import tfrio
+from written import run, write
 
 DTYPES = [*"?bhiqBHIQefdFD", ml_dtypes.bfloat16]
 

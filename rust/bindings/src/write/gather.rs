@@ -1,7 +1,7 @@
 //! Copies Python values into the core's lists. What is common is read here; `tfrio._values` converts the rest.
 
 use std::borrow::Cow;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::CString;
 use std::iter::once;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,6 +25,7 @@ type Object<'py> = Bound<'py, PyAny>;
 thread_local! {
     /// The last call's memory. Fresh pages would cost more than the copy into them.
     static SPARE: Cell<Values> = Cell::default();
+    static KEY_ORDER: RefCell<Vec<usize>> = RefCell::default();
 }
 
 /// Encodes an `Example`, or a `SequenceExample` unless `sequences` is `None`.
@@ -32,9 +33,10 @@ pub fn example(features: &Object<'_>, sequences: &Object<'_>, warned: &AtomicBoo
     let mut gatherer = Gatherer::new(features.py(), warned);
     let features = if features.is_none() && !sequences.is_none() { Vec::new() } else { items(features)? };
     let sequences = (!sequences.is_none()).then(|| items(sequences)).transpose()?;
-    let mut lists = gatherer.each(&features, Gatherer::list)?;
+    let lists = gatherer.each(&features, Gatherer::list)?;
     let mut columns = sequences.as_ref().map(|items| gatherer.each(items, Gatherer::column)).transpose()?;
-    example::encode(&gatherer.values, &mut lists, columns.as_deref_mut()).or_raise(gatherer.py)
+    let encode = |order: &mut _| example::encode(&gatherer.values, &lists, order, columns.as_deref_mut());
+    KEY_ORDER.with_borrow_mut(encode).or_raise(gatherer.py)
 }
 
 pub fn with_batch(
@@ -56,8 +58,13 @@ pub fn bytes_of<'a>(value: &'a Object<'_>) -> PyResult<Cow<'a, [u8]>> {
     Ok(text_of(value)?.ok_or_else(|| wrong_type("expected bytes or str", value))?.into())
 }
 
+#[inline]
 pub fn text_of<'a>(value: &'a Object<'_>) -> PyResult<Option<&'a [u8]>> {
-    if let Ok(text) = value.cast::<PyString>() {
+    // The exact type is told without a call into Python.
+    if let Ok(bytes) = value.cast_exact::<PyBytes>() {
+        return Ok(Some(bytes.as_bytes()));
+    }
+    if let Ok(text) = value.cast_exact::<PyString>().or_else(|_| value.cast()) {
         return Ok(Some(text.to_str()?.as_bytes()));
     }
     Ok(value.cast::<PyBytes>().ok().map(|bytes| bytes.as_bytes()))
@@ -75,7 +82,9 @@ pub fn convert<'py>(function: &str, value: &Object<'py>) -> PyResult<Object<'py>
 
 fn items<'py>(mapping: &Object<'py>) -> PyResult<Vec<(Object<'py>, Object<'py>)>> {
     if let Ok(dict) = mapping.cast_exact::<PyDict>() {
-        return Ok(dict.iter().collect());
+        let mut items = Vec::with_capacity(dict.len());
+        items.extend(dict);
+        return Ok(items);
     }
     let mapping = mapping.cast::<PyMapping>().map_err(|_| wrong_type("expected a dict of features", mapping))?;
     mapping.items()?.extract()

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
-use super::example::{Feature, LARGEST_MESSAGE, check_size, sort};
+use super::example::{Feature, LARGEST_MESSAGE, Single, check_size, put_entry, sort};
 use super::values::{Kind, List, Values};
-use super::wire::{field_size, put_message, short_varint};
+use super::wire::{field_size, put_message};
 use crate::framing::{self, HEADER};
 use crate::{Error, Result};
 
@@ -53,63 +53,58 @@ impl Column {
     }
 }
 
-/// The entry of a one-number feature, encoded ahead, in which only the number and its lengths change.
-struct Template {
-    bytes: [u8; Self::ROOM],
-    /// Where the number starts.
-    number: usize,
+enum Numbers<'a> {
+    Float(&'a [f32]),
+    Int64(&'a [i64]),
 }
 
-impl Template {
-    const ROOM: usize = 64;
+/// A column of one short number a record, under a short key. Its entries are written by copies of fixed sizes that
+/// overlap, which costs less than copies of the exact sizes.
+struct Scalars<'a> {
+    key: [u8; Scalars::KEY],
+    key_length: usize,
+    numbers: Numbers<'a>,
+}
 
-    fn new(values: &Values, key: &[u8], sample: List) -> Option<Self> {
-        // Before the number come the key and five pairs of a tag and a length.
-        let number = key.len() + 10;
-        if number + 8 > Self::ROOM {
-            return None;
-        }
-        let mut entry = Vec::new();
-        Feature::measure(values, sample).put_entry(&mut entry, key);
-        entry.resize(Self::ROOM, 0);
-        Some(Self { bytes: entry.try_into().ok()?, number })
+impl<'a> Scalars<'a> {
+    const KEY: usize = 48;
+    /// How far `put` reaches.
+    const REACH: usize = 4 + Self::KEY + Single::TAGS + 8;
+
+    fn new(values: &'a Values, name: &[u8], column: &Column) -> Option<Self> {
+        let &Column::Even { all, width: 1, .. } = column else { return None };
+        let mut key = [0; Scalars::KEY];
+        key.get_mut(..name.len())?.copy_from_slice(name);
+        let numbers = match all.kind {
+            Kind::Float => Numbers::Float(&values.floats[all.range()]),
+            Kind::Int64 => Numbers::Int64(&values.ints[all.range()]),
+            _ => return None,
+        };
+        Some(Self { key, key_length: name.len(), numbers })
     }
 
-    /// Copies a fixed amount and cuts it back, which costs less than a copy of the exact size.
-    #[inline]
-    fn put(&self, out: &mut Vec<u8>, number: [u8; 8], size: usize) {
-        let start = out.len();
-        out.extend_from_slice(&self.bytes);
-        let entry = &mut out[start..];
-        entry[1] = (self.number + size - 2) as u8;
-        let rest = &mut entry[self.number - 6..][..14];
-        (rest[1], rest[3], rest[5]) = (size as u8 + 4, size as u8 + 2, size as u8);
-        rest[6..].copy_from_slice(&number);
-        out.truncate(start + self.number + size);
-    }
-}
-
-enum Shortcut<'a> {
-    None,
-    Int64(Template, &'a [i64]),
-    Float(Template, &'a [f32]),
-}
-
-impl<'a> Shortcut<'a> {
-    fn new(values: &'a Values, key: &[u8], column: &Column) -> Self {
-        let &Column::Even { all, width: 1, .. } = column else { return Self::None };
-        match (all.kind, Template::new(values, key, all.part(0, 1))) {
-            (Kind::Int64, Some(template)) => Self::Int64(template, &values.ints[all.range()]),
-            (Kind::Float, Some(template)) => Self::Float(template, &values.floats[all.range()]),
-            _ => Self::None,
-        }
+    /// Returns the entry's size, or `None` if this row's number is not short.
+    #[inline(always)]
+    fn put(&self, out: &mut [u8], row: usize) -> Option<usize> {
+        let (out, key) = (out.first_chunk_mut::<{ Scalars::REACH }>()?, self.key_length.min(Self::KEY));
+        let single = match self.numbers {
+            Numbers::Float(floats) => Single::float(floats[row]),
+            Numbers::Int64(ints) => Single::int64(ints[row])?,
+        };
+        *out.first_chunk_mut()? = single.head(key);
+        *out[4..].first_chunk_mut()? = self.key;
+        *out[4 + key..].first_chunk_mut()? = single.tags;
+        *out[4 + key + Single::TAGS..].first_chunk_mut()? = single.number;
+        Some(4 + key + Single::TAGS + single.size)
     }
 }
 
 /// Columns that have been checked: encoding them cannot fail.
 pub struct Batch<'a> {
     values: &'a Values,
-    columns: Vec<(&'a [u8], Column, Shortcut<'a>)>,
+    columns: Vec<(&'a [u8], Column)>,
+    /// For each column, its faster form if it has one.
+    scalars: Vec<Option<Scalars<'a>>>,
     rows: usize,
     rows_per_chunk: usize,
 }
@@ -136,12 +131,8 @@ impl<'a> Batch<'a> {
             }
         }
         let row_size = framing::OVERHEAD + keys + 10 * columns.len() + values.size_bound() / rows.max(1);
-        let prepare = |(key, column)| {
-            let shortcut = Shortcut::new(values, key, &column);
-            (key, column, shortcut)
-        };
-        let columns = columns.into_iter().map(prepare).collect();
-        Ok(Self { values, columns, rows, rows_per_chunk: CHUNK.div_ceil(row_size) })
+        let scalars = columns.iter().map(|(key, column)| Scalars::new(values, key, column)).collect();
+        Ok(Self { values, columns, scalars, rows, rows_per_chunk: CHUNK.div_ceil(row_size) })
     }
 
     /// Passes all records to `consume` in order, as runs of whole frames. Up to `helpers` threads encode meanwhile.
@@ -184,11 +175,11 @@ impl<'a> Batch<'a> {
     }
 
     fn put_frames(&self, out: &mut Vec<u8>, rows: Range<usize>) {
-        let mut last_size = 0;
+        let (mut last_size, mut run) = (0, vec![0; Scalars::REACH * self.columns.len()]);
         for row in rows {
             let start = out.len();
             out.extend_from_slice(&[0; HEADER]);
-            last_size = put_message(out, 1, last_size, |out| self.put_entries(out, row));
+            last_size = put_message(out, 1, last_size, |out| self.put_entries(out, &mut run, row));
             let (header, data) = out[start..].split_at_mut(HEADER);
             header.copy_from_slice(&framing::header(data.len() as u64));
             let footer = framing::footer(data);
@@ -196,18 +187,19 @@ impl<'a> Batch<'a> {
         }
     }
 
-    #[inline]
-    fn put_entries(&self, out: &mut Vec<u8>, row: usize) {
-        for (key, column, shortcut) in &self.columns {
-            if let Shortcut::Float(template, floats) = shortcut {
-                template.put(out, u64::from(floats[row].to_bits()).to_le_bytes(), 4);
-            } else if let Shortcut::Int64(template, ints) = shortcut
-                && let Some((bytes, size)) = short_varint(ints[row] as u64)
+    /// Neighbouring scalars are gathered in `run`, where no write has to check for room or update a length.
+    fn put_entries(&self, out: &mut Vec<u8>, run: &mut [u8], row: usize) {
+        let mut end = 0;
+        for (scalars, (key, column)) in self.scalars.iter().zip(&self.columns) {
+            if let Some(scalars) = scalars
+                && let Some(size) = scalars.put(&mut run[end..], row)
             {
-                template.put(out, bytes, size);
+                end += size;
             } else if let Some(list) = column.row(row) {
-                Feature::measure(self.values, list).put_entry(out, key);
+                out.extend_from_slice(&run[..std::mem::take(&mut end)]);
+                put_entry(out, self.values, key, list);
             }
         }
+        out.extend_from_slice(&run[..end]);
     }
 }

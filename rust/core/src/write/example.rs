@@ -2,11 +2,68 @@
 
 use super::batch::Column;
 use super::values::{Kind, List, Values};
-use super::wire::{field_size, open_field, put_field, put_message, put_varint, varint_size};
+use super::wire::{delimited, field_size, open_field, put_field, put_message, put_varint, short_varint, varint_size};
 use crate::{Error, Result};
 
 /// Protobuf's own limit, beyond which other readers refuse a message.
 pub(super) const LARGEST_MESSAGE: usize = i32::MAX as usize;
+
+/// The end of the map entry of a feature that has one short number, as most have. It is put together in registers.
+#[derive(Clone, Copy)]
+pub(super) struct Single {
+    /// Three pairs of a tag and a length: of the feature, its list and the packed run.
+    pub tags: [u8; 8],
+    pub number: [u8; 8],
+    /// How many bytes of `number` count.
+    pub size: usize,
+}
+
+impl Single {
+    pub const TAGS: usize = 6;
+    /// With a key of at most this length, every length in the entry takes one byte.
+    pub const LONGEST_KEY: usize = 0x7f - 2 - Self::TAGS - 8;
+
+    #[inline]
+    pub fn float(float: f32) -> Self {
+        Self::new(2, u64::from(float.to_bits()).to_le_bytes(), 4)
+    }
+
+    #[inline]
+    pub fn int64(int: i64) -> Option<Self> {
+        short_varint(int as u64).map(|(number, size)| Self::new(3, number, size))
+    }
+
+    #[inline]
+    fn new(field: u8, number: [u8; 8], size: usize) -> Self {
+        let empty = u64::from_le_bytes([delimited(2), 4, delimited(field), 2, delimited(1), 0, 0, 0]);
+        Self { tags: (empty + size as u64 * 0x0100_0100_0100).to_le_bytes(), number, size }
+    }
+
+    /// What comes before a key of this length.
+    #[inline]
+    pub fn head(self, key: usize) -> [u8; 4] {
+        [delimited(1), (2 + key + Self::TAGS + self.size) as u8, delimited(1), key as u8]
+    }
+}
+
+/// Appends one entry of `Features`.
+#[inline]
+pub(super) fn put_entry(out: &mut Vec<u8>, values: &Values, key: &[u8], list: List) {
+    let single = match (list.kind, list.count) {
+        (Kind::Float, 1) => Some(Single::float(values.floats[list.start])),
+        (Kind::Int64, 1) => Single::int64(values.ints[list.start]),
+        _ => None,
+    };
+    let Some(single) = single.filter(|_| key.len() <= Single::LONGEST_KEY) else {
+        return Feature::measure(values, list).put_entry(out, key);
+    };
+    out.extend_from_slice(&single.head(key.len()));
+    out.extend_from_slice(key);
+    out.extend_from_slice(&single.tags[..Single::TAGS]);
+    let end = out.len() + single.size;
+    out.extend_from_slice(&single.number);
+    out.truncate(end);
+}
 
 /// A list and the sizes that its encoding starts with.
 pub(super) struct Feature<'a> {
@@ -41,8 +98,7 @@ impl<'a> Feature<'a> {
         field_size(key.len()) + field_size(self.size())
     }
 
-    #[inline]
-    pub fn put_entry(&self, out: &mut Vec<u8>, key: &[u8]) {
+    fn put_entry(&self, out: &mut Vec<u8>, key: &[u8]) {
         open_field(out, 1, self.entry_size(key));
         put_field(out, 1, key);
         self.put(out, 2);
@@ -77,15 +133,22 @@ impl<'a> Feature<'a> {
 }
 
 /// Encodes an `Example`, or with `sequences` a `SequenceExample`, in which a column's rows are the steps.
+///
+/// `order` is any earlier call's: records mostly have the same keys, and checking an order costs less than sorting.
 pub fn encode(
     values: &Values,
-    features: &mut [(&[u8], List)],
+    features: &[(&[u8], List)],
+    order: &mut Vec<usize>,
     sequences: Option<&mut [(&[u8], Column)]>,
 ) -> Result<Vec<u8>> {
-    sort(features)?;
+    if order.len() != features.len() || !order.is_sorted_by(|&a, &b| features[a].0 < features[b].0) {
+        let mut keys: Vec<_> = features.iter().map(|feature| feature.0).zip(0..).collect();
+        sort(&mut keys)?;
+        *order = keys.iter().map(|key| key.1).collect();
+    }
     let mut out = Vec::with_capacity(values.size_bound() + 64 * features.len());
     put_message(&mut out, 1, values.size_bound(), |out| {
-        features.iter().for_each(|&(key, list)| Feature::measure(values, list).put_entry(out, key));
+        order.iter().for_each(|&next| put_entry(out, values, features[next].0, features[next].1));
     });
     if let Some(sequences) = sequences {
         sort(sequences)?;
