@@ -188,6 +188,12 @@ def test_a_batch_is_its_rows_written_one_by_one():
     assert [features(it)["lists"][1] for it in records(out.getvalue())[:300]] == [it.tolist() for it in lists[:300]]
 
 
+def test_the_rows_of_a_column_share_one_kind():
+    written = records(batch_bytes({"f": [1, [2, 3], 0.5], "i": [np.array([]), [], np.array([4])]}))
+    assert [features(it)["f"] for it in written] == [("float", [1]), ("float", [2, 3]), ("float", [0.5])]
+    assert [features(it)["i"] for it in written] == [("int64", []), None, ("int64", [4])]
+
+
 def test_ragged_rows_of_vectors_and_batches_of_no_rows():
     written = records(batch_bytes({"x": ragged(GRID, [0, 0, 2])}))
     assert [features(it) for it in written] == [{"x": ("int64", [])}, {"x": ("int64", [0, 1, 2, 3, 4, 5])}]
@@ -198,6 +204,7 @@ def test_ragged_rows_of_vectors_and_batches_of_no_rows():
     ("columns", "error", "words"),
     [
         ({"a": [1, 2], "b": [1]}, InvalidArgumentError, "feature 'b': expected 2 rows, as \"a\" has, found 1"),
+        ({"a": [1, "b"]}, InvalidArgumentError, "feature 'a'.*both"),
         ({}, InvalidArgumentError, "at least one column"),
         ({"a": "text"}, TypeError, "a row for each record"),
         ({"a": np.array(1)}, TypeError, "a row for each record"),

@@ -160,7 +160,8 @@ impl<'a, 'py> Gatherer<'a, 'py> {
         if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
             let row =
                 |row: PyResult<Object<'_>>| row.and_then(|it| (!it.is_none()).then(|| self.list(&it)).transpose());
-            return Ok(Column::Uneven(value.try_iter()?.map(row).collect::<PyResult<_>>()?));
+            let rows = value.try_iter()?.map(row).collect::<PyResult<_>>()?;
+            return Column::uneven(&mut self.values, rows).or_raise(self.py);
         }
         if let Some(array) = plain_array(value)
             && let Some(&rows) = array.shape().first()

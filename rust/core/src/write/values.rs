@@ -23,10 +23,6 @@ pub struct List {
 }
 
 impl List {
-    pub fn count(self) -> usize {
-        self.count
-    }
-
     pub(super) fn range(self) -> Range<usize> {
         self.start..self.start + self.count
     }
