@@ -14,6 +14,7 @@ pub mod checksum;
 pub mod framing;
 
 pub mod source;
+pub mod write;
 
 pub mod example;
 
