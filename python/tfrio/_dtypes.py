@@ -35,7 +35,8 @@ def as_dtype(value: Any) -> DType:
     if isinstance(name, str) and name == "bfloat16":
         import ml_dtypes  # numpy has no such type of its own
 
-        return np.dtype(ml_dtypes.bfloat16)
+        extension: DType = np.dtype(ml_dtypes.bfloat16)
+        return extension
     try:
         dtype: DType | None = None if name is None else np.dtype(name)
     except TypeError:

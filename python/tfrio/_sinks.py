@@ -140,7 +140,7 @@ def remote_opener(name: str, storage_options: Mapping[str, Any] | None) -> Calla
     if "::" in name.partition("://")[0]:
         raise InvalidArgumentError(f"{name}: a chained URL cannot be written", name)
     try:
-        import fsspec  # type: ignore[import-untyped]
+        import fsspec
     except ImportError as error:
         raise ImportError(f'writing {name} needs fsspec: pip install ".[storage]"') from error
     # An instance of our own, because a transaction takes in every file that its instance opens.

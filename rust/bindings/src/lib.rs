@@ -1,13 +1,39 @@
 //! `tfrio._native`: converts between Python and the core, and releases the GIL while the core works.
 
+mod arrays;
 mod errors;
+mod files;
+mod images;
+mod interpreter;
+mod iterator;
+mod parser;
+mod plan;
 mod write;
 
 use pyo3::prelude::*;
 
+#[pyfunction]
+fn usable_cores() -> usize {
+    tfrio_core::process::usable_cores()
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    write::register(module)?;
-    Ok(())
+    module.add_class::<files::PyFiles>()?;
+    module.add_class::<files::PyIndex>()?;
+    module.add_class::<files::PyStorage>()?;
+    module.add_class::<files::PyTable>()?;
+    module.add_class::<iterator::PyIterator>()?;
+    module.add_class::<parser::PyParser>()?;
+    module.add_class::<parser::PySurvey>()?;
+    module.add_class::<plan::PyCache>()?;
+    module.add_class::<plan::PyPlan>()?;
+    module.add_function(wrap_pyfunction!(images::check_decoder, module)?)?;
+    module.add_function(wrap_pyfunction!(images::decode_image, module)?)?;
+    module.add_function(wrap_pyfunction!(images::encode_jpeg, module)?)?;
+    module.add_function(wrap_pyfunction!(images::image_shape, module)?)?;
+    module.add_function(wrap_pyfunction!(parser::parse_tensor, module)?)?;
+    module.add_function(wrap_pyfunction!(usable_cores, module)?)?;
+    write::register(module)
 }

@@ -23,10 +23,11 @@ pub use records::Records;
 pub use stage::{Host, Skipped};
 pub use stages::CacheStore;
 pub use work::{Parsed, Work};
+pub use workers::guarded;
 
 use self::plan::Context;
 use self::stage::{Input, Pull, Resume};
-use self::workers::{Workers, guarded};
+use self::workers::Workers;
 use crate::Result;
 use crate::buffer::PoolLease;
 

@@ -1,6 +1,6 @@
 //! What is done to elements, as opposed to what chooses and orders them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::element::{Element, Foreign};
 use super::plan::{Function, Node, Reply, Site};
@@ -9,6 +9,7 @@ use super::stage::Skipped;
 use super::workers::Workers;
 use crate::array::Value;
 use crate::parse::{Fault, Outcome, Parser, Row};
+use crate::process::lock;
 use crate::source::Medium;
 use crate::{Error, ErrorKind};
 
@@ -31,8 +32,20 @@ pub enum Work {
 
 /// The results of a parser, with the host's label for them.
 pub struct Parsed {
-    pub label: Foreign,
-    pub values: Vec<Value>,
+    label: Foreign,
+    values: Mutex<Vec<Value>>,
+    converted: OnceLock<Foreign>,
+}
+
+impl Parsed {
+    /// Hands the arrays over to the host. Later calls get what the first one made of them.
+    pub fn convert<E>(&self, convert: impl FnOnce(&Foreign, Vec<Value>) -> Result<Foreign, E>) -> Result<&Foreign, E> {
+        if let Some(converted) = self.converted.get() {
+            return Ok(converted);
+        }
+        let values = std::mem::take(&mut *lock(&self.values));
+        convert(&self.label, values).map(|converted| self.converted.get_or_init(|| converted))
+    }
 }
 
 /// What became of the next element of the input.
@@ -99,7 +112,10 @@ impl Site {
     ) -> bool {
         let Work::Parse { parser, label, skip, whole } = self.work() else { return false };
         let recipe = element.recipe();
-        let parsed = |values| Element::derived(self, recipe.clone(), Arc::new(Parsed { label: label.clone(), values }));
+        let parsed = |values| {
+            let parsed = Parsed { label: label.clone(), values: Mutex::new(values), converted: OnceLock::new() };
+            Element::derived(self, recipe.clone(), Arc::new(parsed))
+        };
         let mut records = match element {
             Element::List(items) => items.into_iter().filter_map(into_records).collect(),
             element => Vec::from_iter(into_records(element)),

@@ -1,0 +1,50 @@
+"""Checks on arguments, made when a dataset is built."""
+
+from __future__ import annotations
+
+import operator
+import os
+from typing import Any, TypeVar
+
+from tfrio.errors import InvalidArgumentError
+
+AUTOTUNE = -1
+INFINITE_CARDINALITY = -1
+UNKNOWN_CARDINALITY = -2
+ENDLESS = 2**64 - 1
+
+T = TypeVar("T")
+
+
+def integer(name: str, value: Any, least: int | None = None) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if least is not None and number < least:
+        raise InvalidArgumentError(f"{name} must be at least {least}, not {number}")
+    if abs(number) >= 2**63:
+        raise InvalidArgumentError(f"{name} must fit in 64 bits, not {number}")
+    return number
+
+
+def tunable(name: str, value: Any) -> int | None:
+    """A positive integer, `AUTOTUNE` or `None`."""
+    return None if value is None else AUTOTUNE if value == AUTOTUNE else integer(name, value, 1)
+
+
+def choice(name: str, value: T, *choices: T) -> T:
+    if value not in choices:
+        raise InvalidArgumentError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+class Seed:
+    """A seed that was given, or else one drawn now, so that copies of a dataset agree and a state can carry it."""
+
+    def __init__(self, value: Any) -> None:
+        self.given = value is not None
+        self.value = operator.index(value) % 2**64 if self.given else int.from_bytes(os.urandom(7), "little")
+
+    def __repr__(self) -> str:
+        return str(self.value if self.given else None)

@@ -1,0 +1,150 @@
+"""Results that are not one plain array, and descriptions of results."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from tfrio._dtypes import Array, DType, string
+from tfrio.errors import InvalidArgumentError
+
+
+def as_array(value: Any) -> Array:
+    """`value` as numpy has it, but with strings as objects: numpy's own string types drop trailing zero bytes."""
+    if isinstance(value, np.ndarray) and value.dtype.kind not in "SUT":
+        return value
+    array = np.asarray(value)
+    if array.dtype.kind not in "SUT":
+        return array
+    array = np.array(value, dtype=object)
+    array.flat = [item.encode() if isinstance(item, str) else item for item in array.flat]
+    return array
+
+
+def filled(shape: Any, dtype: DType, value: Any = None) -> Array:
+    """An array of `value`, which defaults to zero or the empty string."""
+    if dtype != string:
+        return np.zeros(shape, dtype) if value is None else np.full(shape, value, dtype)
+    array = np.empty(shape, dtype)
+    array.fill(b"" if value is None else as_array(value).item())
+    return array
+
+
+class SparseArray:
+    """`values[i]` stands at `indices[i]` in an array of shape `dense_shape`."""
+
+    __slots__ = ("dense_shape", "indices", "values")
+
+    def __init__(self, indices: Any, values: Any, dense_shape: Any) -> None:
+        self.dense_shape: Array = np.asarray(dense_shape, np.int64)
+        self.values: Array = as_array(values)
+        self.indices: Array = np.asarray(indices, np.int64)
+        if self.indices.ndim != 2:
+            self.indices = self.indices.reshape(len(self.values), len(self.dense_shape))
+
+    @property
+    def dtype(self) -> DType:
+        return self.values.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.dense_shape.tolist())
+
+    def to_dense(self, default_value: Any = None) -> Array:
+        """The full array, with `default_value` (else zero or `b""`) wherever there is no value."""
+        outside = ((self.indices < 0) | (self.indices >= self.dense_shape)).any(axis=1)
+        if outside.any():
+            raise InvalidArgumentError(f"index {self.indices[outside][0].tolist()} lies outside shape {self.shape}")
+        dense = filled(self.shape, self.dtype, default_value)
+        dense[tuple(self.indices.T)] = self.values
+        return dense
+
+    def __repr__(self) -> str:
+        return f"SparseArray(indices={self.indices!r}, values={self.values!r}, dense_shape={self.dense_shape!r})"
+
+
+class RaggedArray:
+    """Row `i` is `values[row_splits[i]:row_splits[i + 1]]`. `values` may be ragged in turn."""
+
+    __slots__ = ("row_splits", "values")
+
+    def __init__(self, values: Any, row_splits: Any) -> None:
+        self.values: Any = values if isinstance(values, RaggedArray) else as_array(values)
+        self.row_splits: Array = np.asarray(row_splits)
+
+    @property
+    def flat_values(self) -> Array:
+        flat: Array = self.values.flat_values if isinstance(self.values, RaggedArray) else self.values
+        return flat
+
+    @property
+    def dtype(self) -> DType:
+        return self.flat_values.dtype
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        return (len(self), None, *self.values.shape[1:])
+
+    def row_lengths(self) -> Array:
+        return np.diff(self.row_splits)
+
+    def with_flat_values(self, values: Array) -> RaggedArray:
+        nested = isinstance(self.values, RaggedArray)
+        return RaggedArray(self.values.with_flat_values(values) if nested else values, self.row_splits)
+
+    def to_dense(self, default_value: Any = None) -> Array:
+        """Every row padded to the longest, with `default_value` (else zero or `b""`)."""
+        values = self.values.to_dense(default_value) if isinstance(self.values, RaggedArray) else self.values
+        lengths = self.row_lengths()
+        present = np.arange(lengths.max(initial=0)) < lengths[:, None]
+        dense = filled((*present.shape, *values.shape[1:]), self.dtype, default_value)
+        dense[present] = values
+        return dense
+
+    def to_list(self) -> list[Any]:
+        values = self.values.to_list() if isinstance(self.values, RaggedArray) else self.values.tolist()
+        return [values[start:end] for start, end in itertools.pairwise(self.row_splits.tolist())]
+
+    def __len__(self) -> int:
+        return len(self.row_splits) - 1
+
+    def __getitem__(self, index: int | slice) -> Any:
+        rows = range(len(self))[index]
+        if isinstance(rows, int):
+            return self.values[self.row_splits[rows] : self.row_splits[rows + 1]]
+        if rows.step != 1:
+            raise ValueError("a slice of a RaggedArray takes no step")
+        splits = self.row_splits[rows.start : rows.start + len(rows) + 1]
+        return RaggedArray(self.values[splits[0] : splits[-1]], splits - splits[0])
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[row] for row in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"RaggedArray(values={self.values!r}, row_splits={self.row_splits!r})"
+
+
+class ArraySpec(NamedTuple):
+    """One part of a dataset's elements. A size, or the whole shape, is `None` where it may vary."""
+
+    shape: tuple[int | None, ...] | None
+    dtype: DType
+    kind: Literal["dense", "sparse", "ragged"] = "dense"
+
+    @classmethod
+    def like(cls, value: Any) -> ArraySpec:
+        """What one example shows: the dtype and the rank."""
+        if isinstance(value, SparseArray | RaggedArray):
+            return cls(
+                (None,) * len(value.shape), value.dtype, "sparse" if isinstance(value, SparseArray) else "ragged"
+            )
+        array = as_array(value)
+        return cls((None,) * array.ndim, array.dtype)
+
+
+def is_fixed(spec: ArraySpec | None) -> bool:
+    """Whether every element is known to be a dense array of one shape."""
+    return spec is not None and spec.kind == "dense" and spec.shape is not None and None not in spec.shape

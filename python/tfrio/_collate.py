@@ -1,0 +1,158 @@
+"""Batching and unbatching with numpy, for elements that have been through Python."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfrio import _nest
+from tfrio._arrays import ArraySpec, RaggedArray, SparseArray, as_array, filled, is_fixed
+from tfrio._batching import Batching, report_name
+from tfrio._dtypes import Array, string
+from tfrio.errors import DataLossError, InvalidArgumentError
+
+
+def collate(items: Sequence[Any], how: Batching, spec: Any = None, bound: int | None = None) -> Any:
+    """One batch of `items`. `spec` tells what is known of their shapes; `bound` is the size for axes that may vary."""
+    batch, lengths = _collate(items, how, how, spec, bound, None)
+    if how.with_lengths and lengths is not None:
+        raise InvalidArgumentError("with_lengths needs elements that are dicts, to name the lengths")
+    return batch
+
+
+def _collate(
+    items: Sequence[Any], how: Batching, parent: Batching, spec: Any, bound: int | None, key: Any
+) -> tuple[Any, Array | None]:
+    """The batch, and for a padded leaf its rows' lengths or shapes."""
+    first = items[0]
+    if not isinstance(first, Mapping | tuple):
+        try:
+            return _leaf(items, how, parent, spec, bound)
+        except (InvalidArgumentError, DataLossError) as error:
+            if not isinstance(key, str):
+                raise
+            raise type(error)(f"feature {key!r}: {error}", feature=key) from None
+    _nest.check_alike(first, items)
+    how.check_parts(first)
+    parts = {
+        key: _collate([item[key] for item in items], how.part(key), how, spec and spec[key], bound, key)
+        for key in (first if isinstance(first, Mapping) else range(len(first)))
+    }
+    if not isinstance(first, Mapping):
+        return _nest.tuple_like(first, [part for part, _ in parts.values()]), None
+    batch = {}
+    for key, (part, lengths) in parts.items():
+        batch[key] = part
+        if how.with_lengths and lengths is not None:
+            batch[report_name(key, "length" if lengths.ndim == 1 else "shape", first)] = lengths
+    return batch, None
+
+
+def _leaf(
+    items: Sequence[Any], how: Batching, parent: Batching, spec: ArraySpec | None, bound: int | None
+) -> tuple[Any, Array | None]:
+    first = items[0]
+    if how.shapes is None and isinstance(first, bytes):
+        strings = np.empty(len(items), string)
+        strings[:] = items
+        return strings, None
+    structured = isinstance(first, SparseArray | RaggedArray)
+    if structured and how.mode != "pad":
+        return _stack_sparse(items) if isinstance(first, SparseArray) else _ragged(items, first.row_splits.dtype), None
+    arrays = items if structured else [as_array(item) for item in items]
+    if how.mode == "ragged" and arrays[0].ndim and not is_fixed(spec):
+        return _ragged(arrays, how.row_splits_dtype, spec and spec.shape), None
+    how = how.for_leaf(parent, arrays[0].dtype)
+    if how.pads(spec) and (len(arrays[0].shape) or how.sizes(0)):
+        dense = [item.to_dense(how.value(item.dtype)) for item in items] if structured else arrays
+        padded, shapes = _pad(dense, how, spec, bound)
+        return padded, shapes[:, 0].copy() if structured or shapes.shape[1] == 1 else shapes
+    if odd := next(([array.shape] for array in arrays if array.shape != arrays[0].shape), None):
+        raise InvalidArgumentError(
+            f"cannot batch shapes {arrays[0].shape} and {odd[0]}; use padded_batch or ragged_batch"
+        )
+    return np.stack(arrays), None
+
+
+def _pad(arrays: Sequence[Array], how: Batching, spec: ArraySpec | None, bound: int | None) -> tuple[Array, Array]:
+    rank = arrays[0].ndim
+    if any(array.ndim != rank for array in arrays):
+        raise InvalidArgumentError(f"cannot pad arrays of the ranks {sorted({array.ndim for array in arrays})}")
+    shapes = np.array([array.shape for array in arrays], np.int64)
+    target = []
+    for axis, (size, multiple) in enumerate(
+        zip(how.sizes(rank) or [None] * rank, how.rounding(spec, rank), strict=True)
+    ):
+        longest = int(shapes[:, axis].max())
+        may_vary = spec.shape[axis] is None if spec and spec.shape is not None else axis == 0
+        size = bound if size is None and may_vary else size
+        if size is not None and longest > size and not how.truncate:
+            advice = "pad further, or pass truncate=True"
+            raise DataLossError(f"expected a size of at most {size} on axis {axis}, found {longest}; {advice}")
+        target.append(-(-longest // multiple) * multiple if size is None else size)
+    # An empty list has no dtype of its own.
+    dtype = np.result_type(*({array.dtype for array in arrays if array.size} or {arrays[0].dtype}))
+    padded, shapes = filled((len(arrays), *target), dtype, how.value(dtype)), np.minimum(shapes, target)
+    for row, array, shape in zip(padded, arrays, shapes.tolist(), strict=True):
+        kept = tuple(map(slice, shape))
+        row[kept] = array[kept]
+    return padded, shapes
+
+
+def _stack_sparse(items: Sequence[SparseArray]) -> SparseArray:
+    rows = np.repeat(np.arange(len(items)), [len(item.values) for item in items])
+    indices = np.column_stack([rows, np.concatenate([item.indices for item in items])])
+    shape = np.max([item.dense_shape for item in items], axis=0)
+    return SparseArray(indices, np.concatenate([item.values for item in items]), [len(items), *shape])
+
+
+def _ragged(rows: Sequence[Any], dtype: Any, known: Sequence[int | None] | None = None) -> RaggedArray:
+    """`rows` as the rows of one array. Axes are ragged down to the last whose size is not `known`."""
+    splits = np.cumsum([0, *map(len, rows)], dtype=dtype)
+    return RaggedArray(_join(rows, dtype, known), splits)
+
+
+def _join(parts: Sequence[Any], dtype: Any, known: Sequence[int | None] | None) -> Any:
+    """`parts` end to end."""
+    if isinstance(parts[0], RaggedArray):
+        splits = np.cumsum(np.concatenate([[0], *(part.row_lengths() for part in parts)]), dtype=dtype)
+        return RaggedArray(_join([part.values for part in parts], dtype, ()), splits)
+    if None in (known or ())[1:] or len({part.shape[1:] for part in parts}) > 1:
+        rows = [part.reshape(part.shape[0] * part.shape[1], *part.shape[2:]) for part in parts]
+        lengths = np.repeat([0, *(part.shape[1] for part in parts)], [1, *map(len, parts)])
+        return RaggedArray(_join(rows, dtype, known and known[1:]), np.cumsum(lengths, dtype=dtype))
+    return np.concatenate([part for part in parts if part.size] if any(part.size for part in parts) else parts)
+
+
+def as_arrays(nest: Any) -> Any:
+    """`nest` with every leaf an array of some kind."""
+    return _nest.map_leaves(lambda leaf: leaf if isinstance(leaf, SparseArray | RaggedArray) else as_array(leaf), nest)
+
+
+def count_rows(batch: Any) -> int:
+    shapes = [leaf.shape for leaf in _nest.leaves(batch)]
+    if not shapes or () in shapes or len({shape[0] for shape in shapes}) > 1:
+        raise InvalidArgumentError(f"every part needs a first axis of the same size, found the shapes {shapes}")
+    return int(shapes[0][0])
+
+
+def take_row(batch: Any, row: int) -> Any:
+    """One row of every part, as a copy."""
+
+    def take(leaf: Any) -> Any:
+        if not isinstance(leaf, SparseArray):
+            return copy_leaf(leaf[row])
+        chosen = leaf.indices[:, 0] == row
+        return SparseArray(leaf.indices[chosen][:, 1:].copy(), leaf.values[chosen], leaf.dense_shape[1:].copy())
+
+    return _nest.map_leaves(take, batch)
+
+
+def copy_leaf(leaf: Any) -> Any:
+    if isinstance(leaf, SparseArray):
+        return SparseArray(leaf.indices.copy(), leaf.values.copy(), leaf.dense_shape.copy())
+    if isinstance(leaf, RaggedArray):
+        return RaggedArray(copy_leaf(leaf.values), leaf.row_splits.copy())
+    return leaf.copy() if isinstance(leaf, np.ndarray | list) else leaf

@@ -1,0 +1,490 @@
+"""`Dataset`: a description of a pipeline, with tf.data's methods. Each `name` argument is accepted and unused."""
+
+from __future__ import annotations
+
+import builtins
+import copy
+import functools
+import math
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from tfrio import _nest
+from tfrio._arguments import (
+    AUTOTUNE,
+    ENDLESS,
+    INFINITE_CARDINALITY,
+    UNKNOWN_CARDINALITY,
+    Seed,
+    choice,
+    integer,
+    tunable,
+)
+from tfrio._arrays import ArraySpec, as_array
+from tfrio._batching import Batching
+from tfrio._collate import as_arrays, count_rows
+from tfrio._dtypes import as_dtype, dtype_name, int64
+from tfrio._files.source import Source
+from tfrio._iterator import Epochs, Iterator, lower
+from tfrio._ops import batches, combine, order, rewrite, sources, values
+from tfrio._ops.base import Op
+from tfrio._parse.decoders import MAX_BATCH_BYTES
+from tfrio._parse.schema import MAX_NESTING, Schema
+from tfrio._sizes import count_records, count_unasked, counted_before
+from tfrio.errors import InvalidArgumentError
+
+T = TypeVar("T")
+Function = Callable[..., Any]
+
+#: `interleave`'s default. TensorFlow's follows the cores, which would make the order depend on the machine.
+DEFAULT_CYCLE_LENGTH = 4
+
+
+class Dataset:
+    """An immutable, picklable description of elements and their order. Iterating it runs it."""
+
+    def __init__(self, op: Op, *parents: Dataset) -> None:
+        self._op = op
+        self._count: int | None = None
+        # As in TensorFlow, a shuffle moves on whichever dataset it is iterated through.
+        shared = [parent._epochs for parent in parents if parent._is_random]
+        pinned = [parent._epochs for parent in parents if parent._epochs.pinned]
+        self._epochs: Epochs = shared[0] if shared else copy.copy(pinned[0]) if pinned else Epochs()
+        self._is_random: bool = bool(shared) or any(
+            step.seeds() for step in op.walk() if not isinstance(step, combine.Interleave)
+        )
+        self._spec = op.spec()  # which checks the step against its input
+
+    def _then(self, op: Op) -> Dataset:
+        return Dataset(op.on(self._op), self)
+
+    # Running
+
+    def __iter__(self) -> Iterator:
+        return Iterator(self._op, self._epochs)
+
+    def as_numpy_iterator(self) -> Iterator:
+        """The same as `iter(dataset)`."""
+        return iter(self)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes every later pass this epoch, until the next call."""
+        self._epochs.value, self._epochs.pinned = integer("epoch", epoch, 0), True
+
+    def explain(self) -> str:
+        """Prints, and returns, the stages in the order in which they run, and whether each is native or Python."""
+        flow, threads = lower(self._op, {}, None)
+        text = "\n".join([*flow.lines, f"on {threads} thread{'s' * (threads != 1)}"])
+        print(text)
+        return _Printed(text)
+
+    def count(self) -> int:
+        """The number of elements. It is counted once, by reading if nothing cheaper will do."""
+        size = self._op.size(count_records)
+        if size == INFINITE_CARDINALITY:
+            raise InvalidArgumentError("the dataset is endless")
+        if size == UNKNOWN_CARDINALITY and self._count is None:
+            self._count = Iterator(self._op, copy.copy(self._epochs))._count()
+        return size if size >= 0 else self._count or 0
+
+    def cardinality(self) -> int:
+        """The number of elements if known without reading, else `UNKNOWN_CARDINALITY` or `INFINITE_CARDINALITY`."""
+        return self._op.size(counted_before) if self._count is None else self._count
+
+    def __len__(self) -> int:
+        size = self.cardinality()
+        size = self._op.size(count_unasked) if size == UNKNOWN_CARDINALITY else size
+        if size == INFINITE_CARDINALITY:
+            raise TypeError("the dataset is endless, so it has no len() and no count()")
+        if size == UNKNOWN_CARDINALITY:
+            raise TypeError("the length is not known without reading the data, or a file is damaged; call count()")
+        return size
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def element_spec(self) -> Any:
+        """The elements' structure, with an `ArraySpec` for each array. After a `map`, the first element tells."""
+        if self._spec is not None:
+            return self._spec
+        with Iterator(self._op) as elements:
+            for element in elements:
+                return _nest.map_leaves(ArraySpec.like, element)
+        raise InvalidArgumentError("the dataset is empty, so its elements' structure is unknown")
+
+    def __repr__(self) -> str:
+        return f"<tfrio.Dataset {'.'.join(step.describe() for step in self._op.walk())}>"
+
+    # Sources
+
+    @staticmethod
+    def from_tensor_slices(tensors: Any, name: str | None = None) -> Dataset:
+        """The rows of an array, or of a dict or tuple of arrays."""
+        count_rows(arrays := as_arrays(tensors))
+        return Dataset(sources.Slices(arrays))
+
+    @staticmethod
+    def from_tensors(tensors: Any, name: str | None = None) -> Dataset:
+        """One element."""
+        return Dataset(sources.Slices(as_arrays(tensors), whole=True))
+
+    @staticmethod
+    def range(*bounds: int, output_type: Any = int64, name: str | None = None) -> Dataset:
+        """The numbers of `range(*bounds)`."""
+        return Dataset(sources.Range(builtins.range(*bounds), as_dtype(output_type)))
+
+    @staticmethod
+    def from_generator(generator: Callable[..., Iterable[Any]], *, args: Sequence[Any] = ()) -> Dataset:
+        """What `generator(*args)` yields. It is called anew for each pass, and has no state to save."""
+        return Dataset(sources.Generated(functools.partial(generator, *args)))
+
+    @staticmethod
+    def list_files(
+        file_pattern: Any,
+        shuffle: bool | None = None,
+        seed: int | None = None,
+        name: str | None = None,
+        *,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> Dataset:
+        """The names that match, as `bytes`. They are shuffled anew for each pass unless `shuffle` is false."""
+        source = Source.matching(file_pattern, storage_options)
+        names = Dataset(sources.Names(as_array([os.fsencode(file.name) for file in source.files]), source=source))
+        return names.shuffle(len(source.files), seed) if shuffle is None or shuffle else names
+
+    @staticmethod
+    def zip(*args: Any, datasets: Any = None, name: str | None = None) -> Dataset:
+        """One element from each dataset of a tuple or dict, until the shortest ends."""
+        nest = datasets if datasets is not None else args[0] if len(args) == 1 else args
+        nest = tuple(nest) if isinstance(nest, list) else nest
+        parts = _datasets(_nest.leaves(nest))
+        return Dataset(combine.Zip(_nest.map_leaves(lambda _: None, nest)).on(*(part._op for part in parts)), *parts)
+
+    @staticmethod
+    def sample_from_datasets(
+        datasets: Sequence[Dataset],
+        weights: Sequence[float] | None = None,
+        seed: int | None = None,
+        stop_on_empty_dataset: bool = False,
+        rerandomize_each_iteration: bool | None = None,
+    ) -> Dataset:
+        """Each element from a dataset chosen by weight. The choices are new each epoch unless that is turned off."""
+        parts = _datasets(datasets)
+        shares = tuple(map(float, [1] * len(parts) if weights is None else weights))
+        if len(shares) != len(parts) or not all(0 <= share < math.inf for share in shares) or not any(shares):
+            raise InvalidArgumentError(
+                f"weights must be {len(parts)} numbers, none negative and not all 0, not {weights}"
+            )
+        op = combine.Sample(shares, Seed(seed), rerandomize_each_iteration is not False, bool(stop_on_empty_dataset))
+        return Dataset(op.on(*(part._op for part in parts)), *parts)
+
+    def concatenate(self, dataset: Dataset, name: str | None = None) -> Dataset:
+        """This dataset's elements, and then the other's."""
+        return Dataset(combine.Concatenate().on(self._op, _datasets([dataset])[0]._op), self, dataset)
+
+    # Values
+
+    def parse(
+        self,
+        features: Mapping[Any, Any] | None = None,
+        sequence_features: Mapping[Any, Any] | None = None,
+        *,
+        max_batch_bytes: int = MAX_BATCH_BYTES,
+        max_nesting: int = MAX_NESTING,
+    ) -> Dataset:
+        """Parses each record, or batch of records, into a dict. With no spec, one is inferred from a sample."""
+        inferred = features is None and sequence_features is None
+        if inferred:
+            from tfrio._inference import infer_from
+
+            features = infer_from(self._op)
+        schema = Schema.of(features, sequence_features, max_batch_bytes, max_nesting)
+        return self._then(values.Parse(replace(schema, exhaustive=inferred)))
+
+    def map(
+        self,
+        map_func: Function,
+        num_parallel_calls: int | None = None,
+        deterministic: bool | None = None,
+        name: str | None = None,
+        *,
+        with_rng: bool = False,
+        seed: int | None = None,
+    ) -> Dataset:
+        """Calls a function for each element, on `num_parallel_calls` threads if given. The order is always kept.
+
+        With `with_rng`, the last argument is a `numpy.random.Generator` that follows from seed, epoch and record.
+        """
+        threads = tunable("num_parallel_calls", num_parallel_calls)
+        return self._then(values.Call(_function(map_func), "map", threads, Seed(seed or 0) if with_rng else None))
+
+    def filter(self, predicate: Function, name: str | None = None) -> Dataset:
+        """The elements for which `predicate` is true."""
+        return self._then(values.Call(_function(predicate), "filter"))
+
+    def take_while(self, predicate: Function, name: str | None = None) -> Dataset:
+        """The elements before the first for which `predicate` is false."""
+        return self._then(values.Call(_function(predicate), "take_while"))
+
+    def cast(self, dtypes: Mapping[Any, Any]) -> Dataset:
+        """Changes types, by key (a string) or by present dtype. A value that does not fit is an error."""
+        by_key = {key: as_dtype(dtype) for key, dtype in dtypes.items() if isinstance(key, str | bytes)}
+        by_dtype = {as_dtype(key): as_dtype(dtype) for key, dtype in dtypes.items() if not isinstance(key, str | bytes)}
+        return self._then(values.Cast(by_key, by_dtype))
+
+    def stack(self, groups: Mapping[Any, Iterable[Any]]) -> Dataset:
+        """Replaces each group of keys by one array that has their values side by side: `[B, total]` in a batch."""
+        members = {name: (keys,) if isinstance(keys, str | bytes) else tuple(keys) for name, keys in groups.items()}
+        if not all(members.values()):
+            raise InvalidArgumentError("each group of stack needs at least one key")
+        return self._then(values.Stack(members))
+
+    def enumerate(self, start: int = 0, name: str | None = None) -> Dataset:
+        """Pairs of a running number and an element."""
+        return self._then(combine.Enumerate(integer("start", start)))
+
+    def apply(self, transformation_func: Callable[[Dataset], T]) -> T:
+        """`transformation_func(self)`, for chaining."""
+        return transformation_func(self)
+
+    # Batches
+
+    def batch(
+        self,
+        batch_size: int,
+        drop_remainder: bool = False,
+        num_parallel_calls: int | None = None,
+        deterministic: bool | None = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """Stacks consecutive elements. Parsed records give what `parse_example` gives."""
+        return self._batch(batch_size, drop_remainder, Batching())
+
+    def padded_batch(
+        self,
+        batch_size: int,
+        padded_shapes: Any = None,
+        padding_values: Any = None,
+        drop_remainder: bool = False,
+        name: str | None = None,
+        *,
+        pad_to_multiple_of: Any = None,
+        truncate: bool = False,
+        with_lengths: bool = False,
+    ) -> Dataset:
+        """Stacks consecutive elements, padding each axis to the longest, to a given size or to a multiple.
+
+        Shapes, values and multiples may name only some keys. `with_lengths` adds `"<key>_length"` for each padded
+        list and `"<key>_shape"` for each padded image or array.
+        """
+        how = Batching("pad", padded_shapes, padding_values, pad_to_multiple_of, bool(truncate), bool(with_lengths))
+        return self._batch(batch_size, drop_remainder, how)
+
+    def ragged_batch(
+        self, batch_size: int, drop_remainder: bool = False, row_splits_dtype: Any = int64, name: str | None = None
+    ) -> Dataset:
+        """Stacks consecutive elements. Arrays whose shape may vary become `RaggedArray`s."""
+        splits = choice("row_splits_dtype", dtype_name(as_dtype(row_splits_dtype)), "int32", "int64")
+        return self._batch(batch_size, drop_remainder, Batching("ragged", row_splits_dtype=splits))
+
+    def _batch(self, batch_size: int, drop_remainder: bool, how: Batching) -> Dataset:
+        return self._then(batches.Batch(how, bool(drop_remainder), integer("batch_size", batch_size, 1)))
+
+    def bucket_by_sequence_length(
+        self,
+        element_length_func: Function | str | bytes,
+        bucket_boundaries: Sequence[int],
+        bucket_batch_sizes: Sequence[int],
+        padded_shapes: Any = None,
+        padding_values: Any = None,
+        pad_to_bucket_boundary: bool = False,
+        no_padding: bool = False,
+        drop_remainder: bool = False,
+        name: str | None = None,
+        *,
+        pad_to_multiple_of: Any = None,
+        truncate: bool = False,
+        with_lengths: bool = False,
+    ) -> Dataset:
+        """Padded batches of elements of similar length. Given a feature's key for the length, it runs natively."""
+        boundaries = tuple(integer("a boundary", boundary, 0) for boundary in bucket_boundaries)
+        sizes = tuple(integer("a batch size", size, 1) for size in bucket_batch_sizes)
+        if len(sizes) != len(boundaries) + 1 or list(boundaries) != sorted(boundaries):
+            raise InvalidArgumentError("bucket_boundaries must rise, and bucket_batch_sizes must have one entry more")
+        how = Batching("pad", padded_shapes, padding_values, pad_to_multiple_of, bool(truncate), bool(with_lengths))
+        options = element_length_func, boundaries, sizes, bool(pad_to_bucket_boundary) and not no_padding
+        return self._then(batches.Bucket(Batching() if no_padding else how, bool(drop_remainder), *options))
+
+    def group_by_window(
+        self,
+        key_func: Function,
+        reduce_func: Callable[[Any, Dataset], Dataset],
+        window_size: int | None = None,
+        window_size_func: Function | None = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """Gathers elements by key, and gives those of `reduce_func(key, window)` for each full or last window."""
+        if (window_size is None) == (window_size_func is None):
+            raise InvalidArgumentError("give either window_size or window_size_func")
+        windows = self._then(batches.Windows(key_func, window_size_func or integer("window_size", window_size, 1)))
+        return windows.flat_map(functools.partial(_reduce_window, reduce_func))
+
+    def unbatch(self, name: str | None = None) -> Dataset:
+        """The rows of each element."""
+        return self._then(combine.Unbatch())
+
+    # Order
+
+    def shuffle(
+        self,
+        buffer_size: int,
+        seed: int | None = None,
+        reshuffle_each_iteration: bool | None = True,
+        name: str | None = None,
+    ) -> Dataset:
+        """Draws each element from a buffer of the next `buffer_size`. `UNKNOWN_CARDINALITY` buffers them all."""
+        size = ENDLESS if buffer_size == UNKNOWN_CARDINALITY else integer("buffer_size", buffer_size, 1)
+        return self._then(
+            order.Shuffle(size, Seed(seed), reshuffle_each_iteration is None or bool(reshuffle_each_iteration))
+        )
+
+    def global_shuffle(self, seed: int | None = None, block_size: int = 1) -> Dataset:
+        """A permutation of all records of plain files, new each epoch. It moves runs of `block_size` records."""
+        return Dataset(rewrite.permuted(self._op, Seed(seed), integer("block_size", block_size, 1)), self)
+
+    def repeat(self, count: int | None = None, name: str | None = None) -> Dataset:
+        """`count` passes, or endlessly many. Each is a new epoch."""
+        return self._then(order.Repeat(ENDLESS if count is None or integer("count", count) < 0 else int(count)))
+
+    def take(self, count: int, name: str | None = None) -> Dataset:
+        """The first `count` elements, or all if it is negative."""
+        return self._then(order.Slice(f"take({count})", take=ENDLESS if integer("count", count) < 0 else int(count)))
+
+    def skip(self, count: int, name: str | None = None) -> Dataset:
+        """All but the first `count` elements, or none if it is negative."""
+        options = {"take": 0} if integer("count", count) < 0 else {"skip": int(count)}
+        return self._then(order.Slice(f"skip({count})", **options))
+
+    def shard(self, num_shards: int, index: int, name: str | None = None) -> Dataset:
+        """Element `index` and every `num_shards`th after it."""
+        count, first = _share("num_shards", num_shards, "index", index)
+        return self._then(order.Slice(f"shard({count}, {first})", skip=first, period=count))
+
+    def distribute(self, rank: int | None = None, world_size: int | None = None, remainder: str = "drop") -> Dataset:
+        """One rank's share. The rank and the world's size are found from `torch.distributed` if left out.
+
+        Elements that do not divide evenly are dropped, or repeated and marked as `"_padding"` (`"pad"`), or given to
+        the first ranks (`"uneven"`).
+        """
+        if rank is None and world_size is None:
+            rank, world_size = _find_rank()
+        world_size, rank = _share("world_size", world_size, "rank", rank)
+        for step in self._op.walk():
+            if isinstance(step, order.Shuffle | sources.Permuted | combine.Sample) and not step.seed.given:
+                raise InvalidArgumentError(
+                    f"{step.describe()} needs a seed before distribute, or the ranks' shares would overlap"
+                )
+        step = order.Distribute(rank, world_size, choice("remainder", remainder, "drop", "pad", "uneven"))
+        share = Dataset(rewrite.distributed(self._op, step), self)
+        share._epochs = copy.copy(share._epochs)
+        return share
+
+    def interleave(
+        self,
+        map_func: Function,
+        cycle_length: int | None = None,
+        block_length: int | None = None,
+        num_parallel_calls: int | None = None,
+        deterministic: bool | None = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """Makes a dataset of each element, and takes `block_length` elements from each of `cycle_length` in turn."""
+        cycle = tunable("cycle_length", cycle_length) or AUTOTUNE
+        block = 1 if block_length is None else integer("block_length", block_length, 1)
+        return self._then(
+            combine.Interleave(_function(map_func), DEFAULT_CYCLE_LENGTH if cycle == AUTOTUNE else cycle, block)
+        )
+
+    def flat_map(self, map_func: Function, name: str | None = None) -> Dataset:
+        """Makes a dataset of each element, and gives their elements one dataset after another."""
+        return self.interleave(map_func, 1)
+
+    def cache(self, filename: Any = "", name: str | None = None) -> Dataset:
+        """Keeps the first complete pass in memory."""
+        if filename:
+            raise InvalidArgumentError(
+                "cache keeps elements in memory only; to keep them on disk, write them as records"
+            )
+        return self._then(order.Cache())
+
+    def prefetch(self, buffer_size: int | None = AUTOTUNE, name: str | None = None) -> Dataset:
+        """Runs the Python functions before it on a thread of their own. Native stages run ahead without it."""
+        automatic = buffer_size is None or buffer_size == AUTOTUNE
+        return self._then(order.Prefetch(2 if automatic else integer("buffer_size", buffer_size, 0)))
+
+    def ignore_errors(self, log_warning: bool = False, name: str | None = None) -> Dataset:
+        """Drops, warns of and lists each record or element that fails in an earlier step."""
+        return self._then(order.IgnoreErrors())
+
+    # Frameworks, each imported on use
+
+    def to_torch(self, **options: Any) -> Any:
+        """A torch `IterableDataset` of tensors. `options` are those of `tfrio.torch.TorchDataset`."""
+        from tfrio.torch import TorchDataset
+
+        return TorchDataset(self, **options)
+
+    def to_tensorflow(self, **options: Any) -> Any:
+        """A `tf.data.Dataset` of the same elements."""
+        from tfrio._tensorflow import to_tensorflow
+
+        return to_tensorflow(self, **options)
+
+    def to_arrow(self, **options: Any) -> Any:
+        """A stream of Arrow record batches, for pyarrow, Polars and DuckDB."""
+        from tfrio._arrow import to_arrow
+
+        return to_arrow(self, **options)
+
+
+class _Printed(str):
+    """Text that an interactive prompt does not show a second time."""
+
+    def __repr__(self) -> str:
+        return ""
+
+
+def _function(function: Any) -> Function:
+    if not callable(function):
+        raise TypeError(f"expected a function, not {function!r}")
+    return function  # type: ignore[no-any-return]
+
+
+def _datasets(datasets: Iterable[Any]) -> list[Dataset]:
+    parts = list(datasets)
+    if not parts or not all(isinstance(part, Dataset) for part in parts):
+        raise TypeError(f"expected one or more tfrio datasets, not {parts!r}")
+    return parts
+
+
+def _share(count_name: str, count: Any, index_name: str, index: Any) -> tuple[int, int]:
+    count, index = integer(count_name, count, 1), integer(index_name, index, 0)
+    if index >= count:
+        raise InvalidArgumentError(f"{index_name} must be below {count_name} ({count}), not {index}")
+    return count, index
+
+
+def _find_rank() -> tuple[int, int]:
+    group = sys.modules.get("torch.distributed")
+    if group is not None and group.is_available() and group.is_initialized():
+        return group.get_rank(), group.get_world_size()
+    # torchrun sets these before the process group exists. Without them there is one process.
+    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+
+def _reduce_window(reduce: Callable[[Any, Dataset], Dataset], key: Any, items: list[Any]) -> Dataset:
+    return reduce(key, Dataset.range(len(items)).map(items.__getitem__))

@@ -1,0 +1,129 @@
+"""A list of files, how to read them, and what has been learned about them."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from tfrio import _native
+from tfrio._arguments import choice, integer
+from tfrio._files.base import File
+from tfrio._files.names import entries, expand, file_system, resolve
+from tfrio.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
+
+MAX_RECORD_BYTES = 2**31
+
+
+class NoMatchError(NotFoundError, InvalidArgumentError):
+    """`list_files` found nothing. TensorFlow raises the second of these for that."""
+
+
+def default_threads() -> int:
+    """The cores that this process may use, shared among the workers of a torch `DataLoader`."""
+    loader = sys.modules.get("torch.utils.data")
+    worker = loader.get_worker_info() if loader else None
+    return max(1, _native.usable_cores() // (worker.num_workers if worker else 1))
+
+
+def _compression(name: Any) -> str | None:
+    """`None` leaves it to the content."""
+    name = getattr(name, "compression_type", name)
+    name = name.decode() if isinstance(name, bytes) else {0: "", 1: "ZLIB", 2: "GZIP"}.get(name, name)
+    known = {"AUTO": None, "": "", "NONE": "", "GZIP": "GZIP", "ZLIB": "ZLIB"}
+    if name is not None and str(name).upper() not in known:
+        raise InvalidArgumentError(f'compression_type must be None, "", "GZIP" or "ZLIB", not {name!r}')
+    return None if name is None else known[name.upper()]
+
+
+class Source:
+    def __init__(
+        self,
+        filenames: Any,
+        compression_type: Any = None,
+        *,
+        on_error: str = "raise",
+        verify: bool = True,
+        threads: int | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+        index_dir: Any = None,
+        max_record_bytes: int = MAX_RECORD_BYTES,
+    ) -> None:
+        self.options = {
+            "compression": _compression(compression_type),
+            "verify": bool(verify),
+            "skip": choice("on_error", on_error, "raise", "skip") == "skip",
+            "max_record_bytes": integer("max_record_bytes", max_record_bytes, 0),
+        }
+        self.threads = None if threads is None else integer("threads", threads, 1)
+        self.index_dir = None if index_dir is None else os.path.abspath(os.fsdecode(index_dir))
+        self.files: list[File] = resolve(filenames, storage_options, keep_missing=self.skips)
+        self._learned: dict[Hashable, Any] = {}
+        self._stamps: list[Hashable] = []
+
+    @classmethod
+    def matching(cls, patterns: Any, storage_options: Mapping[str, Any] | None) -> Source:
+        """The files that match any of the patterns, sorted across all of them as TensorFlow does."""
+        source, names = cls([]), [os.fsdecode(name) for name in entries(patterns)]
+        for name in names:
+            system = file_system(name, storage_options)
+            with contextlib.suppress(NotFoundError):
+                source.files += map(system.file, expand(system, name, sidecars_if_alone=True) or [])
+        if not source.files:
+            raise NoMatchError(f"no file matches {names}")
+        source.files.sort(key=lambda file: os.fsencode(file.name))
+        return source
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_learned": {key: value for key, value in self._learned.items() if key == "count"}}
+
+    @property
+    def skips(self) -> bool:
+        return bool(self.options["skip"])
+
+    def native(self, skip: bool = False) -> _native.Files:
+        return _native.Files([file.storage() for file in self.files], json.dumps(self.options | {"skip": skip}))
+
+    def learned(self) -> dict[Hashable, Any]:
+        """What is known of the files as they are now."""
+        stamps = [file.stamp() for file in self.files]
+        if stamps != self._stamps:
+            self._learned, self._stamps = {}, stamps
+        return self._learned
+
+    def index(self, skip: bool = False) -> _native.Index:
+        """Raises `FailedPreconditionError` if a file is compressed or a pipe."""
+        if pipe := next((file for file in self.files if file.is_pipe), None):
+            raise FailedPreconditionError(
+                f"{pipe.name}: a pipe has no random access; save it to a file first", pipe.name
+            )
+        learned = self.learned()
+        if ("index", skip) not in learned:
+            saved = [file.saved_index(self.index_dir) for file in self.files]
+            index = learned["index", skip] = _native.Index(self.native(skip), saved, self.threads or default_threads())
+            if self.index_dir is not None and not index.damaged:
+                # An index that cannot be saved still serves this process.
+                with contextlib.suppress(OSError, TypeError):
+                    self.save_index(index, [not trusted for trusted in index.trusted])
+        found: _native.Index = learned["index", skip]
+        return found
+
+    def save_index(self, index: _native.Index, which: list[bool]) -> list[str]:
+        chosen = (number for number, wanted in enumerate(which) if wanted)
+        return [self.files[number].save_index(index.text(number), self.index_dir) for number in chosen]
+
+
+def build_index(filenames: Any, index_dir: Any = None, **options: Any) -> list[str]:
+    """Writes `NAME.idx`, in DALI's format, beside each file or under `index_dir`, and gives their names.
+
+    `options` are those of `TFRecordDataset`.
+    """
+    source = Source(filenames, index_dir=index_dir, **options)
+    names = [os.path.basename(name) for name in dict.fromkeys(file.name for file in source.files)]
+    if index_dir is not None and len(set(names)) < len(names):
+        raise InvalidArgumentError("files of the same name cannot share one index_dir")
+    index = _native.Index(source.native(), [], source.threads or default_threads())
+    return source.save_index(index, [True] * len(source.files))

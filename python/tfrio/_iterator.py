@@ -1,0 +1,163 @@
+"""One pass over a dataset, and its state."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+from tfrio import _native
+from tfrio._arguments import Seed
+from tfrio._files.source import default_threads
+from tfrio._ops.base import Demand, Flow, Op
+from tfrio._ops.batches import Batch
+from tfrio._ops.order import Distribute, Repeat
+from tfrio._ops.sources import Generated, Permuted
+from tfrio.errors import FailedPreconditionError, InvalidArgumentError, SkippedDataWarning
+
+STATE_VERSION = 1
+_MOST_WARNINGS = 100
+
+
+class Skipped(NamedTuple):
+    """Something that was passed over. `length` is `None` where the rest of a compressed or missing file was lost."""
+
+    path: str | None
+    offset: int | None
+    length: int | None
+    reason: str
+    record: int | None
+    feature: str | None
+
+
+class Epochs:
+    """Which epoch the next pass is."""
+
+    def __init__(self, value: int = 0, pinned: bool = False) -> None:
+        self.value = value
+        #: Whether `set_epoch` has taken over.
+        self.pinned = pinned
+
+    def move_to(self, epoch: int) -> None:
+        if not self.pinned:
+            self.value = epoch
+
+
+def lower(op: Op, seeds: Mapping[Seed, int], keep: list[Any] | None) -> tuple[Flow, int]:
+    """The whole plan, and the number of threads to run it on."""
+    asked = [source.threads for step in op.walk() for source in step.sources() if source.threads]
+    demand = Demand(max(asked) if asked else default_threads(), lambda seed: seeds.get(seed, seed.value), keep)
+    return op.values(demand), demand.threads
+
+
+class Iterator(_native.Iterator):
+    """What `iter(dataset)` gives. Threads may share it. Any error but an interruption ends it.
+
+    Attributes:
+        skipped: What has been passed over so far, under `on_error="skip"` or `ignore_errors()`.
+        epoch: The epoch of this pass.
+    """
+
+    def __init__(self, op: Op, epochs: Epochs | None = None) -> None:
+        self.skipped: list[Skipped] = []
+        self._op = op
+        self._epochs = epochs or Epochs()
+        self._dealers = [step for step in op.walk() if isinstance(step, Distribute)]
+        self._files: str | None = None
+        self._begin(op, self._epochs.value, {seed: seed.value for step in op.walk() for seed in step.seeds()}, None)
+
+    def _begin(self, op: Op, epoch: int, seeds: dict[Seed, int], position: str | None) -> None:
+        keep: list[Any] = []
+        flow, threads = lower(op, seeds, keep)
+        self._start(flow.plan, epoch, threads, position)
+        self.epoch, self._seeds, self._keep = epoch, seeds, keep
+        # Ranks must agree on the epoch, so one that only peeks at a batch must not move it.
+        self._epochs.move_to(epoch if self._dealers else epoch + 1)
+
+    def _finish(self) -> None:
+        if self._dealers:
+            self._epochs.move_to(self.epoch + 1)
+
+    def _report(self, entries: list[tuple[Any, ...]]) -> None:
+        first = len(self.skipped)
+        self.skipped += [Skipped(*entry[:-1]) for entry in entries]
+        for number, (*_, message) in enumerate(entries, first + 1):
+            if number <= _MOST_WARNINGS:
+                more = "; further skips are only listed in the iterator's `skipped`" * (number == _MOST_WARNINGS)
+                warnings.warn(f"skipped {message}{more}", SkippedDataWarning, stacklevel=2)
+
+    def next(self) -> Any:
+        """The next element, as TensorFlow's numpy iterator spells it."""
+        return self.__next__()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _identity(self) -> dict[str, Any]:
+        """What a state must agree with."""
+        import hashlib
+
+        steps = list(self._op.walk())
+        files = [file for step in steps for source in step.sources() for file in source.files]
+        if pipes := [file.name for file in files if file.is_pipe]:
+            raise FailedPreconditionError(f"{pipes[0]}: a pipe cannot be read again, so it has no state", pipes[0])
+        if any(isinstance(step, Generated) for step in steps):
+            raise FailedPreconditionError("a generator cannot be resumed, so it has no state")
+        if self._files is None:
+            digest = hashlib.sha256(b"".join(hashlib.sha256(file.fingerprint()).digest() for file in files))
+            self._files = f"{len(files)} files, {digest.hexdigest()[:32]}"
+        return {"version": STATE_VERSION, "pipeline": [step.describe() for step in steps], "files": self._files}
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the pass stands after the last element delivered, as plain JSON values."""
+        return self._identity() | {
+            "epoch": self.epoch,
+            "seeds": list(self._seeds.values()),
+            "ranks": [[step.rank, step.world_size] for step in self._dealers],
+            "position": self._save(),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Continues with the element after the one at which `state` was taken."""
+        own = self._identity()
+        if not isinstance(state, Mapping) or not {*own, "epoch", "seeds", "ranks", "position"} <= state.keys():
+            raise InvalidArgumentError("this is not a state that `state_dict` gave")
+        if state["version"] != STATE_VERSION:
+            raise InvalidArgumentError(
+                f"the state has version {state['version']}, and this tfrio reads {STATE_VERSION}"
+            )
+        if list(state["pipeline"]) != own["pipeline"]:
+            theirs, ours = ".".join(state["pipeline"]), ".".join(own["pipeline"])
+            raise InvalidArgumentError(f"the state is of another pipeline: {theirs}, not {ours}")
+        if state["files"] != own["files"]:
+            raise InvalidArgumentError(
+                f"the state is of other files, or they have changed: {state['files']}, not {own['files']}"
+            )
+        seeds, position = dict(zip(self._seeds, state["seeds"], strict=True)), state["position"]
+        ranks = [list(pair) for pair in state["ranks"]]
+        if ranks != [[step.rank, step.world_size] for step in self._dealers]:
+            # Restoring as the rank that saved it turns "so many batches since" into a place in the permutation.
+            with Iterator(self._op) as saver:
+                saver._begin(_as_rank(self._op, ranks), state["epoch"], seeds, position)
+                position = saver._save()
+        self._begin(self._op, state["epoch"], seeds, position)
+
+
+def _as_rank(op: Op, ranks: list[list[int]]) -> Op:
+    """The pipeline of another rank, if every rank's state tells where all of them stand."""
+    if isinstance(op, Distribute) and len(ranks) == 1:
+        rank, world_size = ranks[0]
+        permuted = any(isinstance(step, Permuted) for step in op.walk())
+        if permuted or world_size == op.world_size:
+            return replace(op, rank=rank, world_size=world_size)
+    elif (op.is_one_to_one or isinstance(op, Batch | Repeat)) and not op.may_skip:
+        return op.on(_as_rank(op.input, ranks))
+    raise InvalidArgumentError(
+        f"the state is of (rank, world_size) {json.dumps(ranks)}. The number of ranks can change only after "
+        f"global_shuffle, and a state suits another rank only if no later step shuffles, filters, skips or buckets"
+    )

@@ -1,0 +1,59 @@
+"""Elements are dicts and tuples, nested to any depth, with arrays for leaves. As in tf.data, a list is a leaf."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tfrio._arrays import ArraySpec
+from tfrio.errors import InvalidArgumentError
+
+
+def is_tuple(value: Any) -> bool:
+    return isinstance(value, tuple) and not isinstance(value, ArraySpec)
+
+
+def tuple_like(model: Any, items: list[Any]) -> Any:
+    return type(model)(*items) if hasattr(model, "_fields") else tuple(items)
+
+
+def check_alike(first: Any, others: Any) -> None:
+    """Raises unless all are dicts with the same keys, or tuples of the same length."""
+    for other in others:
+        if isinstance(first, Mapping):
+            alike = isinstance(other, Mapping) and other.keys() == first.keys()
+        else:
+            alike = is_tuple(other) and len(other) == len(first)
+        if not alike:
+            raise InvalidArgumentError(f"elements differ in structure: {_outline(first)} and {_outline(other)}")
+
+
+def _outline(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"a dict with the keys {list(value)}"
+    return f"a tuple of {len(value)}" if is_tuple(value) else "an array"
+
+
+def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
+    if isinstance(nest, Mapping):
+        return {key: map_leaves(function, value) for key, value in nest.items()}
+    if is_tuple(nest):
+        return tuple_like(nest, [map_leaves(function, value) for value in nest])
+    return function(nest)
+
+
+def leaves(nest: Any) -> list[Any]:
+    found: list[Any] = []
+    map_leaves(found.append, nest)
+    return found
+
+
+def pack(model: Any, values: Any) -> Any:
+    """`values` in the structure of `model`."""
+    remaining = iter(values)
+    return map_leaves(lambda _: next(remaining), model)
+
+
+def spread(function: Callable[..., Any], element: Any, *more: Any) -> Any:
+    """Calls `function` as tf.data does: a plain tuple gives one argument for each of its parts."""
+    return function(*element, *more) if type(element) is tuple else function(element, *more)

@@ -1,0 +1,206 @@
+"""Steps, and the flows that they are lowered to.
+
+Lowering puts off parsing for as long as the steps only choose, order and group records, so that the core parses once,
+straight into padded batches. The first step that needs values forces it.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+from tfrio import _native
+from tfrio._arguments import Seed
+from tfrio._arrays import ArraySpec
+from tfrio._batching import Batching
+from tfrio._collate import collate
+from tfrio._files.source import Source
+from tfrio._parse.functions import as_records
+from tfrio._parse.schema import Schema
+
+#: Gives the number of records in a source, or `UNKNOWN_CARDINALITY`.
+Counter = Callable[[Source], int]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Demand:
+    """What the steps downstream ask of the one being lowered."""
+
+    threads: int
+    #: The value for each seed that was not given.
+    seeds: Callable[[Seed], int]
+    #: Where the plan's functions are kept. The core then holds them weakly, so that cycles can be collected.
+    keep: list[Any] | None
+    #: Drop what fails, as under `ignore_errors`.
+    skip: bool = False
+    #: The spec that the records will be parsed with.
+    schema: Schema | None = None
+    #: Records will wait in a buffer, so damage must be found before them.
+    buffered: bool = False
+    #: Most records will be passed over, so they should stay in their files.
+    sparse: bool = False
+    #: They will be dealt to this many ranks, with nothing reordering them first.
+    hands: int | None = None
+
+    def for_values(self) -> Demand:
+        return Demand(self.threads, self.seeds, self.keep, self.skip)
+
+    def seed(self, seed: Seed) -> int:
+        return seed.value if seed.given else self.seeds(seed)
+
+    def hold(self, function: Callable[..., Any]) -> Any:
+        if self.keep is None:
+            return function
+        self.keep.append(function)
+        return weakref.proxy(function)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Flow:
+    """A plan, and what must still be done to its elements."""
+
+    plan: _native.Plan
+    #: For `explain`: where each stage runs, and what it does.
+    lines: tuple[str, ...]
+    #: Whether the elements are stored records, or lists of them, and not Python's values.
+    native: bool = False
+    #: The parse that has been put off.
+    schema: Schema | None = None
+    #: How the elements, which are then lists, are to be put together.
+    batching: Batching | None = None
+    whole_batches: bool = False
+    #: Whether records may still be in their files.
+    lazy: bool = False
+    #: Whether pulling the plan calls Python, and so is left to the consumer's thread.
+    calls_python: bool = False
+    skip: bool = False
+    #: Whether some records may be marked as padding.
+    padded: bool = False
+
+    def then(self, plan: _native.Plan, line: str, **changes: Any) -> Flow:
+        return replace(self, plan=plan, lines=(*self.lines, f"native  {line}"), **changes)
+
+    def call(
+        self,
+        demand: Demand,
+        line: str,
+        function: Callable[..., Any],
+        mode: Literal["map", "filter", "take_while"] = "map",
+        *,
+        keyed: bool = False,
+        skip: bool = False,
+        threads: int = 0,
+    ) -> Flow:
+        """Calls Python for each element as it is now. With `keyed`, its identity is a second argument."""
+        plan = self.plan.call(demand.hold(function), mode, keyed, skip, threads)
+        called = replace(self, plan=plan, lines=(*self.lines, f"python  {line}"), calls_python=True)
+        return called if mode != "map" else Flow(plan, called.lines, calls_python=True, skip=self.skip)
+
+    def checked(self, schema: Schema | None = None) -> Flow:
+        """Reads and checks the records on the workers. A `schema` tries them out under `skip`, and measures them."""
+        line = "read and check" if schema is None else "try out each record" if self.skip else "measure each record"
+        plan = self.plan.check(schema and schema.compile(), self.skip, not self.calls_python)
+        return self.then(plan, f"{line} (workers)", lazy=False)
+
+    def final_schema(self) -> Schema | None:
+        return self.schema and replace(self.schema, batching=self.batching, mark_padding=self.padded)
+
+    def values(self, demand: Demand) -> Flow:
+        """The flow with nothing put off. Bare records stay native: they become `bytes` when Python sees them."""
+        schema, how = self.final_schema(), self.batching
+        if schema is not None and self.native:
+            plan = self.plan.parse(schema.compile(), self.skip, self.whole_batches, not self.calls_python)
+            names = ", ".join(map(str, list(schema.columns)[:6])) + (", ..." if len(schema.columns) > 6 else "")
+            line = f"native  parse {names}{' into batches' if how else ''} (workers)"
+            return Flow(plan, (*self.lines, line), calls_python=self.calls_python, skip=self.skip)
+        if schema is not None:
+            return self.call(demand, "parse", python_parser(schema), keyed=True, skip=self.skip and how is None)
+        if how is not None:
+            return self.call(demand, "gather the records of each batch", lambda items: collate(items, how))
+        return self.checked() if self.lazy else self
+
+
+def python_parser(schema: Schema) -> Callable[[Any, int], Any]:
+    """Parses records that have been through Python: one, an array of them, or the list that a batching step made."""
+    one, many = (
+        replace(schema, batching=None).compile(),
+        replace(schema, batching=schema.batching or Batching()).compile(),
+    )
+    plain = replace(schema, batching=Batching()).compile()
+
+    def parse(value: Any, identity: int) -> Any:
+        records, single = as_records(value)
+        return (one if single else plain).parse(records, identity)
+
+    def parse_list(items: list[Any], identity: int) -> Any:
+        if isinstance(items[0], bytes):
+            return many.parse(as_records(items)[0], identity)
+        return collate([parse(item, identity + 2**32 * n & 2**64 - 1) for n, item in enumerate(items)], schema.batching)  # type: ignore[arg-type]
+
+    return parse if schema.batching is None else parse_list
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Op:
+    """One step of a dataset."""
+
+    inputs: tuple[Op, ...] = field(default=(), kw_only=True)
+
+    @property
+    def input(self) -> Op:
+        return self.inputs[0]
+
+    def on(self, *inputs: Op) -> Self:
+        return replace(self, inputs=inputs)
+
+    def walk(self) -> Iterator[Op]:
+        """Every step up to this one, sources first."""
+        for op in self.inputs:
+            yield from op.walk()
+        yield self
+
+    def lower(self, demand: Demand) -> Flow:
+        raise NotImplementedError
+
+    def values(self, demand: Demand) -> Flow:
+        """The step lowered for a consumer that is Python."""
+        return self.lower(demand.for_values()).values(demand)
+
+    def describe(self) -> str:
+        """The call that made the step, as far as it bears on the elements and their order."""
+        raise NotImplementedError
+
+    def size(self, counter: Counter) -> int:
+        """How many elements there are, in `cardinality`'s terms."""
+        return self.input.size(counter)
+
+    def spec(self) -> Any:
+        """The elements' structure of `ArraySpec`, or `None` if only running the step would tell."""
+        return self.input.spec()
+
+    def is_decoded(self, key: Any, spec: ArraySpec) -> bool:
+        """Whether `with_lengths` reports an entry's whole shape, and not its length."""
+        if self.inputs:
+            return self.input.is_decoded(key, spec)
+        return spec.kind == "dense" and len(spec.shape or ()) != 1
+
+    def seeds(self) -> list[Seed]:
+        return []
+
+    def sources(self) -> list[Source]:
+        return []
+
+    @property
+    def is_one_to_one(self) -> bool:
+        """Whether each element is made from one input element, so that selecting elements may come first."""
+        return False
+
+    @property
+    def is_batched(self) -> bool:
+        return any(op.is_batched for op in self.inputs)
+
+    @property
+    def may_skip(self) -> bool:
+        return any(op.may_skip for op in self.inputs)

@@ -1,0 +1,268 @@
+"""Steps that draw on several datasets."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from tfrio import _native, _nest
+from tfrio._arguments import ENDLESS, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Seed
+from tfrio._arrays import ArraySpec
+from tfrio._collate import as_arrays, count_rows, take_row
+from tfrio._dtypes import int64
+from tfrio._ops.base import Counter, Demand, Flow, Op
+from tfrio._ops.sources import Generated, numbered
+from tfrio.errors import InvalidArgumentError
+
+
+def _pending(flow: Flow) -> Any:
+    """What is still to be done to a flow. Flows that agree in this can be joined first."""
+    schema = flow.final_schema()
+    return flow.native, flow.skip, flow.whole_batches, schema.describe() if schema else flow.batching is not None
+
+
+def _join(flows: Sequence[Flow], plan: _native.Plan, line: str) -> Flow:
+    lines = [f"{own[:8]}  {own[8:]}" for flow in flows for own in flow.lines]
+    flags = {name: any(getattr(flow, name) for flow in flows) for name in ("lazy", "calls_python", "skip", "padded")}
+    return replace(flows[0], lines=tuple(lines), native=all(flow.native for flow in flows), **flags).then(plan, line)
+
+
+def _alike(ops: Sequence[Op], demand: Demand) -> list[Flow]:
+    flows = [op.lower(replace(demand, hands=None)) for op in ops]
+    return (
+        flows
+        if all(_pending(flow) == _pending(flows[0]) for flow in flows)
+        else [flow.values(demand) for flow in flows]
+    )
+
+
+def _common_spec(ops: Sequence[Op]) -> Any:
+    specs = [op.spec() for op in ops]
+    if any(spec is None for spec in specs):
+        return None
+
+    def merge(first: Any, second: Any) -> Any:
+        if not isinstance(first, ArraySpec):
+            _nest.check_alike(first, [second])
+            keys = first if isinstance(first, dict) else range(len(first))
+            parts = {key: merge(first[key], second[key]) for key in keys}
+            return parts if isinstance(first, dict) else _nest.tuple_like(first, list(parts.values()))
+        if not isinstance(second, ArraySpec) or (first.dtype, first.kind) != (second.dtype, second.kind):
+            raise TypeError(f"the datasets' elements differ in type: {first} and {second}")
+        if first.shape is None or second.shape is None or len(first.shape) != len(second.shape):
+            return first._replace(shape=None)
+        return first._replace(
+            shape=tuple(a if a == b else None for a, b in zip(first.shape, second.shape, strict=True))
+        )
+
+    return list(itertools.accumulate(specs, merge))[-1]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Concatenate(Op):
+    """One dataset after another."""
+
+    def lower(self, demand: Demand) -> Flow:
+        flows = _alike(self.inputs, demand)
+        return _join(flows, _native.Plan.concatenate([flow.plan for flow in flows]), "concatenate")
+
+    def describe(self) -> str:
+        return "concatenate"
+
+    def size(self, counter: Counter) -> int:
+        sizes = [op.size(counter) for op in self.inputs]
+        return INFINITE_CARDINALITY if INFINITE_CARDINALITY in sizes else min(sizes) if min(sizes) < 0 else sum(sizes)
+
+    def spec(self) -> Any:
+        return _common_spec(self.inputs)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sample(Concatenate):
+    """Each element from a dataset chosen at random."""
+
+    weights: tuple[float, ...]
+    seed: Seed
+    reshuffle: bool
+    stop_on_empty: bool
+
+    def lower(self, demand: Demand) -> Flow:
+        flows = _alike(self.inputs, demand)
+        options = self.weights, demand.seed(self.seed), self.reshuffle, self.stop_on_empty
+        return _join(flows, _native.Plan.sample([flow.plan for flow in flows], *options), self.describe())
+
+    def describe(self) -> str:
+        options = ", stop_on_empty_dataset=True" * self.stop_on_empty + ", rerandomize=False" * (not self.reshuffle)
+        return f"sample_from_datasets(weights={list(self.weights)}, seed={self.seed}{options})"
+
+    def size(self, counter: Counter) -> int:
+        drawn = Concatenate(inputs=tuple(op for op, weight in zip(self.inputs, self.weights, strict=True) if weight))
+        endless = all(op.size(counter) == INFINITE_CARDINALITY for op in drawn.inputs)
+        return UNKNOWN_CARDINALITY if self.stop_on_empty and not endless else drawn.size(counter)
+
+    def seeds(self) -> list[Seed]:
+        return [self.seed]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Zip(Op):
+    """One element from each dataset, in the structure of `model`."""
+
+    model: Any
+
+    def lower(self, demand: Demand) -> Flow:
+        flows = [op.values(demand) for op in self.inputs]
+        zipped = _join(flows, _native.Plan.zip([flow.plan for flow in flows]), "zip")
+        return zipped.call(demand, "pack the parts", lambda parts: _nest.pack(self.model, parts))
+
+    def describe(self) -> str:
+        return f"zip({len(self.inputs)})"
+
+    def size(self, counter: Counter) -> int:
+        sizes = [size for op in self.inputs if (size := op.size(counter)) != INFINITE_CARDINALITY]
+        return min(sizes, default=INFINITE_CARDINALITY)
+
+    def spec(self) -> Any:
+        specs = [op.spec() for op in self.inputs]
+        return None if any(spec is None for spec in specs) else _nest.pack(self.model, specs)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Enumerate(Op):
+    """Each element with its number."""
+
+    start: int
+
+    def lower(self, demand: Demand) -> Flow:
+        flow = self.input.values(demand)
+        flow = flow.then(_native.Plan.zip([_native.Plan.range(ENDLESS), flow.plan]), self.describe())
+        return flow.call(demand, "pack the parts", lambda pair: (np.int64(self.start + pair[0]), pair[1]))
+
+    def describe(self) -> str:
+        return f"enumerate({self.start})"
+
+    def spec(self) -> Any:
+        spec = self.input.spec()
+        return None if spec is None else (ArraySpec((), int64), spec)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Interleave(Op):
+    """The elements of the datasets that a function gives, `block` at a time from each of `cycle`."""
+
+    function: Callable[..., Any]
+    cycle: int
+    block: int
+    #: Stands in for the seeds that the inner datasets do not give.
+    seed: Seed = field(default_factory=lambda: Seed(None))
+    _probed: list[Op | None] = field(default_factory=list)
+
+    def _inner(self, element: Any) -> Op:
+        dataset = _nest.spread(self.function, element)
+        if not isinstance(op := getattr(dataset, "_op", None), Op):
+            raise TypeError(f"the function must return a tfrio.Dataset, not {type(dataset).__name__}")
+        return op
+
+    def first(self) -> Op | None:
+        """The first inner dataset, where finding it has no cost or side effect: the input is names, not records."""
+        if not self._probed:
+            from tfrio._iterator import Iterator
+
+            cheap = not any(
+                isinstance(op, Generated) or (op.sources() and not hasattr(op, "arrays")) for op in self.input.walk()
+            )
+            with Iterator(self.input) as elements:
+                self._probed[:] = [self._inner(element) for element in itertools.islice(elements, cheap)] or [None]
+        return self._probed[0]
+
+    def lower(self, demand: Demand) -> Flow:
+        outer, seed, first = self.input.values(demand), demand.seed(self.seed), self.first()
+
+        def lower_inner(op: Op, identity: int) -> Flow:
+            drawn: dict[Seed, int] = {}
+
+            def seed_for(own: Seed) -> int:
+                return drawn.setdefault(own, hash((seed, identity, len(drawn))) % 2**64)
+
+            return op.lower(replace(demand, seeds=seed_for, keep=None, hands=None, sparse=False))
+
+        # If the inner datasets are records that are all parsed alike, the parse can wait until they are merged.
+        model = lower_inner(first, 0) if first else None
+        if model and (not model.native or (model.schema and model.schema.seeds)):
+            model = None
+        pending = model and _pending(model)
+
+        def expand(element: Any, identity: int) -> _native.Plan:
+            flow = lower_inner(self._inner(element), identity)
+            if model is None:
+                return flow.values(replace(demand, keep=None)).plan
+            if _pending(flow) != pending:
+                raise InvalidArgumentError(
+                    "the function's datasets must all be built alike, but this differs from the first"
+                )
+            return flow.plan
+
+        plan = outer.plan.interleave(demand.hold(expand), self.cycle, self.block)
+        inner = [f"{line[:8]}  {line[8:]}" for line in model.lines] if model else []
+        lines = (*outer.lines, f"python  make a dataset of each element ({self.describe()})", *inner)
+        return replace(model or Flow(plan, (), skip=outer.skip), plan=plan, lines=lines, calls_python=True)
+
+    def describe(self) -> str:
+        return f"interleave(cycle_length={self.cycle}, block_length={self.block})"
+
+    def size(self, counter: Counter) -> int:
+        return UNKNOWN_CARDINALITY
+
+    def spec(self) -> Any:
+        return None
+
+    def seeds(self) -> list[Seed]:
+        return [self.seed]
+
+    @property
+    def is_batched(self) -> bool:
+        first = self.first()
+        return first is not None and first.is_batched
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Unbatch(Op):
+    """The rows of each element."""
+
+    def lower(self, demand: Demand) -> Flow:
+        def rows(element: Any, _: int) -> _native.Plan:
+            batch = as_arrays(element)
+            return numbered(replace(demand, keep=None), "", count_rows(batch), lambda row: take_row(batch, row)).plan
+
+        flow = self.input.values(demand)
+        plan = flow.plan.interleave(demand.hold(rows), 1, 1)
+        return Flow(plan, (*flow.lines, "python  unbatch"), calls_python=True, skip=flow.skip)
+
+    def describe(self) -> str:
+        return "unbatch"
+
+    def size(self, counter: Counter) -> int:
+        size, spec = self.input.size(counter), self.input.spec()
+        rows = next(
+            (leaf.shape[0] for leaf in _nest.leaves(spec) if leaf and leaf.shape and leaf.shape[0] is not None), None
+        )
+        return size if size < 0 else UNKNOWN_CARDINALITY if rows is None else size * rows
+
+    def spec(self) -> Any:
+        def row(leaf: ArraySpec) -> ArraySpec:
+            if leaf.shape == ():
+                raise InvalidArgumentError("a scalar cannot be unbatched")
+            shape = leaf.shape and leaf.shape[1:]
+            flat = leaf.kind == "ragged" and None not in (shape or ())[1:]
+            return ArraySpec(shape, leaf.dtype, "dense" if flat else leaf.kind)
+
+        spec = self.input.spec()
+        return None if spec is None else _nest.map_leaves(row, spec)
+
+    @property
+    def is_batched(self) -> bool:
+        return False

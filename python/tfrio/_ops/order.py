@@ -1,0 +1,192 @@
+"""Steps that choose and order elements without looking at them. All run in the core, before parsing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from tfrio import _native, _nest
+from tfrio._arguments import ENDLESS, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Seed
+from tfrio._arrays import ArraySpec
+from tfrio._collate import as_arrays, copy_leaf, count_rows
+from tfrio._dtypes import bool_
+from tfrio._ops.base import Counter, Demand, Flow, Op
+from tfrio._parse.schema import PADDING_KEY
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Slice(Op):
+    """Passes over `skip` elements, keeps `block` of every `period`, and ends after `take`."""
+
+    call: str
+    skip: int = 0
+    block: int = 1
+    period: int = 1
+    take: int = ENDLESS
+
+    def lower(self, demand: Demand) -> Flow:
+        flow = self.input.lower(replace(demand, hands=None))
+        return flow.then(flow.plan.slice(self.skip, self.block, self.period, self.take), self.call)
+
+    def describe(self) -> str:
+        return self.call
+
+    def size(self, counter: Counter) -> int:
+        size = self.input.size(counter) if self.take else 0
+        if size < 0:
+            return self.take if size == INFINITE_CARDINALITY and self.take != ENDLESS else size
+        periods, rest = divmod(max(size - self.skip, 0), self.period)
+        return min(periods * self.block + min(rest, self.block), self.take)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Repeat(Op):
+    """Several passes, each an epoch of its own."""
+
+    count: int
+
+    def lower(self, demand: Demand) -> Flow:
+        flow = self.input.lower(replace(demand, hands=None))
+        return flow.then(flow.plan.repeat(self.count), self.describe())
+
+    def describe(self) -> str:
+        return f"repeat({'' if self.count == ENDLESS else self.count})"
+
+    def size(self, counter: Counter) -> int:
+        size = self.input.size(counter) if self.count else 0
+        if self.count == ENDLESS and size != 0:
+            return INFINITE_CARDINALITY
+        return size if size < 0 else size * self.count
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shuffle(Op):
+    """A shuffle buffer."""
+
+    buffer_size: int
+    seed: Seed
+    reshuffle: bool
+
+    def lower(self, demand: Demand) -> Flow:
+        flow = self.input.lower(replace(demand, hands=None, buffered=True))
+        return flow.then(flow.plan.shuffle(self.buffer_size, demand.seed(self.seed), self.reshuffle), self.describe())
+
+    def describe(self) -> str:
+        size = "all" if self.buffer_size == ENDLESS else self.buffer_size
+        return f"shuffle({size}, seed={self.seed}{'' if self.reshuffle else ', reshuffle_each_iteration=False'})"
+
+    def seeds(self) -> list[Seed]:
+        return [self.seed]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Distribute(Op):
+    """One rank's share."""
+
+    rank: int
+    world_size: int
+    remainder: str
+
+    def lower(self, demand: Demand) -> Flow:
+        flow = self.input.lower(replace(demand, sparse=True, hands=self.world_size, buffered=False))
+        line = f"distribute(rank={self.rank}, world_size={self.world_size}, remainder={self.remainder})"
+        tell = self.remainder == "pad" and not flow.native
+        flow = flow.values(demand) if tell else flow
+        flow = flow.then(flow.plan.distribute(self.rank, self.world_size, self.remainder, tell), line)
+        if tell:
+            return flow.call(demand, "mark padding", lambda pair: self._mark(*pair))
+        flow = replace(flow, padded=flow.padded or self.remainder == "pad")
+        return flow.checked() if flow.lazy and demand.buffered and not demand.sparse and not flow.batching else flow
+
+    def _mark(self, element: Any, padding: int) -> Any:
+        if not isinstance(element, Mapping):
+            return element
+        marks = np.full(count_rows(as_arrays(element)), bool(padding)) if self.is_batched else np.bool_(padding)
+        return {**element, PADDING_KEY: marks}
+
+    def describe(self) -> str:
+        return f"distribute(remainder={self.remainder})"
+
+    def size(self, counter: Counter) -> int:
+        size = self.input.size(counter)
+        extra = {"drop": 0, "pad": self.world_size - 1, "uneven": self.world_size - 1 - self.rank}[self.remainder]
+        return size if size < 0 else (size + extra) // self.world_size
+
+    def spec(self) -> Any:
+        spec = self.input.spec()
+        marked = self.remainder == "pad" and isinstance(spec, dict)
+        return spec | {PADDING_KEY: ArraySpec((None,) * self.is_batched, bool_)} if marked else spec
+
+
+class Stores(dict[Any, _native.Cache]):
+    """A cache's contents, which a pickle leaves behind."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stores, ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cache(Op):
+    """Keeps the first complete pass in memory: records where they are cheap to parse again, else values."""
+
+    stores: Stores = field(default_factory=Stores)
+
+    def lower(self, demand: Demand) -> Flow:
+        # What is cached outlives this plan, so its functions are held strongly.
+        flow = self.input.lower(replace(demand, hands=None, sparse=False, buffered=True, keep=None))
+        if flow.schema and (not flow.native or any(column.kind == "image" for column in flow.schema.columns.values())):
+            flow = flow.values(replace(demand, keep=None))
+        # Skipping changes the contents, and what is skipped may depend on a later parse.
+        store = self.stores.setdefault(
+            (demand.skip, flow.skip and flow.batching and demand.schema and demand.schema.describe()[0]),
+            _native.Cache(),
+        )
+        flow = flow.then(flow.plan.cache(store), "cache")
+        if demand.keep is not None:
+            demand.keep.append(store)
+        return flow if flow.native else flow.call(demand, "copy", lambda element: _nest.map_leaves(copy_leaf, element))
+
+    def describe(self) -> str:
+        return "cache"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prefetch(Op):
+    """Runs Python's part of the pipeline on a thread of its own. The core's part runs ahead anyway."""
+
+    count: int
+
+    def lower(self, demand: Demand) -> Flow:
+        flow = self.input.lower(demand)
+        if not flow.calls_python or not self.count or (flow.native and (flow.schema or demand.schema)):
+            return flow
+        flow = flow.values(demand)
+        return flow.then(flow.plan.prefetch(self.count), f"prefetch({self.count})")
+
+    def describe(self) -> str:
+        return "prefetch" if self.count else "prefetch(0)"
+
+    @property
+    def is_one_to_one(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class IgnoreErrors(Op):
+    """Makes every step before it drop, and report, what fails."""
+
+    def lower(self, demand: Demand) -> Flow:
+        return self.input.lower(replace(demand, skip=True))
+
+    def describe(self) -> str:
+        return "ignore_errors"
+
+    def size(self, counter: Counter) -> int:
+        return INFINITE_CARDINALITY if self.input.size(counter) == INFINITE_CARDINALITY else UNKNOWN_CARDINALITY
+
+    @property
+    def may_skip(self) -> bool:
+        return True

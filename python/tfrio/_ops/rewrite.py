@@ -1,0 +1,35 @@
+"""Moves a step that selects elements towards the source, so that less work is done on those it drops."""
+
+from __future__ import annotations
+
+from tfrio._arguments import Seed
+from tfrio._ops.base import Op
+from tfrio._ops.batches import Batch
+from tfrio._ops.order import Distribute, IgnoreErrors, Slice
+from tfrio._ops.sources import Permuted, Records
+from tfrio._ops.values import Parse, Reshaping
+from tfrio.errors import InvalidArgumentError
+
+
+def permuted(op: Op, seed: Seed, block: int) -> Op:
+    if type(op) is Records:
+        return Permuted(op.source, 1, seed, block)
+    if op.is_one_to_one or isinstance(op, Parse | Reshaping | IgnoreErrors):
+        return op.on(permuted(op.input, seed, block))
+    raise InvalidArgumentError(f"global_shuffle must come straight after TFRecordDataset, not after {op.describe()}")
+
+
+def distributed(op: Op, step: Distribute) -> Op:
+    # A function would lose the mark that padding carries.
+    if op.is_one_to_one and step.remainder != "pad":
+        return op.on(distributed(op.input, step))
+    return step.on(op)
+
+
+def worker_share(op: Op, workers: int, worker: int, block: int = 1) -> Op:
+    """Every `workers`th run of `block` elements, so that taking from the workers in turn gives the whole in order."""
+    if op.is_one_to_one:
+        return op.on(worker_share(op.input, workers, worker, block))
+    if isinstance(op, Batch) and not op.may_skip:
+        return op.on(worker_share(op.input, workers, worker, block * op.batch_size))
+    return Slice(f"worker {worker} of {workers}", worker * block, block, workers * block).on(op)

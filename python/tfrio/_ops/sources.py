@@ -1,0 +1,170 @@
+"""Steps with no input."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tfrio import _native, _nest
+from tfrio._arguments import ENDLESS, UNKNOWN_CARDINALITY, Seed
+from tfrio._arrays import ArraySpec
+from tfrio._collate import copy_leaf, count_rows, take_row
+from tfrio._dtypes import int64, string
+from tfrio._files.source import Source
+from tfrio._ops.base import Counter, Demand, Flow, Op
+from tfrio.errors import FailedPreconditionError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Records(Op):
+    """The records of some files."""
+
+    source: Source
+    cycle: int
+
+    def lower(self, demand: Demand) -> Flow:
+        skip, count = demand.skip or self.source.skips, len(self.source.files)
+        line = f"native  {count} file{'s' * (count != 1)}" + f", {self.cycle} at a time" * (self.cycle > 1)
+        if demand.sparse:
+            try:
+                index = self.source.index(skip)
+            except FailedPreconditionError:
+                line += "; not all plain, so every rank reads them whole"
+            else:
+                plan = (
+                    _native.Plan.dealt(index, demand.hands) if demand.hands else _native.Plan.indexed(index, self.cycle)
+                )
+                return Flow(plan, (f"{line}, by index",), native=True, lazy=True, skip=skip)
+        deferred = demand.schema is not None and not demand.buffered and not skip
+        plan = _native.Plan.files(self.source.native(skip), self.cycle, deferred)
+        return Flow(plan, (f"{line}: read and check (workers)",), native=True, lazy=deferred, skip=skip)
+
+    def describe(self) -> str:
+        return f"TFRecordDataset(num_parallel_reads={self.cycle}, on_error={'skip' if self.source.skips else 'raise'})"
+
+    def size(self, counter: Counter) -> int:
+        return counter(self.source)
+
+    def spec(self) -> Any:
+        return ArraySpec((), string)
+
+    def sources(self) -> list[Source]:
+        return [self.source]
+
+    @property
+    def may_skip(self) -> bool:
+        return self.source.skips
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Permuted(Records):
+    """The records of some files, in an order that is new each epoch."""
+
+    seed: Seed
+    block: int
+
+    def lower(self, demand: Demand) -> Flow:
+        skip = demand.skip or self.source.skips
+        plan = _native.Plan.permuted(self.source.index(skip), demand.seed(self.seed), self.block)
+        flow = Flow(plan, (f"native  {self.describe()}, by index",), native=True, lazy=True, skip=skip)
+        return flow.checked() if demand.buffered and not demand.sparse else flow
+
+    def describe(self) -> str:
+        return f"global_shuffle(seed={self.seed}, block_size={self.block}{', on_error=skip' * self.source.skips})"
+
+    def seeds(self) -> list[Seed]:
+        return [self.seed]
+
+
+def numbered(demand: Demand, line: str, count: int, element: Callable[[int], Any]) -> Flow:
+    return Flow(_native.Plan.range(count), ()).call(demand, line, lambda position: element(position))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Range(Op):
+    """Numbers."""
+
+    numbers: range
+    dtype: Any = int64
+
+    def lower(self, demand: Demand) -> Flow:
+        return numbered(demand, self.describe(), len(self.numbers), lambda at: self.dtype.type(self.numbers[at]))
+
+    def describe(self) -> str:
+        return repr(self.numbers)
+
+    def size(self, counter: Counter) -> int:
+        return len(self.numbers)
+
+    def spec(self) -> Any:
+        return ArraySpec((), self.dtype)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Slices(Op):
+    """The rows of some arrays or, if `whole`, the arrays as one element."""
+
+    arrays: Any
+    whole: bool = False
+
+    def lower(self, demand: Demand) -> Flow:
+        def unwrap(leaf: Any) -> Any:
+            return leaf[()] if isinstance(leaf, np.ndarray) and not leaf.ndim else copy_leaf(leaf)
+
+        if self.whole:
+            return numbered(demand, "from_tensors", 1, lambda _: _nest.map_leaves(unwrap, self.arrays))
+        return numbered(demand, self.describe(), count_rows(self.arrays), lambda row: take_row(self.arrays, row))
+
+    def describe(self) -> str:
+        return "from_tensors" if self.whole else f"from_tensor_slices({count_rows(self.arrays)} rows)"
+
+    def size(self, counter: Counter) -> int:
+        return 1 if self.whole else count_rows(self.arrays)
+
+    def spec(self) -> Any:
+        def of(leaf: Any) -> ArraySpec:
+            spec = ArraySpec.like(leaf)._replace(shape=leaf.shape if self.whole else leaf.shape[1:])
+            flat = spec.kind == "ragged" and not self.whole and isinstance(leaf.values, np.ndarray)
+            return spec._replace(kind="dense") if flat else spec
+
+        return _nest.map_leaves(of, self.arrays)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Names(Slices):
+    """The names of some files, which a state must be able to tell from others."""
+
+    source: Source | None = None
+
+    def sources(self) -> list[Source]:
+        return [self.source] if self.source else []
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Generated(Op):
+    """What a generator yields. It is called anew for each pass."""
+
+    generator: Callable[[], Iterable[Any]]
+
+    def lower(self, demand: Demand) -> Flow:
+        ended, inner = object(), replace(demand, keep=None)
+
+        def start(*_: Any) -> _native.Plan:
+            items = iter(self.generator())
+            flow = numbered(inner, "", ENDLESS, lambda _: next(items, ended))
+            return flow.call(inner, "", lambda item: item is not ended, "take_while").plan
+
+        plan = _native.Plan.range(1).interleave(demand.hold(start), 1, 1)
+        return Flow(plan, ("python  from_generator",), calls_python=True)
+
+    def describe(self) -> str:
+        return "from_generator"
+
+    def size(self, counter: Counter) -> int:
+        return UNKNOWN_CARDINALITY
+
+    def spec(self) -> Any:
+        return None

@@ -1,0 +1,1 @@
+"""Feature specs, and their compilation for the core's parser."""

@@ -1,0 +1,228 @@
+"""One feature spec, checked and written out as the core's parser takes it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tfrio._arguments import integer
+from tfrio._arrays import ArraySpec, is_fixed
+from tfrio._batching import Batching, cast_literal, scalar_of
+from tfrio._dtypes import Array, DType, dtype_name, float32, int32, int64, string
+from tfrio._parse.decoders import ImageFeature, RawFeature, TensorFeature
+from tfrio._parse.features import (
+    FixedLenFeature,
+    FixedLenSequenceFeature,
+    RaggedFeature,
+    SparseFeature,
+    VarLenFeature,
+    as_shape,
+)
+from tfrio.errors import InvalidArgumentError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Column:
+    """`source` and `layout` are as in the core's `ColumnSpec`; `layout` is the one that `parse_example` uses."""
+
+    key: bytes
+    in_lists: bool
+    #: Of one record, before any cast.
+    spec: ArraySpec
+    source: dict[str, Any]
+    layout: Any = "stack"
+    casts: tuple[DType, ...] = ()
+    length_casts: tuple[DType, ...] = ()
+
+    @property
+    def kind(self) -> str:
+        return next(iter(self.source))
+
+    @property
+    def dtype(self) -> DType:
+        return (self.spec.dtype, *self.casts)[-1]
+
+    @property
+    def is_decoded(self) -> bool:
+        return self.kind in ("raw", "tensor", "image")
+
+    def report(self, how: Batching) -> str | None:
+        """Which result, if any, `with_lengths` adds."""
+        if not how.with_lengths or self.kind == "sparse" or not how.pads(self.spec):
+            return None
+        return "shape" if self.is_decoded else "length"
+
+    def counting_steps(self) -> Column:
+        """A feature list that also gives its lengths, as `parse_sequence_example` does."""
+        return replace(self, layout=_padding(None, report="length"))
+
+    def describe(self, how: Batching, seed: int | None) -> dict[str, Any]:
+        source, layout = self._arrange(how)
+        if seed is not None:
+            source = {self.kind: source[self.kind] | {"seed": seed}}
+        casts = {name: [dtype_name(dtype) for dtype in getattr(self, name)] for name in ("casts", "length_casts")}
+        where = {"key": list(self.key), "in_lists": self.in_lists}
+        return where | {"dtype": dtype_name(self.spec.dtype), "source": source, "layout": layout} | casts
+
+    def _arrange(self, how: Batching) -> tuple[dict[str, Any], Any]:
+        source, details = self.source, self.source[self.kind]
+        if how.mode == "ragged" and self.spec.kind == "dense" and not is_fixed(self.spec):
+            if self.kind not in ("list", "nested"):
+                raise NotNativeError
+            return {"nested": {"partitions": [], "shape": details["shape"]}}, {"ragged": how.row_splits_dtype}
+        if self.kind == "sparse" or not how.pads(self.spec):
+            return source, self.layout
+        if self.kind == "nested" and not self.in_lists and not details["partitions"]:
+            source = {"list": {"shape": details["shape"]}}
+        rank = None if self.spec.shape is None else len(self.spec.shape)
+        sizes = how.sizes(rank) or [None] * (rank or 0)
+        sizes = [own if size is None else size for size, own in zip(sizes, self.spec.shape or sizes, strict=True)]
+        multiples = how.rounding(self.spec, 3)
+        if self.kind == "image":
+            multiples[0 if details["decoder"]["transform"]["layout"] == "CHW" else 2] = 1
+        try:
+            value = None if how.value(self.dtype) is None else how.value(self.spec.dtype)
+        except TypeError:
+            how.value(self.dtype)
+            raise NotNativeError from None  # the value fits only the type that is cast to
+        return source, _padding(value, sizes=sizes, multiples=multiples, truncate=how.truncate, report=self.report(how))
+
+
+class NotNativeError(Exception):
+    """The core cannot do this while it parses, so numpy must do it afterwards."""
+
+
+def _padding(value: Array | None, **options: Any) -> dict[str, Any]:
+    defaults = {"sizes": [], "multiples": [], "truncate": False, "report": None}
+    return {"pad": defaults | options | {"value": None if value is None else _literal(value)}}
+
+
+def _literal(array: Array) -> dict[str, Any]:
+    return (
+        {"strings": [list(item) for item in array.flat]}
+        if array.dtype == string
+        else {"numbers": list(array.tobytes())}
+    )
+
+
+def as_key(key: Any) -> bytes:
+    if not isinstance(key, str | bytes):
+        raise TypeError(f"a feature's key must be str or bytes, not {key!r}")
+    return key.encode() if isinstance(key, str) else key
+
+
+def _known(shape: list[Any]) -> list[int]:
+    if None in shape:
+        raise InvalidArgumentError(
+            f"the shape {shape} must be fully known; use FixedLenSequenceFeature or VarLenFeature"
+        )
+    sizes = [integer("a size", size, 0) for size in shape]
+    integer("the number of values", math.prod(sizes) * 16)
+    return sizes
+
+
+def make_column(name: Any, feature: Any, *, in_lists: bool, in_context: bool) -> Column:
+    """`in_context` is for the context of a SequenceExample, where TensorFlow's rules are stricter."""
+    key = as_key(name if getattr(feature, "value_key", None) is None else feature.value_key)
+    if isinstance(feature, ImageFeature | RawFeature | TensorFeature) and not in_lists:
+        return _decoded(key, feature)
+    allowed = (VarLenFeature, RaggedFeature, FixedLenSequenceFeature if in_lists else FixedLenFeature)
+    if (in_lists or in_context) and not isinstance(feature, allowed):
+        place = "a feature list" if in_lists else "the context of a SequenceExample"
+        raise InvalidArgumentError(f"{place} cannot be a {type(feature).__name__}")
+    dtype = feature.dtype
+    if dtype not in (int64, float32, string):
+        raise InvalidArgumentError(f"lists hold int64, float32 or string, not {dtype}; parse one of those and cast it")
+    if isinstance(feature, FixedLenFeature):
+        return _fixed(key, feature, in_context)
+    if isinstance(feature, FixedLenSequenceFeature):
+        return _sequence(key, feature, in_lists)
+    if isinstance(feature, SparseFeature):
+        return _sparse(key, feature)
+    if isinstance(feature, RaggedFeature):
+        return _ragged(key, feature, in_lists)
+    spec = ArraySpec((None,) * (1 + in_lists), dtype, "sparse")
+    return Column(key, in_lists, spec, {"nested": {"partitions": [], "shape": []}}, "sparse")
+
+
+def _fixed(key: bytes, feature: FixedLenFeature, in_context: bool) -> Column:
+    shape, default = _known(feature.shape), None
+    if feature.default_value is not None:
+        values = cast_literal("default_value", feature.default_value, feature.dtype)
+        if values.size != math.prod(shape):
+            raise InvalidArgumentError(
+                f"default_value has {values.size} values, but the shape {shape} needs {math.prod(shape)}"
+            )
+        default = _literal(values) if values.size else None
+    source = {"fixed": {"shape": shape, "default": default, "unset_is_missing": not in_context}}
+    return Column(key, False, ArraySpec(tuple(shape), feature.dtype), source)
+
+
+def _sequence(key: bytes, feature: FixedLenSequenceFeature, in_lists: bool) -> Column:
+    shape = _known(feature.shape)
+    spec = ArraySpec((None, *shape), feature.dtype)
+    if in_lists:
+        if feature.default_value is not None:
+            raise InvalidArgumentError("a feature list takes no default_value; use padded_batch(padding_values=...)")
+        source = {"steps": {"shape": shape, "allow_missing": bool(feature.allow_missing)}}
+        return Column(key, True, spec, source, _padding(None))
+    if not feature.allow_missing:
+        raise InvalidArgumentError("FixedLenSequenceFeature needs allow_missing=True outside of sequence_features")
+    if 0 in shape:
+        raise InvalidArgumentError(f"the items of a FixedLenSequenceFeature cannot have the empty shape {shape}")
+    value = None if feature.default_value is None else scalar_of("default_value", feature.default_value, feature.dtype)
+    return Column(key, False, spec, {"list": {"shape": shape}}, _padding(value))
+
+
+def _sparse(key: bytes, feature: SparseFeature) -> Column:
+    index_keys = [feature.index_key] if isinstance(feature.index_key, str | bytes) else list(feature.index_key)
+    size = _known(as_shape(feature.size))
+    if not size or len(index_keys) != len(size):
+        raise InvalidArgumentError(f"SparseFeature needs one size for each index key, not {size} for {index_keys}")
+    details = {
+        "index_keys": [list(as_key(k)) for k in index_keys],
+        "size": size,
+        "sorted": bool(feature.already_sorted),
+    }
+    return Column(key, False, ArraySpec(tuple(size), feature.dtype, "sparse"), {"sparse": details}, "sparse")
+
+
+def _ragged(key: bytes, feature: RaggedFeature, in_lists: bool) -> Column:
+    if feature.row_splits_dtype not in (int32, int64):
+        raise InvalidArgumentError(f"row_splits_dtype must be int32 or int64, not {feature.row_splits_dtype}")
+    partitions: list[dict[str, Any]] = [
+        {type(p).__name__: integer("a row length", p.length, 1) if hasattr(p, "length") else list(as_key(p.key))}
+        for p in feature.partitions
+    ]
+    shape: list[int] = []
+    while partitions and "UniformRowLength" in partitions[-1]:
+        shape.insert(0, partitions.pop()["UniformRowLength"])
+    depth = in_lists + len(partitions)
+    spec = ArraySpec((None,) * (1 + depth) + tuple(shape), feature.dtype, "ragged" if depth else "dense")
+    source = {"nested": {"partitions": partitions, "shape": shape}}
+    return Column(key, in_lists, spec, source, {"ragged": dtype_name(feature.row_splits_dtype)})
+
+
+def _decoded(key: bytes, feature: ImageFeature | RawFeature | TensorFeature) -> Column:
+    if isinstance(feature, ImageFeature):
+        spec = ArraySpec(feature.transformed_shape(None, None, feature.channels or None), feature.dtype)
+        return Column(key, False, spec, {"image": {"decoder": feature.decoder(), "seed": 0}})
+    if isinstance(feature, TensorFeature):
+        shape = feature.shape and [None if size is None else integer("a size", size, 0) for size in feature.shape]
+        return Column(
+            key, False, ArraySpec(None if shape is None else tuple(shape), feature.dtype), {"tensor": {"shape": shape}}
+        )
+    stored = [None] if feature.shape is None else feature.shape
+    known = tuple(
+        None if size is None or isinstance(size, str | bytes) else integer("a size", size, 0) for size in stored
+    )
+    sizes = [
+        "free" if size is None else {"feature": list(as_key(size))} if own is None else {"fixed": own}
+        for size, own in zip(stored, known, strict=True)
+    ]
+    details: dict[str, Any] = {"stored": dtype_name(feature.dtype), "shape": sizes, "transform": None, "seed": 0}
+    if feature.is_image:
+        details["transform"] = feature.transform(feature.result_dtype)
+        known = feature.transformed_shape(*(*known, 1)[:3])
+    return Column(key, False, ArraySpec(known, feature.result_dtype), {"raw": details})

@@ -1,0 +1,194 @@
+"""Specs for features that hold one string to decode, and the same decoders for one string at a time."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import numpy as np
+
+from tfrio import _native
+from tfrio._arguments import Seed, choice, integer
+from tfrio._dtypes import Array, as_dtype, dtype_name, float32, string, uint8, uint16
+from tfrio._parse.features import Spec, as_shape
+from tfrio.errors import InvalidArgumentError
+
+MAX_PIXELS = 2**27
+MAX_BATCH_BYTES = 2**32
+
+
+class _Transforming(Spec):
+    """The steps after decoding: crop, resize, flip, normalise, lay out."""
+
+    size: list[int | None] | None
+
+    def _set_steps(self, steps: dict[str, Any]) -> None:
+        self.crop: str | None = choice("crop", steps["crop"], None, "center", "random")
+        self.crop_fraction = float(steps["crop_fraction"])
+        self.antialias = bool(steps["antialias"])
+        self.method: str = choice("method", steps["method"], "bilinear", "bilinear_legacy", "bilinear_align_corners")
+        self.flip = bool(steps["flip"])
+        self.mean, self.std = (None if steps[k] is None else np.ravel(steps[k]).tolist() for k in ("mean", "std"))
+        self.layout: str = choice("layout", steps["layout"], "HWC", "CHW")
+        self.seed: int | None = steps["seed"]
+        self.value_key: str | bytes | None = steps["value_key"]
+
+    @property
+    def is_random(self) -> bool:
+        return self.flip or self.crop == "random"
+
+    def transform(self, dtype: Any) -> dict[str, Any]:
+        names = ("size", "crop", "crop_fraction", "antialias", "method", "flip", "mean", "std", "layout")
+        return {name: getattr(self, name) for name in names} | {"dtype": dtype_name(dtype)}
+
+    def transformed_shape(self, height: int | None, width: int | None, channels: int | None) -> tuple[int | None, ...]:
+        sizes = self.size or ([None, None] if self.crop else [height, width])
+        return (channels, *sizes) if self.layout == "CHW" else (*sizes, channels)
+
+
+def _size(size: Any) -> list[int | None] | None:
+    if size is None:
+        return None
+    sizes = as_shape(size)
+    if len(sizes) != 2:
+        raise InvalidArgumentError(f"size must be (height, width), not {size!r}")
+    return [None if side is None else integer("size", side, 1) for side in sizes]
+
+
+def _pixel_dtype(name: str, dtype: Any) -> Any:
+    if as_dtype(dtype) not in (uint8, uint16, float32):
+        raise InvalidArgumentError(f"{name} of an image must be uint8, uint16 or float32, not {as_dtype(dtype)}")
+    return as_dtype(dtype)
+
+
+class ImageFeature(_Transforming):
+    """A JPEG or PNG image, told by its content. `docs/images.md` describes each argument."""
+
+    _required = 0
+
+    def __init__(
+        self,
+        channels: int = 0,
+        size: Any = None,
+        dtype: Any = uint8,
+        *,
+        dct_method: str = "INTEGER_ACCURATE",
+        fancy_upscaling: bool = True,
+        ratio: int = 1,
+        reduce: bool = False,
+        max_pixels: int = MAX_PIXELS,
+        crop: str | None = None,
+        crop_fraction: float = 0.875,
+        antialias: bool = False,
+        method: str = "bilinear",
+        flip: bool = False,
+        mean: Any = None,
+        std: Any = None,
+        layout: str = "HWC",
+        seed: int | None = None,
+        value_key: str | bytes | None = None,
+    ) -> None:
+        self.channels = integer("channels", channels, 0)
+        self.size = _size(size)
+        self.dtype = _pixel_dtype("dtype", dtype)
+        self.dct_method = choice("dct_method", dct_method, "INTEGER_ACCURATE", "INTEGER_FAST")
+        self.fancy_upscaling = bool(fancy_upscaling)
+        self.ratio = integer("ratio", ratio, 1)
+        self.reduce = bool(reduce)
+        self.max_pixels = integer("max_pixels", max_pixels, 1)
+        self._set_steps(locals())
+        _native.check_decoder(json.dumps(self.decoder()))
+
+    def decoder(self) -> dict[str, Any]:
+        names = ("channels", "dct_method", "fancy_upscaling", "ratio", "reduce", "max_pixels")
+        return {name: getattr(self, name) for name in names} | {"transform": self.transform(self.dtype)}
+
+
+class RawFeature(_Transforming):
+    """The little-endian bytes of an array of `dtype`.
+
+    Each size in `shape` is a number, -1 for whatever is left, or the key of the feature that holds it. The keywords
+    from `size` on treat the array as an image, as `ImageFeature` does. The result then has `output_dtype`, which is
+    `dtype` unless `mean` or `std` call for float32.
+    """
+
+    def __init__(
+        self,
+        dtype: Any,
+        shape: Any = None,
+        *,
+        size: Any = None,
+        output_dtype: Any = None,
+        crop: str | None = None,
+        crop_fraction: float = 0.875,
+        antialias: bool = False,
+        method: str = "bilinear",
+        flip: bool = False,
+        mean: Any = None,
+        std: Any = None,
+        layout: str = "HWC",
+        seed: int | None = None,
+        value_key: str | bytes | None = None,
+    ) -> None:
+        self.dtype = as_dtype(dtype)
+        self.shape = None if shape is None else as_shape(shape)
+        self.size = _size(size)
+        self.output_dtype = None if output_dtype is None else _pixel_dtype("output_dtype", output_dtype)
+        self._set_steps(locals())
+        if self.dtype == string:
+            raise InvalidArgumentError("RawFeature needs a numeric dtype; read strings with FixedLenFeature")
+        if (self.shape or []).count(None) > 1:
+            raise InvalidArgumentError(f"only one size of a RawFeature may be -1, not those of {shape!r}")
+        if self.is_image:
+            _pixel_dtype("dtype", self.dtype)
+            if len(self.shape or []) not in (2, 3):
+                raise InvalidArgumentError(f"an image needs a shape of height, width and channels, not {shape!r}")
+            _native.check_decoder(json.dumps({"transform": self.transform(self.result_dtype)}))
+
+    @property
+    def is_image(self) -> bool:
+        steps = (self.size, self.output_dtype, self.crop, self.mean, self.std)
+        return any(step is not None for step in steps) or self.flip or self.layout == "CHW"
+
+    @property
+    def result_dtype(self) -> Any:
+        if self.output_dtype is not None:
+            return self.output_dtype
+        return float32 if self.mean or self.std else self.dtype
+
+
+class TensorFeature(Spec):
+    """What `serialize_tensor` wrote. A `shape` is checked; `None` or -1 in it allows any size."""
+
+    def __init__(self, dtype: Any, shape: Any = None, *, value_key: str | bytes | None = None) -> None:
+        self.dtype = as_dtype(dtype)
+        self.shape = None if shape is None else as_shape(shape)
+        self.value_key = value_key
+
+
+def decode_image(data: bytes, feature: ImageFeature | None = None) -> Array:
+    """Decodes one JPEG or PNG image as `feature` says."""
+    feature = feature or ImageFeature()
+    return _native.decode_image(bytes(data), json.dumps(feature.decoder()), Seed(feature.seed).value)
+
+
+def image_shape(data: bytes) -> tuple[int, int, int]:
+    """The height, width and channels that an image decodes to, from its header alone."""
+    return _native.image_shape(bytes(data), json.dumps({"max_pixels": 2**63}))
+
+
+def encode_jpeg(
+    pixels: Any, quality: int = 95, progressive: bool = False, optimize: bool = False, chroma_downsampling: bool = True
+) -> bytes:
+    """A JPEG file of uint8 pixels: grey, or height by width by 1 or 3 channels."""
+    pixels = np.asarray(pixels)
+    if pixels.dtype != uint8 or pixels.ndim not in (2, 3) or not 0 <= quality <= 100:
+        found = f"{pixels.dtype} of shape {pixels.shape} and quality {quality}"
+        raise InvalidArgumentError(f"expected uint8 pixels of rank 2 or 3 and a quality of 0 to 100, found {found}")
+    shape = np.atleast_3d(pixels).shape
+    return _native.encode_jpeg(pixels.tobytes(), shape, quality, progressive, optimize, chroma_downsampling)
+
+
+def parse_tensor(serialized: bytes, out_type: Any, *, max_batch_bytes: int = MAX_BATCH_BYTES) -> Any:
+    """The array that `serialize_tensor` or TensorFlow stored."""
+    return _native.parse_tensor(bytes(serialized), dtype_name(as_dtype(out_type)), max_batch_bytes)

@@ -1,0 +1,156 @@
+"""A whole spec, and all that the core does to its arrays in the same pass: padding, casting and stacking."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tfrio import _native
+from tfrio._arguments import Seed, integer
+from tfrio._arrays import ArraySpec, is_fixed
+from tfrio._batching import Batching, report_name
+from tfrio._dtypes import DType, bool_, int64
+from tfrio._parse.columns import Column, NotNativeError, make_column
+from tfrio._parse.decoders import MAX_BATCH_BYTES
+from tfrio._parse.features import InFeatureList, own_spec
+from tfrio.errors import InvalidArgumentError
+
+MAX_NESTING = 100
+PADDING_KEY = "_padding"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Schema:
+    """Columns by the names of their results."""
+
+    columns: dict[Any, Column]
+    #: For the columns that crop or flip at random.
+    seeds: dict[Any, Seed]
+    max_batch_bytes: int
+    max_nesting: int
+    exhaustive: bool = False
+    #: `None` for one record at a time.
+    batching: Batching | None = None
+    stacks: tuple[tuple[Any, tuple[Any, ...]], ...] = ()
+    #: As in the core's `BucketSpec`.
+    bucket: dict[str, Any] | None = None
+    mark_padding: bool = False
+    seed_values: dict[Any, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        features: Mapping[Any, Any] | None,
+        sequence_features: Mapping[Any, Any] | None = None,
+        max_batch_bytes: int = MAX_BATCH_BYTES,
+        max_nesting: int = MAX_NESTING,
+        name: Callable[[Any, bool], Any] = lambda key, in_lists: key,
+    ) -> Schema:
+        """Checks a spec. `name` gives the name of each feature's result."""
+        for given in (features, sequence_features):
+            if given is not None and not isinstance(given, Mapping):
+                raise TypeError(f"a spec is a dict of feature specs by key, not {given!r}")
+        entries = [
+            *(features or {}).items(),
+            *((key, InFeatureList(f)) for key, f in (sequence_features or {}).items()),
+        ]
+        if not entries:
+            raise InvalidArgumentError("the spec names no feature")
+        columns, seeds = {}, {}
+        for key, entry in entries:
+            in_lists = isinstance(entry, InFeatureList)
+            if name(key, in_lists) in columns:
+                advice = f"rename one with InFeatureList(feature, key={key!r})"
+                raise InvalidArgumentError(f"{key!r} is both a feature and a feature list; {advice}")
+            try:
+                feature = own_spec(entry.feature if in_lists else entry)
+                stored = entry.key if in_lists and entry.key is not None else key
+                column = make_column(stored, feature, in_lists=in_lists, in_context=sequence_features is not None)
+            except (TypeError, ValueError) as error:
+                if isinstance(error, TypeError):
+                    raise TypeError(f"feature {key!r}: {error}") from None
+                raise InvalidArgumentError(f"feature {key!r}: {error}", feature=key) from None
+            columns[name(key, in_lists)] = column
+            if getattr(feature, "is_random", False):
+                seeds[name(key, in_lists)] = Seed(feature.seed)
+        return cls(
+            columns, seeds, integer("max_batch_bytes", max_batch_bytes, 1), integer("max_nesting", max_nesting, 1)
+        )
+
+    def _how(self, name: Any) -> Batching:
+        whole = self.batching or Batching()
+        return whole.part(name).for_leaf(whole, self.columns[name].dtype)
+
+    def _reports(self) -> dict[Any, str]:
+        """The name of the lengths that each padded column adds."""
+        reports = {name: column.report(self._how(name)) for name, column in self.columns.items()}
+        return {name: report_name(name, report, self.columns) for name, report in reports.items() if report}
+
+    def results(self) -> dict[Any, ArraySpec]:
+        """The results in the core's order, before any is stacked. Shapes leave out the batch axis."""
+        results, reports = {}, self._reports() if self.batching and self.batching.with_lengths else {}
+        for name, column in self.columns.items():
+            results[name] = column.spec._replace(dtype=column.dtype)
+            if name in reports:
+                rank = None if column.spec.shape is None else len(column.spec.shape)
+                results[reports[name]] = ArraySpec(
+                    (rank,) if column.is_decoded else (), (int64, *column.length_casts)[-1]
+                )
+        if self.mark_padding:
+            if PADDING_KEY in results:
+                raise InvalidArgumentError(f'remainder="pad" adds {PADDING_KEY!r}, but the spec has that key already')
+            results[PADDING_KEY] = ArraySpec((), bool_)
+        return results
+
+    def batched(self, how: Batching) -> Schema:
+        if self.stacks and how.mode == "pad" and (how.shapes is not None or isinstance(how.values, Mapping)):
+            raise NotNativeError
+        how.check_parts(self.columns | ({PADDING_KEY: None} if self.mark_padding else {}))
+        schema = replace(self, batching=how)
+        schema.describe()
+        return schema
+
+    def cast(self, target: Callable[[Any, DType], DType]) -> Schema:
+        """`target` gives the type for a result's name and present type."""
+        if self.stacks or (self.mark_padding and target(PADDING_KEY, bool_) != bool_):
+            raise NotNativeError
+        columns, reports, results = {}, self._reports(), self.results()
+        for name, column in self.columns.items():
+            wanted = target(name, column.dtype)
+            if wanted != column.dtype:
+                if "c" in (wanted.kind, column.dtype.kind):
+                    raise NotNativeError
+                column = replace(column, casts=(*column.casts, wanted))
+            if name in reports:
+                wanted = target(reports[name], results[reports[name]].dtype)
+                column = replace(column, length_casts=(*column.length_casts, wanted))
+            columns[name] = column
+        schema = replace(self, columns=columns)
+        schema.describe()
+        return schema
+
+    def stacked(self, groups: Mapping[Any, Sequence[Any]]) -> Schema:
+        results = self.results()
+        members = [key for keys in (*(keys for _, keys in self.stacks), *groups.values()) for key in keys]
+        if len(set(members)) < len(members) or not all(key in results and is_fixed(results[key]) for key in members):
+            raise NotNativeError
+        return replace(self, stacks=(*self.stacks, *((name, tuple(keys)) for name, keys in groups.items())))
+
+    def describe(self) -> tuple[str, list[Any]]:
+        """The spec for the core, and the names of its results."""
+        names, stacks = list(self.results()), []
+        for name, keys in self.stacks:
+            stacks.append([names.index(key) for key in keys])
+            names = [*(other for other in names if other not in keys), name]
+        seeds = {name: seed.value for name, seed in self.seeds.items()} | self.seed_values
+        spec = {
+            name: getattr(self, name)
+            for name in ("exhaustive", "mark_padding", "bucket", "max_batch_bytes", "max_nesting")
+        }
+        columns = [column.describe(self._how(name), seeds.get(name)) for name, column in self.columns.items()]
+        return json.dumps(spec | {"columns": columns, "single": self.batching is None, "stacks": stacks}), names
+
+    def compile(self) -> _native.Parser:
+        return _native.Parser(*self.describe())

@@ -1,0 +1,75 @@
+"""Random access to records."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from tfrio import _native
+from tfrio._arguments import integer
+from tfrio._files.source import Source
+from tfrio._parse.schema import Schema
+from tfrio.errors import OutOfRangeError
+
+_STRIDE = 256
+
+
+class RecordSource:
+    """The records of plain files as a sequence, for torch's map-style loaders and for Grain.
+
+    An item is `bytes`, or a dict if there is a spec. `options` are those of `TFRecordDataset`, such as `index_dir`.
+    """
+
+    def __init__(
+        self,
+        filenames: Any,
+        features: Mapping[Any, Any] | None = None,
+        sequence_features: Mapping[Any, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        parses = features is not None or sequence_features is not None
+        self._schema = Schema.of(features, sequence_features) if parses else None
+        self._source = Source(filenames, **options)
+        self._epoch = 0
+        self._opened: tuple[_native.Table, _native.Parser | None, int] | None = None
+        self._open()
+
+    def _open(self) -> tuple[_native.Table, _native.Parser | None, int]:
+        if self._opened is None:
+            index = self._source.index(self._source.skips)
+            self._opened = _native.Table(index), self._schema and self._schema.compile(), index.starts[-1]
+        return self._opened
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_opened": None}
+
+    def set_epoch(self, epoch: int) -> None:
+        """Gives random crops and flips new values."""
+        self._epoch = integer("epoch", epoch, 0)
+
+    def __len__(self) -> int:
+        return self._open()[2]
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return self.__getitems__(range(len(self))[index])
+        return self.__getitems__([operator.index(index)])[0]
+
+    def __getitems__(self, ids: Iterable[int]) -> list[Any]:
+        """Many items in one native call."""
+        table, parser, count = self._open()
+        try:
+            return table.read(list(ids), self._epoch, parser)
+        except OverflowError:
+            raise OutOfRangeError(f"an index is out of range for {count} records") from None
+
+    def __iter__(self) -> Iterator[Any]:
+        for start in range(0, len(self), _STRIDE):
+            yield from self[start : start + _STRIDE]
+
+    def __repr__(self) -> str:
+        # Grain compares this between runs, so it holds no address.
+        names = [file.name for file in self._source.files]
+        files = names if len(names) < 4 else f"{len(names)} files from {names[0]!r}"
+        return f"RecordSource({len(self)} records in {files})"

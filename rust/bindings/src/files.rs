@@ -1,0 +1,183 @@
+//! Files, their indexes, and random access to them.
+
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use tfrio_core::pipeline::{Files, Index, Table};
+use tfrio_core::source::{Local, Medium, Opened, ReadAt, Stop, Storage};
+use tfrio_core::{Error, ErrorKind, Result};
+
+use crate::errors::OrRaise;
+use crate::interpreter::{attached, call, detached, options};
+use crate::parser::PyParser;
+
+#[pyclass(name = "Storage", module = "tfrio._native", frozen)]
+pub struct PyStorage(Arc<dyn Storage>);
+
+#[pymethods]
+impl PyStorage {
+    #[staticmethod]
+    fn local(path: PathBuf, name: &Bound<'_, pyo3::types::PyString>, pipe: bool) -> Self {
+        Self(Arc::new(Local::new(path, name.to_string_lossy().into(), if pipe { Medium::Pipe } else { Medium::Disk })))
+    }
+
+    /// `open()` gives a size and `read(offset, count)`. A pipe's size is `None`, and its `read` may give `None` for
+    /// "nothing yet".
+    #[staticmethod]
+    fn hosted(open: Py<PyAny>, name: String, pipe: bool) -> Self {
+        Self(Arc::new(Hosted { open, name, medium: if pipe { Medium::Pipe } else { Medium::Remote } }))
+    }
+}
+
+struct Hosted {
+    open: Py<PyAny>,
+    name: String,
+    medium: Medium,
+}
+
+impl Storage for Hosted {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn medium(&self) -> Medium {
+        self.medium
+    }
+
+    fn open(&self, stop: &Stop) -> Result<Opened> {
+        let (size, read): (Option<u64>, _) = attached(|py| call(self.open.bind(py), ())?.extract())?;
+        Ok(match size {
+            Some(size) => Opened::Seekable(Arc::new(HostedFile { read, size })),
+            None => Opened::Stream(Box::new(HostedPipe { read, stop: stop.clone() })),
+        })
+    }
+}
+
+fn read_into(read: &Py<PyAny>, buffer: &mut [u8], offset: u64) -> Result<Option<usize>> {
+    attached(|py| {
+        let Some(reply): Option<Bound<'_, PyBytes>> = call(read.bind(py), (offset, buffer.len()))?.extract()? else {
+            return Ok(None);
+        };
+        let reply = reply.as_bytes();
+        let out = buffer
+            .get_mut(..reply.len())
+            .ok_or_else(|| PyValueError::new_err("a read gave more bytes than were asked for"))?;
+        // A large range takes a millisecond to copy, which other connections can use.
+        if out.len() > 1 << 20 {
+            py.detach(|| out.copy_from_slice(reply))
+        } else {
+            out.copy_from_slice(reply)
+        }
+        Ok(Some(reply.len()))
+    })
+}
+
+struct HostedFile {
+    read: Py<PyAny>,
+    size: u64,
+}
+
+impl ReadAt for HostedFile {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
+        Ok(read_into(&self.read, buffer, offset)?.unwrap_or(0))
+    }
+}
+
+struct HostedPipe {
+    read: Py<PyAny>,
+    stop: Stop,
+}
+
+impl Read for HostedPipe {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while !self.stop.load(Ordering::Relaxed) {
+            if let Some(count) = read_into(&self.read, buffer, 0)? {
+                return Ok(count);
+            }
+        }
+        Err(Error::new(ErrorKind::Cancelled, "the reader was closed").into())
+    }
+}
+
+#[pyclass(name = "Files", module = "tfrio._native", frozen)]
+pub struct PyFiles(pub Arc<Files>);
+
+#[pymethods]
+impl PyFiles {
+    #[new]
+    fn new(storages: Vec<PyRef<'_, PyStorage>>, read_options: &str) -> PyResult<Self> {
+        let storages = storages.iter().map(|storage| Arc::clone(&storage.0)).collect();
+        Ok(Self(Arc::new(Files { storages, options: options(read_options)? })))
+    }
+}
+
+#[pyclass(name = "Index", module = "tfrio._native", frozen)]
+pub struct PyIndex(pub Arc<Index>);
+
+#[pymethods]
+impl PyIndex {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        files: &PyFiles,
+        saved: Vec<Option<PyRef<'_, PyStorage>>>,
+        threads: usize,
+    ) -> PyResult<Self> {
+        let saved: Vec<_> = saved.iter().map(|saved| saved.as_ref().map(|saved| Arc::clone(&saved.0))).collect();
+        detached(py, |host| Index::build(&files.0, &saved, threads, host)).map(|index| Self(Arc::new(index)))
+    }
+
+    #[getter]
+    fn starts(&self) -> &[u64] {
+        self.0.starts()
+    }
+
+    #[getter]
+    fn trusted(&self) -> &[bool] {
+        &self.0.trusted
+    }
+
+    #[getter]
+    fn damaged(&self) -> bool {
+        !self.0.skipped.is_empty()
+    }
+
+    fn text<'py>(&self, py: Python<'py>, number: usize) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, py.detach(|| self.0.text(number)).or_raise(py)?.as_bytes()))
+    }
+}
+
+#[pyclass(name = "Table", module = "tfrio._native", frozen)]
+pub struct PyTable(Table);
+
+#[pymethods]
+impl PyTable {
+    #[new]
+    fn new(py: Python<'_>, index: &PyIndex) -> PyResult<Self> {
+        Table::new(&index.0).map(Self).or_raise(py)
+    }
+
+    fn read<'py>(
+        &self,
+        py: Python<'py>,
+        ids: Vec<i64>,
+        epoch: u64,
+        parser: Option<&PyParser>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let Some(parser) = parser else {
+            let records = detached(py, |_| self.0.read(&ids, epoch))?;
+            return Ok(records.iter().map(|record| PyBytes::new(py, record.get(0).bytes()).into_any()).collect());
+        };
+        let parsed = detached(py, |_| self.0.parse(&ids, epoch, &parser.parser))?;
+        parsed.into_iter().map(|values| parser.names.label(py, values)).collect()
+    }
+}

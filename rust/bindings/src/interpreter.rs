@@ -1,0 +1,107 @@
+//! Living beside the interpreter: signals, calls into Python from any thread, and its shutdown.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use tfrio_core::pipeline::Host;
+use tfrio_core::{Error, ErrorKind, Result};
+
+use crate::errors::{OrRaise, from_python};
+
+/// The longest that a signal waits to be handled.
+const TURN: Duration = Duration::from_millis(20);
+
+/// A host that holds the GIL except while it waits, and breaks off after one turn. Its caller then handles signals
+/// with no lock held, so that a handler may save the iterator's state, and calls again.
+pub struct Turn<'py> {
+    py: Python<'py>,
+    began: Cell<Option<Instant>>,
+}
+
+impl<'py> Turn<'py> {
+    pub fn new(py: Python<'py>) -> Self {
+        Self { py, began: Cell::new(None) }
+    }
+
+    pub fn is_over(error: &Error) -> bool {
+        error.kind == ErrorKind::Interrupted && error.cause.is_none()
+    }
+
+    fn over() -> Error {
+        Error::new(ErrorKind::Interrupted, "")
+    }
+}
+
+impl Host for Turn<'_> {
+    fn poll(&self) -> Result<()> {
+        let began = self.began.get().unwrap_or_else(Instant::now);
+        self.began.set(Some(began));
+        if began.elapsed() < TURN { Ok(()) } else { Err(Self::over()) }
+    }
+
+    fn wait(&self, ready: &(dyn Fn(Duration) -> bool + Sync)) -> Result<()> {
+        if self.py.detach(|| ready(TURN)) { Ok(()) } else { Err(Self::over()) }
+    }
+}
+
+/// A host without the GIL, which takes it once a turn to handle signals.
+struct Detached(Cell<Instant>);
+
+impl Host for Detached {
+    fn poll(&self) -> Result<()> {
+        if self.0.get().elapsed() < TURN {
+            return Ok(());
+        }
+        self.0.set(Instant::now());
+        attached(|py| py.check_signals())
+    }
+}
+
+/// Runs a long job without the GIL. Ctrl-C ends it.
+pub fn detached<T: Send>(py: Python<'_>, job: impl FnOnce(&dyn Host) -> Result<T> + Send) -> PyResult<T> {
+    py.detach(|| tfrio_core::pipeline::guarded(|| job(&Detached(Cell::new(Instant::now()))))).or_raise(py)
+}
+
+/// Runs Python code for the core, on any thread.
+pub fn attached<T>(action: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
+    Python::try_attach(|py| action(py).map_err(|exception| from_python(py, exception)))
+        .unwrap_or_else(|| Err(Error::new(ErrorKind::Cancelled, "Python is shutting down")))
+}
+
+/// Calls a function that may still be running when the interpreter shuts down.
+///
+/// Python then ends the thread with `pthread_exit`, and unwinding through Rust would abort the process. So the thread
+/// sleeps until the process ends, as Python 3.14 has its own threads do.
+pub fn call<'py, A>(function: &Bound<'py, PyAny>, arguments: A) -> PyResult<Bound<'py, PyAny>>
+where
+    A: IntoPyObject<'py, Target = PyTuple, Output = Bound<'py, PyTuple>>,
+{
+    unsafe extern "C-unwind" {
+        fn PyObject_CallObject(
+            function: *mut pyo3::ffi::PyObject,
+            arguments: *mut pyo3::ffi::PyObject,
+        ) -> *mut pyo3::ffi::PyObject;
+    }
+    struct SleepForEver;
+    impl Drop for SleepForEver {
+        fn drop(&mut self) {
+            loop {
+                std::thread::park();
+            }
+        }
+    }
+    let (arguments, guard) = (arguments.into_pyobject(function.py()).map_err(Into::into)?, SleepForEver);
+    // SAFETY: the thread is attached, and both pointers are live objects, the second a tuple.
+    let result = unsafe { PyObject_CallObject(function.as_ptr(), arguments.as_ptr()) };
+    std::mem::forget(guard);
+    // SAFETY: the call gives a new reference, or null with an exception set.
+    unsafe { Bound::from_owned_ptr_or_err(function.py(), result) }
+}
+
+/// Options that Python has written as JSON.
+pub fn options<T: serde::de::DeserializeOwned>(json: &str) -> PyResult<T> {
+    serde_json::from_str(json).map_err(|error| PyValueError::new_err(error.to_string()))
+}

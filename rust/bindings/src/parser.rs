@@ -1,0 +1,123 @@
+//! Parsing records that Python holds.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict};
+use tfrio_core::array::{Array, Value};
+use tfrio_core::buffer::Buffer;
+use tfrio_core::dtype::DType;
+use tfrio_core::example::Survey;
+use tfrio_core::example::wire::DEFAULT_MAX_NESTING;
+use tfrio_core::padded::{PAD, Padded};
+use tfrio_core::parse::tensor::Tensor;
+use tfrio_core::parse::{Parser, Row};
+
+use crate::arrays::{to_python, value_to_python};
+use crate::errors::OrRaise;
+use crate::interpreter::{detached, options};
+
+/// The keys of a parser's results.
+pub struct Names(Vec<Py<PyAny>>);
+
+impl Names {
+    pub fn label<'py>(&self, py: Python<'py>, values: Vec<Value>) -> PyResult<Bound<'py, PyAny>> {
+        let dict = PyDict::new(py);
+        self.0.iter().zip(values).try_for_each(|(name, value)| dict.set_item(name, value_to_python(py, value)?))?;
+        Ok(dict.into_any())
+    }
+}
+
+/// Python's strings copied end to end, which gives them padding and frees them from the GIL.
+struct Copied {
+    buffer: Buffer,
+    lengths: Vec<usize>,
+}
+
+impl Copied {
+    fn new(py: Python<'_>, strings: &[Bound<'_, PyBytes>]) -> PyResult<Self> {
+        let lengths: Vec<usize> = strings.iter().map(|string| string.as_bytes().len()).collect();
+        let mut buffer = Buffer::new(lengths.iter().sum::<usize>() + PAD).or_raise(py)?;
+        strings.iter().zip(&lengths).fold(0, |at, (string, length)| {
+            buffer[at..at + length].copy_from_slice(string.as_bytes());
+            at + length
+        });
+        Ok(Self { buffer, lengths })
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Padded<'_>> {
+        self.lengths
+            .iter()
+            .scan(0, |at, &length| Some(Padded::new(&self.buffer[std::mem::replace(at, *at + length)..], length)))
+    }
+}
+
+#[pyclass(name = "Parser", module = "tfrio._native", frozen)]
+pub struct PyParser {
+    pub parser: Arc<Parser>,
+    pub names: Arc<Names>,
+}
+
+#[pymethods]
+impl PyParser {
+    #[new]
+    fn new(spec: &str, names: Vec<Py<PyAny>>) -> PyResult<Self> {
+        Ok(Self { parser: Arc::new(Parser::new(options(spec)?)), names: Arc::new(Names(names)) })
+    }
+
+    fn parse<'py>(
+        &self,
+        py: Python<'py>,
+        records: Vec<Bound<'py, PyBytes>>,
+        identity: u64,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let records = Copied::new(py, &records)?;
+        let values = detached(py, |_| {
+            let rows: Vec<_> =
+                records.iter().zip(0..).map(|(data, row)| Row::new(data, identity.wrapping_add(row))).collect();
+            self.parser
+                .parse(&rows)
+                .map_err(|fault| fault.row.iter().fold(fault.error, |error, &row| error.at_record(row as u64)))
+        })?;
+        self.names.label(py, values)
+    }
+}
+
+#[pyclass(name = "Survey", module = "tfrio._native")]
+#[derive(Default)]
+pub struct PySurvey(Survey);
+
+#[pymethods]
+impl PySurvey {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn add(&mut self, py: Python<'_>, records: Vec<Bound<'_, PyBytes>>) -> PyResult<()> {
+        let records = Copied::new(py, &records)?;
+        detached(py, |_| {
+            records.iter().zip(0..).try_for_each(|(data, row)| self.0.add(data).map_err(|error| error.at_record(row)))
+        })
+    }
+
+    fn to_json(&self) -> String {
+        self.0.to_json()
+    }
+}
+
+#[pyfunction]
+pub fn parse_tensor<'py>(
+    py: Python<'py>,
+    data: Bound<'py, PyBytes>,
+    dtype: &str,
+    limit: usize,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (data, dtype): (_, DType) = (Copied::new(py, &[data])?, options(&format!("{dtype:?}"))?);
+    let array = detached(py, |_| {
+        let tensor = Tensor::read(data.iter().next().unwrap_or(Padded::EMPTY), dtype, DEFAULT_MAX_NESTING)?;
+        let mut array = Array::new(dtype, tensor.shape.clone(), limit)?;
+        tensor.write(&mut array.data, &mut array.text).map(|()| array)
+    })?;
+    to_python(py, array)
+}

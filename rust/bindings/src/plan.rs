@@ -1,0 +1,228 @@
+//! Builds the core's plans, and lets them call Python.
+
+use std::sync::Arc;
+
+use pyo3::exceptions::{PyRuntimeError, PyStopIteration, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyList};
+use tfrio_core::pipeline::{Access, CacheStore, Element, Foreign, Node, Order, Parsed, Plan, Remainder, Reply, Work};
+
+use crate::errors::OrRaise;
+use crate::files::{PyFiles, PyIndex};
+use crate::interpreter::{attached, call};
+use crate::parser::{Names, PyParser};
+
+/// A record is `bytes`, a list of elements a `list`, and parsed records a `dict`.
+pub fn element_to_python<'py>(py: Python<'py>, element: &Element) -> PyResult<Bound<'py, PyAny>> {
+    match element {
+        Element::Records(record) if record.is_loaded() => Ok(PyBytes::new(py, record.get(0).bytes()).into_any()),
+        Element::Records(record) => {
+            let mut record = record.clone();
+            py.detach(|| record.load()).or_raise(py)?;
+            element_to_python(py, &Element::Records(record))
+        }
+        Element::Number { value, .. } => Ok(value.into_pyobject(py)?.into_any()),
+        Element::List(items) => {
+            let list = PyList::empty(py);
+            for item in items {
+                match item {
+                    Element::Records(run) if run.count() > 1 => {
+                        run.rows().try_for_each(|row| list.append(PyBytes::new(py, row.data.bytes())))?;
+                    }
+                    _ => list.append(element_to_python(py, item)?)?,
+                }
+            }
+            Ok(list.into_any())
+        }
+        Element::Derived { value, .. } => {
+            let unknown = || PyTypeError::new_err("an element of an unknown kind");
+            let label = |names: &Foreign, values| {
+                let dict = names.downcast_ref::<Names>().ok_or_else(unknown)?.label(py, values)?;
+                PyResult::Ok(Arc::new(dict.unbind()) as Foreign)
+            };
+            let value = value.downcast_ref::<Parsed>().map_or(Ok(value), |parsed| parsed.convert(label))?;
+            Ok(value.downcast_ref::<Py<PyAny>>().ok_or_else(unknown)?.bind(py).clone())
+        }
+    }
+}
+
+/// Calls `function(element)`, or with `keyed`, `function(element, identity)`.
+fn apply<'py>(py: Python<'py>, function: &Py<PyAny>, element: &Element, keyed: bool) -> PyResult<Bound<'py, PyAny>> {
+    let (function, value) = (function.bind(py), element_to_python(py, element)?);
+    let result = if keyed { call(function, (value, element.recipe().identity())) } else { call(function, (value,)) };
+    // Passed on, it would look like the end of the dataset.
+    result.map_err(|error| {
+        if !error.is_instance_of::<PyStopIteration>(py) {
+            return error;
+        }
+        let replacement = PyRuntimeError::new_err("a dataset's function raised StopIteration");
+        replacement.set_cause(py, Some(error));
+        replacement
+    })
+}
+
+fn choose<T: Copy>(name: &str, choices: &[(&str, T)]) -> PyResult<T> {
+    let found = choices.iter().find(|(own, _)| *own == name);
+    found.map(|&(_, choice)| choice).ok_or_else(|| PyValueError::new_err(format!("unknown choice {name:?}")))
+}
+
+#[pyclass(name = "Cache", module = "tfrio._native", frozen)]
+#[derive(Default)]
+pub struct PyCache(Arc<CacheStore>);
+
+#[pymethods]
+impl PyCache {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+}
+
+#[pyclass(name = "Plan", module = "tfrio._native", frozen)]
+pub struct PyPlan(pub Plan);
+
+impl From<Node> for PyPlan {
+    fn from(node: Node) -> Self {
+        Self(Arc::new(node))
+    }
+}
+
+fn plans(inputs: &[PyRef<'_, PyPlan>]) -> Vec<Plan> {
+    inputs.iter().map(|input| input.input()).collect()
+}
+
+impl PyPlan {
+    fn input(&self) -> Plan {
+        Arc::clone(&self.0)
+    }
+}
+
+#[pymethods]
+impl PyPlan {
+    #[staticmethod]
+    fn range(count: u64) -> Self {
+        Node::Range { count }.into()
+    }
+
+    #[staticmethod]
+    fn files(files: &PyFiles, cycle: usize, deferred: bool) -> Self {
+        Node::Files {
+            files: Arc::clone(&files.0),
+            cycle,
+            access: if deferred { Access::Deferred } else { Access::Checked },
+        }
+        .into()
+    }
+
+    #[staticmethod]
+    fn indexed(index: &PyIndex, cycle: usize) -> Self {
+        Node::Indexed { index: Arc::clone(&index.0), order: Order::Files { cycle } }.into()
+    }
+
+    #[staticmethod]
+    fn dealt(index: &PyIndex, hands: u64) -> Self {
+        Node::Indexed { index: Arc::clone(&index.0), order: Order::Dealt { hands } }.into()
+    }
+
+    #[staticmethod]
+    fn permuted(index: &PyIndex, seed: u64, block: u64) -> Self {
+        Node::Indexed { index: Arc::clone(&index.0), order: Order::Shuffled { seed, block } }.into()
+    }
+
+    #[staticmethod]
+    fn concatenate(inputs: Vec<PyRef<'_, Self>>) -> Self {
+        Node::Concatenate { inputs: plans(&inputs) }.into()
+    }
+
+    #[staticmethod]
+    fn zip(inputs: Vec<PyRef<'_, Self>>) -> Self {
+        Node::Zip { inputs: plans(&inputs) }.into()
+    }
+
+    #[staticmethod]
+    fn sample(
+        inputs: Vec<PyRef<'_, Self>>,
+        weights: Vec<f64>,
+        seed: u64,
+        reshuffle: bool,
+        stop_on_empty: bool,
+    ) -> Self {
+        Node::Sample { inputs: plans(&inputs), weights, seed, reshuffle, stop_on_empty }.into()
+    }
+
+    fn slice(&self, skip: u64, block: u64, period: u64, take: u64) -> Self {
+        Node::Slice { input: self.input(), skip, block, period, take }.into()
+    }
+
+    fn repeat(&self, count: u64) -> Self {
+        Node::Repeat { input: self.input(), count }.into()
+    }
+
+    fn shuffle(&self, size: usize, seed: u64, reshuffle: bool) -> Self {
+        Node::Shuffle { input: self.input(), size, seed, reshuffle }.into()
+    }
+
+    fn batch(&self, size: usize, drop_remainder: bool) -> Self {
+        Node::Batch { input: self.input(), size, drop_remainder }.into()
+    }
+
+    /// Buckets records by the length that `check` measured.
+    fn bucket_by_length(&self, boundaries: Vec<u64>, sizes: Vec<usize>, drop_remainder: bool) -> Self {
+        let classify = Arc::new(move |element: &Element| {
+            let length = if let Element::Records(record) = element { record.length.into() } else { 0 };
+            let bucket = boundaries.partition_point(|&boundary| boundary <= length);
+            Ok((bucket as i64, sizes[bucket]))
+        });
+        Node::Bucket { input: self.input(), classify, drop_remainder }.into()
+    }
+
+    fn bucket(&self, function: Py<PyAny>, drop_remainder: bool) -> Self {
+        let classify =
+            Arc::new(move |element: &Element| attached(|py| apply(py, &function, element, false)?.extract()));
+        Node::Bucket { input: self.input(), classify, drop_remainder }.into()
+    }
+
+    fn interleave(&self, function: Py<PyAny>, cycle: usize, block: usize) -> Self {
+        let expand = move |element: &Element| {
+            attached(|py| Ok(apply(py, &function, element, true)?.cast::<Self>()?.get().input()))
+        };
+        Node::Interleave { input: self.input(), expand: Box::new(expand), cycle, block }.into()
+    }
+
+    fn distribute(&self, rank: u64, world: u64, remainder: &str, tell: bool) -> PyResult<Self> {
+        let remainder =
+            choose(remainder, &[("drop", Remainder::Drop), ("pad", Remainder::Pad), ("uneven", Remainder::Uneven)])?;
+        Ok(Node::Distribute { input: self.input(), rank, world, remainder, tell }.into())
+    }
+
+    fn cache(&self, store: &PyCache) -> Self {
+        Node::Cache { input: self.input(), store: Arc::downgrade(&store.0) }.into()
+    }
+
+    fn prefetch(&self, count: usize) -> Self {
+        Node::Ahead { input: self.input(), work: Work::Hold { count }, background: true }.into()
+    }
+
+    fn check(&self, parser: Option<&PyParser>, skip: bool, background: bool) -> Self {
+        let work = Work::Check { parser: parser.map(|parser| Arc::clone(&parser.parser)), skip };
+        Node::Ahead { input: self.input(), work, background }.into()
+    }
+
+    fn parse(&self, parser: &PyParser, skip: bool, whole: bool, background: bool) -> Self {
+        let work = Work::Parse { parser: Arc::clone(&parser.parser), label: parser.names.clone(), skip, whole };
+        Node::Ahead { input: self.input(), work, background }.into()
+    }
+
+    /// With no `threads`, the function runs on the thread that pulls.
+    fn call(&self, function: Py<PyAny>, mode: &str, keyed: bool, skip: bool, threads: usize) -> PyResult<Self> {
+        type Interpret = fn(Bound<'_, PyAny>) -> PyResult<Reply>;
+        let map: Interpret = |result| Ok(Reply::Value(Arc::new(result.unbind())));
+        let filter: Interpret = |result| Ok(if result.is_truthy()? { Reply::Keep } else { Reply::Drop });
+        let take_while: Interpret = |result| Ok(if result.is_truthy()? { Reply::Keep } else { Reply::End });
+        let interpret = choose(mode, &[("map", map), ("filter", filter), ("take_while", take_while)])?;
+        let function =
+            Box::new(move |element: &Element| attached(|py| interpret(apply(py, &function, element, keyed)?)));
+        let (input, work) = (self.input(), Work::Call { function, skip, threads });
+        Ok(if threads == 0 { Node::Map { input, work } } else { Node::Ahead { input, work, background: false } }.into())
+    }
+}
