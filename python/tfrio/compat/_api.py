@@ -1,0 +1,23 @@
+"""Loads every definition, and assembles the TF2 and TF1 namespaces from their names."""
+
+from __future__ import annotations
+
+from tfrio.compat._core import names
+from tfrio.compat._data import experimental, grouping, mapping, ordering, sources
+from tfrio.compat._graph_mode import iterators, queues, session
+from tfrio.compat._ops import feature_column, lookup, ragged, resizing, signal, strings
+from tfrio.compat._support import environment, flags, keras_backend, records
+
+#: Imported for the names that they publish; they bring in the remaining modules.
+MODULES = (
+    (experimental, grouping, mapping, ordering, sources),
+    (iterators, queues, session),
+    (feature_column, lookup, ragged, resizing, signal, strings),
+    (environment, flags, keras_backend, records),
+)
+
+names.export("compat.v1")(names.Lazy(lambda: v1))
+names.export("compat.v2")(names.Lazy(lambda: v2))
+
+v2: names.Namespace = names.publish("tfrio.compat", names.V1 | names.V2)
+v1: names.Namespace = names.publish("tfrio.compat.v1", names.V2 | names.V1)

@@ -1,0 +1,340 @@
+"""`tf.data.Dataset`: a recipe that knows its element's types, and becomes a native dataset when iterated."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tfrio._iterator import Epochs
+from tfrio._iterator import Iterator as NativeIterator
+from tfrio.compat._core import context, dtypes, nest, specs
+from tfrio.compat._core.dtypes import Array
+from tfrio.compat._core.graph import Type, op, placeholder
+from tfrio.compat._core.names import export
+from tfrio.compat._core.specs import TypeSpec
+from tfrio.compat._core.tensor import Described, EagerTensor, SymbolicTensor, Tensor, convert
+from tfrio.compat._core.tracing import Function
+from tfrio.compat._data.flow import Flow, Native, Scope
+from tfrio.compat._data.steps import Arrange
+from tfrio.errors import FailedPreconditionError, InvalidArgumentError, OutOfRangeError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+AUTOTUNE = export("data.AUTOTUNE data.experimental.AUTOTUNE", v1="contrib.data.AUTOTUNE")(-1)
+INFINITE = export("data.INFINITE_CARDINALITY data.experimental.INFINITE_CARDINALITY")(-1)
+UNKNOWN = export("data.UNKNOWN_CARDINALITY data.experimental.UNKNOWN_CARDINALITY")(-2)
+
+
+@dataclass(eq=False)
+class Passes:
+    """Counts the passes over a random stage. Every dataset built on the stage shares it, as in TensorFlow."""
+
+    seeded: bool = True
+    count: int = 0
+
+
+@export("data.Dataset")
+class Dataset(nest.Composite, Described):
+    """A sequence of elements. Its stages are defined in the modules next to this one.
+
+    Args:
+        element_spec: The types of an element.
+        plan: Builds the flow.
+        parents: The datasets that this one reads.
+        arguments: Its own arguments, among which symbolic tensors are looked for.
+        count: Gives the cardinality.
+        passes: Given if the stage is random.
+    """
+
+    #: For the result of `map`, what was mapped and how.
+    mapping: tuple[Dataset, Function, Any] | None = None
+
+    def __init__(
+        self,
+        element_spec: Any,
+        plan: Callable[[Scope], Flow],
+        parents: Sequence[Dataset] = (),
+        arguments: Any = (),
+        count: Callable[[Scope], int] = lambda _: UNKNOWN,
+        passes: Passes | None = None,
+    ) -> None:
+        self.element_spec, self.plan, self.count_elements = element_spec, plan, count
+        own = (
+            tensor for tensor in nest.flatten(arguments, expand_composites=True) if isinstance(tensor, SymbolicTensor)
+        )
+        self.needs: list[Tensor] = list(dict.fromkeys([*(t for parent in parents for t in parent.needs), *own]))
+        self.passes: set[Passes] = {each for parent in parents for each in parent.passes} | (
+            {passes} if passes else set()
+        )
+        self.distributed: bool = any(parent.distributed for parent in parents)
+        self.fixed_epoch: int | None = parents[0].fixed_epoch if parents else None
+        self.given_options: Any = parents[0].given_options if parents else None
+        self._flow: Flow | None = None
+
+    def derive(
+        self,
+        stage: Callable[[Flow, Scope], Flow],
+        *arguments: Any,
+        element_spec: Any = None,
+        count: Callable[[int, Scope], int] = lambda count, _: count,
+        passes: Passes | None = None,
+    ) -> Dataset:
+        """A dataset with one more stage."""
+        return Dataset(
+            self.element_spec if element_spec is None else element_spec,
+            lambda scope: stage(self.plan(scope), scope),
+            [self],
+            arguments,
+            lambda scope: count(self.count_elements(scope), scope),
+            passes,
+        )
+
+    def bound(self, arrays: Sequence[Array]) -> Dataset:
+        """The dataset with values for its `needs`."""
+        scope, result = Scope(dict(zip(self.needs, arrays, strict=True))), copy.copy(self)
+        result.plan, result.count_elements = lambda _: self.plan(scope), lambda _: self.count_elements(scope)
+        result.needs, result.mapping, result._flow = [], None, None
+        return result
+
+    def flow(self) -> Flow:
+        if self._flow is None:
+            with context.running(context.current_frame()):
+                self._flow = self.plan(Scope({})).finished()
+        return self._flow
+
+    def iterate(self, form: str, epoch: int | None = None) -> DatasetIterator:
+        """Starts a pass: the next one, unless `epoch` says which."""
+        flow, epoch = self.flow(), self.fixed_epoch if epoch is None else epoch
+        if epoch is None and not self.distributed:  # Under `distribute`, tfrio counts only finished passes.
+            epoch = max((passes.count for passes in self.passes), default=0)
+            for passes in self.passes:
+                passes.count = epoch + 1
+        native = iter(flow.native) if epoch is None else NativeIterator(flow.native._op, Epochs(epoch))
+        return DatasetIterator(native, Arrange(flow.inputs, flow.element, form), self.element_spec)
+
+    def __iter__(self) -> Iterator[Any]:
+        if context.thread.trace is None:
+            return self.iterate("tensors")
+        # Asking for a count marks the function as one that must be called on each element.
+        return (specs.placeholders(self.element_spec) for _ in range(placeholder(dtypes.int64, ())))
+
+    def as_numpy_iterator(self) -> DatasetIterator:
+        return self.iterate("numpy")
+
+    def cardinality(self) -> Tensor:
+        return _cardinality(self.components(), dtypes.int64, ())
+
+    def __len__(self) -> int:
+        count = int(self.cardinality())
+        if count < 0:
+            raise TypeError("The dataset is infinite." if count == INFINITE else "The dataset length is unknown.")
+        return count
+
+    def __bool__(self) -> bool:
+        return True
+
+    def apply(self, transformation_func: Callable[[Dataset], Any]) -> Dataset:
+        result = transformation_func(self)
+        if not isinstance(result, Dataset):
+            raise TypeError(f"`transformation_func` must return a Dataset, not {type(result).__name__}")
+        return result
+
+    def reduce(self, initial_state: Any, reduce_func: Any, name: Any = None) -> Any:
+        state = as_element(initial_state)
+        for element in self:
+            state = as_element(reduce_func(state, element))
+        return state
+
+    def get_single_element(self, name: Any = None) -> Any:
+        types = specs.component_types(self.element_spec)
+        return specs.assemble(self.element_spec, _single_element.multiple(self.components(), types))
+
+    def to_tfrio(self) -> Native:
+        """The same pipeline as one of tfrio's own datasets."""
+        flow = self.flow()
+        native = flow.native.map(Arrange(flow.inputs, flow.element, "native"))
+        if self.fixed_epoch is not None:
+            native.set_epoch(self.fixed_epoch)
+        return native
+
+    def to_torch(self, *args: Any, **kwargs: Any) -> Any:
+        """See `tfrio.Dataset.to_torch`."""
+        return self.to_tfrio().to_torch(*args, **kwargs)
+
+    def explain(self) -> Any:
+        """Prints and returns the plan: which stages the core runs, and which ops run in numpy."""
+        return self.flow().native.explain()
+
+    def distribute(self, *args: Any, **kwargs: Any) -> Dataset:
+        """See `tfrio.Dataset.distribute`."""
+        if not all(passes.seeded for passes in self.passes):
+            raise FailedPreconditionError(
+                "Ranks must agree on the order: seed every shuffle, or call tf.random.set_seed"
+            )
+        result = self.derive(
+            lambda flow, _: flow.reordered(lambda native: native.distribute(*args, **kwargs)),
+            count=lambda count, _: INFINITE if count == INFINITE else UNKNOWN,
+        )
+        result.distributed = True
+        return result
+
+    def set_epoch(self, epoch: int) -> None:
+        """See `tfrio.Dataset.set_epoch`."""
+        self.fixed_epoch = epoch
+
+    def type_spec(self) -> TypeSpec:
+        return DatasetSpec(self.element_spec)
+
+    def components(self) -> list[Any]:
+        return [_make_dataset(self.needs, dtypes.variant, (), dataset=self)]
+
+    def with_components(self, components: list[Any]) -> Any:
+        return self.type_spec().from_components(components)
+
+    def __repr__(self) -> str:
+        return f"<Dataset element_spec={self.element_spec}>"
+
+
+def method(function: F) -> F:
+    """Adds a function to `Dataset`, so that its many stages can be defined by topic."""
+    setattr(Dataset, function.__name__.rstrip("_"), function)
+    return function
+
+
+def static_method(function: F) -> F:
+    setattr(Dataset, function.__name__.rstrip("_"), staticmethod(function))
+    return function
+
+
+@op()
+def _make_dataset(*arrays: Array, dataset: Dataset) -> Any:
+    return dtypes.box(dataset.bound(arrays) if arrays else dataset)
+
+
+@op()
+def _cardinality(handle: Array) -> Any:
+    return handle.item().count_elements(Scope({}))
+
+
+@op(stateful=True)
+def _single_element(handle: Array) -> Any:
+    elements = list(itertools.islice(handle.item().iterate("tensors"), 2))
+    if len(elements) != 1:
+        raise InvalidArgumentError("Dataset had more than one element." if elements else "Dataset was empty.")
+    return [tensor.concrete("a value") for tensor in specs.components(elements[0])]
+
+
+@export("data.DatasetSpec")
+class DatasetSpec(TypeSpec):
+    """A dataset as a value, such as a window. Its one component is a variant that holds it."""
+
+    value_type = Dataset
+
+    def __init__(self, element_spec: Any) -> None:
+        super().__init__((), dtypes.variant)
+        self.element_spec = element_spec
+
+    def component_types(self) -> list[Type]:
+        return [(dtypes.variant, ())]
+
+    def from_components(self, components: Sequence[Tensor]) -> Any:
+        (handle,) = components
+        if isinstance(handle, EagerTensor):
+            return handle.value.item()
+        return _Handle(self.element_spec, handle)
+
+    def to_arrays(self, native: Any) -> list[Array]:
+        return [dtypes.box(native)]
+
+    def to_numpy(self, native: Any) -> Any:
+        return native.as_numpy_iterator()
+
+    def batched(self, size: int | None) -> TypeSpec:
+        raise TypeError("Nested datasets cannot be batched: use flat_map to batch each of them")
+
+    def relaxed(self, other: Any) -> Any:
+        return DatasetSpec(specs.relaxed(self.element_spec, other.element_spec))
+
+    def _key(self) -> tuple[Any, ...]:
+        return *super()._key(), self.element_spec
+
+
+class _Handle(Dataset):
+    """The dataset that a symbolic variant will hold."""
+
+    def __init__(self, element_spec: Any, handle: Tensor) -> None:
+        def held(scope: Scope) -> Dataset:
+            dataset: Dataset = scope.array(handle).item()
+            return dataset
+
+        super().__init__(element_spec, lambda s: held(s).plan(s), (), handle, lambda s: held(s).count_elements(s))
+
+    def components(self) -> list[Any]:
+        return self.needs or super().components()
+
+
+def as_element(value: Any) -> Any:
+    """Converts to a dataset's element: tuples and dicts give it structure, and a list is one tensor."""
+    if isinstance(value, list) and value and isinstance(value[0], np.ndarray):
+        value = np.array(value)  # Unlike `tf.constant`, which would make any integers int32.
+    if isinstance(value, list):
+        try:
+            return convert(value)
+        except (TypeError, ValueError):
+            if not any(isinstance(leaf, Tensor | nest.Composite) for leaf in nest.flatten(value)):
+                raise
+            value = tuple(value)
+    if nest.is_nested(value):
+        return nest.rebuild(value, [as_element(child) for child in nest.children(value)])
+    if hasattr(value, "columns"):  # A pandas frame, which numpy would read as objects.
+        value = value.to_numpy()
+    return None if value is None else specs.as_value(value)
+
+
+@export("data.Iterator data.NumpyIterator")
+class DatasetIterator:
+    """One pass over a dataset. It can be saved and resumed as tfrio's own iterators can."""
+
+    def __init__(self, native: Any, arrange: Arrange, element_spec: Any) -> None:
+        self._native, self._arrange, self.element_spec = native, arrange.apply, element_spec
+
+    def __iter__(self) -> DatasetIterator:
+        return self
+
+    def __next__(self) -> Any:
+        return self._arrange(next(self._native))
+
+    next = __next__
+
+    def get_next(self) -> Any:
+        try:
+            return next(self)
+        except StopIteration:
+            raise OutOfRangeError("End of sequence") from None
+
+    def get_next_as_optional(self) -> Optional:
+        return Optional(list(itertools.islice(self, 1)))
+
+    def state_dict(self) -> Any:
+        return self._native.state_dict()
+
+    def load_state_dict(self, state: Any) -> None:
+        self._native.load_state_dict(state)
+
+
+@dataclass
+class Optional:
+    """The next element, if there was one."""
+
+    _values: list[Any]
+
+    def has_value(self) -> Tensor:
+        return convert(bool(self._values))
+
+    def get_value(self) -> Any:
+        if not self._values:
+            raise InvalidArgumentError("The given optional does not have a value.")
+        return self._values[0]

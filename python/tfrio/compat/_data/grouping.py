@@ -1,0 +1,290 @@
+"""Stages that put elements together or take them apart: batches, windows and buckets."""
+
+from __future__ import annotations
+
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import tfrio
+from tfrio.compat._core import dtypes, nest, shapes, specs
+from tfrio.compat._core.composite import RaggedTensor, SparseTensor
+from tfrio.compat._core.specs import TensorSpec
+from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, static
+from tfrio.compat._data import sources
+from tfrio.compat._data.dataset import Dataset, DatasetSpec, method
+from tfrio.compat._data.flow import Flow, Native, Scope
+from tfrio.compat._data.mapping import Opening, as_dataset, in_python, traced, unknown_count
+from tfrio.compat._data.ordering import require_positive
+from tfrio.compat._data.steps import Step
+from tfrio.compat._data.vectorizing import Padding
+from tfrio.compat._ops import creation, debugging, elementwise, indexing, reductions, shaping
+
+
+def batched(dataset: Dataset, batch_size: Any, drop_remainder: Any, paddings: Any = None) -> Dataset:
+    """`paddings` is `None`, or has a `(shape, value)` or `None` for each leaf; both may be symbolic."""
+    require_positive(batch_size, "batch_size")
+    drop, leaves = bool(static(drop_remainder)), specs.leaves(dataset.element_spec)
+    paddings = paddings or [None] * len(leaves)
+    size = int(batch_size) if drop and not isinstance(batch_size, SymbolicTensor) else None
+
+    def dims_of(shape: Any, scope: Scope | None) -> shapes.Dims:
+        if shape is None:
+            return None
+        sizes = (
+            None if scope is None and isinstance(n, SymbolicTensor) else scope.python(n) if scope else static(n)
+            for n in shape
+        )
+        return tuple(None if n is None or n < 0 else int(n) for n in sizes)
+
+    def stage(flow: Flow, scope: Scope) -> Flow:
+        ways = [way and Padding(dims_of(way[0], scope), scope.array(way[1])) for way in paddings]
+        return flow.batched(int(scope.python(batch_size)), drop, ways)
+
+    def count(elements: int, scope: Scope) -> int:
+        full, rest = divmod(elements, int(scope.python(batch_size)))
+        return elements if elements < 0 else full + (rest > 0 and not drop)
+
+    padded = (
+        spec.with_dims(dims_of(way[0], None)) if way else spec for spec, way in zip(leaves, paddings, strict=True)
+    )
+    element_spec = specs.with_leaves(dataset.element_spec, (spec.batched(size) for spec in padded))
+    return dataset.derive(stage, batch_size, paddings, element_spec=element_spec, count=count)
+
+
+@method
+def batch(
+    self: Dataset,
+    batch_size: Any,
+    drop_remainder: Any = False,
+    num_parallel_calls: Any = None,
+    deterministic: bool | None = None,
+    name: Any = None,
+) -> Dataset:
+    return batched(self, batch_size, drop_remainder)
+
+
+def _padded_shape(spec: Any, shape: Any) -> list[Any]:
+    if shape is None or (isinstance(shape, shapes.TensorShape) and not shape):
+        if spec.dims is None:
+            raise ValueError("You must provide `padded_shapes` for an element of unknown rank")
+        return list(spec.dims)
+    sizes = [shape] if isinstance(shape, int | np.integer) else list(shape)
+    known = tuple(None if n is None or isinstance(n, SymbolicTensor) or n < 0 else int(n) for n in sizes)
+    if spec.dims is not None and len(spec.dims) != len(known):
+        raise ValueError(f"The padded shape {known} is not compatible with the shape {spec.shape} of the element")
+    return sizes
+
+
+def _padding_value(spec: Any, value: Any) -> Tensor:
+    tensor = convert(
+        dtypes.zero(spec.dtype) if value is None else value, None if isinstance(value, Tensor) else spec.dtype
+    )
+    if tensor.dtype is not spec.dtype:
+        raise TypeError(f"A padding value of dtype {tensor.dtype.name} does not match its {spec.dtype.name} element")
+    tensor.shape.assert_has_rank(0)
+    return tensor
+
+
+@method
+def padded_batch(
+    self: Dataset,
+    batch_size: Any,
+    padded_shapes: Any = None,
+    padding_values: Any = None,
+    drop_remainder: Any = False,
+    name: Any = None,
+) -> Dataset:
+    leaves = nest.flatten(self.element_spec)
+    for spec in leaves:
+        if not isinstance(spec, TensorSpec):
+            raise TypeError(f"`padded_batch` is only supported for dense tensors, but an element has {spec}")
+    sizes = [None] * len(leaves) if padded_shapes is None else nest.flatten_up_to(self.element_spec, padded_shapes)
+    values = nest.flatten_up_to(self.element_spec, padding_values) if nest.is_nested(padding_values) else None
+    rows = zip(leaves, sizes, values or [padding_values] * len(leaves), strict=True)
+    return batched(self, batch_size, drop_remainder, [(_padded_shape(s, n), _padding_value(s, v)) for s, n, v in rows])
+
+
+@method
+def ragged_batch(
+    self: Dataset, batch_size: Any, drop_remainder: Any = False, row_splits_dtype: Any = dtypes.int64, name: Any = None
+) -> Dataset:
+    """Leaves that vary in shape are padded, and then cut back to their own sizes."""
+
+    def varies(leaf: Any) -> bool:
+        return isinstance(leaf, Tensor) and leaf.dims is not None and not shapes.is_static(leaf.dims)
+
+    def measure(*element: Any) -> Any:
+        leaves = specs.leaves(element)
+        return tuple(leaves), tuple(shaping.shape(leaf, row_splits_dtype) for leaf in leaves if varies(leaf))
+
+    def cut(padded: Tensor, sizes: Tensor, dims: Any) -> Any:
+        levels = max(axis for axis, size in enumerate(dims) if size is None) + 1
+        mask, lengths = creation.ones_like(sizes[:, 0], dtypes.bool_), []
+        for axis in range(levels):
+            each = shaping.broadcast_to(sizes[(slice(None), axis, *[None] * axis)], shaping.shape(mask))
+            lengths.append(indexing.boolean_mask(each, mask))
+            mask = mask[..., None] & creation.sequence_mask(each, shaping.shape(padded)[axis + 1])
+            mask.set_shape(shapes.unknown(axis + 2))
+        result = indexing.boolean_mask(padded, mask)
+        for level in reversed(lengths):
+            result = RaggedTensor.from_row_lengths(result, level, validate=False)
+        result.row_splits.set_shape([padded.shape[0] and padded.shape[0] + 1])
+        return result
+
+    def restore(leaves: Any, sizes: Any) -> Any:
+        remaining = iter(sizes)
+        pairs = zip(leaves, specs.leaves(example), strict=True)
+        return specs.with_leaves(example, (cut(x, next(remaining), own.dims) if varies(own) else x for x, own in pairs))
+
+    example = specs.placeholders(self.element_spec)
+    measured = self.map(measure)
+    ways = [
+        (leaf.dims, convert(dtypes.zero(leaf.dtype))) if varies(leaf) else None
+        for leaf in specs.leaves(specs.placeholders(measured.element_spec))
+    ]
+    return batched(measured, batch_size, drop_remainder, ways).map(restore)  # type: ignore[no-any-return]
+
+
+@method
+def sparse_batch(self: Dataset, batch_size: Any, row_shape: Any, name: Any = None) -> Dataset:
+    def as_sparse(x: Tensor) -> Any:
+        x = shaping.ensure_shape(x, shapes.unknown(len(row_shape)))
+        wanted, own = convert([-1 if n is None else n for n in row_shape], dtypes.int64), shaping.shape(x, dtypes.int64)
+        shape = debugging.require((wanted < 0) | (own <= wanted), "An element is larger than row_shape", own)
+        every = indexing.where(creation.ones_like(x, dtypes.bool_))
+        result = SparseTensor(every, shaping.reshape(x, [-1]), elementwise.maximum(wanted, shape))
+        result.set_shape([None if n == -1 else n for n in row_shape])
+        return result
+
+    return self.map(as_sparse).batch(batch_size)  # type: ignore[no-any-return]
+
+
+@method
+def unbatch(self: Dataset, name: Any = None) -> Dataset:
+    leaves = specs.leaves(self.element_spec)
+    spec = specs.each(lambda leaf: leaf.unbatched(), self.element_spec)
+    size = next((size for leaf in leaves if (size := shapes.size_at(leaf.dims, 0)) is not None), None)
+
+    def count(elements: int, scope: Scope) -> int:
+        return elements if elements < 0 else unknown_count(elements, scope) if size is None else elements * size
+
+    return self.derive(lambda flow, _: flow.continued(flow.flattened().unbatch(), spec), element_spec=spec, count=count)
+
+
+@method
+def rebatch(self: Dataset, batch_size: Any, drop_remainder: Any = False, name: Any = None) -> Dataset:
+    return batch(unbatch(self), batch_size, drop_remainder)
+
+
+def _held(element_spec: Any, native: Native, count: int = -2) -> Dataset:
+    return Dataset(element_spec, lambda _: Flow.of(native, element_spec), count=lambda _: count)
+
+
+@method
+def window(
+    self: Dataset, size: Any, shift: Any = None, stride: Any = 1, drop_remainder: Any = False, name: Any = None
+) -> Dataset:
+    shift = size if shift is None else shift
+    for value, what in ((size, "size"), (shift, "shift"), (stride, "stride")):
+        require_positive(value, what)
+
+    def span(scope: Scope) -> int:
+        return int((scope.python(size) - 1) * scope.python(stride) + 1)
+
+    def as_window(spec: Any, *values: Any) -> Dataset:
+        natives = [sources.to_native(value) for value in values]
+        return _held(spec, tfrio.Dataset.from_generator(lambda: iter(natives)), len(natives))
+
+    def windows(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
+        waiting: deque[Any] = deque(itertools.islice(elements, span(scope)))
+        while waiting and not (drop_remainder and len(waiting) < span(scope)):
+            yield specs.each(as_window, self.element_spec, *list(waiting)[:: scope.python(stride)])
+            waiting.extend(itertools.islice(elements, scope.python(shift)))
+            for _ in range(min(scope.python(shift), len(waiting))):
+                waiting.popleft()
+
+    def count(elements: int, scope: Scope) -> int:
+        last = elements - (span(scope) - 1 if drop_remainder else 0)
+        return elements if elements < 0 else len(range(0, last, scope.python(shift)))
+
+    return in_python(self, specs.each(DatasetSpec, self.element_spec), windows, size, shift, stride, count=count)
+
+
+@method
+def group_by_window(
+    self: Dataset,
+    key_func: Any,
+    reduce_func: Any,
+    window_size: Any = None,
+    window_size_func: Any = None,
+    name: Any = None,
+) -> Dataset:
+    if (window_size is None) == (window_size_func is None):
+        raise ValueError("Pass either `window_size` or `window_size_func`.")
+    key_spec = TensorSpec((), dtypes.int64)
+
+    def as_int64(value: Any) -> Tensor:
+        return convert(value, dtypes.int64)
+
+    key = traced(key_func, self.element_spec, as_int64)
+    size = traced(window_size_func or (lambda _: elementwise.cast(window_size, dtypes.int64)), key_spec, as_int64)
+    reduce = traced(reduce_func, (key_spec, DatasetSpec(self.element_spec)), as_dataset)
+    spec = reduce.result_specs.element_spec
+
+    def stage(flow: Flow, scope: Scope) -> Flow:
+        def step(function: Any, argument_specs: Any) -> Step:
+            return Flow.of(None, argument_specs).step(function, scope)
+
+        opening = Opening(step(reduce, (key_spec, DatasetSpec(self.element_spec))))
+        native = flow.flattened().group_by_window(
+            step(key, self.element_spec),
+            lambda number, elements: opening(number, _held(self.element_spec, elements)),
+            window_size_func=step(size, key_spec),
+        )
+        return flow.continued(native, spec)
+
+    return self.derive(stage, key.captures, size.captures, reduce.captures, element_spec=spec, count=unknown_count)
+
+
+@method
+def bucket_by_sequence_length(
+    self: Dataset,
+    element_length_func: Any,
+    bucket_boundaries: Any,
+    bucket_batch_sizes: Any,
+    padded_shapes: Any = None,
+    padding_values: Any = None,
+    pad_to_bucket_boundary: bool = False,
+    no_padding: bool = False,
+    drop_remainder: bool = False,
+    name: Any = None,
+) -> Dataset:
+    if len(bucket_batch_sizes) != len(bucket_boundaries) + 1:
+        raise ValueError("`bucket_batch_sizes` must have one more entry than `bucket_boundaries`.")
+    boundaries, sizes = convert(list(bucket_boundaries), dtypes.int64), convert(list(bucket_batch_sizes), dtypes.int64)
+
+    def bucket(*element: Any) -> Any:
+        length = elementwise.cast(element_length_func(*element), dtypes.int64)
+        return reductions.reduce_sum(elementwise.cast(boundaries <= length, dtypes.int64))
+
+    def batch_bucket(number: Tensor, elements: Dataset) -> Any:
+        if no_padding:
+            return batch(elements, sizes[number], drop_remainder)
+        wanted = padded_shapes
+        if pad_to_bucket_boundary:
+            message = "When pad_to_bucket_boundary=True, elements must have length < max(bucket_boundaries)."
+            longest = boundaries[debugging.require(number < len(boundaries), message, number)] - 1
+            leaves = nest.flatten(self.element_spec)
+            given = [None] * len(leaves) if wanted is None else nest.flatten_up_to(self.element_spec, wanted)
+            filled = (
+                [longest if n in (None, -1) else n for n in _padded_shape(*pair)]
+                for pair in zip(leaves, given, strict=True)
+            )
+            wanted = nest.pack_sequence_as(self.element_spec, filled)
+        return padded_batch(elements, sizes[number], wanted, padding_values, drop_remainder)
+
+    return group_by_window(self, bucket, batch_bucket, window_size_func=lambda number: sizes[number])

@@ -1,0 +1,205 @@
+"""Stages that apply a user's function to each element."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tfrio.compat._core import dtypes, specs
+from tfrio.compat._core.specs import TensorSpec
+from tfrio.compat._core.tensor import Tensor, convert
+from tfrio.compat._core.tracing import UNTRACED, Function, trace_or_wrap
+from tfrio.compat._data.dataset import UNKNOWN, Dataset, Passes, as_element, method
+from tfrio.compat._data.flow import Flow, Native, Scope
+from tfrio.compat._data.sources import generated
+from tfrio.compat._data.steps import Arrange, Step
+
+
+def spread(function: Callable[..., Any], element: Any) -> Any:
+    """Calls a user's function: a plain tuple is spread over its arguments, and a list that it returns is a tuple."""
+    result = function(*element) if type(element) is tuple else function(element)
+    return tuple(result) if isinstance(result, list) else result
+
+
+def traced(function: Callable[..., Any], element_spec: Any, finish: Callable[[Any], Any] = as_element) -> Function:
+    return trace_or_wrap(lambda element: finish(spread(function, element)), element_spec)
+
+
+def passes_of(function: Function) -> Passes | None:
+    return Passes() if any(op.stateful for op in function.program().ops()) else None
+
+
+def unknown_count(count: int, scope: Scope) -> int:
+    return UNKNOWN
+
+
+def mapped(dataset: Dataset, function: Function, threads: Any = None) -> Dataset:
+    result = dataset.derive(
+        lambda flow, scope: flow.mapped(function, scope, scope.python(threads)),
+        function.captures,
+        threads,
+        passes=passes_of(function),
+    )
+    result.element_spec, result.mapping = function.result_specs, (dataset, function, threads)
+    return result
+
+
+@method
+def map_(
+    self: Dataset,
+    map_func: Any,
+    num_parallel_calls: Any = None,
+    deterministic: bool | None = None,
+    synchronous: bool | None = None,
+    use_unbounded_threadpool: bool = False,
+    name: Any = None,
+) -> Dataset:
+    return mapped(self, traced(map_func, self.element_spec), num_parallel_calls)
+
+
+def _predicate(function: Any, element_spec: Any) -> Function:
+    predicate = traced(function, element_spec)
+    if not isinstance(predicate.result, Tensor) or not TensorSpec((), dtypes.bool_).is_compatible_with(
+        predicate.result
+    ):
+        raise ValueError(f"The predicate must return a scalar boolean tensor, but returns {predicate.result_specs}")
+    return predicate
+
+
+def _selecting(dataset: Dataset, function: Any, select: Callable[[Native, Step], Native]) -> Dataset:
+    predicate = _predicate(function, dataset.element_spec)
+
+    def stage(flow: Flow, scope: Scope) -> Flow:
+        return flow.selected(predicate, scope, select)
+
+    return dataset.derive(stage, predicate.captures, count=unknown_count)
+
+
+@method
+def filter_(self: Dataset, predicate: Any, name: Any = None) -> Dataset:
+    return _selecting(self, predicate, lambda native, step: native.filter(step))
+
+
+@method
+def take_while(self: Dataset, predicate: Any, name: Any = None) -> Dataset:
+    return _selecting(self, predicate, lambda native, step: native.take_while(step))
+
+
+class Opening:
+    """Wraps a step that gives a compat dataset, for the native stages that need a native one."""
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self.__name__ = step.__name__
+
+    def __call__(self, *arguments: Any) -> Native:
+        return self._step(*arguments).plan(Scope({})).flattened()
+
+
+def as_dataset(result: Any) -> Dataset:
+    if not isinstance(result, Dataset):
+        raise TypeError(f"The function must return a Dataset, not {type(result).__name__}")
+    return result
+
+
+def _expanding(
+    dataset: Dataset, map_func: Any, expand: Callable[[Native, Opening, Scope], Native], *arguments: Any
+) -> Dataset:
+    """Maps that end the inner dataset and use nothing of the outer element are moved out, where they can be batched."""
+    moved: list[tuple[Function, Any]] = []
+
+    def without_maps(result: Any) -> Dataset:
+        inner = as_dataset(result)
+        while inner.mapping and not inner.mapping[1].captures and not isinstance(inner.mapping[2], Tensor):
+            inner, function, threads = inner.mapping
+            moved.insert(0, (function, threads))
+        return inner
+
+    function = traced(map_func, dataset.element_spec, without_maps)
+    if function.uses(UNTRACED):
+        function, moved = traced(map_func, dataset.element_spec, as_dataset), []
+    spec = function.result_specs.element_spec
+
+    def stage(flow: Flow, scope: Scope) -> Flow:
+        flow = flow.settled()
+        return flow.continued(expand(flow.native, Opening(flow.step(function, scope)), scope), spec)
+
+    result = dataset.derive(stage, function.captures, arguments, element_spec=spec, count=unknown_count)
+    for each, threads in moved:
+        result = mapped(result, each, threads)
+    return result
+
+
+@method
+def flat_map(self: Dataset, map_func: Any, name: Any = None) -> Dataset:
+    return _expanding(self, map_func, lambda native, opening, _: native.flat_map(opening))
+
+
+@method
+def interleave(
+    self: Dataset,
+    map_func: Any,
+    cycle_length: Any = None,
+    block_length: Any = None,
+    num_parallel_calls: Any = None,
+    deterministic: bool | None = None,
+    name: Any = None,
+) -> Dataset:
+    def expand(native: Native, opening: Opening, scope: Scope) -> Native:
+        return native.interleave(opening, scope.python(cycle_length), scope.python(block_length) or 1)
+
+    return _expanding(self, map_func, expand, cycle_length, block_length)
+
+
+def in_python(
+    dataset: Dataset,
+    element_spec: Any,
+    transform: Callable[[Iterator[Any], Scope], Iterator[Any]],
+    *arguments: Any,
+    **details: Any,
+) -> Dataset:
+    """A stage that is a Python generator over eager elements."""
+
+    def stage(flow: Flow, scope: Scope) -> Flow:
+        flow = flow.settled()
+        arrange = Arrange(flow.inputs, flow.element, "tensors")
+        return generated(element_spec, lambda: transform(map(arrange.apply, flow.native), scope))
+
+    return dataset.derive(stage, *arguments, element_spec=element_spec, **details)
+
+
+@method
+def scan(self: Dataset, initial_state: Any, scan_func: Any, name: Any = None) -> Dataset:
+    first = as_element(initial_state)
+    state_spec, settled = specs.each(specs.spec_of, first), False
+    while not settled:
+        function = traced(scan_func, (state_spec, self.element_spec))
+        relaxed = specs.relaxed(state_spec, function.result_specs[0])
+        state_spec, settled = relaxed, relaxed == state_spec
+    program, count = function.program(), len(specs.components(first))
+
+    def scanned(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
+        state, captured = (
+            [scope.array(t) for t in tensors] for tensors in (specs.components(first), function.captures)
+        )
+        for element in elements:
+            arrays = program([*state, *(tensor.concrete("a value") for tensor in specs.components(element)), *captured])
+            state = arrays[:count]
+            yield specs.assemble(function.result_specs[1], map(convert, arrays[count:]))
+
+    return in_python(self, function.result_specs[1], scanned, first, function.captures)
+
+
+@method
+def unique(self: Dataset, name: Any = None) -> Dataset:
+    if getattr(self.element_spec, "dtype", None) not in (dtypes.int32, dtypes.int64, dtypes.string):
+        raise TypeError("unique needs elements that are one int32, int64 or string tensor")
+
+    def first_of_each(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
+        seen = set()
+        for element in elements:
+            if (key := (element.dims, *element.value.flat)) not in seen:
+                seen.add(key)
+                yield element
+
+    return in_python(self, self.element_spec, first_of_each, count=unknown_count)

@@ -1,0 +1,365 @@
+"""Where datasets start: files, tensors, generators and other datasets."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+import tfrio
+from tfrio.compat._core import context, dtypes, nest, shapes, specs
+from tfrio.compat._core.composite import SparseTensor
+from tfrio.compat._core.dtypes import STRING
+from tfrio.compat._core.names import export
+from tfrio.compat._core.program import read_only
+from tfrio.compat._core.specs import TensorSpec
+from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert
+from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, Passes, as_element, method, static_method
+from tfrio.compat._data.flow import Flow, Scope
+from tfrio.compat._data.steps import flat
+from tfrio.compat._ops import codecs, control, debugging, elementwise, shaping, sparse
+from tfrio.compat._support import gfile
+
+STRING_SPEC = TensorSpec((), dtypes.string)
+
+
+def to_native(element: Any) -> Any:
+    """An eager element as a native dataset carries it."""
+
+    def leaf(value: Any) -> Any:
+        arrays = [read_only(tensor.concrete("a value")) for tensor in specs.components(value)]
+        return specs.spec_of(value).to_native(arrays)
+
+    return flat([leaf(value) for value in specs.leaves(element)])
+
+
+def generated(element_spec: Any, elements: Callable[[], Iterator[Any]]) -> Flow:
+    """A flow of the eager elements that Python code yields."""
+
+    def natives() -> Iterator[Any]:
+        frame, remaining = context.Frame(salt=context.process.seed), elements()
+        while True:
+            with context.running(frame):  # Not held across the yield, where the caller's own code runs.
+                element = next(remaining, frame)
+            if element is frame:
+                return
+            yield to_native(element)
+
+    return Flow.of(tfrio.Dataset.from_generator(natives), element_spec)
+
+
+def _resolved(element: Any, scope: Scope) -> Any:
+    return specs.assemble(specs.each(specs.spec_of, element), scope.constants(specs.components(element)))
+
+
+@static_method
+def from_tensors(tensors: Any, name: Any = None) -> Dataset:
+    element = as_element(tensors)
+    spec = specs.each(specs.spec_of, element)
+
+    def plan(scope: Scope) -> Flow:
+        return Flow.of(tfrio.Dataset.from_tensors(to_native(_resolved(element, scope))), spec)
+
+    return Dataset(spec, plan, arguments=element, count=lambda _: 1)
+
+
+def rows_of(element: Any) -> Iterator[Any]:
+    """The slices of an eager element along its first axis."""
+
+    def row(value: Any, at: int) -> Any:
+        if not isinstance(value, SparseTensor):
+            return value[at]
+        kept = sparse.retain(value, value.indices[:, 0] == at)
+        return SparseTensor(kept.indices[:, 1:], kept.values, value.dense_shape[1:])
+
+    for at in range(int(shaping.shape(specs.leaves(element)[0])[0])):
+        yield specs.each(lambda value, at=at: row(value, at), element)
+
+
+@static_method
+def from_tensor_slices(tensors: Any, name: Any = None) -> Dataset:
+    if isinstance(tensors, list) and tensors and all(isinstance(item, Dataset) for item in tensors):
+        inner = tensors[0].type_spec()
+        return Dataset(inner, lambda _: generated(inner, lambda: iter(tensors)), count=lambda _: len(tensors))
+    element = as_element(tensors)
+    spec = specs.each(lambda value: specs.spec_of(value).unbatched(), element)
+    first, *others = specs.leaves(element)
+    for other in others:
+        shapes.merge(shapes.part(first.dims, 0, 1), shapes.part(other.dims, 0, 1))
+
+    def plan(scope: Scope) -> Flow:
+        values = _resolved(element, scope)
+        if all(isinstance(leaf, Tensor) for leaf in specs.leaves(values)):
+            return Flow.of(tfrio.Dataset.from_tensor_slices(to_native(values)), spec)
+        return generated(spec, lambda: rows_of(values))
+
+    return Dataset(spec, plan, arguments=element, count=lambda scope: int(shaping.shape(_resolved(first, scope))[0]))
+
+
+@static_method
+def range_(*args: Any, output_type: Any = dtypes.int64, name: Any = None) -> Dataset:
+    if not 1 <= len(args) <= 3:
+        raise ValueError(f"Dataset.range takes 1 to 3 arguments, not {len(args)}")
+    spec = TensorSpec((), dtypes.int64)
+
+    def bounds(scope: Scope) -> list[int]:
+        return [int(scope.python(bound)) for bound in args]
+
+    numbers = Dataset(
+        spec, lambda s: Flow.of(tfrio.Dataset.range(*bounds(s)), spec), (), args, lambda s: len(range(*bounds(s)))
+    )
+    return numbers if output_type == dtypes.int64 else numbers.map(lambda n: elementwise.cast(n, output_type))
+
+
+@export("data.experimental.Counter", v1="contrib.data.Counter")
+@static_method
+def counter(start: Any = 0, step: Any = 1, dtype: Any = dtypes.int64, name: Any = None) -> Dataset:
+    start, step = elementwise.cast(start, dtype), elementwise.cast(step, dtype)
+    numbers: Dataset = range_(2**63 - 1, output_type=dtype).map(lambda n: start + n * step)
+    return numbers.derive(lambda flow, _: flow, count=lambda *_: INFINITE)
+
+
+@static_method
+def from_generator(
+    generator: Any,
+    output_types: Any = None,
+    output_shapes: Any = None,
+    args: Any = None,
+    output_signature: Any = None,
+    name: Any = None,
+) -> Dataset:
+    if not callable(generator):
+        raise TypeError("`generator` must be a Python callable.")
+    if (output_signature is None) == (output_types is None):
+        raise TypeError("Give either `output_signature` or `output_types`.")
+    spec = specs_from(output_types, output_shapes) if output_signature is None else output_signature
+    arguments = [convert(argument) for argument in args or ()]
+
+    def conform(leaf_spec: Any, value: Any) -> Any:
+        if isinstance(leaf_spec, TensorSpec) and not isinstance(value, Tensor):
+            value = convert(value if leaf_spec.dtype is dtypes.string else np.asarray(value), leaf_spec.dtype)
+        if not leaf_spec.is_compatible_with(value):
+            raise TypeError(f"`generator` yielded {specs.spec_of(value)} where {leaf_spec} was expected")
+        return specs.as_value(value)
+
+    def elements(scope: Scope) -> Iterator[Any]:
+        with control.python_errors():
+            for item in generator(*(argument.numpy() for argument in scope.constants(arguments))):
+                yield [conform(*pair) for pair in zip(nest.flatten(spec), nest.flatten_up_to(spec, item), strict=True)]
+
+    return Dataset(spec, lambda scope: generated(spec, lambda: elements(scope)), arguments=arguments)
+
+
+def specs_from(output_types: Any, output_shapes: Any) -> Any:
+    """The specs that TF1 describes by a structure of dtypes and one of shapes."""
+    types = nest.flatten(output_types)
+    dims = [None] * len(types) if output_shapes is None else nest.flatten_up_to(output_types, output_shapes)
+    return nest.pack_sequence_as(output_types, map(TensorSpec, dims, types))
+
+
+@static_method
+def list_files(file_pattern: Any, shuffle: bool | None = None, seed: Any = None, name: Any = None) -> Dataset:
+    patterns = _as_names(file_pattern)
+    files = codecs.matching_files(patterns)
+    count = shaping.size(files, dtypes.int64)
+    shown = patterns.numpy() if isinstance(patterns, EagerTensor) else patterns
+    names = from_tensor_slices(debugging.require(count > 0, f"No files matched pattern: {shown!r}", files))
+    return names if shuffle is False else names.shuffle(UNKNOWN, seed)
+
+
+def _as_names(filenames: Any) -> Tensor:
+    names = nest.map_structure(lambda name: os.fspath(name) if isinstance(name, os.PathLike) else name, filenames)
+    return shaping.reshape(checked(names, STRING, "a list of files"), [-1])
+
+
+def _as_name_dataset(filenames: Any) -> Dataset:
+    if not isinstance(filenames, Dataset):
+        return from_tensor_slices(_as_names(filenames))
+    if not STRING_SPEC.is_compatible_with(filenames.element_spec):
+        raise TypeError(f"`filenames` must be a dataset of scalar strings, not of {filenames.element_spec}")
+    return filenames
+
+
+@export("data.TFRecordDataset", v1="contrib.data.TFRecordDataset")
+class TFRecordDataset(Dataset):
+    """The records of TFRecord files. Compression is told from their content."""
+
+    def __init__(
+        self,
+        filenames: Any,
+        compression_type: Any = None,
+        buffer_size: Any = None,
+        num_parallel_reads: Any = None,
+        name: Any = None,
+    ) -> None:
+        names = _as_name_dataset(filenames) if isinstance(filenames, Dataset) else _as_names(filenames)
+
+        def plan(scope: Scope) -> Flow:
+            if isinstance(names, Dataset):
+                files = names.plan(scope).flattened()
+            elif not (files := [os.fsdecode(name) for name in scope.python(names)]):
+                return generated(STRING_SPEC, lambda: iter(()))
+            compression = os.fsdecode(scope.python(compression_type) or "") or None
+            native = tfrio.TFRecordDataset(files, compression, num_parallel_reads=scope.python(num_parallel_reads))
+            return Flow.of(native, STRING_SPEC)
+
+        parents = [names] if isinstance(names, Dataset) else []
+        super().__init__(STRING_SPEC, plan, parents, (None if parents else names, compression_type, num_parallel_reads))
+
+
+class _ReadInPython(Dataset):
+    """The pieces that `cut` finds in each file."""
+
+    def __init__(self, filenames: Any, compression: Any, readers: Any, cut: Callable[[Any], Iterator[bytes]]) -> None:
+        def pieces(name: bytes) -> Iterator[bytes]:
+            with gfile.GFile(name, "rb") as file:
+                if compression == "ZLIB":
+                    yield from cut(io.BytesIO(zlib.decompress(file.read())))
+                else:
+                    yield from cut(gzip.GzipFile(fileobj=file) if compression == "GZIP" else file)
+
+        def of_file(name: Tensor) -> Dataset:
+            def plan(scope: Scope) -> Flow:
+                return Flow.of(tfrio.Dataset.from_generator(lambda: pieces(scope.python(name))), STRING_SPEC)
+
+            return Dataset(STRING_SPEC, plan, arguments=name)
+
+        whole = _as_name_dataset(filenames).interleave(of_file, max(readers or 1, 1))
+        super().__init__(STRING_SPEC, whole.plan, [whole])
+
+
+@export("data.TextLineDataset", v1="contrib.data.TextLineDataset")
+class TextLineDataset(_ReadInPython):
+    def __init__(
+        self,
+        filenames: Any,
+        compression_type: Any = None,
+        buffer_size: Any = None,
+        num_parallel_reads: Any = None,
+        name: Any = None,
+    ) -> None:
+        super().__init__(
+            filenames, compression_type, num_parallel_reads, lambda f: (line.rstrip(b"\r\n") for line in f)
+        )
+
+
+@export("data.FixedLengthRecordDataset")
+class FixedLengthRecordDataset(_ReadInPython):
+    def __init__(
+        self,
+        filenames: Any,
+        record_bytes: int,
+        header_bytes: int | None = None,
+        footer_bytes: int | None = None,
+        buffer_size: Any = None,
+        compression_type: Any = None,
+        num_parallel_reads: Any = None,
+        name: Any = None,
+    ) -> None:
+        def cut(file: Any) -> Iterator[bytes]:
+            content = file.read()
+            start, stop = header_bytes or 0, len(content) - (footer_bytes or 0)
+            if (stop - start) % record_bytes:
+                raise tfrio.errors.InvalidArgumentError(f"{stop - start} bytes are not a whole number of records")
+            return (content[at : at + record_bytes] for at in range(start, stop, record_bytes))
+
+        super().__init__(filenames, compression_type, num_parallel_reads, cut)
+
+
+@static_method
+def zip_(*args: Any, datasets: Any = None, name: Any = None) -> Dataset:
+    structure = datasets if datasets is not None else args[0] if len(args) == 1 else args
+    parents = nest.flatten(structure)
+    if isinstance(structure, list) or not all(isinstance(parent, Dataset) for parent in parents):
+        raise TypeError("The input to Dataset.zip must be a tuple or dict of datasets")
+
+    def plan(scope: Scope) -> Flow:
+        flows = [parent.plan(scope).settled() for parent in parents]
+        native = tfrio.Dataset.zip(tuple(flow.native for flow in flows))
+        return Flow(
+            native, tuple(flow.inputs for flow in flows), nest.pack_sequence_as(structure, [f.element for f in flows])
+        )
+
+    def count(scope: Scope) -> int:
+        counts = [parent.count_elements(scope) for parent in parents]
+        return UNKNOWN if UNKNOWN in counts else min((n for n in counts if n != INFINITE), default=INFINITE)
+
+    return Dataset(
+        nest.pack_sequence_as(structure, [parent.element_spec for parent in parents]), plan, parents, count=count
+    )
+
+
+def _combined(parents: list[Dataset], combine: Callable[[list[Any], Scope], Any], **details: Any) -> Dataset:
+    """A dataset that draws its elements from several of one type."""
+    try:
+        spec = specs.relaxed(*(parent.element_spec for parent in parents))
+    except ValueError as error:
+        raise TypeError(f"The datasets must have elements of one type: {error}") from None
+
+    def plan(scope: Scope) -> Flow:
+        return Flow.of(combine([parent.plan(scope).flattened() for parent in parents], scope), spec)
+
+    return Dataset(spec, plan, parents, **details)
+
+
+@method
+def concatenate(self: Dataset, dataset: Dataset, name: Any = None) -> Dataset:
+    def count(scope: Scope) -> int:
+        counts = self.count_elements(scope), dataset.count_elements(scope)
+        return INFINITE if INFINITE in counts else UNKNOWN if UNKNOWN in counts else sum(counts)
+
+    return _combined([self, dataset], lambda natives, _: natives[0].concatenate(natives[1]), count=count)
+
+
+def seed_for(seed: Any, scope: Scope, stream: context.Stream | None) -> int | None:
+    """The seed of a native stage. `stream` was made with the stage, if it has no seed of its own."""
+    if seed is not None:
+        return context.Stream(scope.python(seed)).as_seed()
+    return None if stream is None else stream.as_seed()
+
+
+@export("data.experimental.sample_from_datasets", v1="contrib.data.sample_from_datasets")
+@static_method
+def sample_from_datasets(
+    datasets: Any,
+    weights: Any = None,
+    seed: Any = None,
+    stop_on_empty_dataset: bool = False,
+    rerandomize_each_iteration: bool | None = None,
+) -> Dataset:
+    if isinstance(weights, Dataset):
+        raise tfrio.errors.UnimplementedError("tfrio.compat does not support a dataset of `weights`")
+    shares = None if weights is None else convert(weights)
+    stream = None if context.process.seed is None else context.Stream()
+
+    def combine(natives: list[Any], scope: Scope) -> Any:
+        options = {"seed": seed_for(seed, scope, stream), "stop_on_empty_dataset": stop_on_empty_dataset}
+        return tfrio.Dataset.sample_from_datasets(natives, scope.python(shares), **options)
+
+    return _combined(list(datasets), combine, arguments=(shares, seed), passes=Passes(seed is not None or bool(stream)))
+
+
+@export("data.experimental.choose_from_datasets", v1="contrib.data.choose_from_datasets")
+@static_method
+def choose_from_datasets(datasets: Any, choice_dataset: Dataset, stop_on_empty_dataset: bool = True) -> Dataset:
+    def combine(natives: list[Any], scope: Scope) -> Any:
+        choices = choice_dataset.plan(scope).flattened()
+
+        def chosen() -> Iterator[Any]:
+            iterators, exhausted = [iter(native) for native in natives], set()
+            for choice in choices:
+                try:
+                    yield next(iterators[choice])
+                except StopIteration:
+                    exhausted.add(choice)
+                    if stop_on_empty_dataset or len(exhausted) == len(iterators):
+                        return
+
+        return tfrio.Dataset.from_generator(chosen)
+
+    return _combined(list(datasets), combine, arguments=choice_dataset.needs)

@@ -1,0 +1,134 @@
+"""TF1's iterators, whose `get_next` is a node that a session runs."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from typing import Any
+
+from tfrio.compat._core import context, dtypes, specs
+from tfrio.compat._core.dtypes import Array
+from tfrio.compat._core.graph import op
+from tfrio.compat._core.names import export
+from tfrio.compat._core.program import Program
+from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert
+from tfrio.compat._data import sources
+from tfrio.compat._data.dataset import Dataset, method
+from tfrio.compat._graph_mode.session import require_graph_mode
+from tfrio.errors import FailedPreconditionError, OutOfRangeError
+
+
+class Cursor:
+    """A session's place in a dataset. Threads may share it."""
+
+    def __init__(self, dataset: Dataset, epoch: int) -> None:
+        self.epoch, self._elements, self._lock = epoch, dataset.iterate("tensors", epoch), threading.Lock()
+
+    def take(self, count: int) -> list[list[Array]]:
+        """The components of up to `count` elements, and of one at least."""
+        with self._lock:
+            elements = list(itertools.islice(self._elements, count))
+        if not elements:
+            raise OutOfRangeError("End of sequence")
+        return [[tensor.concrete("a value") for tensor in specs.components(element)] for element in elements]
+
+
+@export(v1="data.Iterator")
+class Iterator:
+    """Starts on `dataset` by itself if that is given, and otherwise when an initialiser is run."""
+
+    _numbers = itertools.count()
+    _starting = threading.RLock()
+
+    def __init__(self, element_spec: Any, dataset: Dataset | None = None) -> None:
+        self.element_spec, self.dataset = element_spec, dataset
+        self.initializer: Tensor | None = None
+        self._name = b"iterator %d" % next(self._numbers)
+        self._chooser: list[Tensor] = []
+        self._latest: Tensor | None = None
+
+    @staticmethod
+    def from_structure(output_types: Any, output_shapes: Any = None, shared_name: Any = None) -> Iterator:
+        require_graph_mode("tf.data.Iterator.from_structure()")
+        return Iterator(sources.specs_from(output_types, output_shapes))
+
+    @staticmethod
+    def from_string_handle(string_handle: Any, output_types: Any, output_shapes: Any = None) -> Iterator:
+        iterator = Iterator.from_structure(output_types, output_shapes)
+        iterator._chooser = [convert(string_handle, dtypes.string)]
+        return iterator
+
+    def string_handle(self, name: Any = None) -> Tensor:
+        return _string_handle([], dtypes.string, (), iterator=self, handle=self._name)
+
+    def make_initializer(self, dataset: Dataset, name: Any = None) -> Tensor | None:
+        if not all(
+            specs.leaves(specs.each(specs.TypeSpec.is_compatible_with, self.element_spec, dataset.element_spec))
+        ):
+            raise TypeError(f"Expected a dataset of {self.element_spec}, but got one of {dataset.element_spec}")
+        return _initialize.perform(dataset.components(), iterator=self)
+
+    def get_next(self, name: Any = None) -> Any:
+        pending = isinstance(self._latest, SymbolicTensor) and not self._latest.node.forced
+        types = specs.component_types(self.element_spec)
+        results = GET_NEXT.multiple(self._chooser, types, iterator=self, earlier=self._latest if pending else None)
+        self._latest = results[0]
+        return specs.assemble(self.element_spec, results)
+
+    def cursor(self) -> Cursor:
+        frame = context.current_frame()
+        with self._starting:
+            if self not in frame.resources:
+                if self.dataset is None:
+                    raise FailedPreconditionError("The iterator has not been initialized: run its initializer first")
+                needed = Program(list(frame.feeds), self.dataset.needs)(list(frame.feeds.values()))
+                frame.resources[self] = Cursor(self.dataset.bound(needed), 0)
+        cursor: Cursor = frame.resources[self]
+        return cursor
+
+
+@op(stateful=True)
+def _get_next(*handle: Array, iterator: Iterator, earlier: Tensor | None) -> Any:
+    chosen = context.current_frame().resources[handle[0].item()] if handle else iterator
+    return chosen.cursor().take(1)[0]
+
+
+GET_NEXT = _get_next
+
+
+@op(stateful=True)
+def _initialize(handle: Array, *, iterator: Iterator) -> None:
+    resources = context.current_frame().resources
+    resources[iterator] = Cursor(handle.item(), resources[iterator].epoch + 1 if iterator in resources else 0)
+
+
+@op(stateful=True)
+def _string_handle(*, iterator: Iterator, handle: bytes) -> Any:
+    context.current_frame().resources[handle] = iterator
+    return handle
+
+
+@export(v1="data.make_one_shot_iterator")
+@method
+def make_one_shot_iterator(dataset: Dataset) -> Any:
+    context.imply_graph_mode()
+    return Iterator(dataset.element_spec, dataset) if context.building() else iter(dataset)
+
+
+@export(v1="data.make_initializable_iterator")
+@method
+def make_initializable_iterator(dataset: Dataset, shared_name: Any = None) -> Iterator:
+    require_graph_mode("make_initializable_iterator()")
+    iterator = Iterator(dataset.element_spec)
+    iterator.initializer = iterator.make_initializer(dataset)
+    return iterator
+
+
+for _name, _attribute in (("types", "dtype"), ("shapes", "shape"), ("classes", "value_type")):
+
+    def _describe(owner: Any, attribute: str = _attribute) -> Any:
+        return specs.each(lambda spec: getattr(spec, attribute), owner.element_spec)
+
+    export(v1=f"data.get_output_{_name}")(_describe)
+    for _owner in (Dataset, Iterator):
+        setattr(_owner, f"output_{_name}", property(_describe))

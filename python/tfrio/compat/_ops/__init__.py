@@ -1,0 +1,1 @@
+"""The ops, by topic. Importing a module publishes its names."""

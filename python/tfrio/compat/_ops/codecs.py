@@ -1,0 +1,312 @@
+"""Turning bytes into arrays and back: raw buffers, serialised tensors, images, sound and files."""
+
+from __future__ import annotations
+
+import io
+import struct
+import wave
+import zlib
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import tfrio
+from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core.dtypes import STRING, Array, DType, DTypeError
+from tfrio.compat._core.graph import op
+from tfrio.compat._core.names import export, refuse
+from tfrio.compat._core.tensor import Tensor, checked, convert, integers, static
+from tfrio.compat._ops import image_colour, image_geometry, random, shaping
+from tfrio.compat._support import gfile
+
+
+def scalar_string(value: Any, what: str) -> Tensor:
+    tensor = checked(value, STRING, what)
+    if not shapes.compatible(tensor.dims, ()):
+        raise tfrio.errors.InvalidArgumentError(f"{what} takes a scalar string, but the shape is {tensor.shape}")
+    return tensor
+
+
+@op(batching.trailing_axes)
+def _decode_raw(strings: Array, *, dtype: DType, little_endian: bool, length: int | None) -> Any:
+    items = strings.ravel().tolist()
+    if length is not None:
+        items = [item[:length].ljust(length, b"\0") for item in items]
+    sizes = set(map(len, items)) or {length or 0}
+    if len(sizes) > 1:
+        raise ValueError(f"the strings must all be the same size, but have sizes {sorted(sizes)}")
+    count, spare = divmod(sizes.pop(), dtype.size)
+    if spare:
+        raise ValueError(f"a string's length is not a multiple of {dtype.size}, the size of {dtype.name}")
+    values = np.frombuffer(bytearray().join(items), dtype.numpy).reshape((*strings.shape, count))
+    return values if little_endian else values.byteswap()
+
+
+DECODE_RAW = _decode_raw
+
+
+@export("io.decode_raw", v1="decode_raw")
+def decode_raw(
+    input_bytes: Any = None,
+    out_type: Any = None,
+    little_endian: bool = True,
+    fixed_length: Any = None,
+    name: Any = None,
+    *,
+    bytes: Any = None,
+) -> Tensor:
+    strings = checked(bytes if input_bytes is None else input_bytes, STRING, "decode_raw")
+    dtype, length = dtypes.as_dtype(out_type), static(fixed_length)
+    if dtype.kind in "SO":
+        raise DTypeError(f"decode_raw does not make tensors of dtype {dtype.name}")
+    dims = shapes.join(strings.dims, (None if length is None else length // dtype.size,))
+    return DECODE_RAW([strings], dtype, dims, dtype=dtype, little_endian=little_endian, length=length)
+
+
+@op()
+def _parse_tensor(serialized: Array, *, dtype: DType) -> Any:
+    return tfrio.parse_tensor(serialized.item(), dtype.numpy)
+
+
+PARSE_TENSOR = _parse_tensor
+
+
+@export("io.parse_tensor", v1="parse_tensor")
+def parse_tensor(serialized: Any, out_type: Any, name: Any = None) -> Tensor:
+    dtype = dtypes.as_dtype(out_type)
+    return PARSE_TENSOR([scalar_string(serialized, "parse_tensor")], dtype, None, dtype=dtype)
+
+
+@op()
+def _serialize_tensor(x: Array) -> Any:
+    return tfrio.serialize_tensor(x)
+
+
+@export("io.serialize_tensor", v1="serialize_tensor")
+def serialize_tensor(tensor: Any, name: Any = None) -> Tensor:
+    return _serialize_tensor([convert(tensor)], dtypes.string, ())
+
+
+@op()
+def _decompress(strings: Array, *, window_bits: int) -> Any:
+    try:
+        return np.frompyfunc(lambda data: zlib.decompress(data, window_bits), 1, 1)(strings)
+    except zlib.error as error:
+        raise tfrio.errors.DataLossError(f"decode_compressed: {error}") from error
+
+
+@export("io.decode_compressed", v1="decode_compressed")
+def decode_compressed(bytes: Any, compression_type: str = "", name: Any = None) -> Tensor:
+    strings = checked(bytes, STRING, "decode_compressed")
+    if compression_type not in ("", "ZLIB", "GZIP"):
+        raise ValueError(f"Only ZLIB, GZIP or '' are supported compressions, not {compression_type!r}")
+    return (
+        _decompress.like(strings, window_bits=31 if compression_type == "GZIP" else 15) if compression_type else strings
+    )
+
+
+@lru_cache(maxsize=64)
+def _image_feature(**options: Any) -> Any:
+    return tfrio.ImageFeature(**options)
+
+
+@op(costly=True)
+def _decode_image(contents: Array, **options: Any) -> Any:
+    return tfrio.decode_image(contents.item(), _image_feature(**options))
+
+
+DECODE_IMAGE = _decode_image
+
+
+def _decoded(contents: Any, channels: Any, dtype: DType = dtypes.uint8, **options: Any) -> Tensor:
+    channels = static(channels) or 0
+    if channels not in (0, 1, 3, 4):
+        raise tfrio.errors.InvalidArgumentError(f"channels must be 0, 1, 3 or 4, not {channels}")
+    dims = (None, None, channels or None)
+    options = {"dct_method": "INTEGER_FAST", "channels": channels, "dtype": dtype.numpy} | options
+    return DECODE_IMAGE([scalar_string(contents, "an image decoder")], dtype, dims, **options)
+
+
+@export("io.decode_jpeg image.decode_jpeg")
+def decode_jpeg(
+    contents: Any,
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    try_recover_truncated: bool = False,
+    acceptable_fraction: float = 1,
+    dct_method: str = "",
+    name: Any = None,
+) -> Tensor:
+    refuse(
+        "io.decode_jpeg",
+        try_recover_truncated=try_recover_truncated,
+        acceptable_fraction=None if acceptable_fraction == 1 else acceptable_fraction,
+    )
+    return _decoded(
+        contents, channels, ratio=ratio, fancy_upscaling=fancy_upscaling, dct_method=dct_method or "INTEGER_FAST"
+    )
+
+
+@export("io.decode_and_crop_jpeg image.decode_and_crop_jpeg")
+def decode_and_crop_jpeg(contents: Any, crop_window: Any, channels: int = 0, *args: Any, **kwargs: Any) -> Tensor:
+    window = shaping.unstack(integers(crop_window, "decode_and_crop_jpeg"), 4)
+    return image_geometry.crop_to_bounding_box(decode_jpeg(contents, channels, *args, **kwargs), *window)
+
+
+@export("io.decode_png image.decode_png")
+def decode_png(contents: Any, channels: int = 0, dtype: Any = dtypes.uint8, name: Any = None) -> Tensor:
+    if dtype not in (dtypes.uint8, dtypes.uint16):
+        raise DTypeError(f"decode_png makes uint8 or uint16, not {dtype!r}")
+    return _decoded(contents, channels, dtypes.as_dtype(dtype))
+
+
+@export("io.decode_image image.decode_image")
+def decode_image(
+    contents: Any,
+    channels: int | None = None,
+    dtype: Any = dtypes.uint8,
+    name: Any = None,
+    expand_animations: bool = True,
+) -> Any:
+    """JPEG and PNG only, so the rank is always 3, though TensorFlow cannot know that unless told not to expand GIFs."""
+    dtype = dtypes.as_dtype(dtype)
+    # By way of 16 bits, as in TensorFlow, so that a deep PNG keeps its precision.
+    pixels = _decoded(contents, channels, dtypes.uint8 if dtype is dtypes.uint8 else dtypes.uint16)
+    return image_colour.convert_image_dtype(pixels, dtype)
+
+
+@op()
+def _image_shape(contents: Array) -> Any:
+    return np.array(tfrio.image_shape(contents.item()))
+
+
+@export("io.extract_jpeg_shape image.extract_jpeg_shape")
+def extract_jpeg_shape(contents: Any, output_type: Any = dtypes.int32, name: Any = None) -> Tensor:
+    return _image_shape([scalar_string(contents, "extract_jpeg_shape")], dtypes.as_dtype(output_type), (3,))
+
+
+@op()
+def _starts_with(contents: Array, *, prefix: bytes) -> Any:
+    return contents.item().startswith(prefix)
+
+
+@export("io.is_jpeg image.is_jpeg")
+def is_jpeg(contents: Any, name: Any = None) -> Tensor:
+    return _starts_with([scalar_string(contents, "is_jpeg")], dtypes.bool_, (), prefix=b"\xff\xd8\xff")
+
+
+@op(costly=True)
+def _encode_jpeg(image: Array, quality: Array, **options: bool) -> Any:
+    return tfrio.encode_jpeg(np.ascontiguousarray(image), quality=int(quality), **options)
+
+
+@export("io.encode_jpeg image.encode_jpeg")
+def encode_jpeg(
+    image: Any,
+    format: str = "",
+    quality: Any = 95,
+    progressive: bool = False,
+    optimize_size: bool = False,
+    chroma_downsampling: bool = True,
+    *,
+    name: Any = None,
+) -> Tensor:
+    image = convert(image, dtypes.uint8)
+    image = shaping.ensure_shape(image, [None, None, {"": None, "grayscale": 1, "rgb": 3}[format]])
+    options = {"progressive": progressive, "optimize": optimize_size, "chroma_downsampling": chroma_downsampling}
+    return _encode_jpeg([image, integers(quality, "encode_jpeg")], dtypes.string, (), **options)
+
+
+@export("image.adjust_jpeg_quality")
+def adjust_jpeg_quality(image: Any, jpeg_quality: Any, dct_method: str = "", name: Any = None) -> Any:
+    image = convert(image)
+    encoded = encode_jpeg(image_colour.convert_image_dtype(image, dtypes.uint8, saturate=True), quality=jpeg_quality)
+    decoded = decode_jpeg(encoded, image.shape[-1], dct_method=dct_method)
+    return image_colour.convert_image_dtype(decoded, image.dtype, saturate=True)
+
+
+@export("image.random_jpeg_quality")
+def random_jpeg_quality(image: Any, min_jpeg_quality: int, max_jpeg_quality: int, seed: Any = None) -> Any:
+    return adjust_jpeg_quality(image, random.uniform([], min_jpeg_quality, max_jpeg_quality, dtypes.int32, seed))
+
+
+@op(costly=True)
+def _encode_png(image: Array, *, level: int) -> Any:
+    height, width, channels = image.shape
+    header = struct.pack(">IIBBxxx", width, height, 8 * image.itemsize, (0, 4, 2, 6)[channels - 1])
+    rows = np.ascontiguousarray(image, image.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)
+    pixels = zlib.compress(np.pad(rows, [(0, 0), (1, 0)]).tobytes(), level)  # Each row starts with its filter: none.
+    chunks = (b"IHDR" + header, b"IDAT" + pixels, b"IEND")
+    return b"\x89PNG\r\n\x1a\n" + b"".join(struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+
+
+@export("io.encode_png image.encode_png")
+def encode_png(image: Any, compression: int = -1, name: Any = None) -> Tensor:
+    image = convert(image)
+    if image.dtype not in (dtypes.uint8, dtypes.uint16):
+        raise DTypeError(f"encode_png takes uint8 or uint16, not {image.dtype.name}")
+    return _encode_png([image], dtypes.string, (), level=compression)
+
+
+class DecodeWav(NamedTuple):
+    audio: Tensor
+    sample_rate: Tensor
+
+
+@op()
+def _decode_wav(contents: Array, *, channels: int, samples: int) -> Any:
+    try:
+        with wave.open(io.BytesIO(contents.item())) as sound:
+            if sound.getsampwidth() != 2:
+                raise ValueError(f"can only read 16-bit WAV files, but got {8 * sound.getsampwidth()} bits")
+            frames = np.frombuffer(sound.readframes(sound.getnframes()), "<i2").reshape(-1, sound.getnchannels())
+            rate = sound.getframerate()
+    except (wave.Error, EOFError) as error:
+        raise ValueError(f"not a WAV file: {error}") from error
+    if channels > 0:
+        frames = frames[:, np.minimum(np.arange(channels), frames.shape[1] - 1)]
+    if samples > 0:
+        frames = np.pad(frames[:samples], [(0, max(samples - len(frames), 0)), (0, 0)])
+    return [frames / np.float32(32768), rate]
+
+
+@export("audio.decode_wav")
+def decode_wav(contents: Any, desired_channels: int = -1, desired_samples: int = -1, name: Any = None) -> DecodeWav:
+    dims = tuple(size if size > 0 else None for size in (desired_samples, desired_channels))
+    inputs, types = [scalar_string(contents, "decode_wav")], [(dtypes.float32, dims), (dtypes.int32, ())]
+    return DecodeWav(*_decode_wav.multiple(inputs, types, channels=desired_channels, samples=desired_samples))
+
+
+@op(stateful=True, costly=True)
+def _read_file(filename: Array) -> Any:
+    with gfile.GFile(filename.item(), "rb") as file:
+        return file.read()
+
+
+@export("io.read_file", v1="read_file")
+def read_file(filename: Any, name: Any = None) -> Tensor:
+    return _read_file.like(scalar_string(filename, "read_file"))
+
+
+@op(stateful=True, effect=True)
+def _write_file(filename: Array, contents: Array) -> None:
+    gfile.makedirs(filename.item().rpartition(b"/")[0] or b".")
+    with gfile.GFile(filename.item(), "wb") as file:
+        file.write(contents.item())
+
+
+@export("io.write_file", v1="write_file")
+def write_file(filename: Any, contents: Any, name: Any = None) -> Tensor | None:
+    return _write_file.perform([scalar_string(filename, "write_file"), scalar_string(contents, "write_file")])
+
+
+@op(stateful=True)
+def _matching_files(patterns: Array) -> Any:
+    return np.array(sorted(name.encode() for name in gfile.glob(patterns.ravel().tolist())), object)
+
+
+@export("io.matching_files io.match_filenames_once", v1="matching_files train.match_filenames_once")
+def matching_files(pattern: Any, name: Any = None) -> Tensor:
+    return _matching_files([checked(pattern, STRING, "matching_files")], dtypes.string, (None,))

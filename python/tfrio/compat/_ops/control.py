@@ -1,0 +1,355 @@
+"""Branches, loops and calls back into Python."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from tfrio.compat._core import context, dtypes, nest, shapes, specs
+from tfrio.compat._core.composite import RaggedTensor
+from tfrio.compat._core.dtypes import BOOL, Array, DType
+from tfrio.compat._core.graph import Op, op
+from tfrio.compat._core.names import api, export
+from tfrio.compat._core.program import Program
+from tfrio.compat._core.tensor import EagerTensor, SymbolicTensor, Tensor, checked, convert
+from tfrio.compat._core.tracing import Function, trace
+from tfrio.compat._ops import shaping
+from tfrio.compat._ops.tensor_array import TensorArray
+from tfrio.errors import InvalidArgumentError, OpError, OutOfRangeError, UnknownError
+
+
+def as_values(structure: Any) -> Any:
+    return specs.each(specs.as_value, structure)
+
+
+def _call_graphs(operation: Op, inputs: list[Tensor], functions: Sequence[Function], result_specs: Any) -> Any:
+    """Applies an op that runs `functions`. Their captures follow its own inputs."""
+    captures = [tensor for function in functions for tensor in function.captures]
+    attrs = {"programs": [f.program() for f in functions], "counts": [len(f.captures) for f in functions]}
+    types = [*specs.component_types(result_specs), (dtypes.operation, ())]
+    *results, done = operation.multiple([*inputs, *captures], types, **attrs)
+    if context.thread.trace is not None and any(function.effects for function in functions):
+        context.thread.trace.effects.append(done)
+    return specs.assemble(result_specs, results)
+
+
+def _bound(arrays: Sequence[Array], programs: list[Program], counts: list[int]) -> list[Callable[..., list[Array]]]:
+    """The programs as functions of their parameters alone. The captures are the last of `arrays`."""
+    ends = np.cumsum([len(arrays) - sum(counts), *counts])
+    return [
+        lambda *own, run=program, captured=arrays[start:end]: run([*own, *captured])
+        for program, start, end in zip(programs, ends, ends[1:], strict=False)
+    ]
+
+
+@op(stateful=True)
+def _switch(index: Array, *captured: Array, programs: list[Program], counts: list[int]) -> Any:
+    chosen = int(index.item())
+    return [*_bound(captured, programs, counts)[chosen if 0 <= chosen < len(programs) else -1](), None]
+
+
+def _unpack_single(result: Any) -> Any:
+    return result[0] if isinstance(result, list | tuple) and len(result) == 1 else result
+
+
+def _branch(index: Tensor, branches: Sequence[Callable[[], Any]]) -> Any:
+    """Calls the branch that `index` names, or the last if it names none."""
+    if isinstance(index, EagerTensor):
+        result = branches[int(index) if 0 <= int(index) < len(branches) else -1]()
+        return as_values(result) if context.building() else result
+    functions = [trace(lambda _, branch=branch: as_values(branch()), ()) for branch in branches]  # type: ignore[misc]
+    merged = specs.relaxed(*(function.result_specs for function in functions))
+    return _call_graphs(_switch, [index], functions, merged)
+
+
+@export("cond")
+def cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: Any = None) -> Any:
+    return _branch(api("cast")(checked(pred, BOOL + dtypes.REAL, "cond"), dtypes.bool_), [false_fn, true_fn])
+
+
+@export(v1="cond")
+def cond_v1(
+    pred: Any,
+    true_fn: Any = None,
+    false_fn: Any = None,
+    strict: bool = False,
+    name: Any = None,
+    fn1: Any = None,
+    fn2: Any = None,
+) -> Any:
+    result = cond(pred, true_fn or fn1, false_fn or fn2)
+    return result if strict else _unpack_single(result)
+
+
+@export("switch_case")
+def switch_case(branch_index: Any, branch_fns: Any, default: Any = None, name: Any = None) -> Any:
+    numbered = dict(
+        enumerate(branch_fns) if not isinstance(branch_fns, Mapping) and callable(branch_fns[0]) else branch_fns
+    )
+    if sorted(numbered) != list(range(len(numbered))):
+        raise ValueError(f"The branches must be numbered from 0 without gaps, but are {sorted(numbered)}")
+    branches = [numbered[number] for number in sorted(numbered)]
+    return _branch(convert(branch_index), [*branches, default] if default else branches)
+
+
+@export("case")
+def case(
+    pred_fn_pairs: Any, default: Any = None, exclusive: bool = False, strict: bool = False, name: Any = None
+) -> Any:
+    conditions, branches = zip(
+        *(pred_fn_pairs.items() if isinstance(pred_fn_pairs, Mapping) else pred_fn_pairs), strict=True
+    )
+    true = api("cast")(shaping.stack([shaping.reshape(condition, []) for condition in conditions]), dtypes.int32)
+    count = api("reduce_sum")(true)
+    allowed = ((count <= 1) | (not exclusive)) & ((count > 0) | (default is not None))
+    with control_dependencies([api("Assert")(allowed, ["tf.case found this many true conditions:", count])]):
+        first = shaping.identity(api("argmax")(shaping.concat([true, [1]], 0)))
+    result = _branch(first, [*branches, default] if default else branches)
+    return result if strict else _unpack_single(result)
+
+
+@op(stateful=True)
+def _while(*arrays: Array, programs: list[Program], counts: list[int]) -> Any:
+    proceed, step = _bound(arrays, programs, counts)
+    state = list(arrays[: len(arrays) - sum(counts)])
+    while proceed(*state)[0]:
+        state = step(*state)
+    return [*state, None]
+
+
+@export("while_loop")
+def while_loop(
+    cond: Any,
+    body: Any,
+    loop_vars: Any,
+    shape_invariants: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    maximum_iterations: Any = None,
+    name: Any = None,
+) -> Any:
+    """Shapes may change between iterations, so `shape_invariants` is never needed."""
+    given = as_values(loop_vars if nest.is_nested(loop_vars) else [loop_vars])
+
+    def proceed(state: Any) -> Tensor:
+        wanted = convert(cond(*state[1]))
+        return (
+            wanted
+            if maximum_iterations is None
+            else wanted & (state[0] < api("cast")(maximum_iterations, dtypes.int32))
+        )
+
+    def step(state: Any) -> Any:
+        before = nest.flatten(given)
+        after = nest.flatten(body(*state[1]))
+        values = [
+            convert(new, old.dtype) if isinstance(old, Tensor) else new for old, new in zip(before, after, strict=True)
+        ]
+        return state[0] + 1, nest.pack_sequence_as(given, values)
+
+    state = convert(0), given
+    if not context.building():
+        while proceed(state):
+            state = step(state)
+    else:
+        state_specs, settled = specs.each(specs.spec_of, state), False
+        while not settled:
+            stepped = trace(step, state_specs)
+            relaxed = specs.relaxed(state_specs, stepped.result_specs)
+            state_specs, settled = relaxed, relaxed == state_specs
+        state = _call_graphs(_while, specs.components(state), [trace(proceed, state_specs), stepped], state_specs)
+    return state[1] if nest.is_nested(loop_vars) else state[1][0]
+
+
+def _accumulate(step: Callable[[Any, Any], Any], elems: Any, first: Any, result_types: Any, start: int = 0) -> Any:
+    """Stacks `step(previous result, row)` over the rows of `elems`."""
+    elems = specs.each(specs.as_value, elems)
+    count = shaping.shape(nest.flatten(elems)[0])[0]
+    ragged = specs.each(lambda kind: isinstance(kind, specs.RaggedTensorSpec), result_types)
+    arrays = specs.each(lambda kind: TensorArray(getattr(kind, "dtype", kind), dynamic_size=True), result_types)
+
+    def body(position: Any, previous: Any, arrays: Any) -> Any:
+        result = step(previous[0], specs.each(lambda rows: rows[position], elems))
+        written = [
+            a.write(position - start, r) for a, r in zip(nest.flatten(arrays), nest.flatten(result), strict=True)
+        ]
+        return position + 1, [None if first is None else result], nest.pack_sequence_as(arrays, written)
+
+    arrays = while_loop(lambda position, *_: position < count, body, (start, [first], arrays))[2]
+
+    def finish(array: TensorArray, is_ragged: bool) -> Any:
+        rows = int(count) - start if isinstance(count, EagerTensor) else None
+        if is_ragged:
+            return RaggedTensor.from_row_lengths(
+                array.concat(), shaping.ensure_shape(array.lengths(), [rows]), validate=False
+            )
+        stacked = array.stack()
+        stacked.set_shape(shapes.join((rows,), shapes.part(stacked.dims, 1)))
+        return stacked
+
+    return specs.each(finish, arrays, ragged)
+
+
+@export("map_fn")
+def map_fn(
+    fn: Any,
+    elems: Any,
+    dtype: Any = None,
+    parallel_iterations: Any = None,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
+    name: Any = None,
+    fn_output_signature: Any = None,
+) -> Any:
+    def like_a_row(rows: Any) -> Any:
+        return specs.spec_of(rows).unbatched()
+
+    return _accumulate(
+        lambda _, row: fn(row), elems, None, fn_output_signature or dtype or specs.each(like_a_row, elems)
+    )
+
+
+@export("vectorized_map")
+def vectorized_map(fn: Any, elems: Any, fallback_to_while_loop: bool = True, warn: bool = True) -> Any:
+    row_specs = specs.each(lambda rows: specs.spec_of(rows).unbatched(), elems)
+    return map_fn(fn, elems, trace(lambda row: as_values(fn(row)), row_specs).result_specs)
+
+
+@export("scan")
+def scan(fn: Any, elems: Any, initializer: Any = None, *, reverse: bool = False, name: Any = None) -> Any:
+    order = slice(None, None, -1 if reverse else 1)
+    elems = specs.each(lambda rows: convert(rows)[order], elems)
+    first = specs.each(lambda rows: rows[0], elems) if initializer is None else as_values(initializer)
+    results = _accumulate(fn, elems, first, specs.each(specs.spec_of, first), start=int(initializer is None))
+    if initializer is None:
+        results = specs.each(lambda head, rest: shaping.concat([head[None], rest], 0), first, results)
+    return specs.each(lambda rows: rows[order], results)
+
+
+@export("control_dependencies")
+@contextmanager
+def control_dependencies(control_inputs: Any) -> Iterator[None]:
+    waiting = [tensor for tensor in specs.components(control_inputs) if isinstance(tensor, SymbolicTensor)]
+    with context.setting(control_inputs=() if control_inputs is None else (*context.thread.control_inputs, *waiting)):
+        yield
+
+
+@op()
+def _group(*arrays: Array) -> None:
+    return None
+
+
+@export("group")
+def group(*inputs: Any, name: Any = None) -> Tensor | None:
+    with control_dependencies([]):
+        return _group.perform([*specs.components(inputs), *context.thread.control_inputs])
+
+
+@export("no_op")
+def no_op(name: Any = None) -> Tensor | None:
+    return group()
+
+
+@contextmanager
+def python_errors() -> Iterator[None]:
+    """Reports an exception in a user's function as TensorFlow does."""
+    try:
+        yield
+    except OpError:
+        raise
+    except StopIteration as error:
+        raise OutOfRangeError("The Python function raised StopIteration") from error
+    except Exception as error:
+        kind = InvalidArgumentError if isinstance(error, ValueError | TypeError) else UnknownError
+        raise kind(f"{type(error).__name__}: {error}") from error
+
+
+@op(stateful=True, effect=True)
+def _py_function(*arrays: Array, function: Any, argument_specs: Any, result_specs: list[Any], as_numpy: bool) -> Any:
+    types = specs.component_types(argument_specs)
+    tensors = (EagerTensor(array, dtype) for array, (dtype, _) in zip(arrays, types, strict=True))
+    arguments = specs.assemble(argument_specs, tensors)
+    with python_errors(), context.running(context.current_frame()):
+        returned = function(*([argument.numpy() for argument in arguments] if as_numpy else arguments))
+        if not result_specs:
+            return [None]
+        several = isinstance(returned, list | tuple) and (len(result_specs) > 1 or len(returned) == 1 or as_numpy)
+        values = list(returned) if several else [returned]
+        if len(values) != len(result_specs):
+            raise ValueError(f"the function returned {len(values)} values, but {len(result_specs)} were declared")
+        results = [_declared(value, spec.dtype, as_numpy) for value, spec in zip(values, result_specs, strict=True)]
+    return [*(tensor.concrete("a value") for tensor in specs.components(results)), None]
+
+
+def _declared(value: Any, dtype: DType, as_numpy: bool) -> Any:
+    if isinstance(value, nest.Composite):
+        return value
+    # numpy_function takes the dtype as numpy finds it, and converts nothing.
+    return convert(convert(value if dtype is dtypes.string else np.asarray(value)) if as_numpy else value, dtype)
+
+
+def _call_python(func: Any, inp: Any, declared: Any, as_numpy: bool) -> Any:
+    if inp is None:  # Used as a decorator.
+        if func is None:
+            return lambda function: _call_python(function, None, declared, as_numpy)
+        return functools.wraps(func)(lambda *arguments: _call_python(func, arguments, declared, as_numpy))
+    several = isinstance(declared, list | tuple)
+    kinds = declared if several else [] if declared is None else [declared]
+    result_specs = [kind if isinstance(kind, specs.TypeSpec) else specs.TensorSpec(None, kind) for kind in kinds]
+    arguments = [specs.as_value(argument) for argument in inp]
+    attrs = {"argument_specs": [specs.spec_of(argument) for argument in arguments], "result_specs": result_specs}
+    types = [*specs.component_types(result_specs), (dtypes.operation, ())]
+    *tensors, done = _py_function.multiple(
+        specs.components(arguments), types, function=func, as_numpy=as_numpy, **attrs
+    )
+    results = specs.assemble(result_specs, tensors)
+    if not results:
+        return done if isinstance(done, SymbolicTensor) else None
+    return results if several else results[0]
+
+
+@export("py_function")
+def py_function(func: Any = None, inp: Any = None, Tout: Any = None, name: Any = None) -> Any:
+    return _call_python(func, inp, Tout, as_numpy=False)
+
+
+@export("numpy_function", v1="py_func")
+def numpy_function(func: Any = None, inp: Any = None, Tout: Any = None, stateful: bool = True, name: Any = None) -> Any:
+    return _call_python(func, inp, Tout, as_numpy=True)
+
+
+@export("function")
+def function(func: Any = None, input_signature: Any = None, **compiler_options: Any) -> Any:
+    """Calls `func` as it is, with arguments and results converted to tensors: inside `map` it is traced in place."""
+    if func is None:
+        return functools.partial(function, input_signature=input_signature)
+
+    def from_numpy(value: Any) -> Any:
+        return convert(value) if isinstance(value, np.ndarray | np.generic) else value
+
+    def as_declared(spec: Any, value: Any) -> Any:
+        value = convert(value, spec.dtype) if isinstance(spec, specs.TensorSpec) else value
+        if not shapes.compatible(spec.dims, value.dims):
+            raise TypeError(f"An argument of shape {value.shape} does not fit the signature's {spec}")
+        return value
+
+    @functools.wraps(func)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        arguments = [nest.map_structure(from_numpy, value) for value in args]
+        keywords = nest.map_structure(from_numpy, kwargs)
+        if input_signature and not keywords:
+            own = len(arguments) - len(input_signature)  # A method's signature leaves out `self`.
+            given = nest.flatten_up_to(list(input_signature), arguments[own:])
+            declared = map(as_declared, nest.flatten(list(input_signature)), given)
+            arguments[own:] = nest.pack_sequence_as(list(input_signature), declared)
+        result = func(*arguments, **keywords)
+        return specs.each(lambda leaf: convert(leaf) if np.isscalar(leaf) else from_numpy(leaf), result)
+
+    call.python_function = func  # type: ignore[attr-defined]
+    return call

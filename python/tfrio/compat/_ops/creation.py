@@ -1,0 +1,207 @@
+"""Making tensors: constants, fills, ranges and one-hot codes."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core.composite import RaggedTensor
+from tfrio.compat._core.dtypes import REAL, Array, DType, DTypeError
+from tfrio.compat._core.graph import op
+from tfrio.compat._core.names import export
+from tfrio.compat._core.tensor import (
+    EagerTensor,
+    Tensor,
+    checked,
+    convert,
+    convert_alike,
+    integers,
+    known_entries,
+    static,
+)
+from tfrio.compat._ops import elementwise, reductions, shaping
+from tfrio.errors import InvalidArgumentError
+
+export("newaxis")(None)
+
+
+def optional_dtype(dtype: Any) -> DType | None:
+    return None if dtype is None else dtypes.as_dtype(dtype)
+
+
+@export("convert_to_tensor")
+def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: Any = None) -> Tensor:
+    if dtype is None and dtype_hint is not None:
+        try:
+            return convert(value, dtypes.as_dtype(dtype_hint))
+        except DTypeError:
+            pass  # A hint is only a preference.
+    return convert(value, optional_dtype(dtype))
+
+
+@export(v1="convert_to_tensor")
+def convert_to_tensor_v1(
+    value: Any, dtype: Any = None, name: Any = None, preferred_dtype: Any = None, dtype_hint: Any = None
+) -> Tensor:
+    return convert_to_tensor(value, dtype, preferred_dtype or dtype_hint)
+
+
+@export("constant")
+def constant(value: Any, dtype: Any = None, shape: Any = None, name: Any = "Const") -> Tensor:
+    tensor = convert(value, optional_dtype(dtype))
+    if shape is None:
+        return tensor
+    array, dims = tensor.concrete("a constant"), shapes.as_dims(shape)
+    if not shapes.is_static(dims) or array.size not in (1, math.prod(dims)):
+        raise TypeError(f"Cannot make a constant of shape {shape} from {array.size} values")
+    full = np.full(dims, array.reshape(()), array.dtype) if array.size == 1 else array.reshape(dims)
+    return EagerTensor(full, tensor.dtype)
+
+
+@export("get_static_value")
+def get_static_value(tensor: Any) -> Any:
+    return tensor if not isinstance(tensor, Tensor) else tensor.numpy() if isinstance(tensor, EagerTensor) else None
+
+
+@op()
+def _fill(shape: Array, value: Array) -> Any:
+    if value.ndim:
+        raise ValueError("the value must be a scalar")
+    return np.full(shape.ravel(), value, value.dtype)
+
+
+@export("fill")
+def fill(dims: Any, value: Any, name: Any = None) -> Tensor:
+    shape, value = integers(dims, "fill"), convert(value)
+    return _fill([shape, value], value.dtype, known_entries(shape))
+
+
+@export("zeros")
+def zeros(shape: Any, dtype: Any = dtypes.float32, name: Any = None) -> Tensor:
+    return fill(shape, dtypes.zero(dtypes.as_dtype(dtype)))
+
+
+@export("ones")
+def ones(shape: Any, dtype: Any = dtypes.float32, name: Any = None) -> Tensor:
+    return fill(shape, convert(1, dtypes.as_dtype(dtype)))
+
+
+@op(batching.elementwise)
+def _full_like(x: Array, *, value: Array) -> Any:
+    return np.full(x.shape, value, value.dtype)
+
+
+def _filled_like(x: Any, dtype: Any, one: bool) -> Any:
+    if isinstance(x, RaggedTensor):
+        return x.with_values(_filled_like(x.values, dtype, one))
+    x = convert(x)
+    dtype = optional_dtype(dtype) or x.dtype
+    return _full_like([x], dtype, x.dims, value=np.ones((), dtype.numpy) if one else dtypes.zero(dtype))
+
+
+@export("zeros_like")
+def zeros_like(input: Any, dtype: Any = None, name: Any = None, optimize: bool = True) -> Any:
+    return _filled_like(input, dtype, one=False)
+
+
+@export("ones_like")
+def ones_like(input: Any, dtype: Any = None, name: Any = None, optimize: bool = True) -> Any:
+    return _filled_like(input, dtype, one=True)
+
+
+@op()
+def _range(start: Array, limit: Array, delta: Array) -> Any:
+    first, last, step = start.item(), limit.item(), delta.item()
+    if step == 0 or (last - first) * step < 0:
+        raise InvalidArgumentError(f"A range from {first} in steps of {step} never reaches {last}")
+    if start.dtype.kind != "f":
+        return np.arange(first, last, step)
+    return start + np.arange(math.ceil((limit - start) / delta), dtype=start.dtype) * delta
+
+
+@export("range")
+def range_(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: Any = "range") -> Tensor:
+    bounds = (0, start, delta) if limit is None else (start, limit, delta)
+    given = [checked(bound, REAL, "range").dtype for bound in bounds]
+    dtype = optional_dtype(dtype) or max(given, key=lambda each: (each.is_floating, each.size))
+    # By way of numpy, Python's floats reach float64 whole.
+    exact = (bound if isinstance(bound, Tensor) else np.asarray(bound) for bound in bounds)
+    return _range([elementwise.cast(bound, dtype) for bound in exact], dtype, (None,))
+
+
+@op()
+def _linspace(start: Array, stop: Array, count: Array, *, axis: int) -> Any:
+    return np.linspace(start, stop, int(count), axis=axis)
+
+
+@export("linspace", v1="lin_space")
+def linspace(start: Any, stop: Any, num: Any, name: Any = None, axis: int = 0) -> Tensor:
+    (start, stop), count = convert_alike(start, stop), integers(num, "linspace")
+    dims = shapes.insert(shapes.broadcast(start.dims, stop.dims), axis, shapes.size_at(known_entries(count), 0))
+    return _linspace([start, stop, count], dtypes.float64 if start.dtype.is_integer else start.dtype, dims, axis=axis)
+
+
+@export("eye linalg.eye")
+def eye(
+    num_rows: Any, num_columns: Any = None, batch_shape: Any = None, dtype: Any = dtypes.float32, name: Any = None
+) -> Any:
+    matrix = one_hot(range_(num_rows), num_rows if num_columns is None else num_columns, dtype=dtype)
+    if batch_shape is None:
+        return matrix
+    return shaping.broadcast_to(matrix, shaping.concat([integers(batch_shape, "eye"), shaping.shape(matrix)], 0))
+
+
+@op(batching.along_axis)
+def _one_hot(indices: Array, depth: Array, on: Array, off: Array, *, axis: int) -> Any:
+    result = np.full((indices.size, int(depth)), off, off.dtype)
+    flat = indices.ravel()
+    rows = np.flatnonzero((flat >= 0) & (flat < depth))
+    result[rows, flat[rows]] = on
+    return np.moveaxis(result.reshape((*indices.shape, int(depth))), -1, axis)
+
+
+@export("one_hot")
+def one_hot(
+    indices: Any,
+    depth: Any,
+    on_value: Any = None,
+    off_value: Any = None,
+    axis: int | None = None,
+    dtype: Any = None,
+    name: Any = None,
+) -> Any:
+    if isinstance(indices, RaggedTensor):
+        inner_axis = axis if axis is None or axis < 0 else axis - 1
+        return indices.with_values(one_hot(indices.values, depth, on_value, off_value, inner_axis, dtype))
+    given = [value for value in (on_value, off_value) if value is not None]
+    dtype = optional_dtype(dtype) or (convert_alike(*given)[0].dtype if given else dtypes.float32)
+    on, off = convert(1 if on_value is None else on_value, dtype), convert(0 if off_value is None else off_value, dtype)
+    indices, depth, axis = integers(indices, "one_hot"), integers(depth, "one_hot"), -1 if axis is None else axis
+    dims = shapes.insert(indices.dims, axis, shapes.size_at(known_entries(depth), 0))
+    return _one_hot([indices, depth, on, off], dtype, dims, axis=static(axis))
+
+
+@export("sequence_mask")
+def sequence_mask(lengths: Any, maxlen: Any = None, dtype: Any = dtypes.bool_, name: Any = None) -> Any:
+    lengths = convert(lengths)
+    positions = range_(elementwise.maximum(reductions.reduce_max(lengths), 0) if maxlen is None else maxlen)
+    return elementwise.cast(positions < elementwise.cast(lengths[..., None], positions.dtype), dtype)
+
+
+@export("meshgrid")
+def meshgrid(*args: Any, indexing: str = "xy", name: Any = None) -> list[Tensor]:
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f"Argument `indexing` must be 'xy' or 'ij', not {indexing!r}")
+    vectors = [shaping.reshape(vector, [-1]) for vector in args]
+    places = list(range(len(vectors)))
+    if indexing == "xy":
+        places[:2] = places[1::-1]
+    shape = [shaping.size(vectors[place]) for place in places]
+    lines = (
+        shaping.reshape(vector, [-1 if axis == place else 1 for axis in range(len(places))])
+        for vector, place in zip(vectors, places, strict=True)
+    )
+    return [shaping.broadcast_to(line, shape) for line in lines]

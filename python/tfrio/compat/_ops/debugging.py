@@ -1,0 +1,160 @@
+"""Assertions and printing."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfrio.compat._core import batching, dtypes, nest
+from tfrio.compat._core.dtypes import BOOL, FLOAT, Array
+from tfrio.compat._core.graph import Call, Kernel, op
+from tfrio.compat._core.names import export
+from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert, convert_alike
+from tfrio.compat._ops import control, reductions, shaping
+from tfrio.errors import InvalidArgumentError
+
+
+def render(array: Array, summarize: int = 3) -> str:
+    """A tensor as `tf.print` shows it: `summarize` entries from each end of an axis, or all if it is -1."""
+    if not array.ndim:
+        value = array.item()
+        return value.decode(errors="replace") if isinstance(value, bytes) else f"{value:.9g}"
+    formats: Any = {"object": lambda text: f'"{text.decode(errors="replace")}"', "all": lambda value: f"{value:.9g}"}
+    threshold = sys.maxsize if summarize < 0 else 0
+    return np.array2string(array, sys.maxsize, formatter=formats, threshold=threshold, edgeitems=max(summarize, 1))
+
+
+def _assert_each(call: Call) -> Kernel:
+    def kernel(condition: Array, *data: Array) -> Any:
+        if not condition.all():
+            first = np.argmin(condition.reshape(len(condition), -1).all(1)) if call.batched[0] else 0
+            call.run(*(a[first, ...] if b else a for a, b in zip((condition, *data), call.batched, strict=True)))
+
+    return kernel
+
+
+@op(_assert_each, effect=True)
+def _assert(condition: Array, *data: Array, summarize: int) -> None:
+    if not condition.all():
+        raise InvalidArgumentError("assertion failed: " + " ".join(render(item, summarize) for item in data))
+
+
+@export("Assert debugging.Assert")
+def assert_(condition: Any, data: Any, summarize: int | None = None, name: Any = None) -> Tensor | None:
+    return _assert.perform([checked(condition, BOOL, "Assert"), *map(convert, data)], summarize=summarize or 3)
+
+
+def _comparison(label: str, symbol: str, holds: Callable[[Any, Any], Any], top_level: bool = False) -> None:
+    def v1_function(
+        x: Any, y: Any, data: Any = None, summarize: Any = None, message: Any = None, name: Any = None
+    ) -> Any:
+        x, y = convert_alike(x, y)
+        report = data or [message or "", f"Condition x {symbol} y did not hold: x =", x, "y =", y]
+        return assert_(holds(x, y), report, summarize)
+
+    def function(x: Any, y: Any, message: Any = None, summarize: Any = None, name: Any = None) -> Any:
+        return v1_function(x, y, None, summarize, message)
+
+    export(f"debugging.{label} {label}" if top_level else f"debugging.{label}")(function)
+    export(v1=f"debugging.{label} {label}")(v1_function)
+
+
+_comparison("assert_equal", "==", operator.eq, top_level=True)
+_comparison("assert_less", "<", operator.lt, top_level=True)
+_comparison("assert_greater", ">", operator.gt, top_level=True)
+_comparison("assert_none_equal", "!=", operator.ne)
+_comparison("assert_less_equal", "<=", operator.le)
+_comparison("assert_greater_equal", ">=", operator.ge)
+
+
+def _sign(label: str, symbol: str, holds: Callable[[Any, Any], Any]) -> None:
+    def function(x: Any, message: Any = None, summarize: Any = None, name: Any = None) -> Any:
+        x = convert(x)
+        return assert_(holds(x, 0), [message or "", f"Condition x {symbol} 0 did not hold: x =", x], summarize)
+
+    export(f"debugging.{label}", v1=label)(function)
+
+
+_sign("assert_positive", ">", operator.gt)
+_sign("assert_negative", "<", operator.lt)
+_sign("assert_non_negative", ">=", operator.ge)
+_sign("assert_non_positive", "<=", operator.le)
+
+
+@export("debugging.assert_near", v1="assert_near")
+def assert_near(x: Any, y: Any, rtol: Any = None, atol: Any = None, message: Any = None, *, name: Any = None) -> Any:
+    x, y = convert_alike(checked(x, FLOAT, "assert_near"), y)
+    rtol, atol = (10 * np.finfo(x.dtype.numpy).eps if given is None else given for given in (rtol, atol))
+    return assert_(abs(x - y) <= atol + rtol * abs(y), [message or "", "x and y are not close: x =", x, "y =", y])
+
+
+@export("assert_rank debugging.assert_rank")
+def assert_rank(x: Any, rank: Any, message: Any = None, name: Any = None) -> Any:
+    return assert_(
+        shaping.rank(x) == rank, [message or "", "Expected rank", rank, "but the shape is", shaping.shape(x)]
+    )
+
+
+@export("debugging.assert_type", v1="assert_type")
+def assert_type(tensor: Any, tf_type: Any, message: Any = None, name: Any = None) -> None:
+    if tensor.dtype != tf_type:
+        raise TypeError(f"{message or ''} The tensor must be of type {tf_type!r}, not {tensor.dtype!r}".strip())
+
+
+@op(batching.elementwise)
+def _check_numerics(x: Array, *, message: str) -> Any:
+    if not np.isfinite(x).all():
+        raise InvalidArgumentError(f"{message} : Tensor had {'NaN' if np.isnan(x).any() else 'Inf'} values")
+    return x
+
+
+@export("debugging.check_numerics debugging.assert_all_finite", v1="check_numerics verify_tensor_all_finite")
+def check_numerics(tensor: Any, message: str, name: Any = None) -> Tensor:
+    return _check_numerics.like(checked(tensor, FLOAT, "check_numerics"), message=message)
+
+
+def _show(item: Any, arrays: Any, summarize: int) -> str:
+    if item is Tensor:
+        return render(next(arrays), summarize)
+    if not nest.is_nested(item):
+        return str(item)
+    if isinstance(item, dict):
+        return "{" + ", ".join(f"{key!r}: {_show(item[key], arrays, summarize)}" for key in sorted(item)) + "}"
+    return ("[{}]" if isinstance(item, list) else "({})").format(", ".join(_show(i, arrays, summarize) for i in item))
+
+
+@op(stateful=True, effect=True)
+def _print(*arrays: Array, layout: Any, stream: Any, summarize: int, sep: str, end: str) -> None:
+    remaining = iter(arrays)
+    print(*(_show(item, remaining, summarize) for item in layout), sep=sep, end=end, file=stream or sys.stderr)
+
+
+@export("print")
+def print_(
+    *inputs: Any, output_stream: Any = None, summarize: int = 3, sep: str = " ", end: str = "\n", name: Any = None
+) -> Tensor | None:
+    inputs = nest.map_structure(lambda leaf: leaf.components() if isinstance(leaf, nest.Composite) else leaf, inputs)
+    layout = nest.map_structure(lambda leaf: Tensor if isinstance(leaf, Tensor) else leaf, inputs)
+    tensors = [leaf for leaf in nest.flatten(inputs) if isinstance(leaf, Tensor)]
+    return _print.perform(tensors, layout=layout, stream=output_stream, summarize=summarize, sep=sep, end=end)
+
+
+@export(v1="Print")
+def print_v1(input_: Any, data: Any, message: str | None = None, *, summarize: int = 3, name: Any = None) -> Any:
+    with control.control_dependencies([print_(message or "", *data, summarize=summarize)]):
+        return shaping.identity(input_)
+
+
+def require(condition: Any, message: str, tensor: Any) -> Any:
+    """`tensor`, but an error where `condition` does not hold."""
+    holds = reductions.reduce_all(convert(condition, dtypes.bool_))
+    if isinstance(holds, EagerTensor):
+        if not holds:
+            raise InvalidArgumentError(message)
+        return tensor
+    with control.control_dependencies([assert_(holds, [message])]):
+        return shaping.identity(tensor)

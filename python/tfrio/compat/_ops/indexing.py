@@ -1,0 +1,340 @@
+"""Picking entries out of tensors, and writing them in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core.composite import RaggedTensor
+from tfrio.compat._core.dtypes import BOOL, NUMBER, Array
+from tfrio.compat._core.graph import Call, Kernel, Op, op
+from tfrio.compat._core.names import api, export
+from tfrio.compat._core.shapes import Dims
+from tfrio.compat._core.tensor import (
+    EagerTensor,
+    SymbolicTensor,
+    Tensor,
+    checked,
+    convert,
+    convert_alike,
+    describes_shape,
+    integers,
+    known_entries,
+    static,
+    with_known,
+)
+from tfrio.compat._ops import creation, elementwise, shaping
+from tfrio.errors import InvalidArgumentError
+
+#: Marks, in the key of a slice, a number that arrives as an input.
+_INPUT = "input"
+
+
+@batching.first_only
+def _index_each(call: Call, x: Array, *bounds: Array) -> Any:
+    return call.run(x, *bounds, key=(slice(None), *call.attrs["key"]))
+
+
+@op(_index_each)
+def _strided_slice(x: Array, *bounds: Array, key: tuple[Any, ...]) -> Any:
+    if bounds:
+        numbers = (bound.item() for bound in bounds)
+        key = _map_key(lambda item: next(numbers) if item == _INPUT else item, key)
+    return x[key]
+
+
+def _map_key(function: Callable[[Any], Any], key: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(
+        slice(function(item.start), function(item.stop), function(item.step))
+        if isinstance(item, slice)
+        else function(item)
+        for item in key
+    )
+
+
+def _sliced_dims(dims: Dims, key: tuple[Any, ...]) -> Dims:
+    if dims is None:
+        return None
+    spare = len(dims) - sum(item is not None and item is not ... for item in key)
+    if spare < 0:
+        raise InvalidArgumentError(f"Too many indices for a tensor of rank {len(dims)}")
+    at = key.index(...) if ... in key else len(key)
+    sizes = iter(dims)
+    result: list[int | None] = []
+    for item in (*key[:at], *[slice(None)] * spare, *key[at + 1 :]):
+        size = 1 if item is None else next(sizes)
+        if item is None or isinstance(item, slice):
+            dynamic = item is not None and _INPUT in (item.start, item.stop, item.step)
+            result.append(None if size is None or dynamic else len(range(size)[item or slice(None)]))
+        elif size is not None and item != _INPUT and not -size <= item < size:
+            raise InvalidArgumentError(f"Index {item} is out of bounds for an axis of size {size}")
+    return tuple(result)
+
+
+@export("__operators__.getitem")
+def getitem(x: Tensor, key: Any) -> Any:
+    if isinstance(key, bool) or getattr(key, "dtype", None) == dtypes.bool_:
+        return boolean_mask(x, key)
+    bounds: list[Tensor] = []
+
+    def resolve(item: Any) -> Any:
+        if item is None or item is ... or type(item) is int:
+            return item
+        index = convert(item)
+        if not index.dtype.is_integer or index.ndim:
+            raise TypeError(
+                f"Only integers, slices, `...`, None and scalar integer tensors are valid indices: {item!r}"
+            )
+        if isinstance(index, EagerTensor):
+            return int(index)
+        bounds.append(index)
+        return _INPUT
+
+    key = _map_key(resolve, tuple(key) if isinstance(key, tuple | list) else (key,))
+    result = _strided_slice([x, *bounds], x.dtype, _sliced_dims(x.dims, key), key=key)
+    if isinstance(x, SymbolicTensor) and x.known is not None and x.ndim == 1 and not bounds:
+        return with_known(result, tuple(np.ravel(np.array(x.known, object)[key])))
+    return result
+
+
+@export("strided_slice")
+def strided_slice(
+    input_: Any,
+    begin: Any,
+    end: Any,
+    strides: Any = None,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+    *,
+    name: Any = None,
+) -> Any:
+    key: list[Any] = []
+    for axis in range(len(begin)):
+        bit, step = 1 << axis, None if strides is None else strides[axis]
+        if bit & (ellipsis_mask | new_axis_mask):
+            key.append(... if bit & ellipsis_mask else None)
+        elif bit & shrink_axis_mask:
+            key.append(begin[axis])
+        else:
+            key.append(slice(None if bit & begin_mask else begin[axis], None if bit & end_mask else end[axis], step))
+    return convert(input_)[tuple(key)]
+
+
+@batching.first_only
+def _slice_each(call: Call, x: Array, begin: Array, size: Array) -> Any:
+    return call.run(x, np.append(0, begin), np.append(-1, size))
+
+
+@op(_slice_each)
+def _slice(x: Array, begin: Array, size: Array) -> Any:
+    key = []
+    for start, count, limit in zip(begin.tolist(), size.tolist(), x.shape, strict=True):
+        stop = limit if count == -1 else start + count
+        if not 0 <= start <= stop <= limit:
+            raise ValueError(f"size {size.tolist()} from {begin.tolist()} does not fit shape {list(x.shape)}")
+        key.append(slice(start, stop))
+    return x[tuple(key)]
+
+
+@export("slice")
+def slice_(input_: Any, begin: Any, size: Any, name: Any = None) -> Tensor:
+    x, begin, size = convert(input_), integers(begin, "slice"), integers(size, "slice")
+    sizes, dims = known_entries(size), shapes.unknown(x.ndim)
+    if sizes is not None:
+        starts = known_entries(begin) or (None,) * len(sizes)
+        dims = tuple(
+            count if count != -1 else None if limit is None or start is None else limit - start
+            for start, count, limit in zip(starts, sizes, x.shape.with_rank(len(sizes)), strict=True)
+        )
+    return _slice([x, begin, size], x.dtype, dims)
+
+
+def _check_indices(indices: Array, limits: Any) -> None:
+    bad = (indices < 0) | (indices >= limits)
+    if bad.any():
+        raise ValueError(f"index {indices[bad][0]} is not in [0, {np.broadcast_to(limits, bad.shape)[bad][0]})")
+
+
+def _gather_each(call: Call) -> Kernel | None:
+    axis, batch_dims = call.attrs["axis"], call.attrs["batch_dims"]
+    if call.batched == (True, True):
+        return lambda params, indices: call.run(params, indices, axis=batching.shifted(axis), batch_dims=batch_dims + 1)
+    if batch_dims:
+        return None
+    if call.batched[0]:
+        return lambda params, indices: call.run(params, indices, axis=batching.shifted(axis))
+    return lambda params, indices: np.moveaxis(call.run(params, indices), axis % params.ndim, 0)
+
+
+@op(_gather_each)
+def _gather(params: Array, indices: Array, *, axis: int, batch_dims: int) -> Any:
+    _check_indices(indices, params.shape[axis])
+    if not batch_dims:
+        return np.take(params, indices, axis)
+    if params.shape[:batch_dims] != indices.shape[:batch_dims]:
+        raise ValueError(f"shapes {params.shape} and {indices.shape} differ in their first {batch_dims} axes")
+    axis, inner = axis % params.ndim, indices.ndim - batch_dims
+    grid = np.indices(indices.shape, sparse=True)[:batch_dims]
+    picked = np.moveaxis(params, axis, batch_dims)[(*grid, indices)]
+    return np.moveaxis(picked, range(batch_dims, batch_dims + inner), range(axis, axis + inner))
+
+
+@export("gather")
+def gather(
+    params: Any, indices: Any, validate_indices: Any = None, axis: Any = None, batch_dims: int = 0, name: Any = None
+) -> Any:
+    axis = static(axis)
+    if isinstance(params, RaggedTensor) or isinstance(indices, RaggedTensor):
+        return api("__operators__.ragged_gather")(params, indices, axis or 0, batch_dims)
+    params, indices = convert(params), integers(indices, "gather")
+    if batch_dims < 0:
+        batch_dims += len(indices.shape)
+    axis = batch_dims if axis is None else axis
+    inner = shapes.part(indices.dims, batch_dims)
+    dims = None if inner is None else shapes.splice(params.dims, axis, *inner)
+    result = _gather([params, indices], params.dtype, dims, axis=axis, batch_dims=batch_dims)
+    if (
+        isinstance(params, SymbolicTensor)
+        and params.known
+        and isinstance(indices, EagerTensor)
+        and describes_shape(result)
+    ):
+        return with_known(result, tuple(params.known[index] for index in indices.value.flat))
+    return result
+
+
+@export(v1="gather")
+def gather_v1(
+    params: Any, indices: Any, validate_indices: Any = None, name: Any = None, axis: Any = None, batch_dims: int = 0
+) -> Any:
+    return gather(params, indices, axis=axis, batch_dims=batch_dims)
+
+
+@export("nn.embedding_lookup")
+def embedding_lookup(params: Any, ids: Any, *, name: Any = None) -> Any:
+    return gather(params, ids)
+
+
+def _coordinates(indices: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
+    if indices.shape[-1] > len(shape):
+        raise ValueError(f"indices of {indices.shape[-1]} axes are too deep for shape {list(shape)}")
+    _check_indices(indices, np.array(shape[: indices.shape[-1]]))
+    return tuple(np.moveaxis(indices, -1, 0))
+
+
+@op()
+def _gather_nd(params: Array, indices: Array, *, batch_dims: int) -> Any:
+    grid = np.indices(indices.shape[:-1], sparse=True)[:batch_dims]
+    return params[(*grid, *_coordinates(indices, params.shape[batch_dims:]))]
+
+
+@export("gather_nd", v1="manip.gather_nd")
+def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: Any = None) -> Tensor:
+    params, indices = convert(params), integers(indices, "gather_nd")
+    depth = shapes.size_at(indices.dims, -1)
+    inner = None if depth is None else shapes.part(params.dims, batch_dims + depth)
+    dims = shapes.join(shapes.part(indices.dims, 0, -1), inner)
+    return _gather_nd([params, indices], params.dtype, dims, batch_dims=batch_dims)
+
+
+@op()
+def _boolean_mask(x: Array, mask: Array, *, axis: int) -> Any:
+    if not mask.ndim:
+        raise ValueError("the mask cannot be a scalar")
+    key: Any = (*[slice(None)] * axis, mask)
+    return x[key]
+
+
+@export("boolean_mask")
+def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: Any = "boolean_mask") -> Any:
+    if isinstance(tensor, RaggedTensor):
+        return gather(tensor, where(mask)[:, 0], axis=axis)
+    x, mask, axis = convert(tensor), elementwise.cast(mask, dtypes.bool_), static(axis) or 0
+    dims = None
+    if x.dims is not None and mask.dims is not None:
+        axis = shapes.check_axis(axis, len(x.dims))
+        shapes.merge(x.dims[axis : axis + len(mask.dims)], mask.dims)
+        dims = (*x.dims[:axis], None, *x.dims[axis + len(mask.dims) :])
+    return _boolean_mask([x, mask], x.dtype, dims, axis=axis)
+
+
+@export(v1="boolean_mask")
+def boolean_mask_v1(tensor: Any, mask: Any, name: Any = "boolean_mask", axis: Any = None) -> Any:
+    return boolean_mask(tensor, mask, axis)
+
+
+@op()
+def _where(condition: Array) -> Any:
+    return np.argwhere(condition)
+
+
+@export("where", v1="where_v2")
+def where(condition: Any, x: Any = None, y: Any = None, name: Any = None) -> Any:
+    if (x is None) != (y is None):
+        raise ValueError("x and y must both be non-None or both be None.")
+    if x is not None:
+        return elementwise.select(condition, x, y)
+    condition = checked(condition, BOOL + NUMBER, "where")
+    return _where([condition], dtypes.int64, (None, condition.ndim))
+
+
+@export(v1="where")
+def where_v1(condition: Any, x: Any = None, y: Any = None, name: Any = None) -> Any:
+    """Unlike TF2's, a vector condition chooses whole rows."""
+    if x is not None and y is not None:
+        condition, (x, y) = convert(condition), convert_alike(x, y)
+        shapes.merge(x.dims, y.dims)
+        if condition.ndim == 1 and x.ndim:
+            condition = condition[(..., *[None] * (x.ndim - 1))]
+    return where(condition, x, y)
+
+
+def _scatter(label: str, write: Callable[[Array, Any, Array], None], v1: str) -> Callable[..., Tensor]:
+    def kernel(x: Array, indices: Array, updates: Array) -> Any:
+        if updates.shape != indices.shape[:-1] + x.shape[indices.shape[-1] :]:
+            raise ValueError(f"updates of shape {updates.shape} do not fit indices {indices.shape} into {x.shape}")
+        result = x.copy()
+        write(result, _coordinates(indices, x.shape), updates)
+        return result
+
+    operation = Op(label, kernel)
+
+    def function(tensor: Any, indices: Any, updates: Any, name: Any = None) -> Tensor:
+        x, updates = convert_alike(tensor, updates)
+        return operation.like(x, integers(indices, label), updates)
+
+    return export(label, v1=v1)(function)
+
+
+_scatter("tensor_scatter_nd_update", np.ndarray.__setitem__, "tensor_scatter_update")
+_scatter_add = _scatter("tensor_scatter_nd_add", np.add.at, "tensor_scatter_add")
+_scatter("tensor_scatter_nd_sub", np.subtract.at, "tensor_scatter_sub")
+_scatter("tensor_scatter_nd_max", np.maximum.at, "")
+_scatter("tensor_scatter_nd_min", np.minimum.at, "")
+
+
+@export("scatter_nd", v1="manip.scatter_nd")
+def scatter_nd(indices: Any, updates: Any, shape: Any, name: Any = None) -> Tensor:
+    updates = convert(updates)
+    return _scatter_add(creation.zeros(shape, updates.dtype), indices, updates)
+
+
+@export("dynamic_partition")
+def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: Any = None) -> list[Tensor]:
+    return [boolean_mask(data, convert(partitions) == number) for number in range(num_partitions)]
+
+
+@export("linalg.band_part", v1="matrix_band_part")
+def band_part(input: Any, num_lower: Any, num_upper: Any, name: Any = None) -> Any:
+    x = convert(input)
+    below = creation.range_(shaping.shape(x)[-2])[:, None] - creation.range_(shaping.shape(x)[-1])
+    lower, upper = (elementwise.cast(limit, dtypes.int32) for limit in (num_lower, num_upper))
+    return elementwise.select(
+        ((lower < 0) | (below <= lower)) & ((upper < 0) | (-below <= upper)), x, dtypes.zero(x.dtype)
+    )

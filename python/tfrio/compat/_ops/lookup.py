@@ -1,0 +1,114 @@
+"""`tf.lookup`: fixed tables, most often from labels or words to numbers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tfrio.compat._core import batching, dtypes
+from tfrio.compat._core.composite import RaggedTensor, SparseTensor
+from tfrio.compat._core.dtypes import Array, DType
+from tfrio.compat._core.graph import op
+from tfrio.compat._core.names import export
+from tfrio.compat._core.tensor import Described, Tensor, convert
+from tfrio.compat._ops import control, creation, elementwise, strings
+from tfrio.compat._support import gfile
+from tfrio.errors import FailedPreconditionError
+
+
+@export("lookup.KeyValueTensorInitializer")
+class KeyValueTensorInitializer:
+    def __init__(
+        self, keys: Any, values: Any, key_dtype: Any = None, value_dtype: Any = None, name: Any = None
+    ) -> None:
+        keys, values = (
+            convert(keys, creation.optional_dtype(key_dtype)),
+            convert(values, creation.optional_dtype(value_dtype)),
+        )
+        self.key_dtype, self.value_dtype = keys.dtype, values.dtype
+        self.entries: dict[Any, Any] = {}
+        for key, value in zip(keys.numpy().tolist(), values.numpy().tolist(), strict=True):
+            if self.entries.setdefault(key, value) != value:
+                raise FailedPreconditionError(f"The table has different values for the key {key!r}")
+
+
+@export("lookup.TextFileIndex")
+class TextFileIndex:
+    WHOLE_LINE, LINE_NUMBER = -2, -1
+
+
+@export("lookup.TextFileInitializer")
+class TextFileInitializer(KeyValueTensorInitializer):
+    def __init__(
+        self,
+        filename: Any,
+        key_dtype: Any,
+        key_index: int,
+        value_dtype: Any,
+        value_index: int,
+        vocab_size: int | None = None,
+        delimiter: str = "\t",
+        name: Any = None,
+        value_index_offset: int = 0,
+    ) -> None:
+        with gfile.GFile(filename, "rb") as file:
+            lines = file.read().splitlines()[:vocab_size]
+
+        def column(index: int, dtype: DType) -> Any:
+            if index == TextFileIndex.LINE_NUMBER:
+                return np.arange(len(lines)) + value_index_offset
+            texts = (
+                lines
+                if index == TextFileIndex.WHOLE_LINE
+                else [line.split(delimiter.encode())[index] for line in lines]
+            )
+            return texts if dtype == dtypes.string else strings.to_number(texts, dtype)
+
+        super().__init__(column(key_index, key_dtype), column(value_index, value_dtype), key_dtype, value_dtype)
+
+
+@op(batching.elementwise)
+def _look_up(keys: Array, *, entries: dict[Any, Any], default: Any) -> Any:
+    return np.frompyfunc(lambda key: entries.get(key, default), 1, 1)(keys)
+
+
+@export("lookup.StaticHashTable")
+class StaticHashTable(Described):
+    def __init__(self, initializer: KeyValueTensorInitializer, default_value: Any, name: Any = None) -> None:
+        self._entries = initializer.entries
+        self.key_dtype, self.value_dtype = initializer.key_dtype, initializer.value_dtype
+        self.default_value = convert(default_value, self.value_dtype)
+        self.initializer = control.no_op()
+
+    def size(self, name: Any = None) -> Tensor:
+        return convert(len(self._entries), dtypes.int64)
+
+    def lookup(self, keys: Any, name: Any = None) -> Any:
+        if isinstance(keys, SparseTensor | RaggedTensor):
+            return keys.with_values(self.lookup(keys.values))
+        return self._find(convert(keys, self.key_dtype))
+
+    __getitem__ = lookup
+
+    def _find(self, keys: Tensor) -> Any:
+        return _look_up([keys], self.value_dtype, keys.dims, entries=self._entries, default=self.default_value.numpy())
+
+
+@export("lookup.StaticVocabularyTable")
+class StaticVocabularyTable(StaticHashTable):
+    """Keys that are not in the vocabulary are hashed into buckets that follow it."""
+
+    def __init__(self, initializer: Any, num_oov_buckets: int, lookup_key_dtype: Any = None, name: Any = None) -> None:
+        if num_oov_buckets <= 0:
+            raise ValueError("num_oov_buckets must be > 0.")
+        super().__init__(initializer, -1)
+        self._buckets = num_oov_buckets
+
+    def size(self, name: Any = None) -> Any:
+        return super().size() + self._buckets
+
+    def _find(self, keys: Tensor) -> Any:
+        found = super()._find(keys)
+        buckets = strings.to_hash_bucket_fast(strings.as_string(keys), self._buckets) + len(self._entries)
+        return elementwise.select(found == -1, buckets, found)

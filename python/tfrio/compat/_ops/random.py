@@ -1,0 +1,258 @@
+"""Random ops. They have TensorFlow's distributions and follow their seeds, but draw other numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfrio.compat._core import dtypes, shapes
+from tfrio.compat._core.context import Stream
+from tfrio.compat._core.dtypes import FLOAT, REAL, Array, DType, DTypeError
+from tfrio.compat._core.graph import Op, op
+from tfrio.compat._core.names import export, refuse
+from tfrio.compat._core.shapes import Dims
+from tfrio.compat._core.tensor import Tensor, checked, convert, integers, known_entries
+from tfrio.compat._ops import shaping
+
+
+class Stateless:
+    """Stands where an op's seed does, for the `stateless_` functions: the numbers follow from a pair of integers."""
+
+    def __init__(self, seed: Any) -> None:
+        self.pair = integers(seed, "a stateless random op")
+        self.pair.shape.assert_is_compatible_with([2])
+
+
+class RandomOp:
+    """An op whose kernel takes a numpy generator first. It comes in a stateful and a stateless form."""
+
+    def __init__(self, kernel: Callable[..., Any]) -> None:
+        def stateful(*arrays: Array, stream: Stream, **attrs: Any) -> Any:
+            return kernel(stream.generator(), *arrays, **attrs)
+
+        def stateless(pair: Array, *arrays: Array, **attrs: Any) -> Any:
+            return kernel(np.random.default_rng(pair.astype(np.uint64)), *arrays, **attrs)
+
+        name = kernel.__name__.strip("_")
+        self._stateful, self._stateless = Op(name, stateful, stateful=True), Op(f"stateless_{name}", stateless)
+
+    def __call__(self, seed: Any, inputs: list[Tensor], dtype: DType, dims: Dims, /, **attrs: Any) -> Tensor:
+        return self.multiple(seed, inputs, [(dtype, dims)], **attrs)[0]
+
+    def multiple(self, seed: Any, inputs: list[Tensor], types: list[Any], /, **attrs: Any) -> list[Tensor]:
+        if isinstance(seed, Stateless):
+            return self._stateless.multiple([seed.pair, *inputs], types, **attrs)
+        return self._stateful.multiple(inputs, types, stream=Stream(seed), **attrs)
+
+
+@RandomOp
+def _random_uniform(rng: np.random.Generator, shape: Array, *, dtype: DType) -> Any:
+    if dtype.size >= 4:
+        return rng.random(shape.tolist(), dtype.numpy)
+    steps = 128 if dtype is dtypes.bfloat16 else 1024  # Finer ones could round up to 1.
+    return rng.integers(steps, size=shape.tolist()) / steps
+
+
+@RandomOp
+def _random_integers(rng: np.random.Generator, shape: Array, low: Array, high: Array) -> Any:
+    if low >= high:
+        raise ValueError(f"need minval < maxval, got {low} >= {high}")
+    return rng.integers(low, high, shape.tolist(), low.dtype)
+
+
+@RandomOp
+def _random_normal(rng: np.random.Generator, shape: Array, *, limit: float | None) -> Any:
+    values = np.asarray(rng.standard_normal(shape.tolist()))
+    while limit and (outside := np.abs(values) > limit).any():
+        values[outside] = rng.standard_normal(outside.sum())
+    return values
+
+
+def _shape(shape: Any) -> Tensor:
+    tensor = integers(shape, "a random op")
+    tensor.shape.assert_has_rank(1)
+    return tensor
+
+
+@export("random.uniform", v1="random_uniform")
+def uniform(
+    shape: Any, minval: Any = 0, maxval: Any = None, dtype: Any = dtypes.float32, seed: Any = None, name: Any = None
+) -> Any:
+    shape, dtype = _shape(shape), dtypes.as_dtype(dtype)
+    if dtype.kind not in FLOAT and dtype not in (dtypes.int32, dtypes.int64):
+        raise DTypeError(f"random.uniform does not make tensors of dtype {dtype.name}")
+    if dtype.is_integer and maxval is None:
+        raise ValueError(f"Must specify maxval for integer dtype {dtype!r}")
+    low, high = convert(minval, dtype), convert(1 if maxval is None else maxval, dtype)
+    if dtype.is_integer:
+        return _random_integers(seed, [shape, low, high], dtype, known_entries(shape))
+    unit = _random_uniform(seed, [shape], dtype, known_entries(shape), dtype=dtype)
+    return unit if maxval is None and isinstance(minval, int) and minval == 0 else unit * (high - low) + low
+
+
+def _normal(shape: Any, mean: Any, stddev: Any, dtype: Any, seed: Any, limit: float | None) -> Any:
+    shape, dtype = _shape(shape), dtypes.as_dtype(dtype)
+    unit = _random_normal(seed, [shape], dtype, known_entries(shape), limit=limit)
+    return checked(unit, FLOAT, "random.normal") * stddev + mean
+
+
+@export("random.normal", v1="random_normal")
+def normal(
+    shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = dtypes.float32, seed: Any = None, name: Any = None
+) -> Any:
+    return _normal(shape, mean, stddev, dtype, seed, None)
+
+
+@export("random.truncated_normal", v1="truncated_normal")
+def truncated_normal(
+    shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = dtypes.float32, seed: Any = None, name: Any = None
+) -> Any:
+    return _normal(shape, mean, stddev, dtype, seed, 2.0)
+
+
+@RandomOp
+def _random_gamma(rng: np.random.Generator, shape: Array, alpha: Array) -> Any:
+    return rng.standard_gamma(alpha, (*shape.tolist(), *alpha.shape))
+
+
+@export("random.gamma", v1="random_gamma")
+def gamma(
+    shape: Any, alpha: Any, beta: Any = None, dtype: Any = dtypes.float32, seed: Any = None, name: Any = None
+) -> Any:
+    shape, dtype = _shape(shape), dtypes.as_dtype(dtype)
+    rate = convert(1 if beta is None else beta, dtype)
+    alpha = convert(alpha, dtype) + 0 * rate
+    return _random_gamma(seed, [shape, alpha], dtype, shapes.join(known_entries(shape), alpha.dims)) / rate
+
+
+@RandomOp
+def _random_poisson(rng: np.random.Generator, shape: Array, rate: Array) -> Any:
+    return rng.poisson(rate, (*shape.tolist(), *rate.shape))
+
+
+@export("random.poisson")
+def poisson(shape: Any, lam: Any, dtype: Any = dtypes.float32, seed: Any = None, name: Any = None) -> Tensor:
+    shape, rate = _shape(shape), checked(lam, REAL, "random.poisson")
+    return _random_poisson(seed, [shape, rate], dtypes.as_dtype(dtype), shapes.join(known_entries(shape), rate.dims))
+
+
+@RandomOp
+def _random_shuffle(rng: np.random.Generator, x: Array) -> Any:
+    return rng.permutation(x) if x.ndim else x
+
+
+@export("random.shuffle", v1="random_shuffle")
+def shuffle(value: Any, seed: Any = None, name: Any = None) -> Tensor:
+    x = convert(value)
+    return _random_shuffle(seed, [x], x.dtype, x.dims)
+
+
+@RandomOp
+def _categorical(rng: np.random.Generator, logits: Array, count: Array) -> Any:
+    rows, classes = logits.shape
+    return np.argmax(logits[:, None] + rng.gumbel(size=(rows, int(count), classes)), -1)
+
+
+@export("random.categorical", v1="multinomial random.multinomial")
+def categorical(logits: Any, num_samples: Any, dtype: Any = None, seed: Any = None, name: Any = None) -> Tensor:
+    logits, count = checked(logits, FLOAT, "random.categorical"), integers(num_samples, "random.categorical")
+    dims = shapes.join((logits.shape.with_rank(2)[0],), known_entries(count))
+    return _categorical(seed, [logits, count], dtypes.as_dtype(dtype or dtypes.int64), dims)
+
+
+def _check_algorithm(alg: Any) -> None:
+    refuse("random.stateless_*", alg=None if alg in ("auto_select", "philox", None) else alg)
+
+
+@export("random.stateless_uniform")
+def stateless_uniform(
+    shape: Any,
+    seed: Any,
+    minval: Any = 0,
+    maxval: Any = None,
+    dtype: Any = dtypes.float32,
+    name: Any = None,
+    alg: Any = "auto_select",
+) -> Any:
+    _check_algorithm(alg)
+    dtype = dtypes.as_dtype(dtype)
+    if minval is None and maxval is None and dtype.is_integer:
+        minval, maxval = dtype.min, dtype.max
+    return uniform(shape, minval, maxval, dtype, Stateless(seed))
+
+
+@export("random.stateless_normal")
+def stateless_normal(
+    shape: Any, seed: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = dtypes.float32, name: Any = None
+) -> Any:
+    return normal(shape, mean, stddev, dtype, Stateless(seed))
+
+
+@export("random.stateless_truncated_normal")
+def stateless_truncated_normal(
+    shape: Any, seed: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = dtypes.float32, name: Any = None
+) -> Any:
+    return truncated_normal(shape, mean, stddev, dtype, Stateless(seed))
+
+
+@export("random.stateless_categorical")
+def stateless_categorical(logits: Any, num_samples: Any, seed: Any, dtype: Any = dtypes.int64, name: Any = None) -> Any:
+    return categorical(logits, num_samples, dtype, Stateless(seed))
+
+
+@export("random.experimental.stateless_shuffle")
+def stateless_shuffle(tensor: Any, seed: Any, *, name: Any = None) -> Tensor:
+    return shuffle(tensor, Stateless(seed))
+
+
+@op()
+def _derive_seeds(seed: Array, labels: Array) -> Any:
+    rngs = (np.random.default_rng(np.append(seed, [1, label]).astype(np.uint64)) for label in labels.flat)
+    return np.reshape([rng.integers(2**31, size=2) for rng in rngs], (*labels.shape, 2))
+
+
+@export("random.fold_in random.experimental.stateless_fold_in")
+def fold_in(seed: Any, data: Any) -> Tensor:
+    pair, labels = Stateless(seed).pair, integers(data, "random.fold_in")
+    return _derive_seeds([pair, labels], pair.dtype, shapes.join(labels.dims, (2,)))
+
+
+@export("random.split random.experimental.stateless_split")
+def split(seed: Any, num: int = 2) -> Tensor:
+    return fold_in(seed, -1 - np.arange(num))
+
+
+@export("random.Generator random.experimental.Generator")
+class Generator:
+    """A series of random numbers of its own. Each op built from it has the next seed of that series."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        self._seeds = np.random.default_rng(seed)
+
+    @classmethod
+    def from_seed(cls, seed: Any, alg: Any = None) -> Generator:
+        return cls(int(seed))
+
+    @classmethod
+    def from_non_deterministic_state(cls, alg: Any = None) -> Generator:
+        return cls()
+
+    def _next(self) -> int:
+        return int(self._seeds.integers(2**63))
+
+    def reset_from_seed(self, seed: Any) -> None:
+        self._seeds = np.random.default_rng(int(seed))
+
+    def split(self, count: int = 1) -> list[Generator]:
+        return [Generator(self._next()) for _ in range(count)]
+
+    def make_seeds(self, count: int = 1) -> Any:
+        return shaping.transpose(uniform([count, 2], 0, 2**63 - 1, dtypes.int64, self._next()))
+
+    def uniform(self, shape: Any, minval: Any = 0, maxval: Any = None, dtype: Any = dtypes.float32) -> Any:
+        return uniform(shape, minval, maxval, dtype, self._next())
+
+    def normal(self, shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = dtypes.float32) -> Any:
+        return normal(shape, mean, stddev, dtype, self._next())

@@ -1,0 +1,411 @@
+"""Sums, extremes, sorting and other ops that work along axes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core.composite import RaggedTensor
+from tfrio.compat._core.dtypes import BOOL, FLOAT, INEXACT, NUMBER, REAL, Array
+from tfrio.compat._core.graph import Kernel, Op, op
+from tfrio.compat._core.names import api, export, refuse
+from tfrio.compat._core.shapes import Dims
+from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, integers, known_entries, static
+from tfrio.compat._ops import elementwise
+from tfrio.errors import InvalidArgumentError, UnimplementedError
+
+
+def axes_of(axis: Any) -> tuple[int, ...] | None:
+    axis = static(axis)
+    return axis if axis is None or isinstance(axis, tuple) else (axis,)
+
+
+def reduced(dims: Dims, axes: tuple[int, ...] | None, keepdims: bool) -> Dims:
+    if dims is None:
+        return () if axes is None and not keepdims else None
+    chosen = range(len(dims)) if axes is None else [shapes.check_axis(axis, len(dims)) for axis in axes]
+    return tuple(1 if axis in chosen else size for axis, size in enumerate(dims) if keepdims or axis not in chosen)
+
+
+def _extreme(dtype: np.dtype[Any], sign: int) -> Any:
+    if dtype.kind == "f":
+        return sign * np.inf
+    return np.iinfo(dtype).max if sign > 0 else np.iinfo(dtype).min
+
+
+def _sum(x: Array, *, axis: Any, keepdims: bool = False) -> Any:
+    # numpy adds one by one along outer axes, which in float32 loses far more than TensorFlow does.
+    return x.sum(axis, np.float64 if x.dtype.kind == "f" else x.dtype, keepdims=keepdims)
+
+
+def _mean(x: Array, *, axis: Any, keepdims: bool = False) -> Any:
+    total = _sum(x, axis=axis, keepdims=keepdims)
+    count = x.size // max(total.size, 1)
+    if x.dtype.kind not in dtypes.INTEGER:
+        return total / np.float64(count)
+    total = x.sum(axis, np.int64, keepdims=keepdims)
+    return np.sign(total) * (np.abs(total) // max(count, 1))
+
+
+def _variance(x: Array, *, axis: Any, keepdims: bool = False) -> Any:
+    return _mean(np.square(x - _mean(x, axis=axis, keepdims=True)), axis=axis, keepdims=keepdims)
+
+
+def _logsumexp(x: Array, *, axis: Any, keepdims: bool) -> Any:
+    largest = np.nan_to_num(x.max(axis, keepdims=True, initial=-np.inf), posinf=0, neginf=0)
+    result = np.log(_sum(np.exp(x - largest), axis=axis, keepdims=True)) + largest
+    return result if keepdims else result.squeeze(axis)
+
+
+def _reduction(label: str, kernel: Kernel, kinds: str, top_level: bool = True) -> Callable[..., Any]:
+    operation = Op(label, kernel, batching.along_axis)
+
+    def function(input_tensor: Any, axis: Any = None, keepdims: Any = False, name: Any = None) -> Any:
+        axes = axes_of(axis)
+        if isinstance(input_tensor, RaggedTensor):
+            refuse(label, keepdims=keepdims)
+            return _reduce_ragged(function, operation, input_tensor, axes)
+        x = checked(input_tensor, kinds, label)
+        return operation([x], x.dtype, reduced(x.dims, axes, keepdims), axis=axes, keepdims=bool(keepdims))
+
+    def v1_function(
+        input_tensor: Any,
+        axis: Any = None,
+        keepdims: Any = None,
+        name: Any = None,
+        reduction_indices: Any = None,
+        keep_dims: Any = None,
+    ) -> Any:
+        return function(input_tensor, reduction_indices if axis is None else axis, keepdims or keep_dims)
+
+    function.__name__ = v1_function.__name__ = label
+    names = f"{label} math.{label}" if top_level else f"math.{label}"
+    export(v1=names)(v1_function)
+    return export(names)(function)
+
+
+@op()
+def _reduce_rows(values: Array, splits: Array, *, reduction: Op) -> Any:
+    rows = [reduction.kernel(row, axis=(0,), keepdims=False) for row in np.split(values, splits[1:-1])]
+    return np.reshape(rows[: len(splits) - 1], (len(splits) - 1, *values.shape[1:]))
+
+
+def _reduce_ragged(function: Callable[..., Any], reduction: Op, x: RaggedTensor, axes: Any) -> Any:
+    if axes is None:
+        return function(x.flat_values)
+    axis = shapes.check_axis(axes[0], len(x.shape))
+    if len(axes) > 1 or axis < x.ragged_rank:
+        raise UnimplementedError("A ragged tensor can be reduced whole, or along its last ragged axis or a later one")
+    if axis > 1:
+        return x.with_values(function(x.values, axis - 1))
+    if reduction.name == "reduce_mean" and x.dtype.is_integer:
+        x = elementwise.cast(x, dtypes.float64)
+    return _reduce_rows([x.values, x.row_splits], x.dtype, shapes.splice(x.dims, 1), reduction=reduction)
+
+
+reduce_sum = _reduction("reduce_sum", _sum, NUMBER)
+reduce_mean = _reduction("reduce_mean", _mean, NUMBER)
+reduce_prod = _reduction("reduce_prod", lambda x, **axes: x.prod(dtype=x.dtype, **axes), NUMBER)
+reduce_max = _reduction("reduce_max", lambda x, **axes: x.max(initial=_extreme(x.dtype, -1), **axes), REAL)
+reduce_min = _reduction("reduce_min", lambda x, **axes: x.min(initial=_extreme(x.dtype, 1), **axes), REAL)
+reduce_any = _reduction("reduce_any", np.any, BOOL)
+reduce_all = _reduction("reduce_all", np.all, BOOL)
+reduce_logsumexp = _reduction("reduce_logsumexp", _logsumexp, FLOAT)
+reduce_variance = _reduction("reduce_variance", _variance, FLOAT, top_level=False)
+reduce_std = _reduction("reduce_std", lambda x, **axes: np.sqrt(_variance(x, **axes)), FLOAT, top_level=False)
+
+
+@export("math.count_nonzero", v1="count_nonzero")
+def count_nonzero(
+    input: Any, axis: Any = None, keepdims: Any = None, dtype: Any = dtypes.int64, name: Any = None
+) -> Any:
+    x = convert(input)
+    return elementwise.cast(
+        reduce_sum(elementwise.cast(x != dtypes.zero(x.dtype), dtypes.int64), axis, keepdims), dtype
+    )
+
+
+@export("nn.moments")
+def moments(
+    x: Any, axes: Any, shift: Any = None, keepdims: Any = False, name: Any = None, keep_dims: Any = None
+) -> Any:
+    return reduce_mean(x, axes, keepdims or keep_dims), reduce_variance(x, axes, keepdims or keep_dims)
+
+
+@export("norm linalg.norm")
+def norm(tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: Any = None, name: Any = None) -> Any:
+    size = abs(checked(tensor, INEXACT, "norm"))
+    if ord not in ("euclidean", "fro") and len(axes_of(axis) or ()) > 1:
+        refuse("norm of a matrix", ord=ord)
+    if ord in ("euclidean", "fro", 2):
+        return elementwise.sqrt(reduce_sum(size * size, axis, keepdims))
+    return reduce_max(size, axis, keepdims) if ord == np.inf else reduce_sum(size**ord, axis, keepdims) ** (1 / ord)
+
+
+@export("math.l2_normalize linalg.l2_normalize nn.l2_normalize")
+def l2_normalize(x: Any, axis: Any = None, epsilon: float = 1e-12, name: Any = None, dim: Any = None) -> Any:
+    squares = reduce_sum(elementwise.square(x), dim if axis is None else axis, keepdims=True)
+    return x * elementwise.rsqrt(elementwise.maximum(squares, epsilon))
+
+
+@export("nn.log_softmax math.log_softmax")
+def log_softmax(logits: Any, axis: Any = None, name: Any = None) -> Any:
+    return logits - reduce_logsumexp(logits, -1 if axis is None else axis, keepdims=True)
+
+
+@export("nn.softmax math.softmax")
+def softmax(logits: Any, axis: Any = None, name: Any = None) -> Any:
+    return elementwise.exp(log_softmax(logits, axis))
+
+
+def _position_of(label: str, kernel: Kernel) -> None:
+    operation = Op(label, kernel, batching.along_axis)
+
+    def function(input: Any, axis: Any = None, output_type: Any = dtypes.int64, name: Any = None) -> Tensor:
+        x, axis = checked(input, REAL + BOOL, label), static(axis) or 0
+        return operation([x], dtypes.as_dtype(output_type), shapes.splice(x.dims, axis), axis=axis)
+
+    def v1_function(
+        input: Any, axis: Any = None, name: Any = None, dimension: Any = None, output_type: Any = dtypes.int64
+    ) -> Tensor:
+        return function(input, dimension if axis is None else axis, output_type)
+
+    export(f"{label} math.{label}")(function)
+    export(v1=f"{label} math.{label}")(v1_function)
+
+
+_position_of("argmax", np.argmax)
+_position_of("argmin", np.argmin)
+
+
+def _running(label: str, names: str, ufunc: np.ufunc) -> Callable[..., Tensor]:
+    def kernel(x: Array, *, axis: int, exclusive: bool, reverse: bool) -> Any:
+        x = np.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
+        if exclusive:
+            x = np.concatenate([np.full_like(x[:1], ufunc.identity), x[:-1]])
+        return np.moveaxis(ufunc.accumulate(x, dtype=x.dtype)[:: -1 if reverse else 1], 0, axis)
+
+    operation = Op(label, kernel, batching.along_axis)
+
+    def function(x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: Any = None) -> Tensor:
+        return operation.like(checked(x, NUMBER, label), axis=static(axis), exclusive=exclusive, reverse=reverse)
+
+    return export(names, v1=label)(function)
+
+
+cumsum = _running("cumsum", "cumsum math.cumsum", np.add)
+_running("cumprod", "math.cumprod", np.multiply)
+
+
+@op(batching.along_axis)
+def _argsort(x: Array, *, axis: int, descending: bool) -> Any:
+    # Equal values keep their order in either direction.
+    return np.argsort((-x if x.dtype.kind == "f" else ~x) if descending else x, axis, kind="stable")
+
+
+@op(batching.along_axis)
+def _sort(x: Array, *, axis: int, descending: bool) -> Any:
+    return np.flip(np.sort(x, axis), axis) if descending else np.sort(x, axis)
+
+
+def _is_descending(direction: str) -> bool:
+    if direction not in ("ASCENDING", "DESCENDING"):
+        raise ValueError(f"Argument `direction` should be ASCENDING or DESCENDING, not {direction!r}")
+    return direction == "DESCENDING"
+
+
+@export("argsort")
+def argsort(
+    values: Any, axis: Any = -1, direction: str = "ASCENDING", stable: bool = False, name: Any = None
+) -> Tensor:
+    x = checked(values, REAL, "argsort")
+    return _argsort([x], dtypes.int32, x.dims, axis=static(axis), descending=_is_descending(direction))
+
+
+@export("sort")
+def sort(values: Any, axis: Any = -1, direction: str = "ASCENDING", name: Any = None) -> Tensor:
+    return _sort.like(checked(values, REAL, "sort"), axis=static(axis), descending=_is_descending(direction))
+
+
+class TopKV2(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+@op(batching.trailing_axes)
+def _top_k(x: Array, k: Array) -> Any:
+    if not 0 <= k <= x.shape[-1]:
+        raise ValueError(f"k is {k}, but the input has {x.shape[-1]} columns")
+    order = _argsort.kernel(x, axis=-1, descending=True)[..., :k]
+    return [np.take_along_axis(x, order, -1), order]
+
+
+@export("math.top_k nn.top_k")
+def top_k(input: Any, k: Any = 1, sorted: bool = True, index_type: Any = dtypes.int32, name: Any = None) -> TopKV2:
+    x, k = checked(input, REAL, "top_k"), integers(k, "top_k")
+    dims = shapes.join(shapes.part(x.dims, 0, -1), known_entries(k))
+    return TopKV2(*_top_k.multiple([x, k], [(x.dtype, dims), (dtypes.as_dtype(index_type), dims)]))
+
+
+@op()
+def _searchsorted(sequences: Array, values: Array, *, side: Any) -> Any:
+    rows = zip(sequences.reshape(-1, sequences.shape[-1]), values.reshape(-1, values.shape[-1]), strict=True)
+    return np.reshape([np.searchsorted(sequence, row, side) for sequence, row in rows], values.shape)
+
+
+@export("searchsorted")
+def searchsorted(
+    sorted_sequence: Any, values: Any, side: str = "left", out_type: Any = dtypes.int32, name: Any = None
+) -> Tensor:
+    sequence, values = convert_alike(sorted_sequence, values)
+    return _searchsorted([sequence, values], dtypes.as_dtype(out_type), values.dims, side=side)
+
+
+class Unique(NamedTuple):
+    y: Tensor
+    idx: Tensor
+
+
+class UniqueWithCounts(NamedTuple):
+    y: Tensor
+    idx: Tensor
+    count: Tensor  # type: ignore[assignment]
+
+
+@op()
+def _unique(x: Array) -> Any:
+    if x.ndim != 1:
+        raise ValueError("expects a 1D vector")
+    values, first, inverse, counts = np.unique(x, True, True, True, equal_nan=False)
+    order = np.argsort(first)
+    return [values[order], np.argsort(order)[inverse], counts[order]]
+
+
+@export("unique_with_counts")
+def unique_with_counts(x: Any, out_idx: Any = dtypes.int32, name: Any = None) -> UniqueWithCounts:
+    x, index = convert(x), dtypes.as_dtype(out_idx)
+    return UniqueWithCounts(*_unique.multiple([x], [(x.dtype, (None,)), (index, x.dims), (index, (None,))]))
+
+
+@export("unique")
+def unique(x: Any, out_idx: Any = dtypes.int32, name: Any = None) -> Unique:
+    return Unique(*unique_with_counts(x, out_idx)[:2])
+
+
+def _segments(label: str, ufunc: np.ufunc, start: Callable[[np.dtype[Any]], Any]) -> Callable[..., Tensor]:
+    def kernel(data: Array, ids: Array, count: Array) -> Any:
+        result = np.full((int(count), *data.shape[ids.ndim :]), start(data.dtype), data.dtype)
+        ufunc.at(result, ids[ids >= 0], data[ids >= 0])
+        return result
+
+    operation = Op(label, kernel)
+
+    def function(data: Any, segment_ids: Any, num_segments: Any, name: Any = None) -> Tensor:
+        data, ids, count = checked(data, REAL, label), integers(segment_ids, label), integers(num_segments, label)
+        inner = None if ids.ndim is None else shapes.part(data.dims, ids.ndim)
+        return operation([data, ids, count], data.dtype, shapes.join(known_entries(count), inner))
+
+    return export(f"math.{label}", v1=label)(function)
+
+
+unsorted_segment_sum = _segments("unsorted_segment_sum", np.add, lambda _: 0)
+_segments("unsorted_segment_max", np.maximum, lambda dtype: dtypes.from_numpy(dtype).min)
+_segments("unsorted_segment_min", np.minimum, lambda dtype: dtypes.from_numpy(dtype).max)
+
+
+@export("math.segment_sum", v1="segment_sum")
+def segment_sum(data: Any, segment_ids: Any, name: Any = None) -> Tensor:
+    return unsorted_segment_sum(data, segment_ids, elementwise.maximum(reduce_max(segment_ids), -1) + 1)
+
+
+@op()
+def _bincount(values: Array, weights: Array, shortest: Array, longest: Array) -> Any:
+    if values.shape != weights.shape:
+        raise ValueError("the weights must have the shape of the values")
+    kept = values < longest
+    length = min(max(int(values.max(initial=-1)) + 1, int(shortest)), int(longest))
+    return np.bincount(values[kept], weights[kept], length)
+
+
+@export("math.bincount", v1="bincount")
+def bincount(
+    arr: Any,
+    weights: Any = None,
+    minlength: Any = None,
+    maxlength: Any = None,
+    dtype: Any = dtypes.int32,
+    name: Any = None,
+    axis: Any = None,
+    binary_output: bool = False,
+) -> Any:
+    refuse("math.bincount", axis=axis or None)
+    values = integers(arr, "bincount")
+    weights = api("ones_like")(values, dtype) if weights is None else convert(weights)
+    limits = convert(0 if minlength is None else minlength), convert(2**62 if maxlength is None else maxlength)
+    counts = _bincount([values, weights, *limits], weights.dtype, (None,))
+    return elementwise.minimum(counts, 1) if binary_output else counts
+
+
+@op(batching.elementwise)
+def _matmul(a: Array, b: Array) -> Any:
+    if min(a.ndim, b.ndim) < 2:
+        raise ValueError("the operands must be matrices")
+    return np.matmul(a, b)
+
+
+@export("matmul linalg.matmul")
+def matmul(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, *, name: Any = None) -> Tensor:
+    a, b = convert_alike(a, b)
+    checked(a, NUMBER, "matmul")
+    a, b = (api("linalg.matrix_transpose")(x) if flip else x for x, flip in ((a, transpose_a), (b, transpose_b)))
+    if not shapes.compatible((shapes.size_at(a.dims, -1),), (shapes.size_at(b.dims, -2),)):
+        raise InvalidArgumentError(f"Matrix size-incompatible: {a.shape} and {b.shape}")
+    outer = shapes.broadcast(shapes.part(a.dims, 0, -2), shapes.part(b.dims, 0, -2))
+    return _matmul([a, b], a.dtype, shapes.join(outer, (shapes.size_at(a.dims, -2), shapes.size_at(b.dims, -1))))
+
+
+@export("linalg.matvec")
+def matvec(a: Any, b: Any, transpose_a: bool = False, *, name: Any = None) -> Any:
+    return matmul(a, convert_alike(a, b)[1][..., None], transpose_a)[..., 0]
+
+
+@op()
+def _tensordot(a: Array, b: Array, *, axes: Any) -> Any:
+    return np.tensordot(a, b, axes)
+
+
+@export("tensordot linalg.tensordot")
+def tensordot(a: Any, b: Any, axes: Any, name: Any = None) -> Tensor:
+    (a, b), axes = convert_alike(a, b), static(axes)
+    axes = (tuple(range(-axes, 0)), tuple(range(axes))) if isinstance(axes, int) else tuple(map(axes_of, axes))
+    dims = shapes.join(reduced(a.dims, axes[0], False), reduced(b.dims, axes[1], False))
+    return _tensordot([a, b], a.dtype, dims, axes=axes)
+
+
+@op()
+def _einsum(*operands: Array, equation: str) -> Any:
+    return np.einsum(equation, *operands)
+
+
+@export("einsum linalg.einsum")
+def einsum(equation: str, *inputs: Any, name: Any = None) -> Tensor:
+    operands = convert_alike(*inputs)
+    terms, arrow, result = equation.replace(" ", "").partition("->")
+    dims = None
+    if arrow and "." not in equation and all(operand.dims is not None for operand in operands):
+        pairs = zip(terms.replace(",", ""), shapes.join(*(operand.dims for operand in operands)) or (), strict=True)
+        dims = tuple(map({letter: size for letter, size in pairs if size is not None}.get, result))
+    return _einsum(operands, operands[0].dtype, dims, equation=equation)
+
+
+@op(batching.trailing_axes)
+def _matrix_inverse(x: Array) -> Any:
+    return np.linalg.inv(x)
+
+
+@export("linalg.inv", v1="matrix_inverse")
+def inv(input: Any, *, name: Any = None) -> Tensor:
+    return _matrix_inverse.like(checked(input, INEXACT, "inv"))

@@ -1,0 +1,417 @@
+"""Ops that report a tensor's shape, or lay its entries out in another."""
+
+from __future__ import annotations
+
+import math
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from tfrio.compat._core import batching, context, dtypes, nest, shapes
+from tfrio.compat._core.composite import RaggedTensor, SparseTensor
+from tfrio.compat._core.dtypes import Array
+from tfrio.compat._core.graph import Call, Kernel, Node, op
+from tfrio.compat._core.names import api, export
+from tfrio.compat._core.shapes import Dims
+from tfrio.compat._core.tensor import (
+    EagerTensor,
+    Tensor,
+    convert,
+    convert_alike,
+    describes_shape,
+    integers,
+    known_entries,
+    static,
+    with_known,
+)
+from tfrio.compat._ops.elementwise import cast
+from tfrio.compat._ops.reductions import axes_of, reduce_prod
+from tfrio.errors import InvalidArgumentError
+
+
+@batching.first_only
+def _shape_of_each(call: Call, x: Array) -> Any:
+    return np.tile(x.shape[1:], (len(x), 1))
+
+
+@op(_shape_of_each)
+def _shape(x: Array) -> Any:
+    return x.shape
+
+
+@export("shape")
+def shape(input: Any, out_type: Any = None, name: Any = None) -> Any:
+    dtype = dtypes.as_dtype(out_type or dtypes.int32)
+    if isinstance(input, SparseTensor):
+        return cast(input.dense_shape, dtype)
+    if isinstance(input, RaggedTensor):
+        return input.bounding_shape(out_type=dtype)
+    x = convert(input)
+    return with_known(_shape([x], dtype, (x.ndim,)), x.dims)
+
+
+@export(v1="shape")
+def shape_v1(input: Any, name: Any = None, out_type: Any = None) -> Any:
+    return shape(input, out_type)
+
+
+@export("size")
+def size(input: Any, out_type: Any = None, name: Any = None) -> Any:
+    return reduce_prod(shape(input.flat_values if isinstance(input, RaggedTensor) else input, out_type))
+
+
+@export(v1="size")
+def size_v1(input: Any, name: Any = None, out_type: Any = None) -> Any:
+    return size(input, out_type)
+
+
+@export("rank")
+def rank(input: Any, name: Any = None) -> Any:
+    return size(shape(input))
+
+
+@op(batching.elementwise)
+def _identity(x: Array) -> Any:
+    return x
+
+
+@export("identity stop_gradient")
+def identity(input: Any, name: Any = None) -> Any:
+    if isinstance(input, nest.Composite):
+        return input.with_components([identity(component) for component in input.components()])
+    x = convert(input)
+    if context.thread.control_inputs:  # A constant too must wait for them.
+        return Node(_identity, [x], [(x.dtype, x.dims)], {}, context.thread.control_inputs).outputs[0]
+    return _identity.like(x)
+
+
+@batching.first_only
+def _ensure_each(call: Call, x: Array) -> Any:
+    return call.run(x, dims=shapes.join((None,), call.attrs["dims"]))
+
+
+@op(_ensure_each)
+def _ensure_shape(x: Array, *, dims: Dims) -> Any:
+    shapes.merge(x.shape, dims)
+    return x
+
+
+@export("ensure_shape")
+def ensure_shape(x: Any, shape: Any, name: Any = None) -> Tensor:
+    x, dims = convert(x), shapes.as_dims(shape)
+    return _ensure_shape([x], x.dtype, shapes.merge(x.dims, dims), dims=dims)
+
+
+def reshaped(count: int | None, entries: Dims) -> Dims:
+    """Resolves the -1 of a requested shape for a tensor of `count` entries."""
+    if entries is None:
+        return None
+    others = tuple(entry for entry in entries if entry != -1)
+    if len(entries) - len(others) > 1 or any(entry is not None and entry < 0 for entry in others):
+        raise InvalidArgumentError(f"A shape has one -1 at most, and no other negative size, but got {list(entries)}")
+    fixed, free = shapes.size_of(others), None
+    if count is not None and fixed is not None:
+        free = count // fixed if fixed else 0
+        if (free if -1 in entries else 1) * fixed != count:
+            raise InvalidArgumentError(f"Cannot reshape a tensor with {count} values to shape {list(entries)}")
+    return tuple(free if entry == -1 else entry for entry in entries)
+
+
+def _reshape_each(call: Call) -> Kernel | None:
+    if call.batched[1]:
+        return None
+    return lambda x, shape: x.reshape(
+        (len(x), *(reshaped(math.prod(x.shape[1:]), tuple(shape.ravel().tolist())) or ()))
+    )
+
+
+@op(_reshape_each)
+def _reshape(x: Array, shape: Array) -> Any:
+    return x.reshape(reshaped(x.size, tuple(shape.ravel().tolist())))
+
+
+@export("reshape", v1="manip.reshape")
+def reshape(tensor: Any, shape: Any, name: Any = None) -> Tensor:
+    x, shape = convert(tensor), integers(shape, "reshape")
+    return _reshape([x, shape], x.dtype, reshaped(shapes.size_of(x.dims), known_entries(shape)))
+
+
+@op(batching.along_axis)
+def _expand_dims(x: Array, *, axis: int) -> Any:
+    return np.expand_dims(x, axis)
+
+
+@export("expand_dims")
+def expand_dims(input: Any, axis: Any = None, name: Any = None, dim: Any = None) -> Any:
+    (axis,) = axes_of(dim if axis is None else axis) or ()
+    if isinstance(input, RaggedTensor):
+        axis = shapes.check_axis(axis, len(input.shape) + 1)
+        if axis > 1:
+            return input.with_values(expand_dims(input.values, axis - 1))
+        return RaggedTensor(input, api("range")(input.nrows() + 1) if axis else stack([0, input.nrows()]))
+    x = convert(input)
+    return _expand_dims([x], x.dtype, shapes.insert(x.dims, axis, 1), axis=axis)
+
+
+@batching.first_only
+def _squeeze_each(call: Call, x: Array) -> Any:
+    axes = call.attrs["axis"] or tuple(axis for axis, size in enumerate(x.shape[1:]) if size == 1)
+    return x.squeeze(batching.shifted(axes))
+
+
+@op(_squeeze_each)
+def _squeeze(x: Array, *, axis: tuple[int, ...] | None) -> Any:
+    return x.squeeze(axis)
+
+
+@export("squeeze")
+def squeeze(input: Any, axis: Any = None, name: Any = None, squeeze_dims: Any = None) -> Tensor:
+    x, axes = convert(input), axes_of(squeeze_dims if axis is None else axis) or None
+    dims: Dims = None
+    if axes is None and shapes.is_static(x.dims):
+        dims = tuple(size for size in x.dims if size != 1)
+    elif axes is not None and x.dims is not None:
+        chosen = {shapes.check_axis(each, len(x.dims)) for each in axes}
+        if any(x.dims[each] not in (1, None) for each in chosen):
+            raise InvalidArgumentError(f"Can not squeeze axes {list(axes)} of a tensor of shape {x.shape}")
+        dims = tuple(size for each, size in enumerate(x.dims) if each not in chosen)
+    return _squeeze([x], x.dtype, dims, axis=axes)
+
+
+@batching.first_only
+def _transpose_each(call: Call, x: Array) -> Any:
+    return x.transpose((0, *batching.shifted(call.attrs["order"])))
+
+
+@op(_transpose_each)
+def _transpose(x: Array, *, order: tuple[int, ...] | None) -> Any:
+    return x.transpose(order)
+
+
+@export("transpose")
+def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: Any = "transpose") -> Tensor:
+    x, order = convert(a), static(perm)
+    if conjugate is True:  # TF1 has the name in this place.
+        x = api("math.conj")(x)
+    if order is None and x.dims is not None:
+        order = tuple(reversed(range(len(x.dims))))
+    dims = None
+    if order is not None:
+        sizes = x.shape.with_rank(len(order)).as_list()
+        dims = tuple(sizes[shapes.check_axis(axis, len(order))] for axis in order)
+    return _transpose([x], x.dtype, dims, order=order)
+
+
+@export("linalg.matrix_transpose", v1="matrix_transpose linalg.transpose")
+def matrix_transpose(a: Any, name: Any = None) -> Tensor:
+    count = len(convert(a).shape.with_rank_at_least(2))
+    return transpose(a, [*range(count - 2), count - 1, count - 2])
+
+
+def _joined_entries(result: Tensor, parts: list[Tensor]) -> Tensor:
+    return with_known(result, shapes.join(*map(known_entries, parts))) if describes_shape(result) else result
+
+
+@op(batching.joining)
+def _concat(*parts: Array, axis: int) -> Any:
+    return np.concatenate(parts, axis)
+
+
+@export("concat")
+def concat(values: Any, axis: Any, name: Any = "concat") -> Any:
+    values, axis = values if isinstance(values, list | tuple) else [values], static(axis)
+    if any(isinstance(value, RaggedTensor) for value in values):
+        return api("__operators__.ragged_concat")(values, axis)
+    parts = convert_alike(*values)
+    if len(parts) == 1:
+        return identity(parts[0])
+    sizes = [shapes.size_at(part.dims, axis) for part in parts]
+    dims = reduce(shapes.merge, (shapes.splice(part.dims, axis, None) for part in parts))
+    dims = shapes.splice(dims, axis, None if None in sizes else sum(size or 0 for size in sizes))
+    return _joined_entries(_concat(parts, parts[0].dtype, dims, axis=axis), parts)
+
+
+@op(batching.joining)
+def _stack(*parts: Array, axis: int) -> Any:
+    return np.array(parts) if axis == 0 and parts[0].dtype != object else np.stack(parts, axis)
+
+
+@export("stack")
+def stack(values: Any, axis: Any = 0, name: Any = "stack") -> Any:
+    axis = static(axis)
+    if isinstance(values, Tensor | np.ndarray) and axis == 0:
+        return convert(values)
+    values = list(values)
+    if not values:
+        return convert(values)
+    if any(isinstance(value, RaggedTensor) for value in values):
+        return api("ragged.stack")(values, axis)
+    parts = convert_alike(*values)
+    dims = shapes.insert(reduce(shapes.merge, (part.dims for part in parts)), axis, len(parts))
+    return _joined_entries(_stack(parts, parts[0].dtype, dims, axis=axis), parts)
+
+
+@op(batching.along_axis)
+def _unstack(x: Array, *, axis: int, count: int) -> Any:
+    if x.shape[axis] != count:
+        raise ValueError(f"axis {axis} has size {x.shape[axis]}, not {count}")
+    return list(np.moveaxis(x, axis, 0))
+
+
+@export("unstack")
+def unstack(value: Any, num: int | None = None, axis: int = 0, name: Any = "unstack") -> list[Tensor]:
+    x = convert(value)
+    count = shapes.size_at(x.dims, axis) if num is None else static(num)
+    if count is None:
+        raise ValueError(f"Cannot infer argument `num` from shape {x.shape}")
+    parts = _unstack.multiple([x], [(x.dtype, shapes.splice(x.dims, axis))] * count, axis=axis, count=count)
+    if describes_shape(x) and len(entries := known_entries(x) or ()) == count:
+        return [with_known(part, (entry,)) for part, entry in zip(parts, entries, strict=True)]
+    return parts
+
+
+def _split_sizes(total: int | None, sizes: tuple[int | None, ...]) -> tuple[int | None, ...]:
+    given = [size for size in sizes if size != -1]
+    rest = None if total is None or None in given else total - sum(size or 0 for size in given)
+    if rest is not None and (rest < 0 or (rest and -1 not in sizes)):
+        raise InvalidArgumentError(f"Cannot split an axis of size {total} into sizes {list(sizes)}")
+    return tuple(rest if size == -1 else size for size in sizes)
+
+
+@op(batching.along_axis)
+def _split(x: Array, sizes: Array, *, axis: int) -> Any:
+    if not sizes.ndim:
+        return np.split(x, int(sizes), axis)
+    resolved: Any = _split_sizes(x.shape[axis], tuple(sizes.tolist()))
+    return np.split(x, np.cumsum(resolved)[:-1], axis)
+
+
+@export("split")
+def split(value: Any, num_or_size_splits: Any, axis: Any = 0, num: Any = None, name: Any = "split") -> list[Tensor]:
+    x, request, axis = convert(value), integers(num_or_size_splits, "split"), static(axis)
+    total = shapes.size_at(x.dims, axis)
+    if request.dims == ():
+        count = static(request)
+        if total is not None and total % count:
+            raise InvalidArgumentError(f"Cannot split an axis of size {total} evenly into {count}")
+        sizes = (None if total is None else total // count,) * count
+    else:
+        sizes = _split_sizes(total, known_entries(request) or (None,) * num)
+    return _split.multiple([x, request], [(x.dtype, shapes.splice(x.dims, axis, size)) for size in sizes], axis=axis)
+
+
+@batching.first_only
+def _tile_each(call: Call, x: Array, multiples: Array) -> Any:
+    return call.run(x, np.append(1, multiples))
+
+
+@op(_tile_each)
+def _tile(x: Array, multiples: Array) -> Any:
+    if multiples.shape != (x.ndim,):
+        raise ValueError(f"expected {x.ndim} multiples, but got {multiples}")
+    return np.tile(x, multiples)
+
+
+@export("tile", v1="manip.tile")
+def tile(input: Any, multiples: Any, name: Any = None) -> Tensor:
+    x, multiples = convert(input), integers(multiples, "tile")
+    entries = known_entries(multiples)
+    dims = shapes.unknown(x.ndim)
+    if entries is not None:
+        pairs = zip(x.shape.with_rank(len(entries)), entries, strict=True)
+        dims = tuple(shapes.size_of(pair) for pair in pairs)
+    return _tile([x, multiples], x.dtype, dims)
+
+
+@op(batching.along_axis)
+def _repeat(x: Array, repeats: Array, *, axis: int) -> Any:
+    return np.repeat(x, repeats, axis)
+
+
+@export("repeat")
+def repeat(input: Any, repeats: Any, axis: int | None = None, name: Any = None) -> Tensor:
+    x, repeats = convert(input), integers(repeats, "repeat")
+    if axis is None or x.dims == ():
+        x, axis = reshape(x, [-1]), 0
+    total = None
+    if isinstance(repeats, EagerTensor):
+        counts = repeats.value
+        total = shapes.size_of((shapes.size_at(x.dims, axis), counts.item())) if counts.size == 1 else int(counts.sum())
+    return _repeat([x, repeats], x.dtype, shapes.splice(x.dims, axis, total), axis=axis)
+
+
+@batching.first_only
+def _pad_each(call: Call, x: Array, paddings: Array, value: Array) -> Any:
+    return call.run(x, np.concatenate([[[0, 0]], paddings]), value)
+
+
+@op(_pad_each)
+def _pad(x: Array, paddings: Array, value: Array, *, mode: Any) -> Any:
+    if paddings.shape != (x.ndim, 2) or (paddings < 0).any():
+        raise ValueError(f"paddings must be {x.ndim} pairs that are not negative, but are {paddings.tolist()}")
+    if mode != "constant":
+        if (paddings.max(1) > np.maximum(np.array(x.shape) - (mode == "reflect"), 0)).any():
+            raise ValueError(f"paddings {paddings.tolist()} are too wide to mirror a tensor of shape {x.shape}")
+        return np.pad(x, paddings, mode)
+    widths = list(zip(x.shape, paddings.tolist(), strict=True))
+    result = np.full([before + size + after for size, (before, after) in widths], value, x.dtype)
+    result[tuple(slice(before, before + size) for size, (before, _) in widths)] = x
+    return result
+
+
+@export("pad")
+def pad(tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any = 0, name: Any = None) -> Tensor:
+    x, widths = convert(tensor), integers(paddings, "pad")
+    if mode.lower() not in ("constant", "reflect", "symmetric"):
+        raise ValueError(f"Argument `mode` must be CONSTANT, REFLECT or SYMMETRIC, not {mode!r}")
+    default = isinstance(constant_values, int) and constant_values == 0
+    value = convert(dtypes.zero(x.dtype) if default else constant_values, x.dtype)
+    count = shapes.size_at(widths.dims, 0)
+    dims = shapes.unknown(x.ndim if count is None else count)
+    if count is not None and (isinstance(widths, EagerTensor) or isinstance(paddings, list | tuple)):
+        pairs = (known_entries(integers(pair, "pad")) or (None,) for pair in paddings)
+        terms = [(size, *pair) for size, pair in zip(x.shape.with_rank(count), pairs, strict=True)]
+        dims = tuple(sum(each) if shapes.is_static(each) else None for each in terms)
+    return _pad([x, widths, value], x.dtype, dims, mode=mode.lower())
+
+
+@export(v1="pad")
+def pad_v1(tensor: Any, paddings: Any, mode: str = "CONSTANT", name: Any = None, constant_values: Any = 0) -> Tensor:
+    return pad(tensor, paddings, mode, constant_values)
+
+
+@op(batching.along_axis)
+def _reverse(x: Array, *, axis: tuple[int, ...]) -> Any:
+    return np.flip(x, axis)
+
+
+@export("reverse", v1="reverse_v2 manip.reverse")
+def reverse(tensor: Any, axis: Any, name: Any = None) -> Tensor:
+    return _reverse.like(convert(tensor), axis=axes_of(axis))
+
+
+@op(batching.along_axis)
+def _roll(x: Array, shift: Array, *, axis: Any) -> Any:
+    return np.roll(x, shift, axis)
+
+
+@export("roll", v1="manip.roll")
+def roll(input: Any, shift: Any, axis: Any, name: Any = None) -> Tensor:
+    return _roll.like(convert(input), integers(shift, "roll"), axis=static(axis))
+
+
+@batching.first_only
+def _broadcast_each(call: Call, x: Array, shape: Array) -> Any:
+    return np.broadcast_to(np.expand_dims(x, tuple(range(1, 2 + len(shape) - x.ndim))), (len(x), *shape))
+
+
+@op(_broadcast_each)
+def _broadcast_to(x: Array, shape: Array) -> Any:
+    return np.broadcast_to(x, shape.tolist())
+
+
+@export("broadcast_to")
+def broadcast_to(input: Any, shape: Any, name: Any = None) -> Tensor:
+    x, shape = convert(input), integers(shape, "broadcast_to")
+    return _broadcast_to([x, shape], x.dtype, known_entries(shape))

@@ -1,0 +1,252 @@
+"""`tf.sparse`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import tfrio
+from tfrio.compat._core import dtypes, shapes, specs
+from tfrio.compat._core.composite import SparseTensor
+from tfrio.compat._core.dtypes import Array, DType
+from tfrio.compat._core.graph import op
+from tfrio.compat._core.names import export, refuse
+from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, integers, known_entries, static
+from tfrio.compat._ops import creation, debugging, elementwise, indexing, reductions, shaping
+
+
+def as_sparse(value: Any) -> SparseTensor:
+    value = specs.as_value(value)
+    if not isinstance(value, SparseTensor):
+        raise TypeError(f"Input must be a SparseTensor, but is {type(value).__name__}")
+    return value
+
+
+def _positions(indices: Array, shape: Array) -> Array:
+    """Where each entry lies in the flattened dense tensor."""
+    try:
+        return np.ravel_multi_index(tuple(indices.T), shape.tolist()) if len(indices) else np.empty(0, np.int64)
+    except ValueError:
+        raise ValueError(f"an index is out of bounds for shape {shape.tolist()}") from None
+
+
+@op()
+def _sparse_to_dense(indices: Array, values: Array, shape: Array, default: Array, *, validate: bool) -> Any:
+    positions = _positions(indices.reshape(-1, len(shape)), shape)
+    if validate and (steps := np.diff(positions)).size and steps.min() <= 0:
+        fault = "out of order: tf.sparse.reorder sorts them" if steps.min() < 0 else "repeated"
+        raise ValueError(f"indices[{np.argmin(steps) + 1}] is {fault}")
+    dense = np.full(shape.tolist(), default, values.dtype)
+    dense.reshape(-1)[positions] = values
+    return dense
+
+
+TO_DENSE = _sparse_to_dense
+
+
+@export("sparse.to_dense", v1="sparse_tensor_to_dense")
+def to_dense(sp_input: Any, default_value: Any = None, validate_indices: bool = True, name: Any = None) -> Tensor:
+    x = as_sparse(sp_input)
+    default = convert(dtypes.zero(x.dtype) if default_value is None else default_value, x.dtype)
+    return TO_DENSE([*x.components(), default], x.dtype, x.dims, validate=validate_indices)
+
+
+@export(v1="sparse_to_dense")
+def sparse_to_dense(
+    sparse_indices: Any,
+    output_shape: Any,
+    sparse_values: Any,
+    default_value: Any = 0,
+    validate_indices: bool = True,
+    name: Any = None,
+) -> Tensor:
+    indices, shape = integers(sparse_indices, "sparse_to_dense"), integers(output_shape, "sparse_to_dense")
+    values = convert(sparse_values)
+    inputs = [indices, values, shape, convert(default_value, values.dtype)]
+    return TO_DENSE(inputs, values.dtype, known_entries(shape), validate=validate_indices)
+
+
+@export(v1="contrib.layers.dense_to_sparse")
+def dense_to_sparse(
+    tensor: Any, eos_token: Any = 0, outputs_collections: Any = None, scope: Any = None
+) -> SparseTensor:
+    x = convert(tensor)
+    indices = indexing.where(x != eos_token)
+    return SparseTensor(indices, indexing.gather_nd(x, indices), shaping.shape(x, dtypes.int64))
+
+
+@export("sparse.from_dense")
+def from_dense(tensor: Any, name: Any = None) -> SparseTensor:
+    return dense_to_sparse(tensor, dtypes.zero(convert(tensor).dtype))
+
+
+@op()
+def _row_major_order(indices: Array) -> Any:
+    return np.lexsort(indices.T[::-1])
+
+
+def _picking(x: SparseTensor, entries: Tensor) -> SparseTensor:
+    return SparseTensor(indexing.gather(x.indices, entries), indexing.gather(x.values, entries), x.dense_shape)
+
+
+@export("sparse.reorder", v1="sparse_reorder")
+def reorder(sp_input: Any, name: Any = None) -> SparseTensor:
+    x = as_sparse(sp_input)
+    return _picking(x, _row_major_order([x.indices], dtypes.int64, x.values.dims))
+
+
+@export("sparse.retain", v1="sparse_retain")
+def retain(sp_input: Any, to_retain: Any) -> SparseTensor:
+    return _picking(as_sparse(sp_input), indexing.where(to_retain)[:, 0])
+
+
+@export("sparse.to_indicator", v1="sparse_to_indicator")
+def to_indicator(sp_input: Any, vocab_size: Any, name: Any = None) -> Tensor:
+    x = as_sparse(sp_input)
+    indices = shaping.concat([x.indices[:, :-1], elementwise.cast(x.values, dtypes.int64)[:, None]], 1)
+    shape = shaping.concat([x.dense_shape[:-1], [elementwise.cast(vocab_size, dtypes.int64)]], 0)
+    return sparse_to_dense(indices, shape, True, False, validate_indices=False)
+
+
+@op()
+def _sparse_reshape(indices: Array, shape: Array, wanted: Array) -> Any:
+    resolved = np.broadcast_to(False, shape.tolist()).reshape(wanted.tolist()).shape
+    return [np.stack(np.unravel_index(_positions(indices, shape), resolved), 1), np.array(resolved)]
+
+
+@export("sparse.reshape", v1="sparse_reshape")
+def reshape(sp_input: Any, shape: Any, name: Any = None) -> SparseTensor:
+    x, wanted = as_sparse(sp_input), integers(shape, "sparse.reshape")
+    types = [(dtypes.int64, shapes.join(x.values.dims, wanted.dims)), (dtypes.int64, wanted.dims)]
+    indices, resolved = _sparse_reshape.multiple([x.indices, x.dense_shape, wanted], types)
+    result = SparseTensor(indices, x.values, resolved)
+    if (entries := known_entries(wanted)) is not None:
+        result.set_shape(shaping.reshaped(shapes.size_of(x.dims), entries))
+    return result
+
+
+@export("sparse.expand_dims")
+def expand_dims(sp_input: Any, axis: Any = None, name: Any = None) -> SparseTensor:
+    x = as_sparse(sp_input)
+    at = shapes.check_axis(-1 if axis is None else static(axis), len(x.shape) + 1)
+    indices = shaping.concat([x.indices[:, :at], x.indices[:, :1] * 0, x.indices[:, at:]], 1)
+    return SparseTensor(indices, x.values, shaping.concat([x.dense_shape[:at], [1], x.dense_shape[at:]], 0))
+
+
+@export("sparse.transpose", v1="sparse_transpose")
+def transpose(sp_input: Any, perm: Any = None, name: Any = None) -> SparseTensor:
+    x = as_sparse(sp_input)
+    order = list(reversed(range(len(x.shape)))) if perm is None else perm
+    return reorder(
+        SparseTensor(indexing.gather(x.indices, order, axis=1), x.values, indexing.gather(x.dense_shape, order))
+    )
+
+
+@export("sparse.slice", v1="sparse_slice")
+def slice_(sp_input: Any, start: Any, size: Any, name: Any = None) -> SparseTensor:
+    x, start, size = as_sparse(sp_input), convert(start, dtypes.int64), convert(size, dtypes.int64)
+    kept = retain(x, reductions.reduce_all((x.indices >= start) & (x.indices < start + size), 1))
+    return SparseTensor(kept.indices - start, kept.values, elementwise.clip_by_value(x.dense_shape - start, 0, size))
+
+
+@export("sparse.reset_shape", v1="sparse_reset_shape")
+def reset_shape(sp_input: Any, new_shape: Any = None) -> SparseTensor:
+    x = as_sparse(sp_input)
+    tight = elementwise.maximum(reductions.reduce_max(x.indices, 0), -1) + 1
+    return SparseTensor(x.indices, x.values, tight if new_shape is None else elementwise.cast(new_shape, dtypes.int64))
+
+
+@export("sparse.concat", v1="sparse_concat")
+def concat(axis: Any, sp_inputs: Any, expand_nonconcat_dims: bool = False, name: Any = None) -> SparseTensor:
+    parts = [as_sparse(part) for part in sp_inputs]
+    rank = len(parts[0].shape)
+    along = creation.one_hot(shapes.check_axis(static(axis), rank), rank, dtype=dtypes.int64)
+    sizes = shaping.stack([part.dense_shape for part in parts])
+    ends = reductions.cumsum(sizes * along)
+    indices = [part.indices + ends[number] - part.dense_shape * along for number, part in enumerate(parts)]
+    shape = elementwise.maximum(reductions.reduce_max(sizes, 0), ends[-1])
+    if not expand_nonconcat_dims:
+        shape = debugging.require((sizes == shape) | (along == 1), "The sparse tensors' shapes must match", shape)
+    return reorder(SparseTensor(shaping.concat(indices, 0), shaping.concat([part.values for part in parts], 0), shape))
+
+
+@export("sparse.fill_empty_rows", v1="sparse_fill_empty_rows")
+def fill_empty_rows(sp_input: Any, default_value: Any, name: Any = None) -> tuple[SparseTensor, Tensor]:
+    x = as_sparse(sp_input)
+    empty = reductions.bincount(x.indices[:, 0], minlength=x.dense_shape[0]) == 0
+    added = shaping.pad(indexing.where(empty), [[0, 0], [0, len(x.shape) - 1]])
+    values = creation.fill(shaping.shape(added)[:1], convert(default_value, x.dtype))
+    filled = SparseTensor(shaping.concat([x.indices, added], 0), shaping.concat([x.values, values], 0), x.dense_shape)
+    return reorder(filled), empty
+
+
+@export("sparse.reduce_sum", v1="sparse_reduce_sum")
+def reduce_sum(sp_input: Any, axis: Any = None, keepdims: Any = None, output_is_sparse: bool = False) -> Any:
+    refuse("sparse.reduce_sum", output_is_sparse=output_is_sparse)
+    x = as_sparse(sp_input)
+    return reductions.reduce_sum(indexing.scatter_nd(x.indices, x.values, x.dense_shape), axis, keepdims)
+
+
+@export("sparse.map_values")
+def map_values(op: Any, *args: Any, **kwargs: Any) -> SparseTensor:
+    leader = next(argument for argument in args if isinstance(argument, SparseTensor))
+    return leader.with_values(op(*(a.values if isinstance(a, SparseTensor) else a for a in args), **kwargs))
+
+
+@op()
+def _serialize_sparse(*parts: Array) -> Any:
+    return np.array([tfrio.serialize_tensor(part) for part in parts], object)
+
+
+SERIALIZE = _serialize_sparse
+
+
+@export("io.serialize_sparse", v1="serialize_sparse")
+def serialize_sparse(sp_input: Any, out_type: Any = dtypes.string, name: Any = None) -> Tensor:
+    return SERIALIZE(as_sparse(sp_input).components(), dtypes.string, (3,))
+
+
+@op()
+def _serialize_many_sparse(indices: Array, values: Array, shape: Array, row_shapes: Array) -> Any:
+    rows = (
+        (indices[:, 0] == row, own) for row, own in enumerate(np.broadcast_to(row_shapes, (shape[0], len(shape) - 1)))
+    )
+    return np.array([SERIALIZE.kernel(indices[row, 1:], values[row], own) for row, own in rows], object).reshape(-1, 3)
+
+
+def serialize_rows(x: SparseTensor, row_shapes: Tensor) -> Tensor:
+    return _serialize_many_sparse([*x.components(), row_shapes], dtypes.string, (x.shape[0], 3))
+
+
+@export("io.serialize_many_sparse", v1="serialize_many_sparse")
+def serialize_many_sparse(sp_input: Any, out_type: Any = dtypes.string, name: Any = None) -> Tensor:
+    x = as_sparse(sp_input)
+    return serialize_rows(x, x.dense_shape[1:])
+
+
+@op()
+def _deserialize_many_sparse(serialized: Array, *, dtype: DType) -> Any:
+    if serialized.ndim != 2 or not len(serialized):
+        raise ValueError(f"expected one or more rows of 3 strings, but got shape {serialized.shape}")
+    types = (tfrio.int64, dtype.numpy, tfrio.int64)
+    indices, values, sizes = (
+        [tfrio.parse_tensor(d, t) for d in column] for column, t in zip(serialized.T, types, strict=True)
+    )
+    rows = np.repeat(np.arange(len(serialized)), [len(part) for part in values])
+    return [
+        np.column_stack([rows, np.concatenate(indices)]),
+        np.concatenate(values),
+        np.append(len(sizes), np.max(sizes, 0)),
+    ]
+
+
+@export("io.deserialize_many_sparse", v1="deserialize_many_sparse")
+def deserialize_many_sparse(serialized_sparse: Any, dtype: Any, rank: int | None = None, name: Any = None) -> Any:
+    if isinstance(serialized_sparse, SymbolicTensor) and serialized_sparse.node.op is _serialize_many_sparse:
+        original = SparseTensor(*serialized_sparse.node.inputs[:3])  # The usual way through a TF1 queue.
+        if original.dtype == dtype:
+            return original
+    spec = specs.SparseTensorSpec(shapes.unknown(rank), dtype)
+    parts = _deserialize_many_sparse.multiple([convert(serialized_sparse)], spec.component_types(), dtype=spec.dtype)
+    return spec.from_components(parts)

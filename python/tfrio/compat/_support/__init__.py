@@ -1,0 +1,1 @@
+"""What input code uses besides tensors: files, records, logging, flags and settings."""

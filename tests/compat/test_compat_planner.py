@@ -1,0 +1,213 @@
+"""The planner gives what running each op on each element gives, and hands the usual spellings to the core."""
+
+import io
+import pickle
+import random
+
+import numpy as np
+import pytest
+import tfrio
+import tfrio.compat as tf
+from compat.compat_values import assert_same, plain
+from PIL import Image
+
+SPEC = {
+    "label": tf.io.FixedLenFeature([], tf.int64),
+    "height": tf.io.FixedLenFeature([], tf.int64),
+    "matrix": tf.io.FixedLenFeature([2, 3], tf.float32),
+    "ids": tf.io.VarLenFeature(tf.int64),
+    "six": tf.io.VarLenFeature(tf.float32),
+    "steps": tf.io.FixedLenSequenceFeature([2], tf.float32, allow_missing=True),
+    **{key: tf.io.FixedLenFeature([], tf.string) for key in ("raw", "rows", "tensor", "png")},
+}
+
+STARTS = [
+    lambda x: x["label"],
+    lambda x: x["matrix"],
+    lambda x: x["steps"],
+    lambda x: x["ids"],
+    lambda x: x["ids"].values,
+    lambda x: tf.sparse.to_dense(x["ids"]),
+    lambda x: tf.reshape(tf.sparse.to_dense(x["six"]), [3, 2]),
+    lambda x: tf.io.decode_raw(x["rows"], tf.uint8),
+    lambda x: tf.reshape(tf.io.decode_raw(x["raw"], tf.int16), [2, 3]),
+    lambda x: tf.reshape(tf.cast(tf.io.decode_raw(x["raw"], tf.uint8), tf.float32), [2, 2, 3]),
+    lambda x: tf.reshape(tf.io.decode_raw(x["rows"], tf.uint8), [tf.cast(x["height"], tf.int32), 2, 3]),
+    lambda x: tf.image.resize(tf.reshape(tf.io.decode_raw(x["rows"], tf.uint8), [-1, 2, 3]), [3, 3]),
+    lambda x: tf.ensure_shape(tf.io.parse_tensor(x["tensor"], tf.float64), [2, 2]),
+    lambda x: tf.reshape(tf.io.parse_tensor(x["tensor"], tf.float64), [4]),
+    lambda x: tf.io.decode_png(x["png"], 3),
+    lambda x: (tf.image.resize(tf.io.decode_png(x["png"], 3), [4, 3]) - [1, 2, 3]) / 64,
+    lambda x: tf.image.resize(tf.image.convert_image_dtype(tf.io.decode_png(x["png"], 1), tf.float32), [2, 7]),
+    lambda x: tf.compat.v1.image.resize_images(tf.io.decode_png(x["png"], 3), [6, 5], align_corners=True),
+    lambda x: tf.constant([1, 2]),
+]
+
+STEPS = [
+    lambda t: tf.cast(t, tf.float32),
+    lambda t: t * 2,
+    lambda t: 3 - t,
+    lambda t: tf.maximum(t, 1),
+    lambda t: tf.shape(t),
+    lambda t: tf.size(t),
+    lambda t: tf.reduce_sum(t),
+    lambda t: tf.reshape(t, [-1]),
+    lambda t: tf.transpose(t),
+    lambda t: tf.stack([t, t], -1),
+    lambda t: t[None, ...][:, ...],
+    lambda t: tf.cond(tf.size(t) > 2, lambda: t, lambda: t + 1),
+    lambda t: t + 1 if tf.size(t) > 3 else t,
+]
+
+
+def png(pixels):
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def path(write):
+    rng = np.random.default_rng(0)
+    return write(
+        {
+            "label": n,
+            "height": n % 3 + 1,
+            "matrix": rng.random(6, np.float32),
+            "ids": rng.integers(1, 9, n % 4),
+            "six": rng.random(6, np.float32),
+            "steps": rng.random(2 * (n % 3), np.float32),
+            "raw": rng.bytes(12),
+            "rows": rng.bytes(6 * (n % 3 + 1)),
+            "tensor": tfrio.serialize_tensor(rng.random((2, 2))),
+            "png": png(rng.integers(0, 256, (4 + n % 2, 3 + n % 3, 3), np.uint8)),
+        }
+        for n in range(9)
+    )
+
+
+def random_function(choose):
+    chains = [
+        (choose.choice(STARTS), choose.choices(STEPS, k=choose.randint(0, 2))) for _ in range(choose.randint(1, 3))
+    ]
+
+    def function(example):
+        results = []
+        for start, steps in chains:
+            value = start(example)
+            for step in steps:
+                value = tf.cast(value, tf.int32) if isinstance(value, tf.SparseTensor) else step(value)
+            results.append(value)
+        return tuple(results)
+
+    return function
+
+
+def batch_by_hand(column, padding):
+    if isinstance(column[0], dict):
+        rows = [np.insert(value["indices"], 0, row, axis=1) for row, value in enumerate(column)]
+        shape = np.array([len(column), *np.max([value["shape"] for value in column], 0)])
+        return {
+            "indices": np.concatenate(rows),
+            "values": np.concatenate([v["values"] for v in column]),
+            "shape": shape,
+        }
+    if padding is not None and column[0].ndim:
+        longest = np.max([value.shape for value in column], 0)
+        column = [np.pad(v, [(0, gap) for gap in longest - v.shape], constant_values=padding) for v in column]
+    return np.stack(column)
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_plans_equal_op_by_op_execution(seed, path):
+    choose = random.Random(seed)
+    function, size, padding = random_function(choose), choose.randint(1, 4), choose.choice([None, 0, 0, 7])
+    order = choose.choice([lambda d: d, lambda d: d.skip(1).repeat(2), lambda d: d.shuffle(4, 1), lambda d: d.cache()])
+    elements = [plain(function(tf.io.parse_single_example(r, SPEC))) for r in order(tf.data.TFRecordDataset(path))]
+    dataset = order(
+        tf.data.TFRecordDataset(path).map(lambda record: tf.io.parse_single_example(record, SPEC)).map(function)
+    )
+    assert_same(list(dataset.take(len(elements)) if seed % 2 else dataset), elements)
+
+    dataset = order(
+        tf.data.TFRecordDataset(path).map(lambda record: function(tf.io.parse_single_example(record, SPEC)))
+    )
+    if any(isinstance(leaf, dict) for leaf in elements[0]):
+        padding = None
+    batches = dataset.batch(size) if padding is None else dataset.padded_batch(size, padding_values=padding)
+    groups = [zip(*elements[start : start + size], strict=True) for start in range(0, len(elements), size)]
+    try:
+        expected = [[batch_by_hand(column, padding) for column in group] for group in groups]
+    except ValueError:
+        with pytest.raises(tf.errors.InvalidArgumentError):
+            list(batches)
+    else:
+        assert_same(list(batches.as_numpy_iterator()), expected)
+
+
+def parsed(path, function):
+    return tf.data.TFRecordDataset(path).map(lambda record: function(tf.io.parse_single_example(record, SPEC)))
+
+
+@pytest.mark.parametrize("start", [STARTS[n] for n in (0, 2, 5, 7, 8, 10, 11, 12, 14, 15, 17)])
+def test_parsing_and_decoding_run_in_the_core(start, path):
+    assert "numpy[" not in str(parsed(path, start).shuffle(3).repeat().padded_batch(2).prefetch(1).explain())
+
+
+def test_arithmetic_runs_once_a_batch(path):
+    def function(example):
+        ids = tf.sparse.to_dense(example["ids"])
+        return ids + 1, tf.size(ids), tf.one_hot(example["label"], 9)
+
+    plan = str(parsed(path, function).padded_batch(2).explain())
+    assert plan.count("numpy[") == 1
+    assert plan.index("padded_batch") < plan.index("numpy[")
+
+
+def test_a_function_that_cannot_be_traced_is_reported(path):
+    assert "untraced_python" in str(parsed(path, lambda x: x["label"] if x["label"] > 2 else -x["label"]).explain())
+
+
+def test_a_feature_may_have_the_name_that_the_core_gives_to_lengths(write):
+    path = write({"ids": np.arange(n), "ids_length": 9} for n in (1, 2))
+    spec = {"ids": tf.io.VarLenFeature(tf.int64), "ids_length": tf.io.FixedLenFeature([], tf.int64)}
+    examples = tf.data.TFRecordDataset(path).map(lambda record: tf.io.parse_single_example(record, spec))
+    (batch,) = examples.map(lambda x: (x["ids"].values + 1, x["ids_length"])).padded_batch(2)
+    assert_same(batch, [np.array([[1, 0], [1, 2]]), np.array([9, 9])])
+
+
+def test_arrays_belong_to_the_caller():
+    dataset = tf.data.Dataset.from_tensor_slices(np.zeros((2, 2, 3))).map(lambda x: (x[::-1], x, tf.ones(2)))
+    for source in (dataset, dataset.batch(1), dataset.cache()):
+        for arrays in source.as_numpy_iterator():
+            for array in arrays:
+                assert array.flags.c_contiguous
+                array += 5
+        assert [array.max() for array in next(source.as_numpy_iterator())] == [0, 0, 1]
+
+
+def noisy(path):
+    tf.random.set_seed(1)
+    return parsed(path, lambda x: (x["label"], tf.random.uniform([]))).shuffle(4).repeat(2).batch(2)
+
+
+@pytest.mark.parametrize("position", range(10))
+def test_an_iterator_resumes(position, path):
+    first = iter(noisy(path))
+    for _ in range(position):
+        next(first)
+    resumed = iter(noisy(path))
+    resumed.load_state_dict(first.state_dict())
+    assert_same(list(resumed), list(first))
+
+
+def test_the_native_dataset_pickles_and_gives_the_same(path):
+    assert_same(list(pickle.loads(pickle.dumps(noisy(path).to_tfrio()))), list(noisy(path)))
+
+
+def test_ranks_get_disjoint_elements(path):
+    labels = parsed(path, lambda x: x["label"])
+    shares = [list(labels.shuffle(9, seed=0).distribute(rank, 3).batch(3).as_numpy_iterator()) for rank in range(3)]
+    assert sorted(np.ravel(shares)) == list(range(9))
+    with pytest.raises(tf.errors.FailedPreconditionError, match="seed"):
+        labels.shuffle(9, reshuffle_each_iteration=False).distribute(0, 3)

@@ -1,0 +1,90 @@
+"""Random ops and shuffles follow their seeds, and are otherwise fresh each time."""
+
+import numpy as np
+import pytest
+import tfrio.compat as tf
+import tfrio.compat.v1 as tf1
+
+numbers = tf.data.Dataset.range(40)
+
+
+def values(dataset):
+    return np.array(list(dataset.as_numpy_iterator())).ravel().tolist()
+
+
+def draws():
+    in_python = numbers.map(lambda n: tf.random.uniform([]) if n % 2 else tf.random.normal([]))
+    in_branch = numbers.map(lambda n: tf.cond(n > 0, lambda: tf.random.uniform([]), lambda: 0.5))
+    eager = [float(tf.random.uniform([], seed=seed)) for seed in (None, None, 5, 5)]
+    return (
+        eager
+        + values(numbers.map(lambda n: tf.random.uniform([])).repeat(2).batch(8))
+        + values(in_python)
+        + values(in_branch)
+    )
+
+
+def test_the_global_seed_fixes_every_draw():
+    tf.random.set_seed(1)
+    first = draws()
+    assert len(set(first)) == len(first)
+    tf.random.set_seed(1)
+    assert draws() == first
+    tf.random.set_seed(2)
+    assert set(draws()) & set(first) == {0.5}
+
+
+def test_without_a_seed_each_pass_differs():
+    for dataset in (numbers.shuffle(40), numbers.map(lambda n: tf.random.uniform([]))):
+        assert values(dataset) != values(dataset)
+
+
+def test_a_seeded_shuffle_replays_its_series_of_orders():
+    first, second = numbers.shuffle(40, seed=3), numbers.shuffle(40, seed=3)
+    series = [values(first.take(40)) for _ in range(2)]
+    assert series[0] != series[1]
+    assert [values(second), values(second)] == series
+
+
+def test_a_fixed_order_can_be_split():
+    shuffled = numbers.shuffle(40, reshuffle_each_iteration=False)
+    assert values(shuffled) != list(range(40))
+    assert values(shuffled.take(10)) + values(shuffled.skip(10)) == values(shuffled)
+
+
+def test_a_cache_keeps_its_draws():
+    cached = numbers.map(lambda n: tf.random.uniform([])).cache()
+    assert values(cached) == values(cached.batch(4))
+
+
+def test_stateless_ops_depend_only_on_their_seed():
+    first, second = tf.unstack(tf.random.split([1, 2]))
+    draw = [tf.random.stateless_normal([3], seed).numpy().tolist() for seed in (first, first, second)]
+    assert draw[0] == draw[1] != draw[2]
+
+
+def test_images_resized_in_the_core_are_flipped_half_the_time(write):
+    path = write({"image": bytes([0, 255])} for _ in range(200))
+
+    def read(record):
+        raw = tf.io.parse_single_example(record, {"image": tf.io.FixedLenFeature([], tf.string)})["image"]
+        image = tf.image.resize(tf.reshape(tf.io.decode_raw(raw, tf.uint8), [1, 2, 1]), [1, 2])
+        return tf.image.random_flip_left_right(image) / 255
+
+    tf.random.set_seed(0)
+    dataset = tf.data.TFRecordDataset(path).map(read).batch(200)
+    assert "numpy[" not in str(dataset.explain())
+    assert 70 < sum(values(dataset)[::2]) < 130
+    assert values(dataset) != values(dataset)
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_graph_draws_anew_in_each_run(declared):
+    if declared:
+        tf1.disable_v2_behavior()
+    zero = tf1.data.make_one_shot_iterator(numbers.map(lambda n: 0.0)).get_next()
+    noise = zero + tf1.random_uniform([], seed=1)
+    session = tf1.Session()
+    first, again = session.run([noise, noise])
+    assert first == again != session.run(noise)
+    assert tf1.Session().run(noise) == first

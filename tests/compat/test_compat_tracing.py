@@ -1,0 +1,155 @@
+"""Python inside map functions, and TF1's sessions."""
+
+import collections
+
+import numpy as np
+import pytest
+import tfrio.compat as tf
+import tfrio.compat.v1 as tf1
+
+numbers = tf.data.Dataset.range(5)
+
+
+def values(dataset):
+    return [np.asarray(element).tolist() for element in dataset.as_numpy_iterator()]
+
+
+def test_a_function_is_traced_once_when_it_is_mapped():
+    calls, dataset = [], numbers
+    for step in (1, 10):
+        dataset = dataset.map(lambda n: calls.append(n) or n + step)  # noqa: B023
+    assert (values(dataset), len(calls)) == ([11, 12, 13, 14, 15], 2)
+
+
+def branches(n):
+    if n == 0:
+        return tf.zeros([2, 1])
+    return tf.ones([2, 2]) if n == 1 else tf.ones([2, 1])
+
+
+def test_a_python_branch_gives_a_shape_that_fits_every_path():
+    dataset = numbers.take(3).map(branches)
+    assert dataset.element_spec == tf.TensorSpec([2, None], tf.float32)
+    assert values(dataset) == [[[0], [0]], [[1, 1], [1, 1]], [[1], [1]]]
+
+
+def collatz(n):
+    steps, n = 0, n + 1
+    while n != 1:
+        n, steps = n // 2 if n % 2 == 0 else 3 * n + 1, steps + 1
+    return steps
+
+
+def triangle(n):
+    total = tf.constant(0, tf.int64)
+    for term in tf.range(n + 1):
+        total += term
+    return total
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (collatz, [0, 1, 7, 2, 5]),
+        (triangle, [0, 1, 3, 6, 10]),
+        (lambda n: len(tf.range(n)), [0, 1, 2, 3, 4]),
+        (lambda n: sum(range(n)), [0, 0, 1, 3, 6]),
+        (lambda n: n > 0 and not n > 3, [False, True, True, True, False]),
+    ],
+)
+def test_python_control_flow_runs_for_each_element(function, expected):
+    assert values(numbers.map(function).batch(5)) == [expected]
+
+
+def test_a_size_that_happens_to_fit_does_not_change_the_dtype_of_a_tf1_resize():
+    def doubled(n):
+        image = tf1.image.resize_images(tf.fill([n + 1, 1, 1], np.uint8(200)), [2, 1])
+        return tf.reduce_max(image * 2) if n >= 0 else 0.0
+
+    assert values(numbers.map(doubled)) == [400] * 5
+
+
+def test_numpy_in_a_traced_function_is_an_error_as_in_tensorflow():
+    with pytest.raises(AttributeError, match="py_function"):
+        numbers.map(lambda n: n.numpy())
+
+
+@pytest.mark.parametrize("stage", [lambda d: d, lambda d: d.batch(2), lambda d: d.shuffle(2).padded_batch(2)])
+def test_an_assertion_runs_though_nothing_uses_it(stage):
+    def checked(n):
+        tf.debugging.assert_less(n, np.int64(3), message="too big")
+        return tf.range(n % 1)
+
+    assert len(values(stage(numbers.take(3).map(checked)))) > 1
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"too big.*x = 3"):
+        values(stage(numbers.take(4).map(checked)))
+
+
+def test_a_python_function_sees_elements_in_the_order_written():
+    seen = []
+    dataset = numbers.map(lambda n: tf.numpy_function(lambda x: seen.append(x) or x, [n], tf.int64))
+    assert (values(dataset.skip(3)), seen) == ([3, 4], [0, 1, 2, 3, 4])
+
+
+def test_print(capsys):
+    values(numbers.take(2).map(lambda n: (tf.print("n:", {"n": n}, tf.range(9)), n)[1]))
+    assert capsys.readouterr().err == "n: {'n': 0} [0 1 2 ... 6 7 8]\nn: {'n': 1} [0 1 2 ... 6 7 8]\n"
+
+
+def test_named_tuples_and_the_order_of_keys_are_kept():
+    Pair = collections.namedtuple("Pair", "left right")
+    (element,) = numbers.take(1).map(lambda n: Pair({"z": n, "a": n + 1}, n)).map(lambda pair: pair).batch(1)
+    assert (type(element), list(element.left)) == (Pair, ["z", "a"])
+
+
+def test_a_one_shot_iterator_also_works_without_a_session():
+    iterator = tf.compat.v1.data.make_one_shot_iterator(numbers.map(lambda n: (n, -n)))
+    (a, _), (b, minus_b) = iterator.get_next(), iterator.get_next()
+    assert ((b + minus_b).numpy(), int(b), int(a)) == (0, 1, 0)
+
+
+def test_session_errors():
+    tf1.disable_eager_execution()
+    x, iterator, session = (
+        tf1.placeholder(tf.int32, [2], name="x"),
+        numbers.make_initializable_iterator(),
+        tf1.Session(),
+    )
+    with pytest.raises(tf.errors.InvalidArgumentError, match="feed a value for the placeholder 'x'"):
+        session.run(x + 1)
+    with pytest.raises(ValueError, match=r"Cannot feed a value of shape \(3,\)"):
+        session.run(x, {x: [1, 2, 3]})
+    with pytest.raises(tf.errors.FailedPreconditionError, match="not been initialized"):
+        session.run(iterator.get_next())
+    with pytest.raises(TypeError, match=r"Session\.run"):
+        bool(x[0] > 0)
+    session.close()
+    with pytest.raises(RuntimeError, match="closed"):
+        session.run(x)
+
+
+def test_a_monitored_session_ends_with_its_input():
+    element, seen = numbers.make_one_shot_iterator().get_next(), []
+    with tf1.train.MonitoredTrainingSession() as session:
+        while not session.should_stop():
+            seen.append(session.run(element))
+    assert seen == [0, 1, 2, 3, 4]
+
+
+def test_readers_that_share_a_queue_read_each_record_once(write):
+    queue = tf1.train.string_input_producer([write([{"n": n}], f"{n}") for n in range(4)], num_epochs=1)
+    spec = {"n": tf.io.FixedLenFeature([], tf.int64)}
+    examples = [tf1.parse_single_example(tf1.TFRecordReader().read(queue)[1], spec) for _ in range(3)]
+    batch = tf1.train.shuffle_batch_join(examples, 9, 10, 2, allow_smaller_final_batch=True)
+    assert sorted(tf1.Session().run(batch)["n"]) == [0, 1, 2, 3]
+
+
+def test_queues_check_their_arguments():
+    (n,) = tf1.train.slice_input_producer([[1, 2, 3, 4]], shuffle=False)
+    assert tf1.Session().run(tf1.train.maybe_batch([n], n % 2 == 0, 3)).tolist() == [2, 4, 2]
+    with pytest.raises(ValueError, match="shapes must be fully defined"):
+        tf1.train.batch([tf.range(n)], 2)
+    with pytest.raises(ValueError, match="min_after_dequeue"):
+        tf1.train.shuffle_batch([n], 2, capacity=5, min_after_dequeue=5)
+    with pytest.raises(ValueError, match="non-null"):
+        tf1.train.string_input_producer([])
