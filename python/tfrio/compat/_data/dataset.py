@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 from tfrio._iterator import Epochs
 from tfrio._iterator import Iterator as NativeIterator
 from tfrio.compat._core import context, dtypes, nest, specs

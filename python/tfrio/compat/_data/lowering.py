@@ -141,6 +141,8 @@ class _Lowering:
         if node is None or default:  # An empty default fails to decode, as a missing feature does.
             return False
         last: Tensor = node.outputs[0]
+        native: Any
+        dtype: dict[str, Any]
         if node.op is codecs.DECODE_IMAGE:
             last, options, later = self.transform(last)
             dtype = {"dtype": tfrio.float32} if options else {}

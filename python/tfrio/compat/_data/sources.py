@@ -338,8 +338,10 @@ def sample_from_datasets(
     stream = None if context.process.seed is None else context.Stream()
 
     def combine(natives: list[Any], scope: Scope) -> Any:
-        options = {"seed": seed_for(seed, scope, stream), "stop_on_empty_dataset": stop_on_empty_dataset}
-        return tfrio.Dataset.sample_from_datasets(natives, scope.python(shares), **options)
+        native_seed = seed_for(seed, scope, stream)
+        return tfrio.Dataset.sample_from_datasets(
+            natives, scope.python(shares), native_seed, stop_on_empty_dataset, rerandomize_each_iteration
+        )
 
     return _combined(list(datasets), combine, arguments=(shares, seed), passes=Passes(seed is not None or bool(stream)))
 

@@ -155,7 +155,7 @@ def _extract_patches(images: Array, *, sizes: Any, strides: Any, rates: Any, sam
             images, [(gap // 2, gap - gap // 2) if each == axis else (0, 0) for each in range(-images.ndim, 0)]
         )
     spans = [(size - 1) * rate + 1 for size, rate in zip(sizes, rates, strict=True)]
-    windows = np.lib.stride_tricks.sliding_window_view(images, spans, (-3, -2))  # type: ignore[call-overload]
+    windows = np.lib.stride_tricks.sliding_window_view(images, spans, (-3, -2))
     patches = np.moveaxis(windows[..., :: strides[0], :: strides[1], :, :: rates[0], :: rates[1]], -3, -1)
     return patches.reshape((*patches.shape[:-3], -1))
 

@@ -100,7 +100,12 @@ def _result_spec(feature: Any, outer: tuple[int | None, ...]) -> TypeSpec:
 
 def _order(item: tuple[str, Any]) -> tuple[int, str]:
     """The order of TensorFlow's result: sparse features, then dense, then ragged, each sorted."""
-    kinds = [tfrio.VarLenFeature, (tfrio.FixedLenFeature, tfrio.FixedLenSequenceFeature), tfrio.RaggedFeature, object]
+    kinds: list[Any] = [
+        tfrio.VarLenFeature,
+        (tfrio.FixedLenFeature, tfrio.FixedLenSequenceFeature),
+        tfrio.RaggedFeature,
+        object,
+    ]
     return next(rank for rank, kind in enumerate(kinds) if isinstance(item[1], kind)), item[0]
 
 
