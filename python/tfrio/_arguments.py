@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from tfrio.errors import InvalidArgumentError
@@ -14,6 +15,7 @@ UNKNOWN_CARDINALITY = -2
 ENDLESS = 2**64 - 1
 
 T = TypeVar("T")
+Function = Callable[..., Any]
 
 
 def integer(name: str, value: Any, least: int | None = None) -> int:
@@ -36,6 +38,20 @@ def tunable(name: str, value: Any) -> int | None:
 def choice(name: str, value: T, *choices: T) -> T:
     if value not in choices:
         raise InvalidArgumentError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def share(count_name: str, count: Any, index_name: str, index: Any) -> tuple[int, int]:
+    """A number of parts, and the index of one of them."""
+    count, index = integer(count_name, count, 1), integer(index_name, index, 0)
+    if index >= count:
+        raise InvalidArgumentError(f"{index_name} must be below {count_name} ({count}), not {index}")
+    return count, index
+
+
+def function(name: str, value: Function) -> Function:
+    if not callable(value):
+        raise TypeError(f"{name} must be a function, not {value!r}")
     return value
 
 

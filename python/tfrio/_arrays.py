@@ -16,6 +16,8 @@ def as_array(value: Any) -> Array:
     """`value` as numpy has it, but with strings as objects: numpy's own string types drop trailing zero bytes."""
     if isinstance(value, np.ndarray) and value.dtype.kind not in "SUT":
         return value
+    if isinstance(value, bytes):
+        return np.array(value, string)
     array = np.asarray(value)
     if array.dtype.kind not in "SUT":
         return array
@@ -89,6 +91,7 @@ class RaggedArray:
         return (len(self), None, *self.values.shape[1:])
 
     def row_lengths(self) -> Array:
+        """The number of values in each row."""
         return np.diff(self.row_splits)
 
     def with_flat_values(self, values: Array) -> RaggedArray:
@@ -105,6 +108,7 @@ class RaggedArray:
         return dense
 
     def to_list(self) -> list[Any]:
+        """The rows as nested lists."""
         values = self.values.to_list() if isinstance(self.values, RaggedArray) else self.values.tolist()
         return [values[start:end] for start, end in itertools.pairwise(self.row_splits.tolist())]
 
@@ -137,10 +141,10 @@ class ArraySpec(NamedTuple):
     @classmethod
     def like(cls, value: Any) -> ArraySpec:
         """What one example shows: the dtype and the rank."""
-        if isinstance(value, SparseArray | RaggedArray):
-            return cls(
-                (None,) * len(value.shape), value.dtype, "sparse" if isinstance(value, SparseArray) else "ragged"
-            )
+        if isinstance(value, SparseArray):
+            return cls((None,) * len(value.shape), value.dtype, "sparse")
+        if isinstance(value, RaggedArray):
+            return cls((None,) * len(value.shape), value.dtype, "ragged")
         array = as_array(value)
         return cls((None,) * array.ndim, array.dtype)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,12 +12,12 @@ from tfrio import _nest
 from tfrio._arguments import integer
 from tfrio._arrays import ArraySpec, as_array, is_fixed
 from tfrio._dtypes import Array, DType, dtype_name, string
+from tfrio._frozen import Frozen
 from tfrio._parse.features import as_shape
 from tfrio.errors import InvalidArgumentError
 
 
-@dataclass(frozen=True, eq=False)
-class Batching:
+class Batching(Frozen):
     """`shapes`, `values` and `multiples` follow the structure of the elements, or serve all their parts."""
 
     mode: Literal["stack", "pad", "ragged"] = "stack"
@@ -27,9 +27,15 @@ class Batching:
     truncate: bool = False
     with_lengths: bool = False
     row_splits_dtype: str = "int64"
+    #: What `with_lengths` adds for a leaf. If it is not given, the leaf's rank decides.
+    report: Literal["length", "shape"] | None = None
+    #: For the entries of a dict that come straight from a parse, and so have rules of their own.
+    by_key: Mapping[Any, Batching] | None = None
 
     def part(self, key: Any) -> Batching:
         """The options for one entry of a dict or a tuple."""
+        if self.by_key is not None:
+            return self.by_key.get(key) or replace(self, by_key=None).part(key)
         if self.shapes is None and self.values is None and self.multiples is None:
             return self
 
@@ -47,8 +53,12 @@ class Batching:
             if isinstance(option, Mapping) and isinstance(nest, Mapping):
                 if unknown := [key for key in option if key not in nest]:
                     raise InvalidArgumentError(f"{name} names {unknown}, but the elements have the keys {list(nest)}")
-            elif isinstance(option, Mapping) or _nest.is_tuple(option) or (option is self.shapes is not None):
-                _nest.check_alike(nest, [option])
+            elif (
+                isinstance(option, Mapping)
+                or _nest.is_tuple(option)
+                or (name == "padded_shapes" and option is not None)
+            ):
+                _nest.check_alike(nest, [option], f"the elements and {name}")
 
     def sizes(self, rank: int | None) -> list[int | None]:
         """A leaf's padded shape, or `[]` if none is given."""
@@ -59,31 +69,41 @@ class Batching:
             raise InvalidArgumentError(f"the padded shape {sizes} does not fit an element of rank {rank}")
         return sizes
 
-    def rounding(self, spec: ArraySpec | None, rank: int) -> list[int]:
+    def rounding(self, shape: Sequence[int | None]) -> list[int]:
         """The multiple for each axis of a leaf. Axes that cannot vary, such as channels, are left alone."""
         multiple = 1 if self.multiples is None else integer("pad_to_multiple_of", self.multiples, 1)
-        known = spec.shape if spec and spec.shape is not None else [None if axis < 2 else 1 for axis in range(rank)]
-        return [multiple if size is None else 1 for size in known]
+        return [multiple if size is None else 1 for size in shape]
+
+    def padded_shape(self, shape: Sequence[int | None] | None) -> tuple[int | None, ...] | None:
+        """What is known of a leaf's shape once it is padded."""
+        sizes = self.sizes(None if shape is None else len(shape))
+        if not sizes:
+            return None if shape is None else tuple(shape)
+        return tuple(own if size is None else size for size, own in zip(sizes, shape or sizes, strict=True))
 
     def value(self, dtype: DType) -> Array | None:
-        """A leaf's padding value. One given for all parts leaves out those of the other sort, strings or numbers."""
+        """A leaf's padding value, if one is given."""
         return None if self.values is None else scalar_of("a padding value", self.values, dtype)
 
     def for_leaf(self, parent: Batching, dtype: DType) -> Batching:
         """Drops a padding value that was given for all parts and is of the wrong sort for this one."""
-        shared = self.values is parent.values is not None
-        return (
-            replace(self, values=None)
-            if shared and (as_array(self.values).dtype == string) != (dtype == string)
-            else self
-        )
+        if self.values is None or self.values is not parent.values:
+            return self
+        same_sort = (as_array(self.values).dtype == string) == (dtype == string)
+        return self if same_sort else replace(self, values=None)
 
     def pads(self, spec: ArraySpec | None) -> bool:
         """Whether a leaf may gain padding, and so has lengths to report."""
-        if self.mode != "pad" or spec is None or not is_fixed(spec):
-            return self.mode == "pad"
-        assert spec.shape is not None
-        return any(size not in (None, own) for size, own in zip(self.sizes(len(spec.shape)), spec.shape, strict=False))
+        if self.mode != "pad":
+            return False
+        return spec is None or not is_fixed(spec) or self.padded_shape(spec.shape) != spec.shape
+
+    def describe(self) -> str:
+        """The arguments that were given, each after a comma."""
+        options = {"padded_shapes": self.shapes, "padding_values": self.values, "pad_to_multiple_of": self.multiples}
+        given = [f"{name}={value!r}" for name, value in options.items() if value is not None]
+        given += ["truncate=True"] * self.truncate + ["with_lengths=True"] * self.with_lengths
+        return "".join(f", {option}" for option in given)
 
 
 def cast_literal(name: str, value: Any, dtype: DType) -> Array:

@@ -13,6 +13,8 @@ from tfrio._batching import Batching, report_name
 from tfrio._dtypes import Array, string
 from tfrio.errors import DataLossError, InvalidArgumentError
 
+Shape = Sequence[int | None]
+
 
 def collate(items: Sequence[Any], how: Batching, spec: Any = None, bound: int | None = None) -> Any:
     """One batch of `items`. `spec` tells what is known of their shapes; `bound` is the size for axes that may vary."""
@@ -38,7 +40,7 @@ def _collate(
     how.check_parts(first)
     parts = {
         key: _collate([item[key] for item in items], how.part(key), how, spec and spec[key], bound, key)
-        for key in (first if isinstance(first, Mapping) else range(len(first)))
+        for key in _nest.keys(first)
     }
     if not isinstance(first, Mapping):
         return _nest.tuple_like(first, [part for part, _ in parts.values()]), None
@@ -54,44 +56,61 @@ def _leaf(
     items: Sequence[Any], how: Batching, parent: Batching, spec: ArraySpec | None, bound: int | None
 ) -> tuple[Any, Array | None]:
     first = items[0]
-    if how.shapes is None and isinstance(first, bytes):
+    if how.shapes is None and all(isinstance(item, bytes) for item in items):
         strings = np.empty(len(items), string)
         strings[:] = items
         return strings, None
-    structured = isinstance(first, SparseArray | RaggedArray)
-    if structured and how.mode != "pad":
-        return _stack_sparse(items) if isinstance(first, SparseArray) else _ragged(items, first.row_splits.dtype), None
-    arrays = items if structured else [as_array(item) for item in items]
-    if how.mode == "ragged" and arrays[0].ndim and not is_fixed(spec):
-        return _ragged(arrays, how.row_splits_dtype, spec and spec.shape), None
-    how = how.for_leaf(parent, arrays[0].dtype)
-    if how.pads(spec) and (len(arrays[0].shape) or how.sizes(0)):
-        dense = [item.to_dense(how.value(item.dtype)) for item in items] if structured else arrays
-        padded, shapes = _pad(dense, how, spec, bound)
-        return padded, shapes[:, 0].copy() if structured or shapes.shape[1] == 1 else shapes
-    if odd := next(([array.shape] for array in arrays if array.shape != arrays[0].shape), None):
-        raise InvalidArgumentError(
-            f"cannot batch shapes {arrays[0].shape} and {odd[0]}; use padded_batch or ragged_batch"
-        )
+    if how.mode != "pad" and isinstance(first, SparseArray):
+        return _stack_sparse(items), None
+    if how.mode != "pad" and isinstance(first, RaggedArray):
+        return _ragged(items, first.row_splits.dtype), None
+    how = how.for_leaf(parent, ArraySpec.like(first).dtype)
+    if isinstance(first, SparseArray | RaggedArray):
+        dense = [item.to_dense(how.value(item.dtype)) for item in items]
+        padded, shapes = _pad(dense, how, spec.shape if spec else _free_axes(first), bound)
+        return padded, shapes[:, 0].copy()
+    arrays = [as_array(item) for item in items]
+    rank, known = arrays[0].ndim, spec.shape if spec else None
+    if how.mode == "ragged" and rank and not is_fixed(spec):
+        return _ragged(arrays, how.row_splits_dtype, known), None
+    if how.pads(spec) and (rank or how.sizes(0)):
+        padded, shapes = _pad(arrays, how, known, bound)
+        report = how.report or ("length" if rank == 1 else "shape")
+        return padded, shapes[:, 0].copy() if report == "length" else shapes
+    for array in arrays:
+        if array.shape != arrays[0].shape:
+            advice = "use padded_batch or ragged_batch"
+            raise InvalidArgumentError(f"cannot batch shapes {arrays[0].shape} and {array.shape}; {advice}")
     return np.stack(arrays), None
 
 
-def _pad(arrays: Sequence[Array], how: Batching, spec: ArraySpec | None, bound: int | None) -> tuple[Array, Array]:
+def _free_axes(leaf: SparseArray | RaggedArray) -> Shape:
+    """The shape of a leaf, with `None` for each size that may differ in the next."""
+    return (None,) * len(leaf.shape) if isinstance(leaf, SparseArray) else (None, *leaf.shape[1:])
+
+
+def _guess_shape(rank: int) -> Shape:
+    """Where nothing is known, a list's first axis is taken to vary, and an image's first two."""
+    free = 1 if rank < 3 else 2
+    return (None,) * free + (1,) * (rank - free)
+
+
+def _pad(arrays: Sequence[Array], how: Batching, known: Shape | None, bound: int | None) -> tuple[Array, Array]:
+    """The padded batch, and the shape of each row without its padding."""
     rank = arrays[0].ndim
     if any(array.ndim != rank for array in arrays):
         raise InvalidArgumentError(f"cannot pad arrays of the ranks {sorted({array.ndim for array in arrays})}")
-    shapes = np.array([array.shape for array in arrays], np.int64)
+    shapes, sizes = np.array([array.shape for array in arrays], np.int64), how.sizes(rank)
+    multiples = how.rounding(known or sizes or _guess_shape(rank))
+    bounded = known or sizes or (None,) + (1,) * (rank - 1)
     target = []
-    for axis, (size, multiple) in enumerate(
-        zip(how.sizes(rank) or [None] * rank, how.rounding(spec, rank), strict=True)
-    ):
+    for axis, size in enumerate(sizes or [None] * rank):
         longest = int(shapes[:, axis].max())
-        may_vary = spec.shape[axis] is None if spec and spec.shape is not None else axis == 0
-        size = bound if size is None and may_vary else size
+        size = bound if size is None and bounded[axis] is None else size
         if size is not None and longest > size and not how.truncate:
             advice = "pad further, or pass truncate=True"
             raise DataLossError(f"expected a size of at most {size} on axis {axis}, found {longest}; {advice}")
-        target.append(-(-longest // multiple) * multiple if size is None else size)
+        target.append(-(-longest // multiples[axis]) * multiples[axis] if size is None else size)
     # An empty list has no dtype of its own.
     dtype = np.result_type(*({array.dtype for array in arrays if array.size} or {arrays[0].dtype}))
     padded, shapes = filled((len(arrays), *target), dtype, how.value(dtype)), np.minimum(shapes, target)
@@ -108,13 +127,13 @@ def _stack_sparse(items: Sequence[SparseArray]) -> SparseArray:
     return SparseArray(indices, np.concatenate([item.values for item in items]), [len(items), *shape])
 
 
-def _ragged(rows: Sequence[Any], dtype: Any, known: Sequence[int | None] | None = None) -> RaggedArray:
+def _ragged(rows: Sequence[Any], dtype: Any, known: Shape | None = None) -> RaggedArray:
     """`rows` as the rows of one array. Axes are ragged down to the last whose size is not `known`."""
     splits = np.cumsum([0, *map(len, rows)], dtype=dtype)
     return RaggedArray(_join(rows, dtype, known), splits)
 
 
-def _join(parts: Sequence[Any], dtype: Any, known: Sequence[int | None] | None) -> Any:
+def _join(parts: Sequence[Any], dtype: Any, known: Shape | None) -> Any:
     """`parts` end to end."""
     if isinstance(parts[0], RaggedArray):
         splits = np.cumsum(np.concatenate([[0], *(part.row_lengths() for part in parts)]), dtype=dtype)

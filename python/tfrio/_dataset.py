@@ -18,9 +18,12 @@ from tfrio._arguments import (
     ENDLESS,
     INFINITE_CARDINALITY,
     UNKNOWN_CARDINALITY,
+    Function,
     Seed,
     choice,
+    function,
     integer,
+    share,
     tunable,
 )
 from tfrio._arrays import ArraySpec, as_array
@@ -37,7 +40,6 @@ from tfrio._sizes import count_records, count_unasked, counted_before
 from tfrio.errors import InvalidArgumentError
 
 T = TypeVar("T")
-Function = Callable[..., Any]
 
 #: `interleave`'s default. TensorFlow's follows the cores, which would make the order depend on the machine.
 DEFAULT_CYCLE_LENGTH = 4
@@ -220,15 +222,17 @@ class Dataset:
         With `with_rng`, the last argument is a `numpy.random.Generator` that follows from seed, epoch and record.
         """
         threads = tunable("num_parallel_calls", num_parallel_calls)
-        return self._then(values.Call(_function(map_func), "map", threads, Seed(seed or 0) if with_rng else None))
+        return self._then(
+            values.Call(function("map_func", map_func), "map", threads, Seed(seed or 0) if with_rng else None)
+        )
 
     def filter(self, predicate: Function, name: str | None = None) -> Dataset:
         """The elements for which `predicate` is true."""
-        return self._then(values.Call(_function(predicate), "filter"))
+        return self._then(values.Call(function("predicate", predicate), "filter"))
 
     def take_while(self, predicate: Function, name: str | None = None) -> Dataset:
         """The elements before the first for which `predicate` is false."""
-        return self._then(values.Call(_function(predicate), "take_while"))
+        return self._then(values.Call(function("predicate", predicate), "take_while"))
 
     def cast(self, dtypes: Mapping[Any, Any]) -> Dataset:
         """Changes types, by key (a string) or by present dtype. A value that does not fit is an error."""
@@ -315,6 +319,8 @@ class Dataset:
         sizes = tuple(integer("a batch size", size, 1) for size in bucket_batch_sizes)
         if len(sizes) != len(boundaries) + 1 or list(boundaries) != sorted(boundaries):
             raise InvalidArgumentError("bucket_boundaries must rise, and bucket_batch_sizes must have one entry more")
+        if pad_to_bucket_boundary and not boundaries:
+            raise InvalidArgumentError("pad_to_bucket_boundary needs at least one boundary")
         how = Batching("pad", padded_shapes, padding_values, pad_to_multiple_of, bool(truncate), bool(with_lengths))
         options = element_length_func, boundaries, sizes, bool(pad_to_bucket_boundary) and not no_padding
         return self._then(batches.Bucket(Batching() if no_padding else how, bool(drop_remainder), *options))
@@ -366,12 +372,13 @@ class Dataset:
 
     def skip(self, count: int, name: str | None = None) -> Dataset:
         """All but the first `count` elements, or none if it is negative."""
-        options = {"take": 0} if integer("count", count) < 0 else {"skip": int(count)}
-        return self._then(order.Slice(f"skip({count})", **options))
+        if integer("count", count) < 0:
+            return self._then(order.Slice(f"skip({count})", take=0))
+        return self._then(order.Slice(f"skip({count})", skip=int(count)))
 
     def shard(self, num_shards: int, index: int, name: str | None = None) -> Dataset:
         """Element `index` and every `num_shards`th after it."""
-        count, first = _share("num_shards", num_shards, "index", index)
+        count, first = share("num_shards", num_shards, "index", index)
         return self._then(order.Slice(f"shard({count}, {first})", skip=first, period=count))
 
     def distribute(self, rank: int | None = None, world_size: int | None = None, remainder: str = "drop") -> Dataset:
@@ -382,16 +389,16 @@ class Dataset:
         """
         if rank is None and world_size is None:
             rank, world_size = _find_rank()
-        world_size, rank = _share("world_size", world_size, "rank", rank)
+        world_size, rank = share("world_size", world_size, "rank", rank)
         for step in self._op.walk():
             if isinstance(step, order.Shuffle | sources.Permuted | combine.Sample) and not step.seed.given:
                 raise InvalidArgumentError(
                     f"{step.describe()} needs a seed before distribute, or the ranks' shares would overlap"
                 )
         step = order.Distribute(rank, world_size, choice("remainder", remainder, "drop", "pad", "uneven"))
-        share = Dataset(rewrite.distributed(self._op, step), self)
-        share._epochs = copy.copy(share._epochs)
-        return share
+        dealt = Dataset(rewrite.distributed(self._op, step), self)
+        dealt._epochs = copy.copy(dealt._epochs)
+        return dealt
 
     def interleave(
         self,
@@ -406,7 +413,9 @@ class Dataset:
         cycle = tunable("cycle_length", cycle_length) or AUTOTUNE
         block = 1 if block_length is None else integer("block_length", block_length, 1)
         return self._then(
-            combine.Interleave(_function(map_func), DEFAULT_CYCLE_LENGTH if cycle == AUTOTUNE else cycle, block)
+            combine.Interleave(
+                function("map_func", map_func), DEFAULT_CYCLE_LENGTH if cycle == AUTOTUNE else cycle, block
+            )
         )
 
     def flat_map(self, map_func: Function, name: str | None = None) -> Dataset:
@@ -458,24 +467,11 @@ class _Printed(str):
         return ""
 
 
-def _function(function: Any) -> Function:
-    if not callable(function):
-        raise TypeError(f"expected a function, not {function!r}")
-    return function  # type: ignore[no-any-return]
-
-
 def _datasets(datasets: Iterable[Any]) -> list[Dataset]:
     parts = list(datasets)
     if not parts or not all(isinstance(part, Dataset) for part in parts):
         raise TypeError(f"expected one or more tfrio datasets, not {parts!r}")
     return parts
-
-
-def _share(count_name: str, count: Any, index_name: str, index: Any) -> tuple[int, int]:
-    count, index = integer(count_name, count, 1), integer(index_name, index, 0)
-    if index >= count:
-        raise InvalidArgumentError(f"{index_name} must be below {count_name} ({count}), not {index}")
-    return count, index
 
 
 def _find_rank() -> tuple[int, int]:

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Iterator as Elements
+import math
+import sys
 from typing import Any
 
 from tfrio._arguments import integer
 from tfrio._files.source import Source
 from tfrio._iterator import Iterator
 from tfrio._ops.base import Op
+from tfrio._ops.combine import Interleave
+from tfrio._ops.order import IgnoreErrors
 from tfrio._ops.sources import Records
 from tfrio._ops.values import Call
 from tfrio._parse.functions import as_records
-from tfrio._parse.infer import Inferred, infer
+from tfrio._parse.infer import Inferred, Survey
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError
 
 MAX_RECORDS = 100_000
 _MAX_BYTES = 256 << 20
 _MAX_FILES = 64
+_CHOOSING = (Call, IgnoreErrors, Interleave)
 
 
 def infer_features(filenames: Any, max_records: int | None = MAX_RECORDS, **options: Any) -> dict[Any, Any]:
@@ -38,48 +42,59 @@ def infer_from(op: Op) -> Inferred:
     sources = [step.source for step in steps if isinstance(step, Records)]
     if pipes := [file.name for source in sources for file in source.files if file.is_pipe]:
         raise FailedPreconditionError(f"{pipes[0]}: inferring a spec would use up the pipe; pass one", pipes[0])
-    untouched = sources and not any(isinstance(step, Call) or not (step.inputs or step.sources()) for step in steps)
-    features = _infer(
-        [op for source in sources for op in _spread(source, MAX_RECORDS)] if untouched else [op], MAX_RECORDS
-    )
+    parts = [op]
+    if _gives_stored_records(steps):
+        parts = [part for source in sources for part in _spread(source, MAX_RECORDS)]
+    features = _infer(parts, MAX_RECORDS)
     if not features:
         raise InvalidArgumentError("no spec can be inferred: there are no records, or they have no features")
     return features
 
 
+def _gives_stored_records(steps: list[Op]) -> bool:
+    """Whether all elements come from files, and no function has changed or chosen them."""
+    return all(isinstance(step, Records) or (step.inputs and not isinstance(step, _CHOOSING)) for step in steps)
+
+
 def _spread(source: Source, limit: int | None) -> list[Op]:
     """One step for each file that is looked at."""
-    parts = []
-    for file in source.files[:: 1 if limit is None else -(-len(source.files) // _MAX_FILES) or 1]:
-        parts.append(copy.copy(source))
-        parts[-1].files = [file]
-    return [Records(part, 1) for part in parts]
+    stride = 1 if limit is None else max(math.ceil(len(source.files) / _MAX_FILES), 1)
+    parts: list[Op] = []
+    for file in source.files[::stride]:
+        part = copy.copy(source)
+        part.files = [file]
+        parts.append(Records(part, 1))
+    return parts
 
 
-def _infer(ops: list[Op], limit: int | None) -> Inferred:
-    place: list[Any] = []
+def _infer(parts: list[Op], limit: int | None) -> Inferred:
+    survey = Survey()
+    records_left, bytes_left = (limit, _MAX_BYTES) if limit else (sys.maxsize, sys.maxsize)
+    for done, part in enumerate(parts):
+        # What a short file leaves of its share goes to those after it.
+        sharers = len(parts) - done
+        records, size = _sample(part, survey, -(-records_left // sharers), bytes_left // sharers)
+        records_left, bytes_left = records_left - records, max(bytes_left - size, 0)
+    return survey.features()
 
-    def batches() -> Elements[list[bytes]]:
-        records_left, bytes_left = limit or 2**63, _MAX_BYTES if limit else 2**63
-        for number, op in enumerate(ops):
-            # What a short file leaves of its share goes to those after it.
-            share, byte_share = -(-records_left // (len(ops) - number)), bytes_left // (len(ops) - number)
-            taken = size = 0
-            with Iterator(op) as elements:
-                records = itertools.chain.from_iterable(as_records(element)[0] for element in elements)
-                source = elements if isinstance(op, Records) else records
-                while size <= byte_share and (
-                    batch := list(itertools.islice(source, min(share - taken, 1 + taken, 256)))
-                ):
-                    place[:] = [op, taken]
-                    yield batch
-                    taken, size = taken + len(batch), size + sum(map(len, batch))
-            records_left, bytes_left = records_left - taken, max(bytes_left - size, 0)
 
-    try:
-        return infer(batches())
-    except InvalidArgumentError as error:
-        if error.record is None or error.path is not None or not isinstance(place[0], Records):
-            raise
-        path, record = place[0].source.files[0].name, place[1] + error.record
-        raise InvalidArgumentError(f"{path}, record {record}: {str(error).partition(': ')[2]}", path, record) from None
+def _sample(op: Op, survey: Survey, most_records: int, most_bytes: int) -> tuple[int, int]:
+    """Shows the survey the first records of `op`, and gives their number and size."""
+    taken = size = 0
+    with Iterator(op) as elements:
+        records = (
+            elements if isinstance(op, Records) else (record for item in elements for record in as_records(item)[0])
+        )
+        # Batches start small, in case the records are huge.
+        while size <= most_bytes and (
+            batch := list(itertools.islice(records, min(most_records - taken, 1 + taken, 256)))
+        ):
+            try:
+                survey.add(batch, skip=op.may_skip)
+            except InvalidArgumentError as error:
+                if error.record is None or not isinstance(op, Records):
+                    raise
+                path, record, reason = op.source.files[0].name, taken + error.record, str(error).partition(": ")[2]
+                raise InvalidArgumentError(f"{path}, record {record}: {reason}", path, record) from None
+            taken, size = taken + len(batch), size + sum(map(len, batch))
+    return taken, size

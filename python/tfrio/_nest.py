@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tfrio._arrays import ArraySpec
@@ -14,10 +14,21 @@ def is_tuple(value: Any) -> bool:
 
 
 def tuple_like(model: Any, items: list[Any]) -> Any:
-    return type(model)(*items) if hasattr(model, "_fields") else tuple(items)
+    """A plain or named tuple, as `model` is."""
+    return tuple(items) if type(model) is tuple else type(model)(*items)
 
 
-def check_alike(first: Any, others: Any) -> None:
+def keys(nest: Any) -> Iterable[Any]:
+    """The keys of a dict, or the positions of a tuple."""
+    return nest if isinstance(nest, Mapping) else range(len(nest))
+
+
+def rebuild(model: Any, parts: dict[Any, Any]) -> Any:
+    """A dict or a tuple, as `model` is, from a part for each of its `keys`."""
+    return parts if isinstance(model, Mapping) else tuple_like(model, list(parts.values()))
+
+
+def check_alike(first: Any, others: Any, what: str = "the elements") -> None:
     """Raises unless all are dicts with the same keys, or tuples of the same length."""
     for other in others:
         if isinstance(first, Mapping):
@@ -25,13 +36,13 @@ def check_alike(first: Any, others: Any) -> None:
         else:
             alike = is_tuple(other) and len(other) == len(first)
         if not alike:
-            raise InvalidArgumentError(f"elements differ in structure: {_outline(first)} and {_outline(other)}")
+            raise InvalidArgumentError(f"{what} differ in structure: {_outline(first)} and {_outline(other)}")
 
 
 def _outline(value: Any) -> str:
     if isinstance(value, Mapping):
         return f"a dict with the keys {list(value)}"
-    return f"a tuple of {len(value)}" if is_tuple(value) else "an array"
+    return f"a tuple of {len(value)}" if is_tuple(value) else "a single value"
 
 
 def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:

@@ -7,16 +7,17 @@ straight into padded batches. The first step that needs values forces it.
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import field, replace
 from typing import Any, Literal, Self
 
 from tfrio import _native
 from tfrio._arguments import Seed
-from tfrio._arrays import ArraySpec
 from tfrio._batching import Batching
 from tfrio._collate import collate
 from tfrio._files.source import Source
+from tfrio._frozen import Frozen
+from tfrio._parse.columns import Column
 from tfrio._parse.functions import as_records
 from tfrio._parse.schema import Schema
 
@@ -24,8 +25,7 @@ from tfrio._parse.schema import Schema
 Counter = Callable[[Source], int]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Demand:
+class Demand(Frozen):
     """What the steps downstream ask of the one being lowered."""
 
     threads: int
@@ -57,8 +57,7 @@ class Demand:
         return weakref.proxy(function)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Flow:
+class Flow(Frozen):
     """A plan, and what must still be done to its elements."""
 
     plan: _native.Plan
@@ -78,6 +77,10 @@ class Flow:
     skip: bool = False
     #: Whether some records may be marked as padding.
     padded: bool = False
+
+    def nested_lines(self) -> tuple[str, ...]:
+        """`lines`, set in as those of one input among several."""
+        return tuple(line.replace("  ", "    ", 1) for line in self.lines)
 
     def then(self, plan: _native.Plan, line: str, **changes: Any) -> Flow:
         return replace(self, plan=plan, lines=(*self.lines, f"native  {line}"), **changes)
@@ -100,7 +103,9 @@ class Flow:
 
     def checked(self, schema: Schema | None = None) -> Flow:
         """Reads and checks the records on the workers. A `schema` tries them out under `skip`, and measures them."""
-        line = "read and check" if schema is None else "try out each record" if self.skip else "measure each record"
+        line = "read and check"
+        if schema is not None:
+            line = "try out each record" if self.skip else "measure each record"
         plan = self.plan.check(schema and schema.compile(), self.skip, not self.calls_python)
         return self.then(plan, f"{line} (workers)", lazy=False)
 
@@ -124,26 +129,23 @@ class Flow:
 
 def python_parser(schema: Schema) -> Callable[[Any, int], Any]:
     """Parses records that have been through Python: one, an array of them, or the list that a batching step made."""
-    one, many = (
-        replace(schema, batching=None).compile(),
-        replace(schema, batching=schema.batching or Batching()).compile(),
-    )
-    plain = replace(schema, batching=Batching()).compile()
+    how = schema.batching or Batching()
+    single, plain, batched = (replace(schema, batching=batching).compile() for batching in (None, Batching(), how))
 
     def parse(value: Any, identity: int) -> Any:
-        records, single = as_records(value)
-        return (one if single else plain).parse(records, identity)
+        records, is_single = as_records(value)
+        return (single if is_single else plain).parse(records, identity)
 
     def parse_list(items: list[Any], identity: int) -> Any:
         if isinstance(items[0], bytes):
-            return many.parse(as_records(items)[0], identity)
-        return collate([parse(item, identity + 2**32 * n & 2**64 - 1) for n, item in enumerate(items)], schema.batching)  # type: ignore[arg-type]
+            return batched.parse(as_records(items)[0], identity)
+        # Each item is a batch already, whose rows take consecutive identities.
+        return collate([parse(item, (identity + (row << 32)) % 2**64) for row, item in enumerate(items)], how)
 
     return parse if schema.batching is None else parse_list
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Op:
+class Op(Frozen):
     """One step of a dataset."""
 
     inputs: tuple[Op, ...] = field(default=(), kw_only=True)
@@ -180,11 +182,9 @@ class Op:
         """The elements' structure of `ArraySpec`, or `None` if only running the step would tell."""
         return self.input.spec()
 
-    def is_decoded(self, key: Any, spec: ArraySpec) -> bool:
-        """Whether `with_lengths` reports an entry's whole shape, and not its length."""
-        if self.inputs:
-            return self.input.is_decoded(key, spec)
-        return spec.kind == "dense" and len(spec.shape or ()) != 1
+    def columns(self) -> Mapping[Any, Column]:
+        """The entries that are still as a parse made them of one record, and so are batched by its rules."""
+        return self.input.columns() if len(self.inputs) == 1 else {}
 
     def seeds(self) -> list[Seed]:
         return []
@@ -204,3 +204,8 @@ class Op:
     @property
     def may_skip(self) -> bool:
         return any(op.may_skip for op in self.inputs)
+
+    @property
+    def marks_padding(self) -> bool:
+        """Whether some elements may be repeats that fill up a rank's share."""
+        return any(op.marks_padding for op in self.inputs)

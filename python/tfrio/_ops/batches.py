@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import bisect
-import contextlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,53 +16,56 @@ from tfrio._batching import Batching, report_name
 from tfrio._collate import collate
 from tfrio._dtypes import int64
 from tfrio._ops.base import Counter, Demand, Flow, Op, python_parser
-from tfrio._parse.columns import NotNativeError
+from tfrio._parse.columns import Column, NotNativeError
+from tfrio._parse.schema import Schema
 from tfrio.errors import InvalidArgumentError
 
 
-def _batched_spec(spec: Any, how: Batching, rows: int | None) -> Any:
+def _batched_spec(spec: Any, how: Batching, parent: Batching, rows: int | None) -> Any:
     """Also checks the options against the elements."""
-    if isinstance(spec, ArraySpec):
-        shape, kind = spec.shape, spec.kind
-        if how.mode == "pad":
-            sizes = how.sizes(None if shape is None else len(shape))
-            shape = (
-                tuple(own if size is None else size for size, own in zip(sizes, shape or sizes, strict=True))
-                if sizes
-                else shape
-            )
-            kind = "sparse" if kind == "sparse" and None not in (spec.shape or [None]) else "dense"
-        elif kind == "dense" and how.mode == "ragged" and not is_fixed(spec):
-            kind = "ragged"
-        return ArraySpec(None if shape is None else (rows, *shape), spec.dtype, kind)
-    how.check_parts(spec)
-    parts = {
-        key: _batched_spec(spec[key], how.part(key), rows)
-        for key in (spec if isinstance(spec, dict) else range(len(spec)))
-    }
-    return parts if isinstance(spec, dict) else _nest.tuple_like(spec, list(parts.values()))
+    if not isinstance(spec, ArraySpec):
+        how.check_parts(spec)
+        return _nest.rebuild(
+            spec, {key: _batched_spec(spec[key], how.part(key), how, rows) for key in _nest.keys(spec)}
+        )
+    shape, kind = spec.shape, spec.kind
+    if how.mode == "pad":
+        how.for_leaf(parent, spec.dtype).value(spec.dtype)
+        how.rounding(())
+        shape, kind = how.padded_shape(shape), "dense"
+    elif how.mode == "ragged" and kind == "dense" and not is_fixed(spec):
+        kind = "ragged"
+    return ArraySpec(None if shape is None else (rows, *shape), spec.dtype, kind)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Grouping(Op):
     """What `batch` and bucketing share."""
 
     how: Batching
     drop_remainder: bool
 
-    def _deferred(self, flow: Flow) -> Flow | None:
-        """The flow, if the core can fill its batches."""
-        if flow.batching is not None or not (flow.native or flow.schema):
-            return None
-        with contextlib.suppress(NotNativeError):
-            if flow.schema:
-                replace(flow.schema, mark_padding=flow.padded).batched(self.how)
-            return flow
-        return None
+    def _is_native(self, flow: Flow) -> bool:
+        """Whether the core can fill the batches."""
+        if flow.batching is not None:
+            return False
+        if flow.schema is None:
+            return flow.native
+        try:
+            replace(flow.schema, mark_padding=flow.padded).batched(self.how)
+        except NotNativeError:
+            return False
+        return True
+
+    def _how_in_numpy(self) -> Batching:
+        columns = self.input.columns()
+        by_key = {key: column.in_numpy(self.how.part(key)) for key, column in columns.items()}
+        return replace(self.how, by_key=by_key) if by_key else self.how
 
     def _collate(self, flow: Flow, demand: Demand, bound: Callable[[Any], int | None] = lambda _: None) -> Flow:
-        spec = self.input.spec()
-        return flow.call(demand, "fill each batch", lambda items: collate(items, self.how, spec, bound(items[0])))
+        spec, how = self.input.spec(), self._how_in_numpy()
+        return flow.call(
+            demand, "fill each batch", lambda items: collate(items, how, spec, bound(items[0])), skip=demand.skip
+        )
 
     def _rows(self) -> int | None:
         return None
@@ -72,32 +74,32 @@ class Grouping(Op):
         spec = self.input.spec()
         if spec is None:
             return None
-        batched = _batched_spec(spec, self.how, self._rows())
-        if not self.how.with_lengths:
+        how, rows = self._how_in_numpy(), self._rows()
+        batched = _batched_spec(spec, how, how, rows)
+        if not how.with_lengths:
             return batched
         if not isinstance(spec, dict) or not all(isinstance(leaf, ArraySpec) for leaf in spec.values()):
             return None
         for key, leaf in spec.items():
-            if batched[key].kind == "dense" and leaf.shape != () and self.how.part(key).pads(leaf):
-                whole = self.input.is_decoded(key, leaf)
-                shape = (self._rows(), None if leaf.shape is None else len(leaf.shape)) if whole else (self._rows(),)
-                batched[report_name(key, "shape" if whole else "length", spec)] = ArraySpec(shape, int64)
+            part, rank = how.part(key), None if leaf.shape is None else len(leaf.shape)
+            if rank != 0 and part.pads(leaf):
+                report = part.report or ("shape" if leaf.kind == "dense" and rank != 1 else "length")
+                batched[report_name(key, report, spec)] = ArraySpec(
+                    (rows, rank) if report == "shape" else (rows,), int64
+                )
         return batched
 
+    def columns(self) -> Mapping[Any, Column]:
+        return {}
+
     def _options(self) -> str:
-        shown = {name: value for name, value in vars(self.how).items() if value is not getattr(Batching, name)}
-        shown = {name: value for name, value in shown.items() if name not in ("mode", "row_splits_dtype")}
-        return (
-            "".join(f", {name}={value!r}" for name, value in shown.items())
-            + ", drop_remainder=True" * self.drop_remainder
-        )
+        return self.how.describe() + ", drop_remainder=True" * self.drop_remainder
 
     @property
     def is_batched(self) -> bool:
         return True
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Batch(Grouping):
     """Consecutive elements."""
 
@@ -105,17 +107,13 @@ class Batch(Grouping):
 
     def lower(self, demand: Demand) -> Flow:
         flow = self.input.lower(replace(demand, hands=None))
-        if self._deferred(flow) is None:
+        if not self._is_native(flow):
             flow = flow.values(demand)
-            return self._collate(
-                flow.then(flow.plan.batch(self.batch_size, self.drop_remainder), self.describe()), demand
-            )
+            lists = flow.then(flow.plan.batch(self.batch_size, self.drop_remainder), self.describe())
+            return self._collate(lists, demand)
         # A bad record must be dropped before it takes a place in a batch.
-        schema = (
-            replace(flow.schema, batching=self.how)
-            if flow.schema
-            else demand.schema and replace(demand.schema, batching=Batching())
-        )
+        schema = flow.schema or demand.schema
+        schema = schema and replace(schema, batching=self.how if flow.schema else Batching())
         if flow.skip and flow.native and (schema or flow.lazy):
             flow = flow.checked(schema)
         elif flow.skip and flow.schema:
@@ -136,7 +134,6 @@ class Batch(Grouping):
         return self.batch_size if self.drop_remainder else None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Bucket(Grouping):
     """Elements of similar length. `length` is a function, or the key of the feature to measure."""
 
@@ -147,18 +144,26 @@ class Bucket(Grouping):
 
     def lower(self, demand: Demand) -> Flow:
         flow = self.input.lower(replace(demand, hands=None, sparse=False, buffered=True))
-        schema = flow.schema if flow.native and not callable(self.length) and self._deferred(flow) else None
-        if schema and self.length in schema.columns and schema.columns[self.length].kind != "sparse":
-            measure = {
-                "column": list(schema.columns).index(self.length),
-                "axis": self._axis(),
-                "pad_to_boundaries": None,
-            }
-            flow = flow.checked(replace(schema, batching=self.how, bucket=measure))
-            if self.pad_to_boundary:
-                schema = replace(schema, bucket=measure | {"pad_to_boundaries": self.boundaries})
-            plan = flow.plan.bucket_by_length(self.boundaries, self.batch_sizes, self.drop_remainder)
-            return flow.then(plan, self.describe(), schema=schema, batching=self.how, whole_batches=self.drop_remainder)
+        schema = flow.schema
+        if schema and flow.native and self._measures_natively(schema) and self._is_native(flow):
+            return self._natively(flow, schema)
+        return self._in_python(flow.values(demand), demand)
+
+    def _measures_natively(self, schema: Schema) -> bool:
+        column = None if callable(self.length) else schema.columns.get(self.length)
+        return column is not None and column.kind != "sparse"
+
+    def _natively(self, flow: Flow, schema: Schema) -> Flow:
+        column, axis = list(schema.columns).index(self.length), self._axis()
+        measure = {"column": column, "axis": axis, "pad_to_boundaries": None}
+        flow = flow.checked(replace(schema, batching=self.how, bucket=measure))
+        if self.pad_to_boundary:
+            schema = replace(schema, bucket=measure | {"pad_to_boundaries": self.boundaries})
+        plan = flow.plan.bucket_by_length(self.boundaries, self.batch_sizes, self.drop_remainder)
+        return flow.then(plan, self.describe(), schema=schema, batching=self.how, whole_batches=self.drop_remainder)
+
+    def _in_python(self, flow: Flow, demand: Demand) -> Flow:
+        axis = self._axis()
 
         def classify(element: Any) -> tuple[int, int]:
             bucket = bisect.bisect_right(self.boundaries, self._measure(element, axis))
@@ -173,16 +178,20 @@ class Bucket(Grouping):
                 )
             return self.boundaries[bisect.bisect_right(self.boundaries, length)] - 1
 
-        flow, axis = flow.values(demand), self._axis()
         plan = flow.plan.bucket(demand.hold(classify), self.drop_remainder)
-        return self._collate(replace(flow, plan=plan, lines=(*flow.lines, f"python  {self.describe()}")), demand, bound)
+        lines = (*flow.lines, f"python  {self.describe()}")
+        return self._collate(replace(flow, plan=plan, lines=lines, calls_python=True), demand, bound)
 
     def _axis(self) -> int:
         """The first axis of the measured feature that may vary, such as the width of lines of one height."""
         spec = None if callable(self.length) else self.input.spec()
         if spec is None:
             return 0
-        if not isinstance(spec, Mapping) or self.length not in spec or spec[self.length].shape == ():
+        if (
+            not isinstance(spec, Mapping)
+            or not isinstance(spec.get(self.length), ArraySpec)
+            or spec[self.length].shape == ()
+        ):
             raise InvalidArgumentError(f"the elements have no list named {self.length!r} to take a length from")
         shape = spec[self.length].shape or ()
         return int(shape.index(None)) if None in shape else 0
@@ -190,8 +199,10 @@ class Bucket(Grouping):
     def _measure(self, element: Any, axis: int) -> int:
         if callable(self.length):
             return int(_nest.spread(self.length, element))
-        value = element[self.length]
-        return int((value.shape if hasattr(value, "shape") else np.shape(value))[axis])
+        shape = np.shape(element[self.length]) if isinstance(element, Mapping) and self.length in element else ()
+        if not shape:
+            raise InvalidArgumentError(f"the elements have no list named {self.length!r} to take a length from")
+        return int(shape[axis])
 
     def describe(self) -> str:
         length = "a function" if callable(self.length) else repr(self.length)
@@ -206,7 +217,6 @@ class Bucket(Grouping):
         return super().spec()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Windows(Op):
     """Pairs of a key and a list of the elements that have it."""
 
@@ -216,9 +226,8 @@ class Windows(Op):
     def lower(self, demand: Demand) -> Flow:
         def classify(element: Any) -> tuple[int, int]:
             key = np.int64(_nest.spread(self.key, element))
-            return int(key), integer(
-                "window_size", self.window_size(key) if callable(self.window_size) else self.window_size, 1
-            )
+            size = self.window_size(key) if callable(self.window_size) else self.window_size
+            return int(key), integer("window_size", size, 1)
 
         flow = self.input.values(demand)
         flow = flow.then(flow.plan.bucket(demand.hold(classify), False), self.describe())

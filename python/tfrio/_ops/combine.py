@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+import contextlib
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -15,54 +16,48 @@ from tfrio._arrays import ArraySpec
 from tfrio._collate import as_arrays, count_rows, take_row
 from tfrio._dtypes import int64
 from tfrio._ops.base import Counter, Demand, Flow, Op
-from tfrio._ops.sources import Generated, numbered
+from tfrio._ops.sources import Generated, Records, numbered
+from tfrio._parse.columns import Column
 from tfrio.errors import InvalidArgumentError
 
 
 def _pending(flow: Flow) -> Any:
     """What is still to be done to a flow. Flows that agree in this can be joined first."""
     schema = flow.final_schema()
-    return flow.native, flow.skip, flow.whole_batches, schema.describe() if schema else flow.batching is not None
+    return (
+        flow.native,
+        flow.skip,
+        flow.whole_batches,
+        schema.describe() if schema else flow.batching and flow.batching.mode,
+    )
 
 
 def _join(flows: Sequence[Flow], plan: _native.Plan, line: str) -> Flow:
-    lines = [f"{own[:8]}  {own[8:]}" for flow in flows for own in flow.lines]
+    lines = [own for flow in flows for own in flow.nested_lines()]
     flags = {name: any(getattr(flow, name) for flow in flows) for name in ("lazy", "calls_python", "skip", "padded")}
     return replace(flows[0], lines=tuple(lines), native=all(flow.native for flow in flows), **flags).then(plan, line)
 
 
 def _alike(ops: Sequence[Op], demand: Demand) -> list[Flow]:
     flows = [op.lower(replace(demand, hands=None)) for op in ops]
-    return (
-        flows
-        if all(_pending(flow) == _pending(flows[0]) for flow in flows)
-        else [flow.values(demand) for flow in flows]
-    )
+    if all(_pending(flow) == _pending(flows[0]) for flow in flows):
+        return flows
+    return [flow.values(demand) for flow in flows]
 
 
-def _common_spec(ops: Sequence[Op]) -> Any:
-    specs = [op.spec() for op in ops]
-    if any(spec is None for spec in specs):
-        return None
-
-    def merge(first: Any, second: Any) -> Any:
-        if not isinstance(first, ArraySpec):
-            _nest.check_alike(first, [second])
-            keys = first if isinstance(first, dict) else range(len(first))
-            parts = {key: merge(first[key], second[key]) for key in keys}
-            return parts if isinstance(first, dict) else _nest.tuple_like(first, list(parts.values()))
-        if not isinstance(second, ArraySpec) or (first.dtype, first.kind) != (second.dtype, second.kind):
-            raise TypeError(f"the datasets' elements differ in type: {first} and {second}")
-        if first.shape is None or second.shape is None or len(first.shape) != len(second.shape):
-            return first._replace(shape=None)
-        return first._replace(
-            shape=tuple(a if a == b else None for a, b in zip(first.shape, second.shape, strict=True))
-        )
-
-    return list(itertools.accumulate(specs, merge))[-1]
+def _common_spec(first: Any, second: Any) -> Any:
+    """What holds for the elements of both of two datasets."""
+    if not isinstance(first, ArraySpec):
+        _nest.check_alike(first, [second])
+        return _nest.rebuild(first, {key: _common_spec(first[key], second[key]) for key in _nest.keys(first)})
+    if not isinstance(second, ArraySpec) or (first.dtype, first.kind) != (second.dtype, second.kind):
+        raise TypeError(f"the datasets' elements differ in type: {first} and {second}")
+    if first.shape is None or second.shape is None or len(first.shape) != len(second.shape):
+        return first._replace(shape=None)
+    sizes = zip(first.shape, second.shape, strict=True)
+    return first._replace(shape=tuple(own if own == other else None for own, other in sizes))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Concatenate(Op):
     """One dataset after another."""
 
@@ -75,13 +70,26 @@ class Concatenate(Op):
 
     def size(self, counter: Counter) -> int:
         sizes = [op.size(counter) for op in self.inputs]
-        return INFINITE_CARDINALITY if INFINITE_CARDINALITY in sizes else min(sizes) if min(sizes) < 0 else sum(sizes)
+        if INFINITE_CARDINALITY in sizes:
+            return INFINITE_CARDINALITY
+        return UNKNOWN_CARDINALITY if UNKNOWN_CARDINALITY in sizes else sum(sizes)
 
     def spec(self) -> Any:
-        return _common_spec(self.inputs)
+        specs = [op.spec() for op in self.inputs]
+        return None if any(spec is None for spec in specs) else functools.reduce(_common_spec, specs)
+
+    def columns(self) -> Mapping[Any, Column]:
+        first, *others = (op.columns() for op in self.inputs)
+        return {
+            key: column
+            for key, column in first.items()
+            if all(
+                key in other and (other[key].kind, other[key].layout) == (column.kind, column.layout)
+                for other in others
+            )
+        }
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Sample(Concatenate):
     """Each element from a dataset chosen at random."""
 
@@ -108,7 +116,6 @@ class Sample(Concatenate):
         return [self.seed]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Zip(Op):
     """One element from each dataset, in the structure of `model`."""
 
@@ -130,8 +137,10 @@ class Zip(Op):
         specs = [op.spec() for op in self.inputs]
         return None if any(spec is None for spec in specs) else _nest.pack(self.model, specs)
 
+    def columns(self) -> Mapping[Any, Column]:
+        return {}
 
-@dataclass(frozen=True, eq=False, repr=False)
+
 class Enumerate(Op):
     """Each element with its number."""
 
@@ -150,7 +159,6 @@ class Enumerate(Op):
         return None if spec is None else (ArraySpec((), int64), spec)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Interleave(Op):
     """The elements of the datasets that a function gives, `block` at a time from each of `cycle`."""
 
@@ -168,16 +176,22 @@ class Interleave(Op):
         return op
 
     def first(self) -> Op | None:
-        """The first inner dataset, where finding it has no cost or side effect: the input is names, not records."""
+        """The first inner dataset, if it reads records and finding it is cheap: the input is names, not records."""
         if not self._probed:
-            from tfrio._iterator import Iterator
-
-            cheap = not any(
-                isinstance(op, Generated) or (op.sources() and not hasattr(op, "arrays")) for op in self.input.walk()
-            )
-            with Iterator(self.input) as elements:
-                self._probed[:] = [self._inner(element) for element in itertools.islice(elements, cheap)] or [None]
+            self._probed.append(self._probe())
         return self._probed[0]
+
+    def _probe(self) -> Op | None:
+        from tfrio._iterator import Iterator
+
+        if any(isinstance(op, Generated | Records | Interleave) for op in self.input.walk()):
+            return None
+        # Whatever fails here fails again when the dataset runs, in its proper place.
+        with contextlib.suppress(Exception), Iterator(self.input) as elements:
+            first = self._inner(next(elements))
+            if any(isinstance(op, Records) for op in first.walk()):
+                return first
+        return None
 
     def lower(self, demand: Demand) -> Flow:
         outer, seed, first = self.input.values(demand), demand.seed(self.seed), self.first()
@@ -207,7 +221,7 @@ class Interleave(Op):
             return flow.plan
 
         plan = outer.plan.interleave(demand.hold(expand), self.cycle, self.block)
-        inner = [f"{line[:8]}  {line[8:]}" for line in model.lines] if model else []
+        inner = model.nested_lines() if model else ()
         lines = (*outer.lines, f"python  make a dataset of each element ({self.describe()})", *inner)
         return replace(model or Flow(plan, (), skip=outer.skip), plan=plan, lines=lines, calls_python=True)
 
@@ -218,7 +232,12 @@ class Interleave(Op):
         return UNKNOWN_CARDINALITY
 
     def spec(self) -> Any:
-        return None
+        first = self.first()
+        return first and first.spec()
+
+    def columns(self) -> Mapping[Any, Column]:
+        first = self.first()
+        return first.columns() if first else {}
 
     def seeds(self) -> list[Seed]:
         return [self.seed]
@@ -228,8 +247,12 @@ class Interleave(Op):
         first = self.first()
         return first is not None and first.is_batched
 
+    @property
+    def may_skip(self) -> bool:
+        first = self.first()
+        return self.input.may_skip or (first is not None and first.may_skip)
 
-@dataclass(frozen=True, eq=False, repr=False)
+
 class Unbatch(Op):
     """The rows of each element."""
 
@@ -247,10 +270,11 @@ class Unbatch(Op):
 
     def size(self, counter: Counter) -> int:
         size, spec = self.input.size(counter), self.input.spec()
-        rows = next(
-            (leaf.shape[0] for leaf in _nest.leaves(spec) if leaf and leaf.shape and leaf.shape[0] is not None), None
-        )
-        return size if size < 0 else UNKNOWN_CARDINALITY if rows is None else size * rows
+        if size <= 0:
+            return size
+        leaves = [] if spec is None else _nest.leaves(spec)
+        rows = [leaf.shape[0] for leaf in leaves if leaf.shape and leaf.shape[0] is not None]
+        return size * rows[0] if rows else UNKNOWN_CARDINALITY
 
     def spec(self) -> Any:
         def row(leaf: ArraySpec) -> ArraySpec:
@@ -262,6 +286,9 @@ class Unbatch(Op):
 
         spec = self.input.spec()
         return None if spec is None else _nest.map_leaves(row, spec)
+
+    def columns(self) -> Mapping[Any, Column]:
+        return {}
 
     @property
     def is_batched(self) -> bool:

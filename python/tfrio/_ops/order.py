@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from tfrio._ops.base import Counter, Demand, Flow, Op
 from tfrio._parse.schema import PADDING_KEY
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Slice(Op):
     """Passes over `skip` elements, keeps `block` of every `period`, and ends after `take`."""
 
@@ -42,7 +41,6 @@ class Slice(Op):
         return min(periods * self.block + min(rest, self.block), self.take)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Repeat(Op):
     """Several passes, each an epoch of its own."""
 
@@ -62,7 +60,6 @@ class Repeat(Op):
         return size if size < 0 else size * self.count
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Shuffle(Op):
     """A shuffle buffer."""
 
@@ -82,7 +79,6 @@ class Shuffle(Op):
         return [self.seed]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Distribute(Op):
     """One rank's share."""
 
@@ -120,6 +116,10 @@ class Distribute(Op):
         marked = self.remainder == "pad" and isinstance(spec, dict)
         return spec | {PADDING_KEY: ArraySpec((None,) * self.is_batched, bool_)} if marked else spec
 
+    @property
+    def marks_padding(self) -> bool:
+        return self.remainder == "pad" or self.input.marks_padding
+
 
 class Stores(dict[Any, _native.Cache]):
     """A cache's contents, which a pickle leaves behind."""
@@ -128,7 +128,6 @@ class Stores(dict[Any, _native.Cache]):
         return Stores, ()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Cache(Op):
     """Keeps the first complete pass in memory: records where they are cheap to parse again, else values."""
 
@@ -140,10 +139,8 @@ class Cache(Op):
         if flow.schema and (not flow.native or any(column.kind == "image" for column in flow.schema.columns.values())):
             flow = flow.values(replace(demand, keep=None))
         # Skipping changes the contents, and what is skipped may depend on a later parse.
-        store = self.stores.setdefault(
-            (demand.skip, flow.skip and flow.batching and demand.schema and demand.schema.describe()[0]),
-            _native.Cache(),
-        )
+        tried = demand.schema.describe()[0] if demand.schema and flow.skip and flow.batching else None
+        store = self.stores.setdefault((demand.skip, tried), _native.Cache())
         flow = flow.then(flow.plan.cache(store), "cache")
         if demand.keep is not None:
             demand.keep.append(store)
@@ -153,7 +150,6 @@ class Cache(Op):
         return "cache"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Prefetch(Op):
     """Runs Python's part of the pipeline on a thread of its own. The core's part runs ahead anyway."""
 
@@ -174,12 +170,15 @@ class Prefetch(Op):
         return True
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class IgnoreErrors(Op):
     """Makes every step before it drop, and report, what fails."""
 
     def lower(self, demand: Demand) -> Flow:
-        return self.input.lower(replace(demand, skip=True))
+        flow = self.input.lower(replace(demand, skip=True, schema=demand.schema if self.input.may_skip else None))
+        if flow.schema is not None or self.input.may_skip or demand.skip:
+            return flow
+        # A later parse is not covered, so the records are checked now.
+        return replace(flow.checked() if flow.lazy else flow, skip=False)
 
     def describe(self) -> str:
         return "ignore_errors"

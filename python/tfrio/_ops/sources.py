@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,6 @@ from tfrio._ops.base import Counter, Demand, Flow, Op
 from tfrio.errors import FailedPreconditionError
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Records(Op):
     """The records of some files."""
 
@@ -34,9 +33,8 @@ class Records(Op):
             except FailedPreconditionError:
                 line += "; not all plain, so every rank reads them whole"
             else:
-                plan = (
-                    _native.Plan.dealt(index, demand.hands) if demand.hands else _native.Plan.indexed(index, self.cycle)
-                )
+                hands = demand.hands
+                plan = _native.Plan.dealt(index, hands) if hands else _native.Plan.indexed(index, self.cycle)
                 return Flow(plan, (f"{line}, by index",), native=True, lazy=True, skip=skip)
         deferred = demand.schema is not None and not demand.buffered and not skip
         plan = _native.Plan.files(self.source.native(skip), self.cycle, deferred)
@@ -59,7 +57,6 @@ class Records(Op):
         return self.source.skips
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Permuted(Records):
     """The records of some files, in an order that is new each epoch."""
 
@@ -83,7 +80,6 @@ def numbered(demand: Demand, line: str, count: int, element: Callable[[int], Any
     return Flow(_native.Plan.range(count), ()).call(demand, line, lambda position: element(position))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Range(Op):
     """Numbers."""
 
@@ -103,7 +99,6 @@ class Range(Op):
         return ArraySpec((), self.dtype)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Slices(Op):
     """The rows of some arrays or, if `whole`, the arrays as one element."""
 
@@ -133,7 +128,6 @@ class Slices(Op):
         return _nest.map_leaves(of, self.arrays)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Names(Slices):
     """The names of some files, which a state must be able to tell from others."""
 
@@ -143,7 +137,6 @@ class Names(Slices):
         return [self.source] if self.source else []
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Generated(Op):
     """What a generator yields. It is called anew for each pass."""
 

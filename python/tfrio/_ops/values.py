@@ -6,7 +6,7 @@ import contextlib
 import math
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -16,12 +16,11 @@ from tfrio._arguments import AUTOTUNE, UNKNOWN_CARDINALITY, Seed
 from tfrio._arrays import ArraySpec, RaggedArray, SparseArray, as_array
 from tfrio._dtypes import DType, dtype_name, string
 from tfrio._ops.base import Counter, Demand, Flow, Op
-from tfrio._parse.columns import NotNativeError
+from tfrio._parse.columns import Column, NotNativeError
 from tfrio._parse.schema import Schema
 from tfrio.errors import InvalidArgumentError
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Parse(Op):
     """Records into dicts of arrays."""
 
@@ -35,9 +34,9 @@ class Parse(Op):
         return replace(flow, schema=schema, skip=flow.skip or demand.skip)
 
     def describe(self) -> str:
-        spec = replace(self.schema, seed_values={n: s.value * s.given for n, s in self.schema.seeds.items()})
+        seeds = {name: seed.value for name, seed in self.schema.seeds.items() if seed.given}
         columns = sorted(
-            repr((name, column.key, column.source, spec.seed_values.get(name))) for name, column in spec.columns.items()
+            repr((name, column.key, column.source, seeds.get(name))) for name, column in self.schema.columns.items()
         )
         return f"parse({len(columns)} features, {zlib.crc32(repr(columns).encode()):08x})"
 
@@ -51,16 +50,13 @@ class Parse(Op):
             return None
         if not isinstance(records, ArraySpec) or records.dtype != string:
             raise InvalidArgumentError(f"parse needs records, but the elements are {records}")
-        if any(getattr(op, "remainder", None) == "pad" for op in self.input.walk()):
-            results = replace(self.schema, mark_padding=True).results()
-        else:
-            results = self.schema.results()
-        if not records.shape:
+        results, batch = replace(self.schema, mark_padding=self.marks_padding).results(), records.shape
+        if not batch:
             return results
 
         def batched(name: Any, spec: ArraySpec) -> ArraySpec:
             ragged = name in self.schema.columns and "ragged" in self.schema.columns[name].layout
-            shape = None if spec.shape is None else (*records.shape, *spec.shape)  # type: ignore[misc]
+            shape = None if spec.shape is None else (*batch, *spec.shape)
             return ArraySpec(shape, spec.dtype, "ragged" if ragged else spec.kind)
 
         return {name: batched(name, spec) for name, spec in results.items()}
@@ -68,15 +64,14 @@ class Parse(Op):
     def seeds(self) -> list[Seed]:
         return list(self.schema.seeds.values())
 
-    def is_decoded(self, key: Any, spec: ArraySpec) -> bool:
-        return key in self.schema.columns and self.schema.columns[key].is_decoded
+    def columns(self) -> Mapping[Any, Column]:
+        return {} if self.is_batched else self.schema.columns
 
     @property
     def is_one_to_one(self) -> bool:
         return not self.may_skip
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Call(Op):
     """A function of the user's. With a `seed`, it also gets a generator that is its element's own."""
 
@@ -112,6 +107,9 @@ class Call(Op):
     def spec(self) -> Any:
         return None if self.mode == "map" else self.input.spec()
 
+    def columns(self) -> Mapping[Any, Column]:
+        return {} if self.mode == "map" else self.input.columns()
+
     def seeds(self) -> list[Seed]:
         return [self.seed] if self.seed else []
 
@@ -120,7 +118,6 @@ class Call(Op):
         return self.mode == "map"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Reshaping(Op):
     """A step that the core does as it parses, where it can, and numpy does otherwise."""
 
@@ -142,7 +139,6 @@ class Reshaping(Op):
         return not self.may_skip
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Cast(Reshaping):
     """New types, by key or by present type. A key wins."""
 
@@ -165,11 +161,9 @@ class Cast(Reshaping):
             seen.append(key)
             if isinstance(part, Mapping):
                 return {own: visit(own, value) for own, value in part.items()}
-            return (
-                _nest.tuple_like(part, [visit(key, value) for value in part])
-                if _nest.is_tuple(part)
-                else change(key, part)
-            )
+            if _nest.is_tuple(part):
+                return _nest.tuple_like(part, [visit(key, value) for value in part])
+            return change(key, part)
 
         changed = visit(None, nest)
         if unknown := [key for key in self.by_key if key not in seen]:
@@ -202,14 +196,11 @@ class Cast(Reshaping):
 
     def spec(self) -> Any:
         spec = self.input.spec()
-        return (
-            None
-            if spec is None
-            else self._each(spec, lambda key, leaf: leaf._replace(dtype=self._target(key, leaf.dtype)))
-        )
+        if spec is None:
+            return None
+        return self._each(spec, lambda key, leaf: leaf._replace(dtype=self._target(key, leaf.dtype)))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Stack(Reshaping):
     """Each group of keys is replaced by one array that has their values side by side."""
 
@@ -217,6 +208,10 @@ class Stack(Reshaping):
 
     def _natively(self, schema: Schema) -> Schema:
         return schema.stacked(self.groups)
+
+    def columns(self) -> Mapping[Any, Column]:
+        gone = {*self.groups, *(key for keys in self.groups.values() for key in keys)}
+        return {key: column for key, column in self.input.columns().items() if key not in gone}
 
     def _each(self, nest: Any, join: Callable[[list[Any]], Any]) -> Any:
         if not isinstance(nest, Mapping):
@@ -250,7 +245,8 @@ class Stack(Reshaping):
 
     def spec(self) -> Any:
         def join(parts: list[Any]) -> ArraySpec:
-            lead, shapes = int(self.is_batched), [part.shape or (None, None) * (part.shape is None) for part in parts]
+            lead = int(self.is_batched)
+            shapes = [(None, None) if part.shape is None else part.shape for part in parts]
             known = all(None not in shape[lead:] for shape in shapes)
             width = sum(math.prod(shape[lead:]) for shape in shapes) if known else None
             return ArraySpec((*shapes[0][:lead], width), parts[0].dtype)

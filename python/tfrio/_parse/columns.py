@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from tfrio._arguments import integer
 from tfrio._arrays import ArraySpec, is_fixed
 from tfrio._batching import Batching, cast_literal, scalar_of
 from tfrio._dtypes import Array, DType, dtype_name, float32, int32, int64, string
+from tfrio._frozen import Frozen
 from tfrio._parse.decoders import ImageFeature, RawFeature, TensorFeature
 from tfrio._parse.features import (
     FixedLenFeature,
@@ -22,8 +25,7 @@ from tfrio._parse.features import (
 from tfrio.errors import InvalidArgumentError
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Column:
+class Column(Frozen):
     """`source` and `layout` are as in the core's `ColumnSpec`; `layout` is the one that `parse_example` uses."""
 
     key: bytes
@@ -32,6 +34,8 @@ class Column:
     spec: ArraySpec
     source: dict[str, Any]
     layout: Any = "stack"
+    #: What `parse_example` pads with, if not zero.
+    padding: Array | None = None
     casts: tuple[DType, ...] = ()
     length_casts: tuple[DType, ...] = ()
 
@@ -53,6 +57,18 @@ class Column:
             return None
         return "shape" if self.is_decoded else "length"
 
+    def in_numpy(self, how: Batching) -> Batching:
+        """The options with which numpy batches this column as the core would."""
+        if self.kind == "sparse":
+            return Batching()
+        if how.mode == "pad":
+            return replace(how, report="shape" if self.is_decoded else "length")
+        if how.mode == "stack" and "ragged" in self.layout:
+            return Batching("ragged", row_splits_dtype=self.layout["ragged"])
+        if how.mode == "stack" and "pad" in self.layout:
+            return Batching("pad", values=self.padding)
+        return how
+
     def counting_steps(self) -> Column:
         """A feature list that also gives its lengths, as `parse_sequence_example` does."""
         return replace(self, layout=_padding(None, report="length"))
@@ -61,9 +77,15 @@ class Column:
         source, layout = self._arrange(how)
         if seed is not None:
             source = {self.kind: source[self.kind] | {"seed": seed}}
-        casts = {name: [dtype_name(dtype) for dtype in getattr(self, name)] for name in ("casts", "length_casts")}
-        where = {"key": list(self.key), "in_lists": self.in_lists}
-        return where | {"dtype": dtype_name(self.spec.dtype), "source": source, "layout": layout} | casts
+        return {
+            "key": list(self.key),
+            "in_lists": self.in_lists,
+            "dtype": dtype_name(self.spec.dtype),
+            "source": source,
+            "layout": layout,
+            "casts": [dtype_name(dtype) for dtype in self.casts],
+            "length_casts": [dtype_name(dtype) for dtype in self.length_casts],
+        }
 
     def _arrange(self, how: Batching) -> tuple[dict[str, Any], Any]:
         source, details = self.source, self.source[self.kind]
@@ -75,17 +97,18 @@ class Column:
             return source, self.layout
         if self.kind == "nested" and not self.in_lists and not details["partitions"]:
             source = {"list": {"shape": details["shape"]}}
-        rank = None if self.spec.shape is None else len(self.spec.shape)
-        sizes = how.sizes(rank) or [None] * (rank or 0)
-        sizes = [own if size is None else size for size, own in zip(sizes, self.spec.shape or sizes, strict=True)]
-        multiples = how.rounding(self.spec, 3)
+        sizes = how.padded_shape(self.spec.shape) or ()
+        # The core's last multiple serves all further axes, so a tensor of unknown rank is treated as an image.
+        multiples = how.rounding((None, None, 1) if self.spec.shape is None else self.spec.shape)
         if self.kind == "image":
             multiples[0 if details["decoder"]["transform"]["layout"] == "CHW" else 2] = 1
+        wanted = how.value(self.dtype)
         try:
-            value = None if how.value(self.dtype) is None else how.value(self.spec.dtype)
+            value = how.value(self.spec.dtype)
         except TypeError:
-            how.value(self.dtype)
             raise NotNativeError from None  # the value fits only the type that is cast to
+        if self.casts and value is not None and value.item() != np.asarray(wanted).item():
+            raise NotNativeError  # the stored type would round it
         return source, _padding(value, sizes=sizes, multiples=multiples, truncate=how.truncate, report=self.report(how))
 
 
@@ -99,11 +122,9 @@ def _padding(value: Array | None, **options: Any) -> dict[str, Any]:
 
 
 def _literal(array: Array) -> dict[str, Any]:
-    return (
-        {"strings": [list(item) for item in array.flat]}
-        if array.dtype == string
-        else {"numbers": list(array.tobytes())}
-    )
+    if array.dtype == string:
+        return {"strings": [list(item) for item in array.flat]}
+    return {"numbers": list(array.tobytes())}
 
 
 def as_key(key: Any) -> bytes:
@@ -125,12 +146,18 @@ def _known(shape: list[Any]) -> list[int]:
 def make_column(name: Any, feature: Any, *, in_lists: bool, in_context: bool) -> Column:
     """`in_context` is for the context of a SequenceExample, where TensorFlow's rules are stricter."""
     key = as_key(name if getattr(feature, "value_key", None) is None else feature.value_key)
-    if isinstance(feature, ImageFeature | RawFeature | TensorFeature) and not in_lists:
-        return _decoded(key, feature)
+    if isinstance(feature, ImageFeature) and not in_lists:
+        return _image(key, feature)
+    if isinstance(feature, RawFeature) and not in_lists:
+        return _raw(key, feature)
+    if isinstance(feature, TensorFeature) and not in_lists:
+        return _tensor(key, feature)
     allowed = (VarLenFeature, RaggedFeature, FixedLenSequenceFeature if in_lists else FixedLenFeature)
     if (in_lists or in_context) and not isinstance(feature, allowed):
         place = "a feature list" if in_lists else "the context of a SequenceExample"
         raise InvalidArgumentError(f"{place} cannot be a {type(feature).__name__}")
+    if not isinstance(feature, (*allowed, FixedLenSequenceFeature, SparseFeature)):
+        raise InvalidArgumentError(f"{feature!r} is not a feature spec")
     dtype = feature.dtype
     if dtype not in (int64, float32, string):
         raise InvalidArgumentError(f"lists hold int64, float32 or string, not {dtype}; parse one of those and cast it")
@@ -172,7 +199,7 @@ def _sequence(key: bytes, feature: FixedLenSequenceFeature, in_lists: bool) -> C
     if 0 in shape:
         raise InvalidArgumentError(f"the items of a FixedLenSequenceFeature cannot have the empty shape {shape}")
     value = None if feature.default_value is None else scalar_of("default_value", feature.default_value, feature.dtype)
-    return Column(key, False, spec, {"list": {"shape": shape}}, _padding(value))
+    return Column(key, False, spec, {"list": {"shape": shape}}, _padding(value), value)
 
 
 def _sparse(key: bytes, feature: SparseFeature) -> Column:
@@ -188,13 +215,16 @@ def _sparse(key: bytes, feature: SparseFeature) -> Column:
     return Column(key, False, ArraySpec(tuple(size), feature.dtype, "sparse"), {"sparse": details}, "sparse")
 
 
+def _partition(partition: Any) -> dict[str, Any]:
+    if isinstance(partition, RaggedFeature.UniformRowLength):
+        return {"UniformRowLength": integer("a row length", partition.length, 1)}
+    return {type(partition).__name__: list(as_key(partition.key))}
+
+
 def _ragged(key: bytes, feature: RaggedFeature, in_lists: bool) -> Column:
     if feature.row_splits_dtype not in (int32, int64):
         raise InvalidArgumentError(f"row_splits_dtype must be int32 or int64, not {feature.row_splits_dtype}")
-    partitions: list[dict[str, Any]] = [
-        {type(p).__name__: integer("a row length", p.length, 1) if hasattr(p, "length") else list(as_key(p.key))}
-        for p in feature.partitions
-    ]
+    partitions = [_partition(partition) for partition in feature.partitions]
     shape: list[int] = []
     while partitions and "UniformRowLength" in partitions[-1]:
         shape.insert(0, partitions.pop()["UniformRowLength"])
@@ -204,25 +234,33 @@ def _ragged(key: bytes, feature: RaggedFeature, in_lists: bool) -> Column:
     return Column(key, in_lists, spec, source, {"ragged": dtype_name(feature.row_splits_dtype)})
 
 
-def _decoded(key: bytes, feature: ImageFeature | RawFeature | TensorFeature) -> Column:
-    if isinstance(feature, ImageFeature):
-        spec = ArraySpec(feature.transformed_shape(None, None, feature.channels or None), feature.dtype)
-        return Column(key, False, spec, {"image": {"decoder": feature.decoder(), "seed": 0}})
-    if isinstance(feature, TensorFeature):
-        shape = feature.shape and [None if size is None else integer("a size", size, 0) for size in feature.shape]
-        return Column(
-            key, False, ArraySpec(None if shape is None else tuple(shape), feature.dtype), {"tensor": {"shape": shape}}
-        )
-    stored = [None] if feature.shape is None else feature.shape
-    known = tuple(
-        None if size is None or isinstance(size, str | bytes) else integer("a size", size, 0) for size in stored
-    )
-    sizes = [
-        "free" if size is None else {"feature": list(as_key(size))} if own is None else {"fixed": own}
-        for size, own in zip(stored, known, strict=True)
-    ]
-    details: dict[str, Any] = {"stored": dtype_name(feature.dtype), "shape": sizes, "transform": None, "seed": 0}
+def _image(key: bytes, feature: ImageFeature) -> Column:
+    spec = ArraySpec(feature.transformed_shape(None, None, feature.channels or None), feature.dtype)
+    return Column(key, False, spec, {"image": {"decoder": feature.decoder(), "seed": 0}})
+
+
+def _tensor(key: bytes, feature: TensorFeature) -> Column:
+    shape = None
+    if feature.shape is not None:
+        shape = tuple(None if size is None else integer("a size", size, 0) for size in feature.shape)
+    return Column(key, False, ArraySpec(shape, feature.dtype), {"tensor": {"shape": shape}})
+
+
+def _raw_size(size: Any) -> tuple[Any, int | None]:
+    """A size as the core takes it, and its value if every record has the same."""
+    if size is None:
+        return "free", None
+    if isinstance(size, str | bytes):
+        return {"feature": list(as_key(size))}, None
+    return {"fixed": integer("a size", size, 0)}, size
+
+
+def _raw(key: bytes, feature: RawFeature) -> Column:
+    sizes = [_raw_size(size) for size in ([None] if feature.shape is None else feature.shape)]
+    shape, transform = tuple(known for _, known in sizes), None
     if feature.is_image:
-        details["transform"] = feature.transform(feature.result_dtype)
-        known = feature.transformed_shape(*(*known, 1)[:3])
-    return Column(key, False, ArraySpec(known, feature.result_dtype), {"raw": details})
+        transform = feature.transform(feature.result_dtype)
+        shape = feature.transformed_shape(*(*shape, 1)[:3])
+    stored = [size for size, _ in sizes]
+    details = {"stored": dtype_name(feature.dtype), "shape": stored, "transform": transform, "seed": 0}
+    return Column(key, False, ArraySpec(shape, feature.result_dtype), {"raw": details})

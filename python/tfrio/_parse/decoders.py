@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import operator
 from typing import Any
 
 import numpy as np
@@ -20,18 +21,33 @@ MAX_BATCH_BYTES = 2**32
 class _Transforming(Spec):
     """The steps after decoding: crop, resize, flip, normalise, lay out."""
 
-    size: list[int | None] | None
-
-    def _set_steps(self, steps: dict[str, Any]) -> None:
-        self.crop: str | None = choice("crop", steps["crop"], None, "center", "random")
-        self.crop_fraction = float(steps["crop_fraction"])
-        self.antialias = bool(steps["antialias"])
-        self.method: str = choice("method", steps["method"], "bilinear", "bilinear_legacy", "bilinear_align_corners")
-        self.flip = bool(steps["flip"])
-        self.mean, self.std = (None if steps[k] is None else np.ravel(steps[k]).tolist() for k in ("mean", "std"))
-        self.layout: str = choice("layout", steps["layout"], "HWC", "CHW")
-        self.seed: int | None = steps["seed"]
-        self.value_key: str | bytes | None = steps["value_key"]
+    def __init__(
+        self,
+        size: Any,
+        crop: str | None,
+        crop_fraction: float,
+        antialias: bool,
+        method: str,
+        flip: bool,
+        mean: Any,
+        std: Any,
+        layout: str,
+        seed: int | None,
+        value_key: str | bytes | None,
+    ) -> None:
+        self.size = _size(size)
+        self.crop = choice("crop", crop, None, "center", "random")
+        self.crop_fraction = float(crop_fraction)
+        if not 0 < self.crop_fraction <= 1:
+            raise InvalidArgumentError(f"crop_fraction must be above 0 and at most 1, not {crop_fraction}")
+        self.antialias = bool(antialias)
+        self.method = choice("method", method, "bilinear", "bilinear_legacy", "bilinear_align_corners")
+        self.flip = bool(flip)
+        self.mean = _per_channel("mean", mean)
+        self.std = _per_channel("std", std)
+        self.layout = choice("layout", layout, "HWC", "CHW")
+        self.seed = None if seed is None else operator.index(seed)
+        self.value_key = value_key
 
     @property
     def is_random(self) -> bool:
@@ -53,6 +69,15 @@ def _size(size: Any) -> list[int | None] | None:
     if len(sizes) != 2:
         raise InvalidArgumentError(f"size must be (height, width), not {size!r}")
     return [None if side is None else integer("size", side, 1) for side in sizes]
+
+
+def _per_channel(name: str, values: Any) -> list[float] | None:
+    if values is None:
+        return None
+    numbers = np.ravel(values).astype(float)
+    if not np.isfinite(numbers).all():
+        raise InvalidArgumentError(f"{name} must be finite, not {values!r}")
+    return [float(number) for number in numbers]
 
 
 def _pixel_dtype(name: str, dtype: Any) -> Any:
@@ -88,15 +113,14 @@ class ImageFeature(_Transforming):
         seed: int | None = None,
         value_key: str | bytes | None = None,
     ) -> None:
-        self.channels = integer("channels", channels, 0)
-        self.size = _size(size)
+        self.channels = choice("channels", integer("channels", channels), 0, 1, 3, 4)
         self.dtype = _pixel_dtype("dtype", dtype)
         self.dct_method = choice("dct_method", dct_method, "INTEGER_ACCURATE", "INTEGER_FAST")
         self.fancy_upscaling = bool(fancy_upscaling)
-        self.ratio = integer("ratio", ratio, 1)
+        self.ratio = choice("ratio", integer("ratio", ratio), 1, 2, 4, 8)
         self.reduce = bool(reduce)
         self.max_pixels = integer("max_pixels", max_pixels, 1)
-        self._set_steps(locals())
+        super().__init__(size, crop, crop_fraction, antialias, method, flip, mean, std, layout, seed, value_key)
         _native.check_decoder(json.dumps(self.decoder()))
 
     def decoder(self) -> dict[str, Any]:
@@ -132,9 +156,8 @@ class RawFeature(_Transforming):
     ) -> None:
         self.dtype = as_dtype(dtype)
         self.shape = None if shape is None else as_shape(shape)
-        self.size = _size(size)
         self.output_dtype = None if output_dtype is None else _pixel_dtype("output_dtype", output_dtype)
-        self._set_steps(locals())
+        super().__init__(size, crop, crop_fraction, antialias, method, flip, mean, std, layout, seed, value_key)
         if self.dtype == string:
             raise InvalidArgumentError("RawFeature needs a numeric dtype; read strings with FixedLenFeature")
         if (self.shape or []).count(None) > 1:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -45,17 +45,34 @@ class Spec:
         return hash(repr(self))
 
 
+@runtime_checkable
+class SupportsArray(Protocol):
+    """An array of numpy's or of a framework's."""
+
+    def __array__(self) -> Any: ...
+
+
+@runtime_checkable
+class _TensorShape(Protocol):
+    def as_list(self) -> list[int | None]: ...
+
+
 def as_shape(shape: Any) -> list[Any]:
     """A list of sizes, from a sequence, one size or a `TensorShape`. Unknown sizes are `None`."""
-    if hasattr(shape, "as_list"):
+    if isinstance(shape, list | tuple):
+        return [_size(size) for size in shape]
+    if isinstance(shape, _TensorShape):
         shape = shape.as_list()
-    elif hasattr(shape, "__array__"):
+    elif isinstance(shape, SupportsArray):
         shape = np.asarray(shape).tolist()
-    sizes = list(shape) if isinstance(shape, Sequence) and not isinstance(shape, str | bytes) else [shape]
-    sizes = [getattr(size, "value", size) for size in sizes]
-    return [
-        None if size is None or size == -1 else size.item() if isinstance(size, np.generic) else size for size in sizes
-    ]
+    several = isinstance(shape, Sequence) and not isinstance(shape, str | bytes)
+    return [_size(size) for size in (shape if several else [shape])]
+
+
+def _size(size: Any) -> Any:
+    size = getattr(size, "value", size)  # TensorFlow 1's `Dimension`
+    size = size.item() if isinstance(size, np.generic) else size
+    return None if size == -1 else size
 
 
 class FixedLenFeature(Spec):
@@ -174,6 +191,6 @@ def own_spec(feature: Any) -> Any:
     if isinstance(feature, Spec):
         return feature
     for kind in (FixedLenFeature, VarLenFeature, FixedLenSequenceFeature, SparseFeature, RaggedFeature):
-        if type(feature).__name__ == kind.__name__ and hasattr(feature, "_asdict"):
-            return kind(**feature._asdict())
+        if type(feature).__name__ == kind.__name__ and isinstance(feature, tuple):
+            return kind(*feature)
     raise ValueError(f"{feature!r} is not a feature spec, such as FixedLenFeature([], tfrio.int64)")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,23 +11,28 @@ import numpy as np
 from tfrio import _native
 from tfrio._batching import Batching
 from tfrio._parse.decoders import MAX_BATCH_BYTES
+from tfrio._parse.features import SupportsArray
 from tfrio._parse.schema import MAX_NESTING, Schema
 from tfrio.errors import InvalidArgumentError
 
 Features = Mapping[Any, Any]
 Parsed = dict[Any, Any]
 
+_RECORD = (bytes, bytearray, memoryview, str)
+
 
 def as_records(serialized: Any) -> tuple[list[bytes], bool]:
     """The records in `serialized`, and whether it is a single one."""
-    if hasattr(serialized, "__array__"):
-        serialized = np.asarray(serialized, object).tolist() if not isinstance(serialized, bytes) else serialized
-    single = isinstance(serialized, bytes | bytearray | memoryview | str)
-    records = [serialized] if single else list(serialized)
+    if isinstance(serialized, bytes):
+        return [bytes(serialized)], True
+    if not isinstance(serialized, list) and isinstance(serialized, SupportsArray):
+        serialized = np.asarray(serialized, object).tolist()
+    single = isinstance(serialized, _RECORD) or not isinstance(serialized, Iterable)
+    records: list[Any] = [serialized] if single else list(serialized)
     if set(map(type, records)) <= {bytes}:
         return records, single
     for record in records:
-        if not isinstance(record, bytes | bytearray | memoryview | str):
+        if not isinstance(record, _RECORD):
             raise InvalidArgumentError(
                 f"expected one record or a flat list of records, found a {type(record).__name__}"
             )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from tfrio import _native
@@ -12,6 +12,7 @@ from tfrio._arguments import Seed, integer
 from tfrio._arrays import ArraySpec, is_fixed
 from tfrio._batching import Batching, report_name
 from tfrio._dtypes import DType, bool_, int64
+from tfrio._frozen import Frozen
 from tfrio._parse.columns import Column, NotNativeError, make_column
 from tfrio._parse.decoders import MAX_BATCH_BYTES
 from tfrio._parse.features import InFeatureList, own_spec
@@ -21,8 +22,7 @@ MAX_NESTING = 100
 PADDING_KEY = "_padding"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Schema:
+class Schema(Frozen):
     """Columns by the names of their results."""
 
     columns: dict[Any, Column]
@@ -68,9 +68,9 @@ class Schema:
                 feature = own_spec(entry.feature if in_lists else entry)
                 stored = entry.key if in_lists and entry.key is not None else key
                 column = make_column(stored, feature, in_lists=in_lists, in_context=sequence_features is not None)
-            except (TypeError, ValueError) as error:
-                if isinstance(error, TypeError):
-                    raise TypeError(f"feature {key!r}: {error}") from None
+            except TypeError as error:
+                raise TypeError(f"feature {key!r}: {error}") from None
+            except ValueError as error:
                 raise InvalidArgumentError(f"feature {key!r}: {error}", feature=key) from None
             columns[name(key, in_lists)] = column
             if getattr(feature, "is_random", False):
@@ -105,7 +105,8 @@ class Schema:
         return results
 
     def batched(self, how: Batching) -> Schema:
-        if self.stacks and how.mode == "pad" and (how.shapes is not None or isinstance(how.values, Mapping)):
+        """Raises `NotNativeError` if the core cannot fill such batches."""
+        if self.stacks and any(isinstance(option, Mapping) for option in (how.shapes, how.values, how.multiples)):
             raise NotNativeError
         how.check_parts(self.columns | ({PADDING_KEY: None} if self.mark_padding else {}))
         schema = replace(self, batching=how)
@@ -146,11 +147,16 @@ class Schema:
             names = [*(other for other in names if other not in keys), name]
         seeds = {name: seed.value for name, seed in self.seeds.items()} | self.seed_values
         spec = {
-            name: getattr(self, name)
-            for name in ("exhaustive", "mark_padding", "bucket", "max_batch_bytes", "max_nesting")
+            "columns": [column.describe(self._how(name), seeds.get(name)) for name, column in self.columns.items()],
+            "single": self.batching is None,
+            "exhaustive": self.exhaustive,
+            "mark_padding": self.mark_padding,
+            "stacks": stacks,
+            "bucket": self.bucket,
+            "max_batch_bytes": self.max_batch_bytes,
+            "max_nesting": self.max_nesting,
         }
-        columns = [column.describe(self._how(name), seeds.get(name)) for name, column in self.columns.items()]
-        return json.dumps(spec | {"columns": columns, "single": self.batching is None, "stacks": stacks}), names
+        return json.dumps(spec), names
 
     def compile(self) -> _native.Parser:
         return _native.Parser(*self.describe())

@@ -1,0 +1,14 @@
+"""The base of the immutable descriptions that datasets are made of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import dataclass_transform
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+class Frozen:
+    """Makes each subclass a frozen dataclass. They hold arrays and functions, so they compare by identity."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls, frozen=True, eq=False, repr=False, match_args=False)
