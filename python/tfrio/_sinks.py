@@ -14,14 +14,13 @@ import stat
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tfrio._urls import connect, is_url, retried, translated
 from tfrio.errors import InvalidArgumentError
+
+__all__ = ["RemoteSink", "StreamSink", "is_stream", "is_url", "remote_opener", "upload"]
 
 # Where an upload stays invisible until it is committed. Elsewhere a hidden file is renamed.
 _TRANSACTIONAL = {"gcs", "gs", "memory", "s3", "s3a"}
-
-
-def is_url(name: str) -> bool:
-    return re.match(r"(\w[\w+.-]*::)*[A-Za-z][\w+.-]*://", name) is not None
 
 
 def is_stream(name: str) -> bool:
@@ -75,43 +74,66 @@ class StreamSink:
 
 
 class RemoteSink(StreamSink):
-    """An upload through fsspec, which appears only when it is published."""
+    """An upload through fsspec, which appears only when it is published.
+
+    Its requests are tried again only by the client, which alone knows how much of a failed one took effect.
+    """
 
     def __init__(self, fs: Any, url: str, provisional: bool) -> None:
         self._fs = fs
         self.aim(url)
         self._hidden: str | None = None
-        if provisional or url.partition("://")[0] not in _TRANSACTIONAL:
-            folder, slash, name = self._path.rpartition("/")
-            self._hidden = f"{folder}{slash}.{name}.{os.urandom(6).hex()}.partial"
-            file = fs.open(self._hidden, "wb")
-        else:
-            # Some file systems heed only a transaction, not `autocommit`. The file is taken out of it to be
-            # committed alone.
-            with fs.transaction as transaction:
-                file = fs.open(self._path, "wb")
-                transaction.files.clear()
+        with translated(url):
+            if provisional or url.partition("://")[0] not in _TRANSACTIONAL:
+                folder, slash, name = self._path.rpartition("/")
+                self._hidden = f"{folder}{slash}.{name}.{os.urandom(6).hex()}.partial"
+                file = fs.open(self._hidden, "wb")
+            else:
+                # Some file systems heed only a transaction, not `autocommit`. The file is taken out of it to be
+                # committed alone.
+                with fs.transaction as transaction:
+                    file = fs.open(self._path, "wb")
+                    transaction.files.clear()
         super().__init__(file, owned=True)
+
+    def write(self, data: bytes | memoryview) -> None:
+        with translated(self._url):
+            super().write(data)
 
     def checkpoint(self) -> None:
         """An object cannot grow once it is visible, so nothing appears before the end."""
 
+    def seal(self) -> None:
+        with translated(self._url):
+            super().seal()
+
     def aim(self, url: str) -> None:
+        self._url = url
         self._path: str = self._fs._strip_protocol(url)
 
     def withdraw(self) -> None:
         self._remove(self._path)
 
     def remove_index(self) -> None:
-        self._remove(f"{self._path}.idx")
+        # Without the right to list, S3 answers "forbidden" for a name that does not exist. Readers check an index.
+        with contextlib.suppress(PermissionError):
+            self._remove(f"{self._path}.idx")
 
     def publish(self) -> None:
-        if self._hidden is None:
-            self._file.commit()
-        else:
-            self._fs.mv(self._hidden, self._path)
+        with translated(self._url):
+            if self._hidden is None:
+                self._file.commit()
+            else:
+                self._move(self._hidden)
         self._file = None
         self._fs.invalidate_cache()
+
+    def _move(self, hidden: str) -> None:
+        if re.search(r"[*?[]", hidden):  # which `mv` would take for a pattern
+            self._fs.cp_file(hidden, self._path)
+            self._fs.rm_file(hidden)
+        else:
+            self._fs.mv(hidden, self._path)
 
     def abandon(self) -> None:
         if self._file is None:
@@ -128,21 +150,36 @@ class RemoteSink(StreamSink):
                 self._remove(self._hidden)
 
     def _remove(self, path: str) -> None:
-        # Asking first lets a user who may not delete write new files.
-        if self._fs.exists(path):
-            self._fs.rm_file(path)
+        def remove() -> None:
+            # Asking first lets a user who may not delete write new files.
+            if self._fs.exists(path):
+                self._fs.rm_file(path)
+
+        retried(self._url, remove)
 
 
 def remote_opener(name: str, storage_options: Mapping[str, Any] | None) -> Callable[[str, bool], RemoteSink] | None:
     """What opens the files of a URL, or `None` for a local path."""
     if not is_url(name):
         return None
-    if "::" in name.partition("://")[0]:
-        raise InvalidArgumentError(f"{name}: a chained URL cannot be written", name)
-    try:
-        import fsspec
-    except ImportError as error:
-        raise ImportError(f'writing {name} needs fsspec: pip install ".[storage]"') from error
-    # An instance of our own, because a transaction takes in every file that its instance opens.
-    fs, _ = fsspec.core.url_to_fs(name, **{**(storage_options or {}), "skip_instance_cache": True})
+    fs = _own_client(name, storage_options)
     return lambda url, provisional: RemoteSink(fs, url, provisional)
+
+
+def upload(url: str, content: bytes, storage_options: Mapping[str, Any] | None) -> None:
+    """Writes a file whole or not at all."""
+    sink = RemoteSink(_own_client(url, storage_options), url, provisional=False)
+    try:
+        sink.write(content)
+        sink.seal()
+        sink.publish()
+    finally:
+        with contextlib.suppress(OSError):
+            sink.abandon()
+
+
+def _own_client(url: str, storage_options: Mapping[str, Any] | None) -> Any:
+    """One that is not shared, because a transaction takes in every file that its client opens."""
+    if "::" in url.partition("://")[0]:
+        raise InvalidArgumentError(f"{url}: a chained URL cannot be written", url)
+    return connect(url, {**(storage_options or {}), "skip_instance_cache": True})
