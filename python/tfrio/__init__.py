@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 from tfrio import errors
@@ -133,6 +134,8 @@ _MESSAGES = (
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("ray", "torch"):
+        return importlib.import_module(f"tfrio.{name}")
     if name not in _MESSAGES:
         raise AttributeError(f"module 'tfrio' has no attribute {name!r}")
     from tfrio import _protos

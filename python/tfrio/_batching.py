@@ -29,6 +29,8 @@ class Batching(Frozen):
     row_splits_dtype: str = "int64"
     #: What `with_lengths` adds for a leaf. If it is not given, the leaf's rank decides.
     report: Literal["length", "shape"] | None = None
+    #: `None` for each axis of a leaf that `multiples` applies to. The last entry serves any further axes.
+    roundable: tuple[int | None, ...] | None = None
     #: For the entries of a dict that come straight from a parse, and so have rules of their own.
     by_key: Mapping[Any, Batching] | None = None
 

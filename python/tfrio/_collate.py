@@ -101,7 +101,8 @@ def _pad(arrays: Sequence[Array], how: Batching, known: Shape | None, bound: int
     if any(array.ndim != rank for array in arrays):
         raise InvalidArgumentError(f"cannot pad arrays of the ranks {sorted({array.ndim for array in arrays})}")
     shapes, sizes = np.array([array.shape for array in arrays], np.int64), how.sizes(rank)
-    multiples = how.rounding(known or sizes or _guess_shape(rank))
+    multiples = how.rounding(how.roundable or known or sizes or _guess_shape(rank))
+    multiples += multiples[-1:] * rank
     bounded = known or sizes or (None,) + (1,) * (rank - 1)
     target = []
     for axis, size in enumerate(sizes or [None] * rank):

@@ -108,19 +108,22 @@ class Batch(Grouping):
     def lower(self, demand: Demand) -> Flow:
         flow = self.input.lower(replace(demand, hands=None))
         if not self._is_native(flow):
-            flow = flow.values(demand)
+            flow = self._without_bad_records(flow.values(demand), demand)
             lists = flow.then(flow.plan.batch(self.batch_size, self.drop_remainder), self.describe())
             return self._collate(lists, demand)
-        # A bad record must be dropped before it takes a place in a batch.
-        schema = flow.schema or demand.schema
-        schema = schema and replace(schema, batching=self.how if flow.schema else Batching())
-        if flow.skip and flow.native and (schema or flow.lazy):
-            flow = flow.checked(schema)
-        elif flow.skip and flow.schema:
-            parse = python_parser(flow.schema)
-            flow = flow.call(demand, "try out each record", lambda value: bool(parse(value, 0)), "filter", skip=True)
+        flow = self._without_bad_records(flow, demand)
         plan = flow.plan.batch(self.batch_size, self.drop_remainder)
         return flow.then(plan, self.describe(), batching=self.how, whole_batches=self.drop_remainder)
+
+    def _without_bad_records(self, flow: Flow, demand: Demand) -> Flow:
+        """Under skipping, a record that will fail must be dropped before it takes a place in a batch."""
+        schema = flow.schema or demand.schema
+        if not flow.skip or (schema is None and not flow.lazy):
+            return flow
+        if schema is None or flow.native:
+            return flow.checked(schema and replace(schema, batching=self.how if flow.schema else Batching()))
+        parse = python_parser(schema)
+        return flow.call(demand, "try out each record", lambda value: bool(parse(value, 0)), "filter", skip=True)
 
     def describe(self) -> str:
         name = {"stack": "batch", "pad": "padded_batch", "ragged": "ragged_batch"}[self.how.mode]

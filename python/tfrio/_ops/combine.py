@@ -159,6 +159,15 @@ class Enumerate(Op):
         return None if spec is None else (ArraySpec((), int64), spec)
 
 
+def _reporting(error: Exception) -> _native.Plan:
+    """A plan with no elements, which lists `error` among what was skipped."""
+
+    def fail(_: int) -> None:
+        raise error
+
+    return _native.Plan.range(1).call(fail, "map", False, True, 0)
+
+
 class Interleave(Op):
     """The elements of the datasets that a function gives, `block` at a time from each of `cycle`."""
 
@@ -211,13 +220,17 @@ class Interleave(Op):
         pending = model and _pending(model)
 
         def expand(element: Any, identity: int) -> _native.Plan:
-            flow = lower_inner(self._inner(element), identity)
+            try:
+                flow = lower_inner(self._inner(element), identity)
+            except Exception as error:
+                if not demand.skip:
+                    raise
+                return _reporting(error)
             if model is None:
                 return flow.values(replace(demand, keep=None)).plan
             if _pending(flow) != pending:
-                raise InvalidArgumentError(
-                    "the function's datasets must all be built alike, but this differs from the first"
-                )
+                advice = "parse and batch all alike, or end each with a map"
+                raise InvalidArgumentError(f"a dataset that the function made differs from its first; {advice}")
             return flow.plan
 
         plan = outer.plan.interleave(demand.hold(expand), self.cycle, self.block)

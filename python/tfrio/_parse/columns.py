@@ -57,12 +57,22 @@ class Column(Frozen):
             return None
         return "shape" if self.is_decoded else "length"
 
+    def _roundable(self) -> tuple[int | None, ...]:
+        """`None` for each axis that may be padded to a multiple. The last entry serves any further axes."""
+        shape = self.spec.shape
+        if shape is None:
+            return None, None, 1
+        if self.kind != "image":
+            return shape
+        channels_first = self.source["image"]["decoder"]["transform"]["layout"] == "CHW"
+        return (1, *shape[1:]) if channels_first else (*shape[:2], 1)
+
     def in_numpy(self, how: Batching) -> Batching:
         """The options with which numpy batches this column as the core would."""
         if self.kind == "sparse":
             return Batching()
         if how.mode == "pad":
-            return replace(how, report="shape" if self.is_decoded else "length")
+            return replace(how, report="shape" if self.is_decoded else "length", roundable=self._roundable())
         if how.mode == "stack" and "ragged" in self.layout:
             return Batching("ragged", row_splits_dtype=self.layout["ragged"])
         if how.mode == "stack" and "pad" in self.layout:
@@ -98,10 +108,7 @@ class Column(Frozen):
         if self.kind == "nested" and not self.in_lists and not details["partitions"]:
             source = {"list": {"shape": details["shape"]}}
         sizes = how.padded_shape(self.spec.shape) or ()
-        # The core's last multiple serves all further axes, so a tensor of unknown rank is treated as an image.
-        multiples = how.rounding((None, None, 1) if self.spec.shape is None else self.spec.shape)
-        if self.kind == "image":
-            multiples[0 if details["decoder"]["transform"]["layout"] == "CHW" else 2] = 1
+        multiples = how.rounding(self._roundable())
         wanted = how.value(self.dtype)
         try:
             value = how.value(self.spec.dtype)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
@@ -15,7 +16,11 @@ def source_code(value: Any) -> str:
     if isinstance(value, np.dtype):
         return f"tfrio.{dtype_name(value)}" if dtype_name(value) != "bfloat16" else "'bfloat16'"
     if isinstance(value, np.ndarray | np.generic):
-        return repr(value.tolist())
+        return source_code(value.tolist())
+    if isinstance(value, list):
+        return f"[{', '.join(map(source_code, value))}]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
     return repr(value)
 
 
