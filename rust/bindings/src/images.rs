@@ -5,11 +5,37 @@ use pyo3::types::PyBytes;
 use tfrio_core::Error;
 use tfrio_core::array::Array;
 use tfrio_core::dtype::DType;
-use tfrio_image::{Decoder, Sample};
+use tfrio_image::{Decoder, Sample, Transform};
 
 use crate::arrays::to_python;
 use crate::errors::OrRaise;
 use crate::interpreter::{detached, options};
+
+fn dtype_of(sample: Sample) -> DType {
+    match sample {
+        Sample::U8 => DType::UInt8,
+        Sample::U16 => DType::UInt16,
+        Sample::F32 => DType::Float32,
+    }
+}
+
+#[pyfunction]
+pub fn transform_image<'py>(
+    py: Python<'py>,
+    pixels: &[u8],
+    dtype: &str,
+    shape: [usize; 3],
+    transform: &str,
+    seed: u64,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (sample, transform): (Sample, Transform) = (options(&format!("{dtype:?}"))?, options(transform)?);
+    let array = detached(py, |_| {
+        let mut array = Array::new(dtype_of(transform.dtype()), transform.shape(shape, seed)?.to_vec(), usize::MAX)?;
+        transform.apply(pixels, sample, shape, seed, &mut array.data)?;
+        Ok(array)
+    })?;
+    to_python(py, array)
+}
 
 #[pyfunction]
 pub fn check_decoder(py: Python<'_>, decoder: &str) -> PyResult<()> {
@@ -24,13 +50,9 @@ pub fn image_shape(py: Python<'_>, data: &[u8], decoder: &str) -> PyResult<(usiz
 #[pyfunction]
 pub fn decode_image<'py>(py: Python<'py>, data: &[u8], decoder: &str, seed: u64) -> PyResult<Bound<'py, PyAny>> {
     let decoder: Decoder = options(decoder)?;
-    let dtype = match decoder.transform.dtype() {
-        Sample::U8 => DType::UInt8,
-        Sample::U16 => DType::UInt16,
-        Sample::F32 => DType::Float32,
-    };
     let array = detached(py, |_| {
-        let mut array = Array::new(dtype, decoder.shape(data, seed)?.to_vec(), usize::MAX)?;
+        let mut array =
+            Array::new(dtype_of(decoder.transform.dtype()), decoder.shape(data, seed)?.to_vec(), usize::MAX)?;
         decoder.decode(data, seed, &mut array.data)?;
         Ok(array)
     })?;

@@ -33,6 +33,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(images::decode_image, module)?)?;
     module.add_function(wrap_pyfunction!(images::encode_jpeg, module)?)?;
     module.add_function(wrap_pyfunction!(images::image_shape, module)?)?;
+    module.add_function(wrap_pyfunction!(images::transform_image, module)?)?;
     module.add_function(wrap_pyfunction!(parser::parse_tensor, module)?)?;
     module.add_function(wrap_pyfunction!(usable_cores, module)?)?;
     write::register(module)

@@ -2,6 +2,9 @@
 //!
 //! Each group of modules below uses only the groups before it. `docs/architecture.md` tells how they fit.
 
+#[cfg(target_endian = "big")]
+compile_error!("values are copied between records and arrays as they are, which needs a little-endian machine");
+
 pub mod array;
 pub mod buffer;
 pub mod dtype;
@@ -23,3 +26,7 @@ pub mod parse;
 pub mod pipeline;
 
 pub use error::{Error, ErrorKind, Result};
+
+pub(crate) fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}

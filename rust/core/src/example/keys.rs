@@ -6,7 +6,7 @@ use crate::padded::{PAD, Padded};
 use crate::random::mix;
 
 /// A key of up to [`PAD`] bytes, with zeros after it.
-type Words = [u64; PAD / 8];
+pub type Words = [u64; PAD / 8];
 
 /// For each length, the bits of [`Words`] that belong to the key.
 static MASKS: [Words; PAD + 1] = {
@@ -20,7 +20,13 @@ static MASKS: [Words; PAD + 1] = {
     masks
 };
 
+#[inline(always)]
+pub fn mask(len: usize) -> &'static Words {
+    &MASKS[len]
+}
+
 #[derive(Clone, Copy)]
+#[repr(align(64))]
 struct Entry {
     words: Words,
     len: u32,
@@ -63,17 +69,32 @@ impl Keys {
         Self { table, multiplier, long: long.into_iter().map(|(key, slot)| (key.into(), slot as u32)).collect() }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, key: Padded<'_>) -> Option<usize> {
-        if key.len() > PAD {
-            return self.get_long(key);
-        }
+        if key.len() <= PAD { self.short().get(key) } else { self.long.get(key.bytes()).map(|&slot| slot as usize) }
+    }
+
+    #[inline(always)]
+    pub fn short(&self) -> ShortKeys<'_> {
+        ShortKeys { table: &self.table, multiplier: self.multiplier }
+    }
+}
+
+/// The keys of at most [`PAD`] bytes, by value, so that a loop can keep the table in registers.
+#[derive(Clone, Copy)]
+pub struct ShortKeys<'a> {
+    table: &'a [Entry],
+    multiplier: u64,
+}
+
+impl ShortKeys<'_> {
+    #[inline(always)]
+    pub fn get(self, key: Padded<'_>) -> Option<usize> {
         let words = words(key);
         let mut index = hash(&words, self.multiplier);
         loop {
-            let entry = self.table.get(index & self.table.len().wrapping_sub(1))?;
-            let difference = (0..PAD / 8).fold(0, |difference, i| difference | (entry.words[i] ^ words[i]));
-            if difference == 0 && entry.len as usize == key.len() {
+            let entry = &self.table[index & self.table.len().checked_sub(1)?];
+            if entry.len as usize == key.len() && entry.words == words {
                 return Some(entry.slot as usize);
             }
             if entry.len == VACANT.len {
@@ -82,17 +103,12 @@ impl Keys {
             index += 1;
         }
     }
-
-    #[inline(never)]
-    fn get_long(&self, key: Padded<'_>) -> Option<usize> {
-        self.long.get(key.bytes()).map(|&slot| slot as usize)
-    }
 }
 
 #[inline(always)]
 fn words(key: Padded<'_>) -> Words {
-    let (loaded, mask) = (bytemuck::pod_read_unaligned::<Words>(key.peek()), &MASKS[key.len()]);
-    std::array::from_fn(|i| loaded[i].to_le() & mask[i])
+    let (loaded, mask) = (bytemuck::pod_read_unaligned::<Words>(key.peek()), mask(key.len()));
+    [loaded[0] & mask[0], loaded[1] & mask[1], loaded[2] & mask[2], loaded[3] & mask[3]]
 }
 
 #[inline(always)]

@@ -1,5 +1,6 @@
 //! Finds the wanted features of a record in one pass, and never looks inside the others.
 
+use super::entry::{self, Guess};
 use super::keys::Keys;
 use super::values::{Kind, Reader, Values};
 use super::wire::{self, Field, Fields};
@@ -20,6 +21,23 @@ pub struct Locator {
     exhaustive: bool,
 }
 
+/// What earlier records have shown about the order of keys. It changes the speed, never the result.
+#[derive(Default)]
+pub struct Hints {
+    guesses: Vec<Guess>,
+    /// Records to go before guesses are learned again. Where the order keeps changing, learning only costs.
+    pause: u32,
+}
+
+impl Hints {
+    const PAUSE: u32 = 32;
+
+    /// For too few records to be worth learning from.
+    pub fn unused() -> Self {
+        Self { guesses: Vec::new(), pause: u32::MAX }
+    }
+}
+
 impl Locator {
     /// Each key's slot is its position in `wanted`.
     pub fn new(wanted: &[(Map, Vec<u8>)], exhaustive: bool) -> Self {
@@ -33,14 +51,20 @@ impl Locator {
 
     /// Sets the slot of each wanted key that the record has. Of a repeated key, the last counts.
     #[inline]
-    pub fn locate<'a>(&self, record: Padded<'a>, reader: Reader<'a>, slots: &mut [Values<'a>]) -> Result<()> {
+    pub fn locate<'a>(
+        &self,
+        record: Padded<'a>,
+        reader: Reader<'a>,
+        hints: &mut Hints,
+        slots: &mut [Values<'a>],
+    ) -> Result<()> {
         if let Some(features) = wire::sole(record, 0x0a) {
-            return self.features(features, reader, slots);
+            return self.features(features, reader, hints, slots);
         }
         let mut fields = Fields::new(record, reader.max_nesting);
         while let Some(field) = fields.next_field()? {
             match (field, &self.lists) {
-                ((1, Field::Bytes(features)), _) => self.features(features, reader, slots)?,
+                ((1, Field::Bytes(features)), _) => self.features(features, reader, hints, slots)?,
                 ((2, Field::Bytes(lists)), Some(keys)) => {
                     let mut entries = Fields::new(lists, reader.max_nesting);
                     while let Some(entry) = entries.next_item()? {
@@ -53,19 +77,49 @@ impl Locator {
         Ok(())
     }
 
-    fn features<'a>(&self, map: Padded<'a>, reader: Reader<'a>, slots: &mut [Values<'a>]) -> Result<()> {
-        let mut entries = Fields::new(map, reader.max_nesting);
-        while let Some(entry) = entries.next_item()? {
-            if let Some((key, rest)) = wire::delimited(entry, 0x0a)
-                && let Some(values) = short_numbers(rest)
-                && let Some(slot) = self.features.get(key)
-            {
-                slots[slot] = values;
-            } else {
-                self.entry(entry, Map::Features, &self.features, reader, slots)?;
+    fn features<'a>(
+        &self,
+        mut map: Padded<'a>,
+        reader: Reader<'a>,
+        hints: &mut Hints,
+        slots: &mut [Values<'a>],
+    ) -> Result<()> {
+        let (mut position, mut learned) = (0, false);
+        while !map.is_empty() {
+            map = guessed_entries(map, hints.guesses.get(position..).unwrap_or_default(), &mut position, slots);
+            if hints.pause > 0 {
+                map = self.short_entries(map, &mut position, slots);
+            } else if let Some((key, values, _)) = entry::short(map) {
+                let slot = self.features.get(key);
+                if slot.is_some() || !self.exhaustive {
+                    hints.guesses.resize(hints.guesses.len().max(position + 1), Guess::NONE);
+                    hints.guesses[position] =
+                        Guess::of(map, key, values.kind, slot.map_or(u32::MAX, |slot| slot as u32));
+                    learned = true;
+                }
             }
+            let mut entries = Fields::new(map, reader.max_nesting);
+            let Some(entry) = entries.next_item()? else { break };
+            self.entry(entry, Map::Features, &self.features, reader, slots)?;
+            (map, position) = (entries.rest(), position + 1);
         }
+        hints.pause = if learned { Hints::PAUSE } else { hints.pause.saturating_sub(1) };
         Ok(())
+    }
+
+    /// Takes short entries in any order, and gives what is left.
+    #[inline(always)]
+    fn short_entries<'a>(&self, mut map: Padded<'a>, position: &mut usize, slots: &mut [Values<'a>]) -> Padded<'a> {
+        let keys = self.features.short();
+        while let Some((key, values, rest)) = entry::short(map) {
+            match keys.get(key).and_then(|slot| slots.get_mut(slot)) {
+                Some(slot) => *slot = values,
+                None if self.exhaustive => break,
+                None => {}
+            }
+            (map, *position) = (rest, *position + 1);
+        }
+        map
     }
 
     #[inline(never)]
@@ -92,15 +146,25 @@ impl Locator {
     }
 }
 
-/// A map value that is one short packed run. Its three tags and three lengths are checked with one comparison.
-#[inline(always)]
-fn short_numbers(value: Padded<'_>) -> Option<Values<'_>> {
-    let data = value.after(6).filter(|data| data.len() < 0x80 - 4)?;
-    let (word, float_list) = (value.word(), 0x000a_0212_0412 + data.len() as u64 * 0x0100_0100_0100);
-    // The tags of the two numeric lists differ in one bit.
-    const INT64_BIT: u64 = 0x08 << 16;
-    let kind = if word & INT64_BIT == 0 { Kind::Float } else { Kind::Int64 };
-    (word & (0xffff_ffff_ffff ^ INT64_BIT) == float_list).then_some(Values { kind, data })
+/// Takes entries for as long as they are as guessed, and gives what is left.
+#[inline(never)]
+fn guessed_entries<'a>(
+    mut map: Padded<'a>,
+    guesses: &[Guess],
+    position: &mut usize,
+    slots: &mut [Values<'a>],
+) -> Padded<'a> {
+    let mut left = guesses;
+    while let [guess, later @ ..] = left
+        && let Some((values, rest)) = guess.check(map)
+    {
+        if let Some(slot) = slots.get_mut(guess.slot as usize) {
+            *slot = values;
+        }
+        (map, left) = (rest, later);
+    }
+    *position += guesses.len() - left.len();
+    map
 }
 
 /// A key and a value in any order, repeated or left out. Protobuf merges messages by joining their bytes.

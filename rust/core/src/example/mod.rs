@@ -3,6 +3,7 @@
 //! [`Locator`] finds the wanted features of a record without building a message. [`Message`] is the plain decoder: it
 //! serves surveys and error messages, and tests hold the fast path to its answers.
 
+mod entry;
 mod keys;
 mod locate;
 mod message;
@@ -11,7 +12,7 @@ mod values;
 pub mod varint;
 pub mod wire;
 
-pub use locate::{Locator, Map};
+pub use locate::{Hints, Locator, Map};
 pub use message::{Feature, Message};
 pub use survey::Survey;
 pub use values::{Kind, Reader, Values};

@@ -111,11 +111,11 @@ fn owned(values: Values<'_>) -> crate::Result<Feature> {
     })
 }
 
-fn fast(record: Padded<'_>, locator: &Locator) -> crate::Result<Message> {
+fn fast(record: Padded<'_>, locator: &Locator, hints: &mut Hints) -> crate::Result<Message> {
     let arena = Bump::new();
     let reader = Reader { arena: &arena, max_nesting: DEFAULT_MAX_NESTING };
     let (mut slots, mut message) = ([Values::MISSING; 2 * KEYS.len()], Message::default());
-    locator.locate(record, reader, &mut slots)?;
+    locator.locate(record, reader, hints, &mut slots)?;
     for (values, key) in slots.into_iter().zip(KEYS.iter().cycle()).filter(|(values, _)| values.kind != Kind::Missing) {
         if values.kind == Kind::Steps {
             let (steps, mut items) =
@@ -138,15 +138,18 @@ fn the_fast_path_agrees_with_the_plain_decoder() {
     for seed in 0..20_000 {
         let mut writer = Writer { dice: Dice(seed), rarity: [4, 30, 1000][seed as usize % 3] };
         let mut record = writer.record();
+        // The hints come from the record as it was, so that damage is met by guesses that nearly fit.
+        let (arena, mut hints) = (Bump::new(), Hints::default());
+        fast(Padded::join(&arena, &[&record]), &locator, &mut hints).unwrap();
         let damaged = seed % 2 == 1 && !record.is_empty();
         if damaged {
             let at = writer.dice.below(record.len());
             record[at] ^= 1 << writer.dice.below(8);
         }
-        let arena = Bump::new();
         let record = Padded::join(&arena, &[&record]);
         // The fast path may accept damage where it does not look, but must never misread what is valid.
-        let found = fast(record, &locator);
+        let found = fast(record, &locator, &mut hints);
+        assert_eq!(found.as_ref().ok(), fast(record, &locator, &mut Hints::unused()).as_ref().ok(), "seed {seed}");
         match Message::decode(record) {
             Ok(mut expected) => {
                 expected.features.retain(|key, _| KEYS.contains(&&key[..]));
@@ -163,12 +166,14 @@ fn every_varint_kernel_agrees_with_its_portable_twin() {
     let mut dice = Dice(1);
     for _ in 0..20_000 {
         let shortest = [0, 36, 43, 50, 57][dice.below(5)];
-        let values: Vec<i64> =
-            (0..dice.below(90)).map(|_| (dice.any() >> shortest.max(dice.below(64))) as i64).collect();
+        let values: Vec<i64> = (0..[1, dice.below(90)][dice.below(4).min(1)])
+            .map(|_| (dice.any() >> shortest.max(dice.below(64))) as i64)
+            .collect();
         let bytes: Vec<u8> = values.iter().flat_map(|&value| varint_bytes(value as u64)).collect();
         let memory = [&bytes[..], &dice.any().to_le_bytes().repeat(4)].concat();
         let packed = Padded::new(&memory, bytes.len());
         assert_eq!([varint::count(packed), varint::count_portable(packed)], [values.len(); 2]);
+        assert_eq!(varint::single(packed), values.first().copied().filter(|_| values.len() == 1));
         for decode in [varint::decode, varint::decode_portable] {
             let mut out = vec![0; values.len() + dice.below(10)];
             assert_eq!(decode(packed, &mut out), Some(values.len()));

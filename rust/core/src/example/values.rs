@@ -72,7 +72,7 @@ impl<'a> Values<'a> {
     }
 
     /// How many values there are, which must be of `kind`. An absent feature has none.
-    #[inline]
+    #[inline(always)]
     pub fn count(self, kind: Kind, max_nesting: usize) -> Result<usize> {
         match self.kind {
             Kind::Missing | Kind::Unset => Ok(0),
@@ -92,7 +92,7 @@ impl<'a> Values<'a> {
 
     /// Writes the values to the start of `out`, which has room for [`Values::count`] of them and is aligned for them.
     /// The rest of `out` is scratch space. Strings go to `text`.
-    #[inline]
+    #[inline(always)]
     pub fn write(self, out: &mut [u8], text: &mut Vec<u8>, max_nesting: usize) -> Result<()> {
         match self.kind {
             Kind::Missing | Kind::Unset | Kind::Steps => {}

@@ -46,13 +46,14 @@ pub fn varint(bytes: Padded<'_>) -> Result<(u64, Padded<'_>)> {
 /// for anything else, valid or not, which is then left to [`Fields`].
 #[inline(always)]
 pub fn delimited(bytes: Padded<'_>, tag: u8) -> Option<(Padded<'_>, Padded<'_>)> {
-    let [first, a, b, c, d, ..] = bytes.peek().map(usize::from);
+    let &[first, a, b, c, d, ..] = bytes.peek();
+    let group = |byte: u8, position: u32| usize::from(byte & 0x7f) << (7 * position);
     let (header, length) = match (a, b, c, d) {
-        _ if first != usize::from(tag) => return None,
-        (..0x80, ..) => (2, a),
-        (_, ..0x80, ..) => (3, a & 0x7f | b << 7),
-        (_, _, ..0x80, _) => (4, a & 0x7f | (b & 0x7f) << 7 | c << 14),
-        (.., ..0x80) => (5, a & 0x7f | (b & 0x7f) << 7 | (c & 0x7f) << 14 | d << 21),
+        _ if first != tag => return None,
+        (..0x80, ..) => (2, usize::from(a)),
+        (_, ..0x80, ..) => (3, group(a, 0) | group(b, 1)),
+        (_, _, ..0x80, _) => (4, group(a, 0) | group(b, 1) | group(c, 2)),
+        (.., ..0x80) => (5, group(a, 0) | group(b, 1) | group(c, 2) | group(d, 3)),
         _ => return None,
     };
     bytes.after(header)?.split_at(length)
@@ -68,6 +69,11 @@ impl<'a> Fields<'a> {
     #[inline]
     pub fn new(message: Padded<'a>, max_nesting: usize) -> Self {
         Self { rest: message, max_nesting }
+    }
+
+    #[inline]
+    pub fn rest(&self) -> Padded<'a> {
+        self.rest
     }
 
     /// The content of the next length-delimited field numbered 1: the next item of a list or a map.

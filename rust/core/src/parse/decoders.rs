@@ -13,14 +13,6 @@ use crate::process::lock;
 use crate::random::mix;
 use crate::{Error, Result};
 
-fn sample_bytes(sample: Sample) -> usize {
-    match sample {
-        Sample::U8 => 1,
-        Sample::U16 => 2,
-        Sample::F32 => 4,
-    }
-}
-
 pub struct Raw<'a> {
     pub cells: Cells<'a>,
     pub stored: DType,
@@ -99,7 +91,7 @@ impl Items for Raw<'_> {
             other => return Err(Error::invalid(format!("images are uint8, uint16 or float32, not {other}"))),
         };
         let (shape, seed) = (image_shape(&shape)?, self.seed(row));
-        let size = transform.shape(shape, seed)?.iter().product::<usize>() * sample_bytes(transform.dtype());
+        let size = transform.shape(shape, seed)?.iter().product::<usize>() * transform.dtype().size();
         Ok(transform.apply(bytes, sample, shape, seed, &mut out[..size])?)
     }
 }
@@ -160,7 +152,7 @@ impl Items for Image<'_> {
 
     fn write(&self, row: usize, out: &mut [u8], _: &mut Vec<u8>) -> Result<()> {
         let (encoded, seed, shape) = self.read(row)?;
-        let out = &mut out[..shape.iter().product::<usize>() * sample_bytes(self.decoder.transform.dtype())];
+        let out = &mut out[..shape.iter().product::<usize>() * self.decoder.transform.dtype().size()];
         let mut memo = self.cells.tile.rows[row].memo.map(lock);
         if let Some((_, pixels)) = memo.iter().flat_map(|memo| memo.iter()).find(|(own, _)| *own == self.cells.column) {
             out.copy_from_slice(pixels);

@@ -1,7 +1,7 @@
 //! Columns in which each record is one dense array: measure them, then write each into its place in the batch.
 
 use super::decoders::{Image, Raw, Tensor};
-use super::lists::{Fixed, List, Steps};
+use super::lists::{Fixed, List, Steps, fill_scalars};
 use super::pad::{self, Filler};
 use super::spec::{ColumnSpec, Layout, Source};
 use super::tile::{Cells, Fault, Outcome};
@@ -53,13 +53,16 @@ macro_rules! with_items {
 
 /// Writes a tile of a column whose shape is fixed, from row `first` of `array` on.
 pub fn fill(column: &ColumnSpec, cells: Cells<'_>, array: &mut Array, first: usize) -> Outcome<()> {
-    let size = array.data.len() / array.shape[0].max(1);
+    let size = array.shape[1..].iter().product::<usize>() * column.dtype.size();
     let (out, text) = (&mut array.data[first * size..][..cells.rows() * size], &mut array.text);
-    if matches!(column.source, Source::Fixed { .. }) && super::lists::fill_scalars(cells, column.dtype, out) {
+    if let Source::Fixed { default, .. } = &column.source
+        && size == column.dtype.size()
+        && fill_scalars(cells, column.dtype, default.as_ref(), out)
+    {
         return Ok(());
     }
     with_items!(column, cells, |items| (0..cells.rows())
-        .try_for_each(|row| items.write(row, &mut out[row * size..][..size], text).map_err(|e| Fault::at(row, e))))
+        .try_for_each(|row| items.write(row, &mut out[row * size..], text).map_err(|e| Fault::at(row, e))))
 }
 
 /// The column's array, and its lengths if the layout asks for them.

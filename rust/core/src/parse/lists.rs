@@ -1,36 +1,44 @@
 //! Dense items that are stored as lists of values.
 
 use bumpalo::Bump;
+use bytemuck::Pod;
 
 use super::dense::Items;
 use super::spec::Literal;
 use super::tile::{Cells, wrong_count};
 use crate::dtype::DType;
 use crate::example::{Kind, Reader, varint};
+use crate::padded::Padded;
 use crate::{Error, Result};
 
 /// The shortcut for one number a record. False if any row needs a closer look.
-pub fn fill_scalars(cells: Cells<'_>, dtype: DType, out: &mut [u8]) -> bool {
-    let mut usual = out.len() == cells.rows() * dtype.size();
+#[inline]
+pub fn fill_scalars(cells: Cells<'_>, dtype: DType, default: Option<&Literal>, out: &mut [u8]) -> bool {
+    let default = if let Some(Literal::Numbers(bytes)) = default { Some(&bytes[..]) } else { None };
     match dtype {
-        DType::Int64 if usual => {
-            for (row, out) in bytemuck::cast_slice_mut(out).iter_mut().enumerate() {
-                let values = cells.get(row);
-                let value = varint::single(values.data);
-                usual &= (values.kind == Kind::Int64) & value.is_some();
-                *out = value.unwrap_or(0);
-            }
+        DType::Int64 => fill_with(cells, Kind::Int64, default, out, varint::single),
+        DType::Float32 => {
+            fill_with(cells, Kind::Float, default, out, |data| (data.len() == 4).then(|| data.word() as u32))
         }
-        DType::Float32 if usual => {
-            for (row, out) in bytemuck::cast_slice_mut(out).iter_mut().enumerate() {
-                let values = cells.get(row);
-                usual &= (values.kind == Kind::Float) & (values.data.len() == 4);
-                *out = values.data.word() as u32;
-            }
-        }
-        _ => usual = false,
+        _ => false,
     }
-    usual
+}
+
+#[inline(always)]
+fn fill_with<T: Pod>(
+    cells: Cells<'_>,
+    kind: Kind,
+    default: Option<&[u8]>,
+    out: &mut [u8],
+    read: impl Fn(Padded<'_>) -> Option<T>,
+) -> bool {
+    let default = default.and_then(|bytes| bytemuck::try_pod_read_unaligned(bytes).ok());
+    bytemuck::cast_slice_mut(out).iter_mut().enumerate().all(|(row, out)| {
+        let values = cells.get(row);
+        let value =
+            if values.kind == kind { read(values.data) } else { default.filter(|_| values.kind == Kind::Missing) };
+        value.map(|value| *out = value).is_some()
+    })
 }
 
 pub struct Fixed<'a> {
@@ -65,7 +73,7 @@ impl Items for Fixed<'_> {
 }
 
 #[inline]
-fn decode_exactly(packed: crate::padded::Padded<'_>, count: usize, out: &mut [u8]) -> bool {
+fn decode_exactly(packed: Padded<'_>, count: usize, out: &mut [u8]) -> bool {
     let out = bytemuck::cast_slice_mut(out);
     match count {
         1 => varint::single(packed).map(|value| out[0] = value).is_some(),

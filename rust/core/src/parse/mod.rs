@@ -21,10 +21,10 @@ use self::spec::{ColumnSpec, Key, Layout, Size, Source, Spec};
 use self::tile::{Cells, Tile};
 use crate::array::{Array, Value};
 use crate::dtype::DType;
-use crate::example::{Locator, Map, Reader, Values};
+use crate::example::{Hints, Locator, Map, Reader, Values};
 
 /// Fixed shapes are parsed this many bytes of records at a time, so that the columns find them still in cache.
-const TILE_BYTES: usize = 24 << 10;
+const TILE_BYTES: usize = 48 << 10;
 
 pub struct Parser {
     spec: Spec,
@@ -89,7 +89,7 @@ impl Parser {
             let array = Array::new(column.dtype, [&[rows], &shape[..]].concat(), self.spec.max_batch_bytes);
             values.push(Value::Dense(array.map_err(|error| error.in_feature(&column.key))?));
         }
-        Ok(Batch { parser: self, rows, added: 0, values, padding: Vec::new() })
+        Ok(Batch { parser: self, rows, added: 0, values, padding: Vec::new(), hints: hints_for(rows) })
     }
 
     pub fn parse(&self, rows: &[Row<'_>]) -> Outcome<Vec<Value>> {
@@ -101,7 +101,7 @@ impl Parser {
     /// Each row's size on the axis that the spec buckets by.
     pub fn bucket_lengths(&self, rows: &[Row<'_>]) -> Outcome<Vec<usize>> {
         let arena = Bump::new();
-        self.measure_for_bucket(&self.locate(rows, &arena, &mut Vec::new())?)
+        self.measure_for_bucket(&self.locate(rows, &arena, &mut hints_for(rows.len()), &mut Vec::new())?)
     }
 
     fn measure_for_bucket(&self, tile: &Tile<'_>) -> Outcome<Vec<usize>> {
@@ -114,12 +114,22 @@ impl Parser {
         lengths.map_err(|fault| fault.in_feature(&column.key))
     }
 
-    fn locate<'a>(&'a self, rows: &'a [Row<'a>], arena: &'a Bump, slots: &'a mut Vec<Values<'a>>) -> Outcome<Tile<'a>> {
+    fn locate<'a>(
+        &'a self,
+        rows: &'a [Row<'a>],
+        arena: &'a Bump,
+        hints: &mut Hints,
+        slots: &'a mut Vec<Values<'a>>,
+    ) -> Outcome<Tile<'a>> {
         let (width, max_nesting) = (self.keys.len(), self.spec.max_nesting);
         slots.resize(rows.len() * width, Values::MISSING);
         for (index, row) in rows.iter().enumerate() {
-            let located =
-                self.locator.locate(row.data, Reader { arena, max_nesting }, &mut slots[index * width..][..width]);
+            let located = self.locator.locate(
+                row.data,
+                Reader { arena, max_nesting },
+                hints,
+                &mut slots[index * width..][..width],
+            );
             located.map_err(|error| Fault::at(index, error))?;
         }
         Ok(Tile { rows, slots, keys: &self.keys, max_nesting, max_bytes: self.spec.max_batch_bytes })
@@ -150,6 +160,7 @@ pub struct Batch<'p> {
     added: usize,
     values: Vec<Value>,
     padding: Vec<u8>,
+    hints: Hints,
 }
 
 impl Batch<'_> {
@@ -172,7 +183,7 @@ impl Batch<'_> {
 
     fn fill(&mut self, rows: &[Row<'_>]) -> Outcome<()> {
         let (parser, arena, mut slots) = (self.parser, Bump::new(), Vec::new());
-        let tile = parser.locate(rows, &arena, &mut slots)?;
+        let tile = parser.locate(rows, &arena, &mut self.hints, &mut slots)?;
         for (index, (column, value)) in parser.spec.columns.iter().zip(&mut self.values).enumerate() {
             let filled = dense::fill(column, parser.cells(&tile, index), value.values_mut(), self.added);
             filled.map_err(|fault| fault.in_feature(&column.key))?;
@@ -182,7 +193,7 @@ impl Batch<'_> {
 
     fn build(&mut self, rows: &[Row<'_>]) -> Outcome<()> {
         let (parser, arena, mut slots) = (self.parser, Bump::new(), Vec::new());
-        let tile = parser.locate(rows, &arena, &mut slots)?;
+        let tile = parser.locate(rows, &arena, &mut self.hints, &mut slots)?;
         let bound = parser.bucket_bound(&tile)?;
         for (index, column) in parser.spec.columns.iter().enumerate() {
             let cells = parser.cells(&tile, index);
@@ -227,6 +238,10 @@ impl Batch<'_> {
         }
         Ok(self.values)
     }
+}
+
+fn hints_for(rows: usize) -> Hints {
+    if rows < 8 { Hints::unused() } else { Hints::default() }
 }
 
 fn keys_of(column: &ColumnSpec) -> impl Iterator<Item = (Map, Key)> {

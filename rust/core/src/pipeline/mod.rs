@@ -33,6 +33,7 @@ use crate::buffer::PoolLease;
 
 /// One pass over a plan.
 pub struct Pipeline {
+    plan: Plan,
     root: Input,
     skipped: Vec<Skipped>,
     // After `root`, so that the stages have let go of their tasks when the threads are waited for.
@@ -49,7 +50,7 @@ impl Pipeline {
             let state = state.map(|state| saved::load(state, &context, host)).transpose()?;
             context.build(plan, Resume::new(state, host))
         })?;
-        Ok(Self { root, skipped: Vec::new(), workers, _pool: PoolLease::take() })
+        Ok(Self { plan: Arc::clone(plan), root, skipped: Vec::new(), workers, _pool: PoolLease::take() })
     }
 
     /// The next element, which may be up to `most` records in a run. Every error but an interruption is final.
@@ -78,7 +79,7 @@ impl Pipeline {
 
     /// The position after the last element delivered, as JSON.
     pub fn save(&self) -> Result<String> {
-        saved::dump(&self.root.save())
+        saved::dump(&self.root.save(), &self.plan)
     }
 
     /// Ends the threads and closes the files. The position can still be saved.

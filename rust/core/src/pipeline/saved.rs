@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::element::{Element, Recipe};
-use super::plan::{Context, Plan, Scope, Site};
+use super::plan::{Context, Node, Plan, Scope, Site};
 use super::records::{Data, Member, Origin, Records};
 use super::stage::{Host, State};
 use super::work::Event;
@@ -56,20 +56,34 @@ fn preorder(plan: &Plan) -> Vec<&Plan> {
     std::iter::once(plan).chain(plan.inputs().iter().flat_map(preorder)).collect()
 }
 
-pub fn dump(state: &State) -> Result<String> {
+fn number_in(plan: &Plan, site: &Site) -> Option<usize> {
+    preorder(plan).iter().position(|node| Arc::ptr_eq(node, &site.node))
+}
+
+/// The number in `plan` of a site of another plan, which filled a cache that the two share. Below it they are alike.
+fn number_through_cache(plan: &Plan, site: &Site) -> Option<usize> {
+    preorder(&site.scope.plan).into_iter().find_map(|theirs| {
+        let Node::Cache { store, .. } = &**theirs else { return None };
+        let shares = |ours: &Plan| matches!(&**ours, Node::Cache { store: own, .. } if own.ptr_eq(store));
+        Some(preorder(plan).into_iter().position(shares)? + number_in(theirs, site)?)
+    })
+}
+
+pub fn dump(state: &State, plan: &Plan) -> Result<String> {
     let document = Document { scopes: Vec::new(), files: Vec::new(), records: Vec::new(), root: Stage::default() };
-    let mut writer = Writer { document, scopes: HashMap::new(), files: HashMap::new() };
+    let mut writer = Writer { plan, document, scopes: HashMap::new(), files: HashMap::new() };
     writer.document.root = writer.stage(state);
     serde_json::to_string(&writer.document).map_err(|error| Error::invalid(error.to_string()))
 }
 
-struct Writer {
+struct Writer<'a> {
+    plan: &'a Plan,
     document: Document,
     scopes: HashMap<*const Scope, usize>,
     files: HashMap<(Place, usize), usize>,
 }
 
-impl Writer {
+impl Writer<'_> {
     fn stage(&mut self, state: &State) -> Stage {
         let held = state.held.iter().map(|recipe| self.item(recipe)).collect();
         Stage(state.numbers.clone(), held, state.inputs.iter().map(|input| self.stage(input)).collect())
@@ -103,8 +117,10 @@ impl Writer {
     }
 
     fn place(&mut self, site: &Site) -> Place {
-        let node = preorder(&site.scope.plan).iter().position(|node| Arc::ptr_eq(node, &site.node)).unwrap_or(0);
-        let Some((parent, element)) = &site.scope.parent else { return (0, node) };
+        let node = number_in(&site.scope.plan, site).unwrap_or(0);
+        let Some((parent, element)) = &site.scope.parent else {
+            return (0, number_through_cache(self.plan, site).unwrap_or(node));
+        };
         if !self.scopes.contains_key(&Arc::as_ptr(&site.scope)) {
             let entry = (self.place(parent), self.item(element));
             self.document.scopes.push(entry);

@@ -51,10 +51,10 @@ impl Workers {
         Owner(Arc::new(Self { threads: threads.max(1), stop, reads_pipe, pools, live, handles }))
     }
 
-    pub fn thread(&self, body: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    pub fn thread(&self, name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
         let live = Arc::clone(&self.live);
         let mut count = lock(&self.live.state);
-        let handle = std::thread::Builder::new().name("tfrio".into()).spawn(move || {
+        let handle = std::thread::Builder::new().name(format!("tfrio-{name}")).spawn(move || {
             body();
             live.update(|count| *count -= 1);
         })?;
@@ -67,7 +67,7 @@ impl Workers {
 
     pub fn new_pool(&self, threads: usize) -> Result<Arc<ThreadPool>> {
         let builder =
-            ThreadPoolBuilder::new().num_threads(threads).spawn_handler(|thread| self.thread(|| thread.run()));
+            ThreadPoolBuilder::new().num_threads(threads).spawn_handler(|thread| self.thread("work", || thread.run()));
         builder.build().map(Arc::new).map_err(|error| Error::exhausted(format!("cannot start threads: {error}")))
     }
 

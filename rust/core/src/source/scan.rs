@@ -146,7 +146,14 @@ impl Scanner {
             }
             Some(length) if length > limit => {
                 let reason = format!("the record claims {length} bytes, more than max_record_bytes={limit}");
-                return self.resynchronise(Error::data_loss(reason));
+                let (error, size) = (Error::data_loss(reason), length.saturating_add(OVERHEAD as u64));
+                if !matches!(self.content, Content::Plain(_)) || size > self.remaining() - self.at as u64 {
+                    return self.resynchronise(error);
+                }
+                // The length is good, so the record is passed over unread.
+                self.add_gap(self.offset(), Some(size), error);
+                self.at += size as usize;
+                return true;
             }
             Some(length) => (length as usize).saturating_add(OVERHEAD),
         };
@@ -171,7 +178,8 @@ impl Scanner {
 
     /// Goes to the next record after a bad header.
     fn resynchronise(&mut self, error: Error) -> bool {
-        let (from, limit) = (self.offset(), self.options.max_record_bytes.min(self.remaining()));
+        // Counted from the damage, so that what is found does not depend on where the chunk starts.
+        let (from, limit) = (self.offset(), self.options.max_record_bytes.min(self.remaining() - self.at as u64));
         if !self.options.skip {
             self.add_gap(from, None, error);
             return true;
@@ -206,8 +214,18 @@ impl Scanner {
         let claimed = lengths.next()?;
         let length = lengths.next().unwrap_or(claimed);
         let size = (length <= LONGEST_GUESS).then(|| length as usize + OVERHEAD)?;
+        // Reading far ahead for each of many wrong guesses would make the search quadratic.
+        if length == claimed && size > SEARCH_BYTES && !self.may_end_a_record(self.offset() + size as u64) {
+            return None;
+        }
         let intact = |scanner: &Self| framing::data_is_intact(&scanner.chunk.buffer[scanner.at..][..size]);
         (self.fill(self.at + size) && (length != claimed || intact(self))).then_some(size)
+    }
+
+    /// False if a look at `offset` shows neither a header nor the end. A stream cannot be looked into.
+    fn may_end_a_record(&self, offset: u64) -> bool {
+        let (Content::Plain(file), mut header) = (&self.content, [0; HEADER]) else { return true };
+        offset == file.size() || (file.read_exact_at(&mut header, offset).is_ok() && framing::length(&header).is_some())
     }
 
     /// Ends the file, with the input's own failure if it had one.

@@ -3,6 +3,7 @@
 //! Each step decodes the values that *start* in its eight bytes, so no step waits to learn where the last one ended.
 
 use std::arch::x86_64::*;
+use std::mem::MaybeUninit;
 
 use crate::padded::Padded;
 
@@ -68,33 +69,37 @@ fn decode(mut packed: Padded<'_>, out: &mut [i64]) -> Option<usize> {
     }
     let (mut count, mut carry) = (0, 1);
     while !packed.is_empty() {
-        let length = packed.len().min(32);
-        let ends = u64::from(ends(packed));
-        let starts = (ends << 1 | carry) & ((1 << length) - 1);
-        let memory = packed.with_padding();
+        let (ends, length) = (u64::from(ends(packed)), packed.len().min(32));
+        let starts = ((ends << 1 | carry) & ((1 << length) - 1)) as u32;
+        let (input, found) = (packed.with_padding(), starts.count_ones() as usize);
+        let mut spill = MaybeUninit::<[i64; 32]>::uninit();
+        let room = out.get_mut(count..).filter(|room| room.len() >= found)?;
+        let direct = room.len() >= 32;
+        let target: *mut i64 = if direct { room.as_mut_ptr() } else { spill.as_mut_ptr().cast() };
         let mut too_long = _mm256_setzero_si256();
-        for step in 0..length.div_ceil(8) {
-            let starts = (starts >> (8 * step)) as u8;
-            let found = starts.count_ones() as usize;
-            let values = gather(bytemuck::pod_read_unaligned(&memory[8 * step..][..16]), starts, &mut too_long);
-            let out = &mut out[count..];
-            match out.first_chunk_mut() {
-                Some(eight) => *eight = values,
-                None => out.get_mut(..found)?.copy_from_slice(&values[..found]),
-            }
-            count += found;
+        for step in 0..4 {
+            let before = (starts & ((1 << (8 * step)) - 1)).count_ones() as usize;
+            // A step past the list's end has no starts, so it may read any bytes.
+            let bytes = bytemuck::pod_read_unaligned(&input[(8 * step).min(length)..][..16]);
+            let values = gather(bytes, (starts >> (8 * step)) as u8, &mut too_long);
+            // SAFETY: at most 24 values come before these 8, and `target` has room for 32.
+            unsafe { target.add(before).cast::<[__m256i; 2]>().write_unaligned(values) };
         }
         if _mm256_testz_si256(too_long, too_long) == 0 {
             return None;
         }
-        (carry, packed) = (ends >> 31, packed.after(length)?);
+        if !direct {
+            // SAFETY: the steps wrote the first `found` values of `spill`, and `room` has that many.
+            unsafe { target.copy_to_nonoverlapping(room.as_mut_ptr(), found) };
+        }
+        (count, carry, packed) = (count + found, ends >> 31, packed.after(length)?);
     }
     Some(count)
 }
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn gather(bytes: __m128i, starts: u8, too_long: &mut __m256i) -> [i64; 8] {
+fn gather(bytes: __m128i, starts: u8, too_long: &mut __m256i) -> [__m256i; 2] {
     let shuffle = bytemuck::pod_read_unaligned(&GATHER[usize::from(starts)]);
     let lanes = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(bytes), shuffle);
     let high_bits = _mm256_set1_epi8(i8::MIN);
@@ -105,5 +110,5 @@ fn gather(bytes: __m128i, starts: u8, too_long: &mut __m256i) -> [i64; 8] {
     let pairs = _mm256_maddubs_epi16(_mm256_set1_epi16(0x8001_u16 as i16), _mm256_andnot_si256(high_bits, own));
     let values = _mm256_madd_epi16(pairs, _mm256_set1_epi32(0x4000_0001));
     let halves = [_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1)];
-    bytemuck::cast([_mm256_cvtepu32_epi64(halves[0]), _mm256_cvtepu32_epi64(halves[1])])
+    [_mm256_cvtepu32_epi64(halves[0]), _mm256_cvtepu32_epi64(halves[1])]
 }

@@ -3,7 +3,6 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 
-use super::wire;
 use crate::padded::Padded;
 
 const CONTINUATION: u64 = 0x8080_8080_8080_8080;
@@ -42,28 +41,43 @@ pub fn decode_portable(mut packed: Padded<'_>, out: &mut [i64]) -> Option<usize>
     Some(count)
 }
 
-/// The value of a list that holds exactly one.
+/// The value of a list that holds exactly one. Only a value of more than eight bytes takes a branch.
 #[inline(always)]
 pub fn single(packed: Padded<'_>) -> Option<i64> {
-    first(packed).filter(|(_, rest)| rest.is_empty()).map(|(value, _)| value)
+    /// For one to eight bytes: their bits, and the continuation bits that they must have.
+    static FORMS: [(u64, u64); 8] = {
+        let (mut forms, mut index) = ([(0, 0); 8], 0);
+        while index < 8 {
+            let bits = u64::MAX >> (56 - 8 * index);
+            (forms[index], index) = ((bits, bits >> 8 & CONTINUATION), index + 1);
+        }
+        forms
+    };
+    let Some((bits, continuation)) = FORMS.get(packed.len().wrapping_sub(1)) else {
+        return first(packed).filter(|(_, rest)| rest.is_empty()).map(|(value, _)| value);
+    };
+    let groups = (packed.word() & bits) ^ continuation;
+    (groups & CONTINUATION == 0).then_some(squeeze(groups) as i64)
 }
 
-/// Up to eight bytes take no branch on their length.
 #[inline(always)]
 fn first(packed: Padded<'_>) -> Option<(i64, Padded<'_>)> {
     let word = packed.word();
     let ends = !word & CONTINUATION;
-    if ends == 0 {
-        let (high, rest) = wire::varint(packed.after(8)?).ok().filter(|(_, rest)| packed.len() - rest.len() <= 10)?;
-        return Some(((squeeze(word) | high << 56) as i64, rest));
+    if ends != 0 {
+        let groups = word & (ends - 1) & !CONTINUATION;
+        return Some((squeeze(groups) as i64, packed.after(ends.trailing_zeros() as usize / 8 + 1)?));
     }
-    Some((squeeze(word & (ends ^ (ends - 1))) as i64, packed.after(ends.trailing_zeros() as usize / 8 + 1)?))
+    // Hashes are nine or ten bytes long at random, so the two are not told apart by a branch.
+    let (ninth, tenth) = (u64::from(packed.peek()[8]), u64::from(packed.peek()[9]));
+    let value = squeeze(word & !CONTINUATION) | (ninth & 0x7f) << 56 | (tenth & ninth >> 7) << 63;
+    packed.after(9 + (ninth >> 7) as usize).filter(|_| ninth & tenth < 0x80).map(|rest| (value as i64, rest))
 }
 
-/// Joins the low seven bits of each byte.
+/// Joins bytes of seven bits each.
 #[inline(always)]
-fn squeeze(word: u64) -> u64 {
-    let pairs = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
-    let quads = pairs & 0x0000_3fff_0000_3fff | (pairs & 0x3fff_0000_3fff_0000) >> 2;
-    quads & 0x0fff_ffff | quads >> 32 << 28
+fn squeeze(groups: u64) -> u64 {
+    let pairs = groups - (groups >> 1 & 0x3f80_3f80_3f80_3f80);
+    let quads = pairs - 3 * (pairs >> 2 & 0x0fff_c000_0fff_c000);
+    u64::from(quads as u32) | quads >> 32 << 28
 }

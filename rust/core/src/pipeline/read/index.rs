@@ -8,6 +8,7 @@ use crate::framing::{self, HEADER, OVERHEAD};
 use crate::pipeline::plan::{Access, Files, Node};
 use crate::pipeline::records::Records;
 use crate::pipeline::stage::{Host, Skipped};
+use crate::pipeline::workers::{Lane, Workers};
 use crate::pipeline::{Element, Pipeline};
 use crate::source::{InOrder, Medium, Opened, ReadAt, Storage};
 use crate::{Error, Result};
@@ -53,12 +54,7 @@ impl Index {
         threads: usize,
         host: &dyn Host,
     ) -> Result<Self> {
-        let mut parts = Vec::new();
-        for (number, storage) in files.storages.iter().enumerate() {
-            host.poll()?;
-            let saved = saved.get(number).and_then(Option::as_deref);
-            parts.push(saved.and_then(|saved| Part::read(saved, &**storage, files.options.max_record_bytes)));
-        }
+        let parts = Part::read_all(files, saved, threads, host)?;
         let trusted: Vec<bool> = parts.iter().map(Option::is_some).collect();
         let mut parts: Vec<Part> = parts.into_iter().map(Option::unwrap_or_default).collect();
 
@@ -129,6 +125,23 @@ impl Part {
         let next = after.first().filter(|gap| gap.position == position + 1);
         let (offset, end) = (self.offsets[position], next.map_or(self.offsets[position + 1], |gap| gap.previous_end));
         Entry { ordinal, offset, len: end - offset - OVERHEAD as u64 }
+    }
+
+    /// Each file's saved index, where it has one that fits.
+    fn read_all(
+        files: &Files,
+        saved: &[Option<Arc<dyn Storage>>],
+        threads: usize,
+        host: &dyn Host,
+    ) -> Result<Vec<Option<Self>>> {
+        let (workers, limit) = (Workers::new(threads), files.options.max_record_bytes);
+        let start = |(number, storage): (usize, &Arc<dyn Storage>)| {
+            let (saved, storage) = (saved.get(number)?.clone()?, Arc::clone(storage));
+            let lane = Lane::for_medium(storage.medium(), Lane::Fetch);
+            Some(workers.spawn(lane, move || Ok(Self::read(&*saved, &*storage, limit))))
+        };
+        let tasks: Vec<_> = files.storages.iter().enumerate().map(start).collect();
+        tasks.into_iter().map(|task| task.map_or(Ok(None), |task| task.wait(host))).collect()
     }
 
     /// A saved index, if its frames tile the file and agree with the headers that are looked at. Each header is checked

@@ -56,7 +56,7 @@ impl Ranges {
     /// What starts at `offset`.
     pub fn next(&mut self, offset: u64, host: &dyn Host) -> Result<Piece> {
         loop {
-            while self.pending.pop_front_if(|(range, _)| range.end <= offset).is_some() {}
+            self.pending.drain(..self.pending.partition_point(|(range, _)| range.end <= offset));
             if offset >= self.file.size() {
                 return Ok(Piece::Chunk(Chunk { covers: offset..offset, last: true, ..Chunk::default() }));
             }
@@ -99,8 +99,7 @@ impl Ranges {
         loop {
             let (start, aligned) = self.pending.back().map_or((offset, true), |(range, _)| (range.end, self.aligned));
             // Huge records still get two at a time, so that one is read while the other is used.
-            let full =
-                start - offset >= self.window.budget as u64 && self.pending.len() >= 1 + usize::from(self.is_large());
+            let full = start - offset >= self.window.budget as u64 && self.pending.len() > usize::from(self.is_large());
             if start >= self.file.size() || full || self.defers() || (self.is_large() && !aligned) {
                 return;
             }

@@ -17,8 +17,9 @@ use crate::pipeline::workers::{Lane, Monitor, Task, Workers, guarded};
 use crate::process::lock;
 use crate::{Error, ErrorKind, Result};
 
-/// A group is about this much work, which makes waking a thread for it cheap in comparison.
-const GROUP_BYTES: usize = 1 << 20;
+/// Groups start small, for a quick first result, and grow until waking a thread for one is cheap in comparison.
+const FIRST_GROUP_BYTES: usize = 256 << 10;
+const GROUP_BYTES: usize = 4 << 20;
 /// The most that may be in flight for each thread, unless that is less than two groups.
 const BYTES_PER_THREAD: usize = 48 << 20;
 /// What a reference to a record costs.
@@ -63,6 +64,8 @@ struct Feed {
     own_pool: Option<Arc<ThreadPool>>,
     elements: Vec<Element>,
     bytes: usize,
+    /// When the group is full.
+    enough: usize,
     skipped: Vec<Skipped>,
     /// Records still to pull before a checkpoint costs little in comparison.
     until_checkpoint: usize,
@@ -71,7 +74,7 @@ struct Feed {
 impl Feed {
     fn next_group(&mut self, host: &dyn Host) -> Result<Group> {
         let mut end = None;
-        while self.bytes < GROUP_BYTES && end.is_none() {
+        while self.bytes < self.enough && end.is_none() {
             let most = if matches!(self.site.work(), Work::Call { .. }) { 1 } else { 1024 };
             match self.input.next(&mut Pull { host, skipped: &mut self.skipped }, most) {
                 Ok(Some(element)) => self.add(element),
@@ -80,6 +83,7 @@ impl Feed {
                 Err(error) => end = Some(Err(error)),
             }
         }
+        self.enough = crate::knob("GROUP", GROUP_BYTES).min(2 * self.enough);
         let checkpoint = (self.until_checkpoint == 0).then(|| self.input.save());
         self.until_checkpoint += checkpoint.as_ref().map_or(0, State::weight);
         let (elements, site, workers) =
@@ -113,7 +117,7 @@ impl Feed {
         };
         self.bytes = self.bytes.saturating_add(stored + records * RECORD_BYTES).saturating_add(expected);
         if alone || self.workers.reads_pipe.load(Ordering::Relaxed) {
-            self.bytes = self.bytes.max(GROUP_BYTES);
+            self.bytes = self.bytes.max(self.enough);
         }
         self.until_checkpoint = self.until_checkpoint.saturating_sub(records);
         self.elements.push(element);
@@ -177,11 +181,21 @@ impl Ahead {
             Work::Call { threads, .. } => Limit { groups: 2 * threads, bytes: usize::MAX },
             _ => {
                 let threads = workers.threads.div_ceil(context.width);
-                Limit { groups: 3 * threads + 2, bytes: BYTES_PER_THREAD * threads }
+                Limit { groups: crate::knob("GROUPS", 3 * threads + 2), bytes: BYTES_PER_THREAD * threads }
             }
         };
         let (own_pool, elements, bytes, skipped, until_checkpoint) = Default::default();
-        let feed = Some(Feed { input, site, workers, own_pool, elements, bytes, skipped, until_checkpoint });
+        let feed = Some(Feed {
+            input,
+            site,
+            workers,
+            own_pool,
+            elements,
+            bytes,
+            enough: FIRST_GROUP_BYTES,
+            skipped,
+            until_checkpoint,
+        });
         let (queue, awaited, events, upcoming, since) = Default::default();
         Ok(Self { feed, background, limit, queue, awaited, events, upcoming, checkpoint, since })
     }
@@ -189,7 +203,7 @@ impl Ahead {
     fn top_up(&mut self, host: &dyn Host) -> Result<()> {
         if let Some(feed) = self.feed.take_if(|_| self.background) {
             let (workers, queue, limit) = (Arc::clone(&feed.workers), Arc::clone(&self.queue), self.limit);
-            workers.thread(move || feed.run(&queue, limit))?;
+            workers.thread("order", move || feed.run(&queue, limit))?;
         }
         // Beyond the first two groups, pulling more must not hold up a result that is ready.
         let wanted = |queue: &Queue, added: usize| {

@@ -1,0 +1,65 @@
+# Each target sets up what it needs. The machine must have Python 3.11 or later, and Rust.
+PYTHON ?= python3
+VENV := .venv
+FRAMEWORKS := .venv-frameworks
+INSTALL := $(VENV)/bin/uv pip install --quiet --native-tls
+NATIVE := python/tfrio/_native.abi3.so
+RUST := Cargo.toml Cargo.lock $(shell find rust/bindings rust/core rust/image -name '*.rs' -o -name Cargo.toml)
+BENCHES ?= yardstick/run.py "yardstick/run.py --compat" yardstick/costs.py peers.py variants.py scaling.py training.py \
+	cli.py limits.py
+
+.PHONY: demo test test-frameworks test-install lint bench clean
+
+demo: $(NATIVE)
+	$(VENV)/bin/python examples/demo.py $(FILES)
+
+test: $(NATIVE) $(VENV)/.test
+	cargo test --quiet -p tfrio-core -p tfrio-image
+	$(VENV)/bin/pytest --quiet --ignore tests/frameworks
+
+test-frameworks: $(NATIVE) $(FRAMEWORKS)/.frameworks
+	command -v chromium >/dev/null || (apt-get update -qq && apt-get install -qq --yes chromium)
+	$(FRAMEWORKS)/bin/python -m pytest --quiet tests/frameworks
+
+test-install: $(VENV)/.base
+	$(VENV)/bin/python tests/check_install.py
+
+lint: $(NATIVE) $(VENV)/.lint
+	cargo fmt --all --check
+	cargo fmt --manifest-path rust/fuzz/Cargo.toml --check
+	cargo clippy --quiet --workspace --all-targets -- --deny warnings
+	cargo clippy --quiet --manifest-path rust/fuzz/Cargo.toml --target-dir target -- --deny warnings
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	$(VENV)/bin/python -m mypy.stubtest tfrio._native
+
+bench: $(NATIVE) $(FRAMEWORKS)/.frameworks
+	$(INSTALL) --python $(FRAMEWORKS)/bin/python --group bench
+	cargo bench --quiet -p tfrio-core
+	missed=0; for script in $(BENCHES); do $(FRAMEWORKS)/bin/python benches/$$script || missed=1; done; exit $$missed
+
+clean:
+	rm -rf $(VENV) $(FRAMEWORKS) $(NATIVE) build dist target rust/fuzz/target
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet maturin uv
+	touch $@
+
+$(NATIVE): $(RUST) $(VENV)/.base
+	VIRTUAL_ENV=$(abspath $(VENV)) $(VENV)/bin/maturin develop --quiet --release
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base
+	$(INSTALL) --python $(VENV)/bin/python --group $*
+	touch $@
+
+# conda-forge's torch is a tenth the size of the default wheel, so it is used where micromamba is at hand.
+$(FRAMEWORKS)/.frameworks: $(VENV)/.base
+	test -d $(FRAMEWORKS) || if command -v micromamba >/dev/null; \
+		then micromamba create --quiet --yes --prefix $(abspath $(FRAMEWORKS)) --channel conda-forge python=3.11 pytorch-cpu; \
+		else $(PYTHON) -m venv $(FRAMEWORKS); fi
+	$(INSTALL) --python $(FRAMEWORKS)/bin/python --group frameworks
+	$(FRAMEWORKS)/bin/python -c 'import site; print("$(abspath python)", file=open(site.getsitepackages()[0] + "/tfrio.pth", "w"))'
+	touch $@

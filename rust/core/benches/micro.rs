@@ -1,0 +1,99 @@
+//! Micro-benchmarks of the core, on one thread: `cargo bench -p tfrio-core`.
+
+use std::hint::black_box;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use tfrio_core::example::{Message, varint};
+use tfrio_core::padded::{PAD, Padded};
+use tfrio_core::parse::{Parser, Row};
+use tfrio_core::random::mix;
+use tfrio_core::source::{Content, ReadOptions, Scanner};
+use tfrio_core::{checksum, framing};
+
+/// Prints the best rate of many short runs. One call of `work` handles `amount` units.
+fn report<T>(name: &str, amount: usize, unit: &str, mut work: impl FnMut() -> T) {
+    let (began, mut best) = (Instant::now(), Duration::MAX);
+    while began.elapsed() < Duration::from_millis(200) {
+        let start = Instant::now();
+        black_box(work());
+        best = best.min(start.elapsed());
+    }
+    println!("{name:<44}{:>10.1} M{unit}/s", amount as f64 / best.as_secs_f64() / 1e6);
+}
+
+fn varint_bytes(value: u64) -> Vec<u8> {
+    let groups = (64 - value.leading_zeros()).div_ceil(7).max(1);
+    (0..groups).map(|group| (value >> (7 * group)) as u8 & 0x7f | u8::from(group + 1 < groups) << 7).collect()
+}
+
+fn field(tag: u8, content: &[u8]) -> Vec<u8> {
+    [&[tag], &varint_bytes(content.len() as u64)[..], content].concat()
+}
+
+fn checksums() {
+    let data: Vec<u8> = (0..1 << 18).map(|index| mix(0, index) as u8).collect();
+    for length in [64, 1024, 65_536] {
+        for backend in checksum::backends() {
+            let work = || data.chunks(length).fold(0, |sum, chunk| sum ^ (backend.crc32c)(chunk));
+            report(&format!("crc32c, {}, {length} bytes", backend.name), data.len(), "B", work);
+        }
+    }
+}
+
+fn frames() {
+    for length in [100, 1000] {
+        let mut file = Vec::new();
+        (0..(512 << 10) / length).for_each(|_| framing::append(&mut file, &vec![7; length]));
+        let (size, file) = (file.len(), Arc::new(file));
+        let work = || Scanner::new(Content::Plain(file.clone()), ReadOptions::default(), 0).range(size, 0, true);
+        report(&format!("copy, frame and check, {length} bytes"), size, "B", work);
+    }
+}
+
+fn varints() {
+    for bits in [7, 15, 64] {
+        let value = |index| mix(1, index) >> (64 - bits) >> (mix(2, index) % bits);
+        let mut bytes: Vec<u8> = (0..4096).flat_map(|index| varint_bytes(value(index))).collect();
+        bytes.extend([0; PAD]);
+        let (packed, mut out) = (Padded::new(&bytes, bytes.len() - PAD), vec![0; 4096]);
+        report(&format!("varints of up to {bits} bits"), 4096, " values", || varint::decode(packed, &mut out));
+        report("  portable", 4096, " values", || varint::decode_portable(packed, &mut out));
+    }
+}
+
+fn parsing() {
+    let keys: Vec<String> = (0..40).map(|number| format!("feature-number-{number}")).collect();
+    let fixed = json!({"fixed": {"shape": [], "default": null, "unset_is_missing": true}});
+    let column = |key: &String| {
+        json!({"key": key.as_bytes(), "in_lists": false, "dtype": "int64", "source": fixed, "layout": "stack",
+               "casts": [], "length_casts": []})
+    };
+    let spec = json!({
+        "columns": keys.iter().map(column).collect::<Vec<_>>(), "single": false, "exhaustive": false,
+        "mark_padding": false, "stacks": [], "bucket": null, "max_batch_bytes": 1 << 30, "max_nesting": 100,
+    });
+    let parser = Parser::new(serde_json::from_value(spec).expect("a valid spec"));
+    for (order, stride) in [("in one order", 0), ("in changing order", 7)] {
+        let record = |row: usize| {
+            let entry = |(key, index): (&String, u64)| {
+                let feature = field(0x1a, &field(0x0a, &varint_bytes(mix(row as u64, index) >> 44)));
+                field(0x0a, &[field(0x0a, key.as_bytes()), field(0x12, &feature)].concat())
+            };
+            let entries: Vec<u8> = keys.iter().cycle().skip(row * stride % 40).zip(0..40).flat_map(entry).collect();
+            [field(0x0a, &entries), vec![0; PAD]].concat()
+        };
+        let records: Vec<Vec<u8>> = (0..256).map(record).collect();
+        let rows: Vec<Row<'_>> = records.iter().map(|data| Row::new(Padded::new(data, data.len() - PAD), 0)).collect();
+        report(&format!("parse 40 scalars {order}"), rows.len(), " records", || parser.parse(&rows).is_ok());
+        report("  plain decoder", rows.len(), " records", || rows.iter().all(|row| Message::decode(row.data).is_ok()));
+    }
+}
+
+fn main() {
+    checksums();
+    frames();
+    varints();
+    parsing();
+}
