@@ -1,0 +1,5 @@
+"""The `tfrio` command."""
+
+from tfrio.cli.run import main
+
+__all__ = ["main"]

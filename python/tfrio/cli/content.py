@@ -1,0 +1,62 @@
+"""What a string of bytes looks like."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from typing import NamedTuple
+
+import tfrio
+
+IMAGES = ("JPEG", "PNG")
+
+# TensorFlow's `DataType` numbers.
+_TENSOR_DTYPES = {
+    1: "float32",
+    2: "float64",
+    3: "int32",
+    4: "uint8",
+    5: "int16",
+    6: "int8",
+    7: "string",
+    8: "complex64",
+    9: "int64",
+    10: "bool",
+    17: "uint16",
+    18: "complex128",
+    19: "float16",
+    22: "uint32",
+    23: "uint64",
+}
+# A tensor may claim any shape and fill it with one value.
+_MAX_TENSOR_BYTES = 256 << 20
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+
+
+class Content(NamedTuple):
+    #: One of `IMAGES`, `"tensor"`, `"text"` or `"raw"`.
+    kind: str
+    shape: tuple[int, ...] | None = None
+    dtype: str | None = None
+
+    def __str__(self) -> str:
+        shape = None if self.shape is None else "x".join(map(str, self.shape)) or "scalar"
+        return " ".join(filter(None, (self.kind, self.dtype, shape)))
+
+
+def sniff(value: bytes) -> Content:
+    with contextlib.suppress(tfrio.errors.OpError):
+        if value.startswith((b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n")):
+            return Content("JPEG" if value[0] == 0xFF else "PNG", tfrio.image_shape(value))
+        # A TensorProto starts with its dtype, in field 1, and then its shape, in field 2.
+        if value[:3:2] == b"\x08\x12" and (dtype := _TENSOR_DTYPES.get(value[1])):
+            tensor = tfrio.parse_tensor(value, dtype, max_batch_bytes=_MAX_TENSOR_BYTES)
+            return Content("tensor", getattr(tensor, "shape", ()), dtype)
+    return Content("text" if is_text(value) else "raw")
+
+
+def is_text(value: bytes) -> bool:
+    try:
+        return not _CONTROLS.search(value.decode())
+    except UnicodeDecodeError:
+        return False

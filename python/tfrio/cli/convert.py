@@ -1,0 +1,100 @@
+"""`convert` and `head`."""
+
+from __future__ import annotations
+
+import contextlib
+import gzip
+import itertools
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO
+
+import tfrio
+from tfrio._writer import BaseWriter
+from tfrio.cli.inputs import Input, dataset, find, in_batches, named_format, rereadable
+from tfrio.cli.json_reader import json_records
+from tfrio.cli.json_writer import json_lines
+from tfrio.cli.outputs import Output, compression_for, is_pipe, scratch
+from tfrio.cli.report import Report, UsageError
+from tfrio.cli.terminal import Progress, counted
+
+
+def head(args: Namespace) -> Report:
+    with iter(dataset(find(args.files))) as records:
+        sys.stdout.buffer.writelines(itertools.islice(json_lines(records), args.n))
+    return Report({}, [])
+
+
+def convert(args: Namespace) -> Report:
+    target = args.to or named_format(args.out)
+    compression = compression_for(args.out, args.compression)
+    if target != "tfrecord" and (args.shards or args.max_shard_bytes):
+        raise UsageError(f"only TFRecord files are written in shards, not {target}")
+    if target != "tfrecord" and compression == "zlib":
+        raise UsageError(f"{target} takes --compression none or gzip")
+    with rereadable(args.files) as inputs, Progress("records") as progress:
+        output = Output(args.out, inputs, args.force, args.shards, args.max_shard_bytes)
+        if target == "tfrecord" and not args.shuffle:
+            with output.records(compression) as writer:
+                _copy_inputs(inputs, writer, progress)
+        else:
+            with _as_dataset(inputs, output, args.seed if args.shuffle else None) as records:
+                if target == "tfrecord":
+                    with output.records(compression) as writer:
+                        _copy(records, writer, progress)
+                elif target == "jsonl":
+                    with output.file() as file:
+                        _write_lines(progress.over(json_lines(records)), file, compression)
+                else:
+                    from tfrio.cli.parquet import write_parquet
+
+                    with output.file() as file:
+                        write_parquet(records, file, args.compression or "snappy", progress)
+    if is_pipe(args.out):
+        return Report({}, [])
+    data = {"records": progress.done, "files": output.names}
+    return Report(data, [f"wrote {counted(progress.done, 'record')} to {output}"])
+
+
+@contextlib.contextmanager
+def _as_dataset(inputs: Sequence[Input], output: Output, seed: int | None) -> Iterator[tfrio.Dataset]:
+    """The inputs' records, permuted if there is a seed.
+
+    Other formats, and compressed files that must be permuted, go through a plain file. It lies beside the output,
+    because the system's temporary folder may be memory.
+    """
+    with contextlib.ExitStack() as stack:
+        if all(each.format() == "tfrecord" and (seed is None or each.compression() == "none") for each in inputs):
+            records = dataset(inputs)
+        else:
+            plain = stack.enter_context(scratch(output.folder)) / "records"
+            with tfrio.TFRecordWriter(plain, sync=False) as writer, Progress("records read") as progress:
+                _copy_inputs(inputs, writer, progress)
+            records = tfrio.TFRecordDataset(plain)
+        yield records if seed is None else records.global_shuffle(seed)
+
+
+def _copy_inputs(inputs: Sequence[Input], writer: BaseWriter, progress: Progress) -> None:
+    for kind, group in itertools.groupby(inputs, Input.format):
+        run = list(group)
+        if kind == "parquet":
+            from tfrio.cli.parquet import read_parquet
+
+            read_parquet(run, writer, progress)
+        else:
+            _copy(json_records(run) if kind == "jsonl" else dataset(run), writer, progress)
+
+
+def _copy(records: Iterable[bytes], writer: BaseWriter, progress: Progress) -> None:
+    for batch in in_batches(records):
+        writer.write_records(batch)
+        progress.advance(len(batch))
+
+
+def _write_lines(lines: Iterable[bytes], file: IO[bytes], compression: str) -> None:
+    if compression == "none":
+        file.writelines(lines)
+    else:
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) as compressed:
+            compressed.writelines(lines)

@@ -1,0 +1,180 @@
+"""JSON Lines as records. A first pass finds each key's kind, since `1` is a float if another line has `1.5`."""
+
+from __future__ import annotations
+
+import base64
+import codecs
+import gzip
+import io
+import json
+import math
+import warnings
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import IO, Any, NamedTuple, cast
+
+import numpy as np
+
+from tfrio.cli.inputs import GZIP_MAGIC, Input
+from tfrio.cli.json_writer import FEATURE_LISTS
+from tfrio.cli.report import DataError
+from tfrio.cli.rows import WHOLE_RECORD, Feature, Row
+
+_TAGS = {"$int64": "int64", "$float": "float", "$bytes": "bytes", "$base64": "bytes"}
+_SPECIAL_FLOATS = ("NaN", "Infinity", "-Infinity")
+# From here on, a number rounds to float32's infinity.
+_FLOAT32_LIMIT = 2.0**128 - 2.0**103
+
+
+class _Column(NamedTuple):
+    kind: str
+    first_seen: str
+
+
+def json_records(inputs: Sequence[Input]) -> Iterator[bytes]:
+    decoder = _Decoder()
+    for _ in decoder.rows(inputs):
+        pass
+    for row in decoder.rows(inputs):
+        yield row if isinstance(row, bytes) else row.serialize()
+
+
+def _lines(given: Input) -> Iterator[tuple[str, str]]:
+    """Each line that is not blank, after the words that locate it."""
+    with given.open() as stored:
+        compressed = stored.read(3) == GZIP_MAGIC
+        stored.seek(0)
+        file = cast(IO[bytes], gzip.GzipFile(fileobj=stored)) if compressed else stored
+        try:
+            wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            file.seek(0)
+            # Bytes that are not UTF-8 fail later, where their line is known.
+            text = io.TextIOWrapper(file, "utf-16" if wide else "utf-8", "surrogateescape")
+            try:
+                for number, line in enumerate(text, 1):
+                    if line := line.strip("\ufeff\x1a \t\n"):
+                        yield f"{given.name}, line {number}", line
+            finally:
+                text.detach()
+        except (EOFError, UnicodeError, zlib.error, gzip.BadGzipFile) as error:
+            raise DataError(f"{given.name}: {error}") from None
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        keys = [key for key, _ in pairs]
+        raise ValueError(f"the key {max(members, key=keys.count)!r} is given twice")
+    return members
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise ValueError(f"{text} does not fit float32")
+    return number
+
+
+def _flattened(members: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """`{"a": {"b": 1}}` is the feature `a/b`, and `null` is no feature."""
+    for key, value in members.items():
+        if isinstance(value, dict) and not _is_tagged(value):
+            yield from _flattened(value, f"{prefix}{key}/")
+        elif value is not None:
+            yield prefix + key, value
+
+
+def _is_tagged(value: Any) -> bool:
+    return isinstance(value, dict) and len(value) == 1 and next(iter(value)) in _TAGS
+
+
+def _kind(values: list[Any]) -> str | None:
+    types = set(map(type, values))
+    if type(None) in types:
+        raise ValueError("a list cannot hold null")
+    if types & {list, dict}:
+        raise ValueError(f'a feature is a flat list; flatten it, or put a list of steps under "{FEATURE_LISTS}"')
+    if str in types and len(types) > 1:
+        raise ValueError("the list holds both text and numbers")
+    return None if not types else "bytes" if str in types else "float" if float in types else "int64"
+
+
+class _Decoder:
+    def __init__(self) -> None:
+        self._json = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite)
+        self._columns: dict[tuple[bool, str], _Column] = {}
+        self._place = ""
+        self._warned = False
+
+    def rows(self, inputs: Sequence[Input]) -> Iterator[Row | bytes]:
+        for given in inputs:
+            for self._place, line in _lines(given):
+                try:
+                    row = self._row(self._json.decode(line))
+                except json.JSONDecodeError as error:
+                    problem = f"{error.msg} at column {error.colno}"
+                    raise DataError(f"{self._place}: expected one JSON object on each line ({problem})") from None
+                except UnicodeError:
+                    raise DataError(f"{self._place}: the text is not UTF-8; save the file as UTF-8") from None
+                except (ValueError, RecursionError) as error:
+                    raise DataError(f"{self._place}: {error}") from None
+                yield row
+
+    def _row(self, line: Any) -> Row | bytes:
+        if not isinstance(line, dict):
+            raise ValueError(f"expected one JSON object on each line, found {json.dumps(line)[:40]}")
+        if WHOLE_RECORD in line:
+            if len(line) > 1 or not isinstance(line[WHOLE_RECORD], str):
+                raise ValueError(f'"{WHOLE_RECORD}" must be the only key, and hold base64')
+            return base64.b64decode(line[WHOLE_RECORD], validate=True)
+        lists = line.pop(FEATURE_LISTS, None) or {}
+        if not isinstance(lists, dict) or not all(isinstance(steps, list | None) for steps in lists.values()):
+            raise ValueError(f'"{FEATURE_LISTS}" must hold a list of steps for each key')
+        features = _object(list(_flattened(line)))
+        "".join([*features, *lists]).encode()  # which fails for a key that is not UTF-8
+        return Row(
+            {key: self._feature(False, key, value) for key, value in features.items()},
+            {key: [self._feature(True, key, step) for step in steps] for key, steps in _flattened(lists)},
+        )
+
+    def _feature(self, in_lists: bool, key: str, value: Any) -> Feature:
+        tag, value = next(iter(value.items())) if _is_tagged(value) else (None, value)
+        values = value if isinstance(value, list) else [value]
+        if tag == "$float":
+            values = [float(item) if item in _SPECIAL_FLOATS else item for item in values]
+        try:
+            found = _kind(values)
+            kind = _TAGS[tag] if tag else found and self._column_kind((in_lists, key), found)
+            if found not in (None, kind) and (found, kind) != ("int64", "float"):
+                raise ValueError(f"{tag} cannot hold {found} values")
+            if kind == "bytes":
+                values = [base64.b64decode(v, validate=True) if tag == "$base64" else v.encode() for v in values]
+            else:
+                self._check_numbers(key, kind, values)
+        except UnicodeError:
+            raise
+        except ValueError as error:
+            raise ValueError(f"key {key!r}: {error}") from None
+        return Feature(kind, values)
+
+    def _column_kind(self, key: tuple[bool, str], kind: str) -> str:
+        column = self._columns.get(key)
+        if column is None or (column.kind, kind) == ("int64", "float"):
+            column = self._columns[key] = _Column(kind, self._place)
+        if (column.kind == "bytes") != (kind == "bytes"):
+            here, there = ("text", "a number") if kind == "bytes" else ("a number", "text")
+            raise ValueError(f"found {here}, but {there} in {column.first_seen}; write them all one way")
+        return column.kind
+
+    def _check_numbers(self, key: str, kind: str | None, values: list[Any]) -> None:
+        for value in values:
+            if not -(2**63) <= value < 2**63 if kind == "int64" else _FLOAT32_LIMIT <= abs(value) < math.inf:
+                raise ValueError(f"{value} does not fit {'int64' if kind == 'int64' else 'float32'}")
+            if kind == "float" and not self._warned and _loses_digits(value):
+                self._warned = True
+                stored = f"{value} is stored as {np.float32(value)!s}"
+                warnings.warn(f"{self._place}: key {key!r}: floats have 32 bits, so {stored}", stacklevel=1)
+
+
+def _loses_digits(value: float) -> bool:
+    stored = np.float32(value)
+    return math.isfinite(value) and value not in (float(stored), float(str(stored)))

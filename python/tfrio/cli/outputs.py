@@ -1,0 +1,160 @@
+"""Where a command writes. An output appears only when it is whole, and never in place of an input."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO
+
+import tfrio
+from tfrio._files.names import file_system
+from tfrio._sinks import is_stream, is_url
+from tfrio._writer import BaseWriter
+from tfrio.cli.inputs import Input
+from tfrio.cli.report import UsageError
+
+SHARD_SUFFIX = r"-\d{5,}-of-\d{5,}"
+
+
+def is_pipe(out: str) -> bool:
+    return out == "-" or is_stream(out)
+
+
+def compression_for(out: str, asked: str | None) -> str:
+    return asked or {".gz": "gzip", ".zlib": "zlib"}.get(os.path.splitext(out.lower())[1], "none")
+
+
+def refuse_replacing(existing: Sequence[str], inputs: Iterable[Input], force: bool) -> None:
+    """Raises unless the files that are about to be replaced may be."""
+    if not existing:
+        return
+    read = {_identity(given) for given in inputs}
+    for name in existing:
+        if _identity(Input(name)) in read:
+            raise UsageError(f"{name} is an input, and is never overwritten; choose another output")
+    if not force:
+        raise UsageError(f"{existing[0]} exists; add --force to replace it")
+
+
+def _identity(file: Input) -> object:
+    if is_url(file.name):
+        return file.name
+    status = os.fstat(file.stream.fileno()) if file.stream else os.stat(file.name)
+    return status.st_dev, status.st_ino
+
+
+@contextlib.contextmanager
+def staging(folder: Path, replaced: Sequence[str] = ()) -> Iterator[Path]:
+    """A hidden folder, whose files move into `folder` in place of `replaced` if the block succeeds."""
+    with scratch(folder) as stage:
+        yield stage
+        names = sorted(os.listdir(stage))
+        if len(names) != 1 or len(replaced) != 1 or Path(replaced[0]).name != names[0]:
+            # The old files go first, so that a crash cannot leave a whole set made of old and new shards.
+            for old in replaced:
+                os.unlink(old)
+        for old in replaced:
+            Path(f"{old}.idx").unlink(missing_ok=True)
+        for name in names:
+            os.replace(stage / name, folder / name)
+
+
+@contextlib.contextmanager
+def scratch(folder: Path | None) -> Iterator[Path]:
+    """A hidden temporary folder inside `folder`, which is made if need be."""
+    try:
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+        temporary = tempfile.TemporaryDirectory(prefix=".tfrio-", suffix=".partial", dir=folder)
+    except OSError as error:
+        raise UsageError(f"{folder}: cannot write in this folder: {error.strerror}") from None
+    with temporary as name:
+        yield Path(name)
+
+
+class Output:
+    """One file, or with `shards` or `max_shard_bytes` the prefix of a set. It is checked when it is made.
+
+    Attributes:
+        names: What was written, once it has been.
+        folder: The local folder that it goes to, if any.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        inputs: Sequence[Input],
+        force: bool,
+        shards: int | None = None,
+        max_shard_bytes: int | None = None,
+    ) -> None:
+        self._name, self._split = name, (shards, max_shard_bytes) if shards or max_shard_bytes else None
+        self.names = [name]
+        self.folder: Path | None = None
+        self._existing: list[str] = []
+        if is_pipe(name):
+            if self._split:
+                raise UsageError(f"{name} is a stream, so it cannot be written in shards")
+            return
+        system = file_system(name, None)
+        if not os.path.basename(name) or (not self._split and system.kind(name) == "folder"):
+            raise UsageError(f"{name!r} is a folder; name a file in it, such as {os.path.join(name, 'train')!r}")
+        if not is_url(name):
+            self._name = name if self._split else os.path.realpath(name)
+            self.folder = Path(self._name).parent
+        if self._split:
+            pattern = re.escape(os.path.basename(name)) + SHARD_SUFFIX
+            near = system.glob(f"{name}-*-of-*") if is_url(name) else glob.glob(f"{glob.escape(name)}-*-of-*")
+            self._existing = sorted(other for other in near if re.fullmatch(pattern, os.path.basename(other)))
+        elif system.kind(name):
+            self._existing = [name]
+        refuse_replacing(self._existing, inputs, force)
+
+    @contextlib.contextmanager
+    def _staged(self) -> Iterator[str]:
+        """The name to write to."""
+        if self.folder is None:
+            yield self._name
+            return
+        with staging(self.folder, self._existing if self._split or not self._existing else [self._name]) as stage:
+            yield str(stage / os.path.basename(self._name))
+
+    @contextlib.contextmanager
+    def file(self) -> Iterator[IO[bytes]]:
+        if self._name == "-":
+            yield sys.stdout.buffer
+        elif is_url(self._name):
+            import fsspec
+
+            system, path = fsspec.core.url_to_fs(self._name)
+            with tempfile.NamedTemporaryFile() as copy:
+                yield copy
+                copy.flush()
+                system.put_file(copy.name, path)
+        else:
+            with self._staged() as name, open(name, "wb") as file:
+                yield file
+                if self.folder:
+                    file.flush()
+                    os.fsync(file.fileno())
+
+    @contextlib.contextmanager
+    def records(self, compression: str) -> Iterator[BaseWriter]:
+        options = None if compression == "none" else compression
+        with self._staged() as name:
+            if self._split:
+                with tfrio.ShardedWriter(name, *self._split, options) as sharded:
+                    yield sharded
+                self.names = [self._name + path.removeprefix(name) for path in sharded.paths]
+            else:
+                with tfrio.TFRecordWriter(sys.stdout.buffer if name == "-" else name, options) as writer:
+                    yield writer
+
+    def __str__(self) -> str:
+        return f"{self._name}@{len(self.names)}" if self._split else self.names[0]

@@ -1,0 +1,183 @@
+"""`pack`: class folders of images as shards and a label map."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import io
+import json
+import os
+import random
+import re
+from argparse import Namespace
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import tfrio
+from tfrio._extras import needs_extra
+from tfrio._files.source import default_threads
+from tfrio._sinks import is_url
+from tfrio.cli.content import sniff
+from tfrio.cli.outputs import SHARD_SUFFIX, refuse_replacing, staging
+from tfrio.cli.report import DataError, Report, UsageError
+from tfrio.cli.terminal import Progress, counted
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_LABELS = "labels.json"
+_SHARD_BYTES = 128 << 20
+_NATIVE_MAGIC = re.compile(rb"\xff\xd8\xff|\x89PNG")
+# GIF, BMP, TIFF, WebP and AVIF.
+_PILLOW_MAGIC = re.compile(rb"GIF8|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF.{4}WEBP|.{4}ftypavif", re.DOTALL)
+
+
+def pack(args: Namespace) -> Report:
+    folder, out = Path(args.folder), Path(args.out)
+    existing = _check_places(args)
+    left_out: dict[Path, str] = {}
+    classes = _classes(folder, left_out)
+    if not classes:
+        example = next((f" ({path}: {reason})" for path, reason in sorted(left_out.items())), "")
+        raise DataError(f"{folder}: no image was found in a class folder, such as {folder / 'cats'}{example}")
+    images = [(path, label) for label, paths in enumerate(classes.values()) for path in paths]
+    # Class after class would defeat a reader's shuffle buffer.
+    random.Random(args.seed).shuffle(images)
+    names = list(classes)
+    packed: collections.Counter[int] = collections.Counter()
+    counts = dict.fromkeys(["train", "validation"] if args.validation else ["train"], 0)
+
+    with staging(out, existing) as stage, contextlib.ExitStack() as stack, Progress("images", len(images)) as progress:
+        split = (
+            {"num_shards": args.shards} if args.shards else {"max_shard_bytes": args.max_shard_bytes or _SHARD_BYTES}
+        )
+        writers = {part: stack.enter_context(tfrio.ShardedWriter(stage / part, **split)) for part in counts}
+        loaded = stack.enter_context(contextlib.closing(_in_parallel(lambda i: _load(i[0], args.resize), images)))
+        for (path, label), image in zip(images, progress.over(loaded), strict=True):
+            if isinstance(image, str):
+                left_out[path] = image
+                continue
+            packed[label] += 1
+            part = "validation" if _is_set_aside(packed[label], args.validation or 0) else "train"
+            about = {"image/class/text": os.fsencode(names[label]), "image/filename": bytes(path.relative_to(folder))}
+            writers[part].write_example(image | about | {"image/class/label": label})
+            counts[part] += 1
+        labels = {name: label for label, name in enumerate(names)}
+        text = json.dumps(labels, ensure_ascii=False, indent=2) + "\n"
+        (stage / _LABELS).write_text(text, "utf-8", "backslashreplace")
+
+    shards = {part: f"{out / part}@{len(writer.paths)}" for part, writer in writers.items()}
+    dropped = [{"path": str(path), "reason": reason} for path, reason in sorted(left_out.items())]
+    lines = [f"left out {each['path']}: {each['reason']}" for each in dropped]
+    lines += [f"wrote {counted(counts[part], 'image')} to {shards[part]}" for part in counts]
+    lines.append(f"wrote {counted(len(labels), 'label')} to {out / _LABELS}")
+    return Report({"records": counts, "shards": shards, "labels": labels, "left_out": dropped}, lines)
+
+
+def _check_places(args: Namespace) -> list[str]:
+    """The files of an earlier run."""
+    if is_url(args.folder) or is_url(args.out):
+        raise UsageError("pack reads and writes local folders; `tfrio convert` can copy the shards to a URL")
+    if not os.path.isdir(args.folder):
+        raise UsageError(f"{args.folder}: no such folder")
+    if Path(args.out).resolve().is_relative_to(Path(args.folder).resolve()):
+        raise UsageError(f"{args.out} lies in the input folder, where it would pass for a class; choose another")
+    own = rf"(train|validation){SHARD_SUFFIX}|{re.escape(_LABELS)}"
+    names = sorted(os.listdir(args.out)) if os.path.exists(args.out) else []
+    existing = [os.path.join(args.out, name) for name in names if re.fullmatch(own, name)]
+    refuse_replacing(existing, [], args.force)
+    return existing
+
+
+def _is_set_aside(number: int, share: float) -> bool:
+    """Whether a class's image of this number, from 1, is needed to keep the share. The first never is."""
+    return number > 1 and min(int(number * share + 0.5), number - 1) > min(int((number - 1) * share + 0.5), number - 2)
+
+
+def _classes(folder: Path, left_out: dict[Path, str]) -> dict[str, list[Path]]:
+    """The files of each folder that holds an image, by name."""
+    classes = {}
+    for entry in sorted(folder.iterdir()):
+        if not entry.is_dir():
+            left_out[entry] = "not in a class folder"
+            continue
+        paths = collections.deque(_files(entry, left_out, frozenset([folder.resolve()])))
+        while paths and isinstance(reason := _load(paths[0], None), str):
+            left_out[paths.popleft()] = reason
+        if paths:
+            classes[entry.name] = list(paths)
+        else:
+            left_out.setdefault(entry, "a folder with no images")
+    return classes
+
+
+def _files(path: Path, left_out: dict[Path, str], parents: frozenset[Path]) -> Iterator[Path]:
+    try:
+        if path.name.startswith(".") or path.name == "__MACOSX":
+            left_out[path] = "hidden"
+        elif path.is_file():
+            yield path
+        elif not path.is_dir():
+            left_out[path] = "not a regular file"
+        elif (real := path.resolve()) in parents:
+            left_out[path] = "a link to a folder that holds it"
+        else:
+            for entry in sorted(path.iterdir()):
+                yield from _files(entry, left_out, parents | {real})
+    except OSError as error:
+        left_out[path] = error.strerror or str(error)
+
+
+def _load(path: Path, resize: tuple[int, ...] | None) -> dict[str, Any] | str:
+    """The features of an image that decodes, or else why it is left out."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(16)
+            if not (_NATIVE_MAGIC.match(head) or _PILLOW_MAGIC.match(head)):
+                return "not an image" if head else "an empty file"
+            data = head + file.read()
+        data = data if _NATIVE_MAGIC.match(head) else _as_png(data)
+        size = _new_size(tfrio.image_shape(data)[:2], resize)
+        pixels = tfrio.decode_image(data, tfrio.ImageFeature(3, size, antialias=True))
+    except (tfrio.errors.OpError, ImportError, DataError, OSError) as error:
+        return getattr(error, "strerror", None) or str(error)
+    data = tfrio.encode_jpeg(pixels) if size else data
+    height, width, _ = pixels.shape
+    kind = sniff(data).kind
+    return {"image/encoded": data, "image/format": kind.lower(), "image/height": height, "image/width": width}
+
+
+def _new_size(shape: tuple[int, int], resize: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    """`None` where the image can stay as it is."""
+    if resize and len(resize) == 1:
+        scale = min(resize[0] / min(shape), 1)
+        resize = tuple(round(side * scale) for side in shape)
+    return None if resize == shape else resize
+
+
+def _as_png(data: bytes) -> bytes:
+    """Readers of records decode only JPEG and PNG."""
+    with needs_extra("images", "an image of this format"):
+        from PIL import Image
+    png = io.BytesIO()
+    try:
+        with Image.open(io.BytesIO(data)) as image:
+            (image if image.mode in ("L", "I;16", "RGBA") else image.convert("RGB")).save(png, "PNG")
+    except Exception as error:  # Pillow's decoders raise all sorts
+        raise DataError(f"a broken image ({type(error).__name__})") from None
+    return png.getvalue()
+
+
+def _in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """`map` on every core, with only a few results waiting."""
+    threads = default_threads()
+    waiting: collections.deque[Future[R]] = collections.deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > 4 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()

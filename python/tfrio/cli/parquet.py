@@ -1,0 +1,206 @@
+"""Records to and from Parquet: a column for each feature, with null for a missing key."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+
+import tfrio
+from tfrio._extras import needs_extra
+from tfrio._writer import BaseWriter
+from tfrio.cli.inputs import Input, in_batches
+from tfrio.cli.report import DataError
+from tfrio.cli.rows import WHOLE_RECORD, as_message
+from tfrio.cli.survey import Key, Survey, ragged_columns
+from tfrio.cli.terminal import Progress
+
+with needs_extra("arrow", "Parquet"):
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.parquet as pq
+
+    from tfrio._arrow import as_columns
+
+# A field's metadata: its feature's key where that is not its name, and whether its empty lists have no kind.
+_KEY = b"tfrio.key"
+_NO_KIND = b"tfrio.no_kind"
+_ROW_GROUP_BYTES = 32 << 20
+_READ_BYTES = 8 << 20
+
+
+@dataclass
+class _Column:
+    key: Key
+    kind: str | None
+    scalar: bool
+    #: Whether its features with no values have no kind either.
+    no_kind: bool
+    text: bool = True
+
+    def field(self, taken: set[str]) -> Any:
+        name = self.key.name
+        while name in taken or name == WHOLE_RECORD:
+            name += "_list"
+        taken.add(name)
+        strings = pa.string() if self.text else pa.binary()
+        stored = {"int64": pa.int64(), "float": pa.float32(), "bytes": strings, None: pa.null()}[self.kind]
+        for _ in range(0 if self.scalar else 1 + self.key.in_lists):
+            stored = pa.list_(stored)
+        notes = ({_KEY: self.key.name} if name != self.key.name else {}) | ({_NO_KIND: "1"} if self.no_kind else {})
+        return pa.field(name, stored, metadata=notes or None)
+
+    def array(self, ragged: tfrio.RaggedArray, missing: Any) -> Any:
+        stored = {"bytes": pa.string() if self.text else pa.binary(), None: pa.null()}.get(self.kind)
+        values = pa.array(ragged.flat_values, stored) if self.kind else pa.nulls(0)
+        if self.scalar:
+            return values.take(pa.array(ragged.row_splits[:-1], mask=missing))
+        if self.key.in_lists:
+            values = pa.ListArray.from_arrays(ragged.values.row_splits, values)
+        return pa.ListArray.from_arrays(ragged.row_splits, values, mask=pa.array(missing))
+
+
+def _stored_keys(message: Any, in_lists: bool) -> Any:
+    return message.feature_lists.feature_list if in_lists else message.context.feature
+
+
+def _plan(records: tfrio.Dataset) -> list[_Column] | None:
+    """The columns that hold all records, or `None` if columns cannot."""
+    survey = Survey()
+    seen: dict[bool, collections.Counter[str]] = {False: collections.Counter(), True: collections.Counter()}
+    for batch in in_batches(records):
+        for message in map(as_message, batch):
+            if message is None:
+                return None
+            for in_lists, counts in seen.items():
+                counts.update(iter(_stored_keys(message, in_lists)))
+        survey.add(batch)
+    columns, tallies = [], survey.tallies()
+    for key in sorted(Key(in_lists, name) for in_lists, counts in seen.items() for name in counts):
+        present, kinds, lengths = tallies.get(key, (0, [], None))
+        if len(kinds) > 1:
+            found = " and ".join(kinds)
+            raise DataError(f"feature {key.name!r} holds {found}, but a Parquet column has one type; use JSON Lines")
+        all_typed = present == seen[key.in_lists][key.name]
+        scalar = not key.in_lists and all_typed and lengths == (1, 1)
+        no_kind = not kinds or (not all_typed and lengths is not None and lengths[0] > 0)
+        columns.append(_Column(key, kinds[0] if kinds else None, scalar, no_kind))
+    if strings := [column for column in columns if column.kind == "bytes"]:
+        for batch in in_batches(records):
+            parsed = ragged_columns(batch, {column.key: column.kind for column in strings})
+            for column in strings:
+                column.text = column.text and _is_utf8(parsed[column.key].flat_values)
+    return columns or None
+
+
+def _is_utf8(values: Any) -> bool:
+    try:
+        pa.array(values, pa.binary()).cast(pa.string())
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _arrays(batch: list[bytes], columns: list[_Column]) -> Iterator[Any]:
+    parsed = ragged_columns(batch, {column.key: column.kind for column in columns})
+    messages: dict[int, Any] = {}
+    for column in columns:
+        missing = parsed[column.key].row_lengths() == 0
+        # Parsing gives no values for a missing key and for an empty list alike, so those records are asked again.
+        for row in () if column.scalar else np.flatnonzero(missing).tolist():
+            if row not in messages:
+                messages[row] = tfrio.SequenceExample.FromString(batch[row])
+            missing[row] = column.key.name not in _stored_keys(messages[row], column.key.in_lists)
+        yield column.array(parsed[column.key], missing)
+
+
+def write_parquet(records: tfrio.Dataset, file: IO[bytes], compression: str, progress: Progress) -> None:
+    columns = _plan(records)
+    taken: set[str] = set()
+    schema = pa.schema([column.field(taken) for column in columns] if columns else [(WHOLE_RECORD, pa.binary())])
+    with pq.ParquetWriter(file, schema, compression=compression) as writer:
+        group, size = [], 0
+        for batch in in_batches(records):
+            group.append(pa.record_batch(list(_arrays(batch, columns)) if columns else [batch], schema=schema))
+            size += group[-1].nbytes
+            if size >= _ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group))
+                group, size = [], 0
+            progress.advance(len(batch))
+        if group:
+            writer.write_table(pa.Table.from_batches(group))
+
+
+def read_parquet(inputs: Sequence[Input], writer: BaseWriter, progress: Progress) -> None:
+    for given in inputs:
+        with given.open() as file:
+            try:
+                for batch in _batches(file):
+                    _write_batch(batch, writer)
+                    progress.advance(batch.num_rows)
+            except (pa.ArrowException, ValueError) as error:
+                raise DataError(f"{given.name}: {error}") from None
+
+
+def _batches(file: IO[bytes]) -> Iterator[Any]:
+    reader = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+    for number in range(reader.num_row_groups):
+        group = reader.metadata.row_group(number)
+        rows = min(max(_READ_BYTES * group.num_rows // max(group.total_byte_size, 1), 1), 4096)
+        yield from reader.iter_batches(rows, [number])
+
+
+def _write_batch(batch: Any, writer: BaseWriter) -> None:
+    if batch.schema.names == [WHOLE_RECORD] and not batch[0].null_count:
+        writer.write_records(batch[0].to_pylist())
+        return
+    features: dict[str, Any] = {}
+    lists: dict[str, Any] = {}
+    by_row = False
+    for key, array, no_kind in _leaves(zip(batch.schema, batch.columns, strict=True)):
+        in_lists = _is_list(array) and _is_list(array.flatten())
+        if key in (part := lists if in_lists else features):
+            raise ValueError(f"two columns have the name {key!r}")
+        part[key] = (_steps if in_lists else _cells)(key, array, no_kind)
+        by_row |= in_lists or no_kind
+    if not by_row:
+        writer.write_batch(features)
+        return
+    for row in range(batch.num_rows):
+        steps = {key: cells[row] for key, cells in lists.items() if cells[row] is not None}
+        writer.write_example({key: cells[row] for key, cells in features.items()}, steps or None)
+
+
+def _leaves(columns: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterator[tuple[str, Any, bool]]:
+    """Each column's key, array and whether its empty lists have no kind. A struct's members become `struct/member`."""
+    for field, array in columns:
+        notes = field.metadata or {}
+        key = prefix + (notes[_KEY].decode() if _KEY in notes else field.name)
+        if pa.types.is_struct(field.type):
+            yield from _leaves(zip(field.type, array.flatten(), strict=True), f"{key}/")
+        else:
+            yield key, array, _NO_KIND in notes
+
+
+def _is_list(array: Any) -> bool:
+    return isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
+
+
+def _cells(key: str, array: Any, no_kind: bool) -> Any:
+    """Something with an item for each row, which is `None` for a null."""
+    if pa.types.is_temporal(array.type):
+        array = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
+    cells = as_columns(pa.record_batch([array], [key]))[key]
+    return [cell if cell is None or np.size(cell) else [] for cell in cells] if no_kind else cells
+
+
+def _steps(key: str, array: Any, no_kind: bool) -> list[list[Any] | None]:
+    if array.flatten().null_count:
+        raise ValueError(f"feature {key!r}: a list cannot hold a null")
+    steps = iter(_cells(key, array.flatten(), no_kind))
+    lengths = pc.list_value_length(array).to_pylist()
+    return [None if length is None else list(itertools.islice(steps, length)) for length in lengths]

@@ -1,0 +1,154 @@
+"""`inspect`, and the words in which it and the page describe a set of files."""
+
+from __future__ import annotations
+
+import glob
+import math
+import os
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
+
+from tfrio.cli.content import IMAGES
+from tfrio.cli.inputs import Input, dataset, rereadable
+from tfrio.cli.profile import FeatureProfile, profile
+from tfrio.cli.report import Report
+from tfrio.cli.sample import Sample, spread
+from tfrio.cli.terminal import byte_size, counted, table
+
+COLUMNS = ("feature", "type", "present", "length", "values")
+
+# Beyond this, counting would keep the user waiting.
+_MOST_BYTES_TO_COUNT = 1 << 30
+_KINDS = {"other": "neither Example nor SequenceExample", "none": "no records"}
+
+
+class Summary:
+    def __init__(self, names: Sequence[str], inputs: Sequence[Input], whole: bool) -> None:
+        self._names, self._files = names, len(inputs)
+        sample = Sample(inputs, whole)
+        self.profile = profile(sample)
+        self.sampled = sample.partial
+        self._looked_at = self.profile.sizes.count
+        self._sampled_files = len(sample.inputs)
+        self._compression = sorted({given.compression() for given in spread(inputs)})
+        self._bytes = sum(given.size() for given in inputs)
+        self.records: int | None = self._looked_at
+        if self.sampled:
+            self.records = dataset(inputs).count() if self._bytes <= _MOST_BYTES_TO_COUNT else None
+
+    def facts(self) -> list[tuple[str, str]]:
+        sizes, kind, others = self.profile.sizes, self.profile.kind, self.profile.others
+        records = f"over {self._looked_at:,} (`tfrio count` tells)" if self.records is None else f"{self.records:,}"
+        strays = f", but for {counted(others, 'record')} of another kind" if others and kind != "other" else ""
+        facts = [
+            ("files", f"{self._files:,} ({byte_size(self._bytes)})"),
+            ("compression", ", ".join(self._compression)),
+            ("records", records),
+            ("kind", _KINDS.get(kind, kind) + strays),
+        ]
+        if sizes.count:
+            facts.append(("record size", f"{sizes} bytes, mean {sizes.mean:.0f}"))
+        if self.sampled:
+            where = f"from the start of {counted(self._sampled_files, 'file')}"
+            facts.append(("sample", f"only {counted(self._looked_at, 'record')} {where}; --all looks at all"))
+        return facts
+
+    def cells(self, feature: FeatureProfile) -> tuple[str, ...]:
+        """One for each of `COLUMNS`."""
+        # Rounded down, so that only a key that is never missing shows as 100%.
+        present = math.floor(1000 * feature.tally.present / (self._looked_at - self.profile.others)) / 10
+        length = " to ".join(map(str, dict.fromkeys(feature.tally.lengths or ())))
+        if feature.key.in_lists:
+            length = f"{feature.steps} steps of {length}" if feature.steps.count else length
+        values = str(feature.values)
+        if feature.kind == "bytes" and values:
+            one = len(feature.contents) == 1
+            values = ", ".join(
+                [
+                    *(map(str, feature.contents) if one else feature.looks_like()),
+                    f"{values} byte{'s' * (values != '1')}",
+                ]
+            )
+        elif feature.values.not_finite:
+            values = ", ".join(filter(None, [values, f"{feature.values.not_finite:,} NaN or infinite"]))
+        kind = feature.kind + " steps" * feature.key.in_lists
+        return feature.key.name, kind, f"{present:g}%" if present else "<0.1%", length, values
+
+    def code(self) -> list[str]:
+        """Python that reads the files."""
+        names = [name if name != "-" else "/dev/stdin" for name in self._names]
+        source = names[0] if len(names) == 1 else names
+        if len(names) > 3:
+            source = _as_pattern(names) or names
+        skip = ", on_error='skip'" if self.profile.others and self.profile.spec else ""
+        reader = f"dataset = tfrio.TFRecordDataset({source!r}{skip})"
+        if not self.profile.spec:
+            return ["import tfrio", "", f"{reader}  # each element is one record, as bytes"]
+        hints = {feature.key.name: _hint(feature) for feature in self.profile.features if not feature.key.in_lists}
+        entries = [f"    {key!r}: {spec!r},{hints.get(key, '')}" for key, spec in self.profile.spec.items()]
+        mixed = [feature for feature in self.profile.features if len(feature.tally.kinds) > 1]
+        entries += [f"    # No spec fits {feature.key.name!r}, which holds {feature.kind}." for feature in mixed]
+        return ["import tfrio", "", "features = {", *entries, "}", f"{reader}.parse(features)"]
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "files": self._files,
+            "bytes": self._bytes,
+            "compression": self._compression,
+            "records": self.records,
+            "sampled": self.sampled,
+            "records_looked_at": self._looked_at,
+            "kind": self.profile.kind,
+            "other_records": self.profile.others,
+            "record_bytes": self.profile.sizes.summary(),
+            "features": [_feature_data(feature) for feature in self.profile.features],
+            "spec": "\n".join(self.code()),
+        }
+
+
+def _as_pattern(names: list[str]) -> str | None:
+    """A pattern for just these names, which a shell may have made from one."""
+    pattern = glob.escape(os.path.commonprefix(names)) + "*"  # noqa: RUF071
+    return pattern if sorted(glob.glob(pattern)) == names else None
+
+
+def decoder_for(feature: FeatureProfile) -> tuple[str, str | None] | None:
+    """`("image", None)` or `("tensor", dtype)` if each record has one such value."""
+    if feature.key.in_lists or feature.tally.lengths != (1, 1) or not feature.values.min:
+        return None
+    found = {("image" if content.kind in IMAGES else content.kind, content.dtype) for content in feature.contents}
+    return found.pop() if len(found) == 1 and next(iter(found))[0] in ("image", "tensor") else None
+
+
+def _hint(feature: FeatureProfile) -> str:
+    match decoder_for(feature):
+        case ("image", _):
+            return "  # or decode it: tfrio.ImageFeature()"
+        case ("tensor", dtype):
+            return f"  # or decode it: tfrio.TensorFeature(tfrio.{dtype})"
+    return ""
+
+
+def _feature_data(feature: FeatureProfile) -> dict[str, Any]:
+    data: dict[str, Any] = {
+        "key": feature.key.name,
+        "feature_list": feature.key.in_lists,
+        "types": feature.tally.kinds,
+        "present": feature.tally.present,
+        "length": feature.tally.lengths and dict(zip(("min", "max"), feature.tally.lengths, strict=True)),
+    }
+    if feature.key.in_lists:
+        data["steps"] = feature.steps.summary()
+    if feature.kind == "bytes":
+        return data | {"value_bytes": feature.values.summary(), "content": feature.looks_like()}
+    return data | {"values": feature.values.summary(), "not_finite": feature.values.not_finite}
+
+
+def inspect(args: Namespace) -> Report:
+    with rereadable(args.files) as inputs:
+        summary = Summary(args.files, inputs, args.all)
+    lines = table(summary.facts())
+    if features := summary.profile.features:
+        lines += ["", *table([COLUMNS, *map(summary.cells, features)], right=[2])]
+    return Report(summary.data(), [*lines, "", *summary.code()])

@@ -1,0 +1,90 @@
+"""`view`: one HTML page that needs nothing from elsewhere."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import os
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from importlib import resources
+
+from tfrio.cli.charts import feature_charts, histogram, varies
+from tfrio.cli.gallery import card
+from tfrio.cli.inputs import Input, dataset, rereadable
+from tfrio.cli.markup import Markup, tag
+from tfrio.cli.outputs import Output, is_pipe
+from tfrio.cli.report import Report
+from tfrio.cli.sample import spread
+from tfrio.cli.summary import COLUMNS, Summary
+from tfrio.cli.terminal import counted
+
+
+def view(args: Namespace) -> Report:
+    with rereadable(args.files) as inputs:
+        output = Output(args.out, inputs, args.force)
+        summary = Summary(args.files, inputs, args.all)
+        cards = list(_cards(inputs, args.n))
+    title = args.files[0] + f" and {len(args.files) - 1:,} more" * (len(args.files) > 1)
+    with output.file() as file:
+        file.write(_page(title, summary, cards).encode())
+    if is_pipe(args.out):
+        return Report({}, [])
+    return Report({"out": args.out, "records": len(cards)}, [f"wrote {output}, with {counted(len(cards), 'record')}"])
+
+
+def _cards(inputs: Sequence[Input], wanted: int) -> Iterator[Markup]:
+    """The first records of files spread over the set."""
+    chosen = spread(inputs)
+    for number, given in enumerate(chosen):
+        share = -(-wanted // (len(chosen) - number))
+        for ordinal, record in enumerate(dataset([given]).take(share)):
+            wanted -= 1
+            yield card(f"{os.path.basename(given.name)}, record {ordinal}", record)
+
+
+def _page(title: str, summary: Summary, cards: list[Markup]) -> str:
+    style, script = (
+        Markup(resources.files(__package__).joinpath(f"page.{x}").read_text("utf-8")) for x in ("css", "js")
+    )
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    # A second guard beside escaping: the browser loads nothing, and runs only our script.
+    policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", title),
+        tag("style", style),
+    )
+    facts = (tag("div", tag("dt", name), tag("dd", value)) for name, value in summary.facts())
+    sections = [tag("h1", title), tag("dl", *facts, id="facts"), *_schema(summary), *_charts(summary), *_gallery(cards)]
+    return "<!doctype html>\n" + tag("html", head, tag("body", *sections, tag("script", script)), lang="en") + "\n"
+
+
+def _schema(summary: Summary) -> Iterator[Markup]:
+    yield tag("h2", "Schema")
+    if features := summary.profile.features:
+        rows = (tag("tr", *(tag("td", cell) for cell in summary.cells(feature))) for feature in features)
+        header = tag("tr", *(tag("th", name) for name in COLUMNS))
+        yield tag("div", tag("table", tag("thead", header), tag("tbody", *rows)), id="schema", class_="card")
+    code = tag("pre", *(part for line in summary.code() for part in (line, Markup("\n"))), class_="card")
+    yield tag("details", tag("summary", "Python that reads these files"), code)
+
+
+def _charts(summary: Summary) -> Iterator[Markup]:
+    sizes = summary.profile.sizes
+    charts = [chart for feature in summary.profile.features for chart in feature_charts(feature)]
+    if varies(sizes):
+        charts.append(histogram("record size", "bytes", sizes))
+    if charts:
+        yield tag("h2", "Histograms")
+        yield tag("div", *charts, id="charts")
+
+
+def _gallery(cards: list[Markup]) -> Iterator[Markup]:
+    if cards:
+        pager = tag("button", "Previous", id="previous"), tag("span", id="place"), tag("button", "Next", id="next")
+        yield tag("div", tag("h2", "Records"), tag("nav", *pager, hidden=""), class_="heading")
+        yield tag("div", *cards, id="gallery")

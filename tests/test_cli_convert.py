@@ -1,0 +1,209 @@
+"""`convert`."""
+
+import datetime
+import decimal
+import gzip
+import json
+import math
+import os
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from commands import everything_in, ok, read, refused, report, run, write
+
+import tfrio
+
+FLOATS = np.array([math.nan, math.inf, -math.inf, -0.0, 1e-45, 3.4028235e38, 0.1, 7.038531e-26], np.float32)
+NO_INTS, NO_FLOATS, NO_BYTES = (np.array([], dtype) for dtype in (np.int64, np.float32, object))
+ROUND_TRIPS = {
+    "numbers": [{"i": [-(2**63), 2**63 - 1], "f": FLOATS}, {"i": 2**53 + 1, "f": FLOATS[3:]}, {"f": 2.0}],
+    "strings": [{"s": "猫\u2028\x85", "b": b"\xff\0"}, {"s": "", "b": "text"}, {"s": "NaN", "b": [b"", b"\x80"]}],
+    "missing and empty": [{"i": 1, "f": NO_FLOATS, "s": NO_BYTES}, {}, {"i": NO_INTS, "s": "x"}],
+    "missing scalars": [{"i": 2**63 - 1, "s": "x"}, {}, {"s": "y", "f": math.nan}],
+    "no kind": [{"a": [], "b": []}, {"a": [1]}, {}],
+    "sequences": [
+        ({"x": 1}, {"x": [[1.5], [2.5, 3.5]], "words": [["a"], NO_BYTES], "never": []}),
+        ({}, {"x": [], "words": [[b"\xff"]]}),
+        {"x": 2},
+    ],
+    "odd keys": [{"": 1, "a/b": 2, "$float": 3, "a.b": 4}, {"$record": "x"}, {"$feature_lists": 1}],
+    "other records": [b"plain text", b"", {"a": 1}, b"\x08\x01"],
+    "no features": [{}, {}],
+    "nothing": [],
+}
+CLEAN = '{"id": 1, "x": 1.0, "name": "é"}\n{"id": 2, "x": 2.5}\n'
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def records():
+    return read(write("data", [b"%04d" % number for number in range(1000)]))
+
+
+def from_json(content, name="rows.jsonl"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    ok("convert", name, "out", "--force")
+    return read("out")
+
+
+def examples(*rows):
+    return [tfrio.serialize_example(row) for row in rows]
+
+
+def test_shards_by_count(records):
+    assert ok("convert", "data", "new/set", "--shards", 3).endswith("new/set@3\n")
+    assert [read(tfrio.shard_name("new/set", n, 3)) for n in range(3)] == [records[n::3] for n in range(3)]
+
+
+def test_shards_by_size(records):
+    files = report("convert", "data", "set", "--max-shard-bytes", "8kB")["files"]
+    assert [os.path.getsize(name) for name in files] == [8000, 8000, 4000] and read("set@3") == records
+
+
+def test_force_replaces_a_whole_set_but_never_the_input(records):
+    ok("convert", "data", "set", "--shards", 3)
+    ok("index", "set@3")
+    assert "--force" in refused(2, "convert", "data", "set", "--shards", 2)
+    assert "is an input" in refused(2, "convert", "set@3", "set", "--shards", 2, "--force")
+    ok("convert", "data", "set", "--shards", 2, "--force")
+    assert everything_in(".") == ["data", "set-00000-of-00002", "set-00001-of-00002"]
+
+
+def test_compression(records):
+    ok("convert", "data", "a.gz")
+    ok("convert", "a.gz", "b", "--compression", "ZLIB")
+    ok("convert", "b", "c", "--compression", "none")
+    for name, compression in (("a.gz", "GZIP"), ("b", "ZLIB"), ("c", "")):
+        assert list(tfrio.TFRecordDataset(name, compression)) == records
+
+
+def test_shuffle_is_a_seeded_permutation_whatever_the_compression(records):
+    for source, out, seed in (("data", "a", 1), (write("packed", records, "GZIP"), "b", 1), ("data", "c", 2)):
+        ok("convert", source, out, "--shuffle", "--seed", seed)
+    assert sorted(read("a")) == records and read("c") != read("a") == read("b")
+    assert 400 < np.mean([int(record) for record in read("a")[:100]]) < 600
+    assert everything_in(".") == ["a", "b", "c", "data", "packed"]
+
+
+def test_a_failure_keeps_the_older_output(records):
+    Path("cut").write_bytes(Path("data").read_bytes()[:-3])
+    for out in ("out", "out.jsonl", "out.parquet"):
+        Path(out).write_text("precious")
+        assert "record 999" in refused(1, "convert", "cut", out, "--force")
+        assert Path(out).read_text() == "precious"
+    assert len(everything_in(".")) == 5
+
+
+@pytest.mark.parametrize("middle", ["rows.jsonl", "rows.jsonl.gz", "rows.parquet"])
+@pytest.mark.parametrize("case", ROUND_TRIPS)
+def test_a_round_trip_keeps_every_value(case, middle):
+    ok("convert", write("data", ROUND_TRIPS[case]), middle)
+    result = run("convert", middle, "back")
+    assert (result.status, result.err) == (0, "") and read("back") == read("data")
+
+
+def test_a_key_of_several_kinds_survives_json_and_is_refused_by_parquet():
+    write("data", [{"a": 1}, {"a": 1.0}, {"a": "1"}, {"a": 2}])
+    assert from_json(ok("head", "data")) == read("data")
+    assert "'a'" in refused(1, "convert", "data", "rows.parquet")
+
+
+def test_json_is_strict_and_plain_where_it_can_be():
+    write("data", [{"a": 1, "b": [1], "f": FLOATS[6], "n": math.nan, "s": b"\xff"}, {"b": [1, 2]}])
+    first = {"a": 1, "b": [1], "f": 0.1, "n": {"$float": "NaN"}, "s": {"$base64": "/w=="}}
+    assert json.loads(ok("head", "data", "-n", 1)) == first
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "\n" + CLEAN.replace("\n", "\n \n\ufeff"),
+        CLEAN.rstrip(),
+        CLEAN.replace("1.0", "1"),
+        CLEAN.replace("2.5", '2.5, "name": null'),
+        CLEAN.replace('"id": 1', '"id": true'),
+        CLEAN.encode("utf-16"),
+        gzip.compress(CLEAN.encode(), mtime=0),
+    ],
+    ids=range(10),
+)
+def test_json_lines_as_people_save_them(content):
+    assert from_json(content, "no extension") == examples({"id": 1, "x": 1.0, "name": "é"}, {"id": 2, "x": 2.5})
+
+
+def test_nested_objects_and_bare_nan():
+    assert from_json('{"a": {"b": 1, "c": {"d": NaN}}}') == examples({"a/b": 1, "a/c/d": math.nan})
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        (b'{"a": "1"}', "a number in rows.jsonl, line 1"),
+        (b'{"b": [1, "x"]}', "both text and numbers"),
+        (b'{"a": [1, null]}', "null"),
+        (b'{"a": [[1], [2]]}', "flat list"),
+        (b'{"a": 1, "a": 2}', "twice"),
+        (b'{"b": {"c": 1}, "b/c": 2}', "twice"),
+        (b'{"a": 9223372036854775808}', "does not fit int64"),
+        (b'{"b": 1e39}', "does not fit float32"),
+        (b'{"b": 1e999}', "does not fit float32"),
+        (b'{"b": "caf\xe9"}', "UTF-8"),
+        (b'{"caf\xe9": 1}', "UTF-8"),
+        (b'{"b": {"$base64": "?"}}', "base64"),
+        (b'{"b": {"$int64": 1.5}}', "cannot hold"),
+        (b'{"a": 1', "one JSON object"),
+        (b"[1]", "one JSON object"),
+    ],
+)
+def test_what_is_ambiguous_is_refused_with_its_line(line, words):
+    Path("rows.jsonl").write_bytes(b'{"a": 1}\n\n' + line)
+    message = refused(1, "convert", "rows.jsonl", "out")
+    assert message.startswith("tfrio: rows.jsonl, line 3: ") and words in message
+    assert everything_in(".") == ["rows.jsonl"]
+
+
+def test_lost_digits_are_warned_of_once():
+    Path("rows.jsonl").write_text('{"a": 0.1}\n{"a": 16777217}\n{"a": 1700000000.5}\n')
+    (warning,) = run("convert", "rows.jsonl", "out").err.splitlines()
+    assert "line 2: key 'a': floats have 32 bits, so 16777217 is stored as" in warning
+
+
+def test_parquet_has_the_types_that_people_expect():
+    ok("convert", write("data", [{"id": 1, "ids": [1, 2], "name": "a", "raw": b"\xff"}, {"id": 2}]), "rows.parquet")
+    rows = [{"id": 1, "ids": [1, 2], "name": "a", "raw": b"\xff"}, {"id": 2, "ids": None, "name": None, "raw": None}]
+    assert pq.read_table("rows.parquet").to_pylist() == rows
+
+
+def test_parquet_from_elsewhere():
+    columns = {
+        "flag": [True, None],
+        "kind": pa.array(["a", "b"]).dictionary_encode(),
+        "image": [{"bytes": b"\xff", "path": "p"}, None],
+        "pair": pa.array([[1, 2], [3, 4]], pa.list_(pa.uint8(), 2)),
+        "day": [datetime.date(1970, 1, 3), None],
+    }
+    pq.write_table(pa.table(columns), "table")
+    ok("convert", "table", "out")
+    first = {"flag": 1, "kind": "a", "image/bytes": b"\xff", "image/path": "p", "pair": [1, 2], "day": 2}
+    assert read("out") == examples(first, {"kind": "b", "pair": [3, 4]})
+
+
+@pytest.mark.parametrize("column", [[decimal.Decimal(1)], [[1, None]], [[[1], None]], pa.array([2**63], pa.uint64())])
+def test_parquet_that_does_not_fit_names_its_column(column):
+    pq.write_table(pa.table({"odd": column}), "rows.parquet")
+    assert "'odd'" in refused(1, "convert", "rows.parquet", "out")
+
+
+def test_broken_parquet():
+    Path("rows.parquet").write_bytes(b"PAR1 and no more")
+    assert "rows.parquet" in refused(1, "convert", "rows.parquet", "out")
