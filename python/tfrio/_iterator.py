@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 from tfrio import _native
@@ -18,6 +19,16 @@ from tfrio._ops.sources import Generated, Permuted
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError, SkippedDataWarning
 
 STATE_VERSION = 1
+_STATE_FORM: dict[str, type] = {
+    "version": Integral,
+    "pipeline": Sequence,
+    "files": str,
+    "epoch": Integral,
+    "seeds": Sequence,
+    "ranks": Sequence,
+    "position": str,
+}
+_NO_STATE = "this is not a state that `state_dict` gave"
 _MOST_WARNINGS = 100
 
 
@@ -92,6 +103,10 @@ class Iterator(_native.Iterator):
         """The next element, as TensorFlow's numpy iterator spells it."""
         return self.__next__()
 
+    def drain(self) -> int:
+        """Runs the rest of the pass without handing over its elements, and tells how many there were."""
+        return self._count()
+
     def __enter__(self) -> Self:
         return self
 
@@ -125,12 +140,7 @@ class Iterator(_native.Iterator):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Continues with the element after the one at which `state` was taken."""
         own = self._identity()
-        if not isinstance(state, Mapping) or not {*own, "epoch", "seeds", "ranks", "position"} <= state.keys():
-            raise InvalidArgumentError("this is not a state that `state_dict` gave")
-        if state["version"] != STATE_VERSION:
-            raise InvalidArgumentError(
-                f"the state has version {state['version']}, and this tfrio reads {STATE_VERSION}"
-            )
+        _check_form(state)
         if list(state["pipeline"]) != own["pipeline"]:
             theirs, ours = ".".join(state["pipeline"]), ".".join(own["pipeline"])
             raise InvalidArgumentError(f"the state is of another pipeline: {theirs}, not {ours}")
@@ -138,14 +148,28 @@ class Iterator(_native.Iterator):
             raise InvalidArgumentError(
                 f"the state is of other files, or they have changed: {state['files']}, not {own['files']}"
             )
+        if len(state["seeds"]) != len(self._seeds):
+            raise InvalidArgumentError(_NO_STATE)
         seeds, position = dict(zip(self._seeds, state["seeds"], strict=True)), state["position"]
         ranks = [list(pair) for pair in state["ranks"]]
         if ranks != [[step.rank, step.world_size] for step in self._dealers]:
             # Restoring as the rank that saved it turns "so many batches since" into a place in the permutation.
+            # Each round settles one more of the stages that run ahead.
+            saved_by, before = _as_rank(self._op, ranks), None
             with Iterator(self._op) as saver:
-                saver._begin(_as_rank(self._op, ranks), state["epoch"], seeds, position)
-                position = saver._save()
+                while position != before:
+                    saver._begin(saved_by, state["epoch"], seeds, position)
+                    before, position = position, saver._save()
         self._begin(self._op, state["epoch"], seeds, position)
+
+
+def _check_form(state: Any) -> None:
+    if not isinstance(state, Mapping):
+        raise InvalidArgumentError(_NO_STATE)
+    if state.get("version", STATE_VERSION) != STATE_VERSION:
+        raise InvalidArgumentError(f"the state has version {state['version']}, and this tfrio reads {STATE_VERSION}")
+    if not all(isinstance(state.get(key), kind) for key, kind in _STATE_FORM.items()):
+        raise InvalidArgumentError(_NO_STATE)
 
 
 def _as_rank(op: Op, ranks: list[list[int]]) -> Op:

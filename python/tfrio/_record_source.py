@@ -6,9 +6,12 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from tfrio import _native
-from tfrio._arguments import integer
+from tfrio import _iterator, _native
+from tfrio._arguments import Seed, integer
 from tfrio._files.source import Source
+from tfrio._iterator import Skipped
+from tfrio._ops.order import Slice
+from tfrio._ops.sources import Permuted
 from tfrio._parse.schema import Schema
 from tfrio.errors import OutOfRangeError
 
@@ -19,6 +22,9 @@ class RecordSource:
     """The records of plain files as a sequence, for torch's map-style loaders and for Grain.
 
     An item is `bytes`, or a dict if there is a spec. `options` are those of `TFRecordDataset`, such as `index_dir`.
+
+    Attributes:
+        skipped: What the index leaves out under `on_error="skip"`. An item with damaged data is an error even then.
     """
 
     def __init__(
@@ -34,11 +40,20 @@ class RecordSource:
         self._epoch = 0
         self._opened: tuple[_native.Table, _native.Parser | None, int] | None = None
         self._open()
+        self.skipped = self._left_out() if self._source.skips else []
+
+    def _left_out(self) -> list[Skipped]:
+        """A pass over the index warns of its gaps. This one reads no record."""
+        nothing = Slice("skip", skip=len(self) + 1).on(Permuted(self._source, 1, Seed(0), 1))
+        with _iterator.Iterator(nothing) as records:
+            next(records, None)
+        return records.skipped
 
     def _open(self) -> tuple[_native.Table, _native.Parser | None, int]:
         if self._opened is None:
             index = self._source.index(self._source.skips)
-            self._opened = _native.Table(index), self._schema and self._schema.compile(), index.starts[-1]
+            parser = self._schema.compile() if self._schema else None
+            self._opened = _native.Table(index), parser, index.starts[-1]
         return self._opened
 
     def __getstate__(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Literal
 
 from tfrio import _native
 from tfrio._files.base import SAMPLE_BYTES, File, FileSystem
+from tfrio.errors import PermissionDeniedError
 
 
 class LocalFile(File):
@@ -43,16 +44,12 @@ class LocalFile(File):
     def saved_index(self, index_dir: str | None) -> _native.Storage | None:
         for path in dict.fromkeys([self._index_path(index_dir), self._index_path(None)]):
             index = _status(path)
-            if index and (own := _status(self.path)) and index.st_mtime_ns >= own.st_mtime_ns - _COPY_SLACK_NS:
+            if index and (own := _status(self.path)) and index.st_mtime_ns >= own.st_mtime_ns:
                 return _native.Storage.local(path, path, False)
         return None
 
     def save_index(self, text: bytes, index_dir: str | None) -> str:
         return write_whole(self._index_path(index_dir), text)
-
-
-# Copying a folder may write an index a while before its file. The core checks every index against the file anyway.
-_COPY_SLACK_NS = 600 * 10**9
 
 
 def write_whole(path: str, content: bytes) -> str:
@@ -76,14 +73,25 @@ def _status(path: str) -> os.stat_result | None:
         return None
 
 
+def _denied(name: str, error: PermissionError) -> PermissionDeniedError:
+    return PermissionDeniedError(f"{name}: {error.strerror}", name)
+
+
 class LocalFileSystem(FileSystem):
     def kind(self, name: str) -> Literal["file", "folder"] | None:
-        status = _status(name)
-        return status and ("folder" if stat.S_ISDIR(status.st_mode) else "file")
+        try:
+            return "folder" if stat.S_ISDIR(os.stat(name).st_mode) else "file"
+        except PermissionError as error:
+            raise _denied(name, error) from None
+        except OSError:
+            return None
 
     def files_in(self, folder: str) -> list[str]:
-        with os.scandir(folder) as entries:
-            return [entry.path for entry in entries if not entry.is_dir()]
+        try:
+            with os.scandir(folder) as entries:
+                return [entry.path for entry in entries if not entry.is_dir()]
+        except PermissionError as error:
+            raise _denied(folder, error) from None
 
     def glob(self, pattern: str) -> list[str]:
         import glob

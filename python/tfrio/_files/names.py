@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tfrio._files.base import File, FileSystem
@@ -14,7 +14,7 @@ from tfrio._sinks import is_url
 from tfrio.errors import NotFoundError
 
 _SIDECAR = (
-    r"\..*|.*\.(idx|index|json|crc|labels\.txt)|README.*|LICENSE.*"
+    r"\..*|.*\.(idx|index|tfindex|json|crc|labels\.txt)|README.*|LICENSE.*|Thumbs\.db|desktop\.ini"
     r"|_(SUCCESS|DONE|started|committed|(common_)?metadata).*"
 )
 _SHARD = r"(.*)-(\d{5,})-of-(\d{5,})([^/]*)"
@@ -26,14 +26,14 @@ def resolve(
     """The files in order. A missing one among others that exist is kept, to fail when its turn comes."""
     files: list[File] = []
     missing = []
+    locate = locator(storage_options)
     for entry in entries(filenames):
         if hasattr(entry, "read"):
             from tfrio._files.objects import FileObject
 
             files.append(FileObject(entry))
             continue
-        name = os.fsdecode(entry)
-        system = file_system(name, storage_options)
+        system, name = locate(entry)
         names = expand(system, name)
         if names is None:
             missing.append(name)
@@ -62,13 +62,26 @@ def file_system(name: str, storage_options: Mapping[str, Any] | None) -> FileSys
     return RemoteFileSystem(name, storage_options)
 
 
+def locator(storage_options: Mapping[str, Any] | None) -> Callable[[Any], tuple[FileSystem, str]]:
+    """A function from an entry to its file system and name. URLs share one system, and so its listings."""
+    systems: dict[bool, FileSystem] = {}
+
+    def locate(entry: Any) -> tuple[FileSystem, str]:
+        name = os.fsdecode(entry).removeprefix("file://")
+        if (remote := is_url(name)) not in systems:
+            systems[remote] = file_system(name, storage_options)
+        return systems[remote], name
+
+    return locate
+
+
 def expand(system: FileSystem, name: str, *, sidecars_if_alone: bool = False) -> list[str] | None:
     """The names that one entry stands for, or `None` for a plain name that does not exist."""
     kind = system.kind(name)
     if kind == "file":
         return [name]
-    if kind is None and (sharded := re.fullmatch(r"(.*)@([1-9]\d*)([^/@\d][^/@]*)?", name)):
-        return _shards(system, name, sharded[1], int(sharded[2]), sharded[3] or "")
+    if kind is None and (sharded := re.fullmatch(r"(.*)@([1-9]\d*)(?!\d)([^/@*?[]*)", name)):
+        return _shards(system, name, sharded[1], int(sharded[2]), sharded[3])
     if kind is None and not re.search(r"[*?[]", name):
         return None
     found = system.files_in(name) if kind == "folder" else system.glob(name)

@@ -42,18 +42,20 @@ class FileObject(File):
 
     def fingerprint(self) -> bytes:
         size = self._size()
-        return b"%d %b%b" % (
-            size,
-            self._read_at(0, SAMPLE_BYTES),
-            self._read_at(max(size - SAMPLE_BYTES, 0), SAMPLE_BYTES),
-        )
+        return b"%d %b%b" % (size, self._sample(0), self._sample(max(size - SAMPLE_BYTES, 0)))
+
+    def _sample(self, offset: int) -> bytes:
+        data = b""
+        while len(data) < SAMPLE_BYTES and (more := self._read_at(offset + len(data), SAMPLE_BYTES - len(data))):
+            data += more
+        return data
 
     def _open(self) -> tuple[int | None, Callable[[int, int], bytes | None]]:
         if not self.is_pipe:
             return self._size(), self._read_at
         if self._start is not None:
-            self._file.seek(self._start)
-        elif self._used:
+            return None, self._pass_from(self._start)
+        if self._used:
             raise FailedPreconditionError(
                 f"{self.name}: the stream has been read already, and cannot go back", self.name
             )
@@ -79,6 +81,20 @@ class FileObject(File):
             data = bytes(self._file.read(count))
             self._file.seek(before)
             return data
+
+    def _pass_from(self, position: int) -> Callable[[int, int], bytes]:
+        """Reads in order. Another pass, even an abandoned one, may move the file between two reads."""
+
+        def read(_: int, count: int) -> bytes:
+            nonlocal position
+            with _lock(self._file):
+                if self._file.tell() != position:
+                    self._file.seek(position)
+                data = bytes(self._file.read(count))
+                position += len(data)
+                return data
+
+        return read
 
     def _read_on(self, _: int, count: int) -> bytes | None:
         # A thread that is blocked inside a buffered file holds its lock, which is fatal when Python exits.

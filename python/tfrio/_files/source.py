@@ -12,7 +12,7 @@ from typing import Any
 from tfrio import _native
 from tfrio._arguments import choice, integer
 from tfrio._files.base import File
-from tfrio._files.names import entries, expand, file_system, resolve
+from tfrio._files.names import entries, expand, locator, resolve
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
 
 MAX_RECORD_BYTES = 2**31
@@ -68,8 +68,7 @@ class Source:
     def matching(cls, patterns: Any, storage_options: Mapping[str, Any] | None) -> Source:
         """The files that match any of the patterns, sorted across all of them as TensorFlow does."""
         source, names = cls([]), [os.fsdecode(name) for name in entries(patterns)]
-        for name in names:
-            system = file_system(name, storage_options)
+        for system, name in map(locator(storage_options), names):
             with contextlib.suppress(NotFoundError):
                 source.files += map(system.file, expand(system, name, sidecars_if_alone=True) or [])
         if not source.files:
