@@ -122,6 +122,13 @@ def test_a_padding_value_is_of_the_type_that_was_cast_to(parse, dtype, value):
     assert listed(dataset) == [{"ids": [[1, 2, value]], "x": [[0, 0.5, value]]}]
 
 
+def test_a_cast_after_padding_sees_the_padding(parse):
+    padded = parse({"x": VarLenFeature(float32)}).take(1).padded_batch(1, {"x": 3}, -1.5)
+    assert listed(padded.cast({"x": int64})) == [{"x": [[0, 0, -1]]}]
+    with pytest.raises(InvalidArgumentError, match="does not fit uint8"):
+        list(padded.cast({"x": "uint8"}))
+
+
 def test_stack(parse):
     spec = {"n": FixedLenFeature([], int64), "x": FixedLenFeature([2], float32), "m": FixedLenFeature([], int64)}
     dataset, groups = parse(spec).cast({"n": float32}), {"dense": ["x", "n"]}
@@ -203,6 +210,22 @@ def test_records_are_batched_as_objects(tmp_path):
     for dataset in (records.batch(3), records.padded_batch(3), records.ragged_batch(3), records.map(bytes).batch(3)):
         (batch,) = dataset
         assert batch.dtype == object and batch.tolist() == list(dataset.unbatch()) == rows
+
+
+def test_padding_records_does_not_pad_their_features(records):
+    expected = plain(list(records.batch(2).parse(SPEC)))
+    assert (
+        plain(list(records.padded_batch(2).parse(SPEC))) == plain(list(records.ragged_batch(2).parse(SPEC))) == expected
+    )
+
+
+def test_lengths_need_a_dict_to_name_them():
+    lists = Dataset.range(2).map(np.arange)
+    for unnamed in (lists, lists.enumerate()):
+        with pytest.raises(InvalidArgumentError, match="elements that are dicts"):
+            list(unnamed.padded_batch(2, with_lengths=True))
+    ((features, _),) = lists.map(lambda ids: ({"ids": ids}, ids)).padded_batch(2, with_lengths=True)
+    assert features["ids_length"].tolist() == [0, 1]
 
 
 def test_tuples_and_nested_dicts():

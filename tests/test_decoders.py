@@ -171,6 +171,8 @@ def test_lines_are_bucketed_by_their_width(records):
     buckets = lines.bucket_by_sequence_length("png", [33], [2, 2], with_lengths=True)
     assert is_native(buckets)
     assert [batch["png_shape"][:, 1].tolist() for batch in buckets] == [[45, 35], [32, 24]]
+    planes = records.parse({"png": ImageFeature(size=(20, None), layout="CHW")})
+    assert [batch["png"].shape[3] for batch in planes.bucket_by_sequence_length("png", [33], [2, 2])] == [45, 32]
 
 
 DTYPES = [
@@ -216,6 +218,13 @@ def test_raw_pixels_are_resized_as_images_are():
     same(grey, decode(encoded(pixels[..., :1]), ImageFeature(size=(5, 6))))
 
 
+def test_transforming_one_array():
+    pixels = picture(13, 17)
+    same(tfrio.transform_image(pixels[:, ::2], size=(5, 6)), decode(encoded(pixels[:, ::2]), ImageFeature(size=(5, 6))))
+    same(tfrio.transform_image(pixels, layout="CHW"), pixels.transpose(2, 0, 1))
+    same(tfrio.transform_image(pixels), pixels)
+
+
 def test_decoded_values_are_cast_natively(records, pictures):
     dataset = records.take(1).parse({"png": ImageFeature(), "h": FixedLenFeature([], "int64")}).cast({uint8: "float16"})
     assert is_native(dataset)
@@ -246,7 +255,7 @@ TENSOR = tfrio.serialize_tensor(np.zeros((2, 3), np.float32))
         (RawFeature(float32), bytes(8), bytes(9), "found 9"),
         (TensorFeature(float32), TENSOR, tfrio.serialize_tensor(np.int32(1)), "float32.*found.*int32"),
         (TensorFeature(float32, [None, 3]), TENSOR, tfrio.serialize_tensor(np.float32([[1]])), r"found.*1, 1"),
-        (TensorFeature(float32), TENSOR, TENSOR[:-1], ""),
+        (TensorFeature(float32), TENSOR, TENSOR[:-1], "not a serialized tensor"),
     ],
     ids=range(13),
 )

@@ -39,6 +39,7 @@ from tfrio._parse.decoders import (
     encode_jpeg,
     image_shape,
     parse_tensor,
+    transform_image,
 )
 from tfrio._parse.features import (
     FixedLenFeature,
@@ -110,6 +111,7 @@ __all__ = [
     "serialize_tensor",
     "shard_name",
     "string",
+    "transform_image",
     "uint8",
     "uint16",
     "uint32",

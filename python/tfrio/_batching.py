@@ -13,6 +13,7 @@ from tfrio._arguments import integer
 from tfrio._arrays import ArraySpec, as_array, is_fixed
 from tfrio._dtypes import Array, DType, dtype_name, string
 from tfrio._frozen import Frozen
+from tfrio._parse.decoders import MAX_BATCH_BYTES
 from tfrio._parse.features import as_shape
 from tfrio.errors import InvalidArgumentError
 
@@ -27,6 +28,8 @@ class Batching(Frozen):
     truncate: bool = False
     with_lengths: bool = False
     row_splits_dtype: str = "int64"
+    #: The most that one array may take once numpy has padded it.
+    max_bytes: int = MAX_BATCH_BYTES
     #: What `with_lengths` adds for a leaf. If it is not given, the leaf's rank decides.
     report: Literal["length", "shape"] | None = None
     #: `None` for each axis of a leaf that `multiples` applies to. The last entry serves any further axes.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from tfrio import _nest
 from tfrio._arrays import ArraySpec, RaggedArray, SparseArray, as_array, filled, is_fixed
 from tfrio._batching import Batching, report_name
 from tfrio._dtypes import Array, string
-from tfrio.errors import DataLossError, InvalidArgumentError
+from tfrio.errors import DataLossError, InvalidArgumentError, OpError, ResourceExhaustedError
 
 Shape = Sequence[int | None]
 
@@ -32,7 +33,7 @@ def _collate(
     if not isinstance(first, Mapping | tuple):
         try:
             return _leaf(items, how, parent, spec, bound)
-        except (InvalidArgumentError, DataLossError) as error:
+        except OpError as error:
             if not isinstance(key, str):
                 raise
             raise type(error)(f"feature {key!r}: {error}", feature=key) from None
@@ -43,11 +44,14 @@ def _collate(
         for key in _nest.keys(first)
     }
     if not isinstance(first, Mapping):
-        return _nest.tuple_like(first, [part for part, _ in parts.values()]), None
+        # Lengths that no dict takes go up, to be refused.
+        unnamed = (lengths for _, lengths in parts.values() if lengths is not None)
+        named = any(isinstance(part, Mapping) for part in first)
+        return _nest.tuple_like(first, [part for part, _ in parts.values()]), None if named else next(unnamed, None)
     batch = {}
     for key, (part, lengths) in parts.items():
         batch[key] = part
-        if how.with_lengths and lengths is not None:
+        if how.with_lengths and lengths is not None and not isinstance(part, tuple):
             batch[report_name(key, "length" if lengths.ndim == 1 else "shape", first)] = lengths
     return batch, None
 
@@ -114,6 +118,9 @@ def _pad(arrays: Sequence[Array], how: Batching, known: Shape | None, bound: int
         target.append(-(-longest // multiples[axis]) * multiples[axis] if size is None else size)
     # An empty list has no dtype of its own.
     dtype = np.result_type(*({array.dtype for array in arrays if array.size} or {arrays[0].dtype}))
+    if (needed := len(arrays) * math.prod(target) * dtype.itemsize) > how.max_bytes:
+        reason = f"would take {needed} bytes, more than max_batch_bytes ({how.max_bytes})"
+        raise ResourceExhaustedError(f"padding to {[len(arrays), *target]} {reason}")
     padded, shapes = filled((len(arrays), *target), dtype, how.value(dtype)), np.minimum(shapes, target)
     for row, array, shape in zip(padded, arrays, shapes.tolist(), strict=True):
         kept = tuple(map(slice, shape))

@@ -397,7 +397,8 @@ class Dataset:
                 )
         step = order.Distribute(rank, world_size, choice("remainder", remainder, "drop", "pad", "uneven"))
         dealt = Dataset(rewrite.distributed(self._op, step), self)
-        dealt._epochs = copy.copy(dealt._epochs)
+        # Passes that only some ranks made before this step must not count.
+        dealt._epochs = copy.copy(dealt._epochs) if dealt._epochs.pinned else Epochs()
         return dealt
 
     def interleave(

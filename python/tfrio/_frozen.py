@@ -8,7 +8,10 @@ from typing import dataclass_transform
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 class Frozen:
-    """Makes each subclass a frozen dataclass. They hold arrays and functions, so they compare by identity."""
+    """Makes each subclass a dataclass. They hold arrays and functions, so they compare by identity.
+
+    Only the type checker keeps them frozen: `frozen=True` compiles two more methods a class, which slows the import.
+    """
 
     def __init_subclass__(cls) -> None:
-        dataclass(cls, frozen=True, eq=False, repr=False, match_args=False)
+        dataclass(cls, eq=False, repr=False, match_args=False)

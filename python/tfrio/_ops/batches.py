@@ -16,6 +16,7 @@ from tfrio._batching import Batching, report_name
 from tfrio._collate import collate
 from tfrio._dtypes import int64
 from tfrio._ops.base import Counter, Demand, Flow, Op, python_parser
+from tfrio._ops.values import Parse
 from tfrio._parse.columns import Column, NotNativeError
 from tfrio._parse.schema import Schema
 from tfrio.errors import InvalidArgumentError
@@ -57,9 +58,10 @@ class Grouping(Op):
         return True
 
     def _how_in_numpy(self) -> Batching:
-        columns = self.input.columns()
-        by_key = {key: column.in_numpy(self.how.part(key)) for key, column in columns.items()}
-        return replace(self.how, by_key=by_key) if by_key else self.how
+        limits = [op.schema.max_batch_bytes for op in self.walk() if isinstance(op, Parse)]
+        how = replace(self.how, max_bytes=max(limits)) if limits else self.how
+        by_key = {key: column.in_numpy(how.part(key)) for key, column in self.input.columns().items()}
+        return replace(how, by_key=by_key) if by_key else how
 
     def _collate(self, flow: Flow, demand: Demand, bound: Callable[[Any], int | None] = lambda _: None) -> Flow:
         spec, how = self.input.spec(), self._how_in_numpy()
@@ -196,7 +198,8 @@ class Bucket(Grouping):
             or spec[self.length].shape == ()
         ):
             raise InvalidArgumentError(f"the elements have no list named {self.length!r} to take a length from")
-        shape = spec[self.length].shape or ()
+        column = self.input.columns().get(self.length)
+        shape = column.free_axes() if column else spec[self.length].shape or ()
         return int(shape.index(None)) if None in shape else 0
 
     def _measure(self, element: Any, axis: int) -> int:

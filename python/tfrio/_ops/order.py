@@ -14,6 +14,7 @@ from tfrio._arrays import ArraySpec
 from tfrio._collate import as_arrays, copy_leaf, count_rows
 from tfrio._dtypes import bool_
 from tfrio._ops.base import Counter, Demand, Flow, Op
+from tfrio._ops.combine import Interleave
 from tfrio._parse.schema import PADDING_KEY
 
 
@@ -87,7 +88,13 @@ class Distribute(Op):
     remainder: str
 
     def lower(self, demand: Demand) -> Flow:
-        flow = self.input.lower(replace(demand, sparse=True, hands=self.world_size, buffered=False))
+        # Ranks must agree on the unseeded shuffles inside an interleave. Any other is refused.
+        inner = {op.seed for op in self.input.walk() if isinstance(op, Interleave)}
+
+        def agreed(seed: Seed) -> int:
+            return 0 if seed in inner else demand.seeds(seed)
+
+        flow = self.input.lower(replace(demand, seeds=agreed, sparse=True, hands=self.world_size, buffered=False))
         line = f"distribute(rank={self.rank}, world_size={self.world_size}, remainder={self.remainder})"
         tell = self.remainder == "pad" and not flow.native
         flow = flow.values(demand) if tell else flow

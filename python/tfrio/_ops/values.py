@@ -14,6 +14,7 @@ import numpy as np
 from tfrio import _nest
 from tfrio._arguments import AUTOTUNE, UNKNOWN_CARDINALITY, Seed
 from tfrio._arrays import ArraySpec, RaggedArray, SparseArray, as_array
+from tfrio._batching import Batching
 from tfrio._dtypes import DType, dtype_name, string
 from tfrio._ops.base import Counter, Demand, Flow, Op
 from tfrio._parse.columns import Column, NotNativeError
@@ -31,7 +32,8 @@ class Parse(Op):
         flow = self.input.lower(replace(demand, schema=schema))
         if flow.schema is not None:
             raise InvalidArgumentError("parse needs records, but the elements are parsed already")
-        return replace(flow, schema=schema, skip=flow.skip or demand.skip)
+        # Records are all batched alike, so padding them says nothing about their features.
+        return replace(flow, schema=schema, batching=flow.batching and Batching(), skip=flow.skip or demand.skip)
 
     def describe(self) -> str:
         seeds = {name: seed.value for name, seed in self.schema.seeds.items() if seed.given}
@@ -51,6 +53,8 @@ class Parse(Op):
         if not isinstance(records, ArraySpec) or records.dtype != string:
             raise InvalidArgumentError(f"parse needs records, but the elements are {records}")
         results, batch = replace(self.schema, mark_padding=self.marks_padding).results(), records.shape
+        if batch and len(batch) > 1:
+            raise InvalidArgumentError(f"parse needs records or flat batches of them, not the shape {batch}")
         if not batch:
             return results
 
@@ -116,6 +120,10 @@ class Call(Op):
     @property
     def is_one_to_one(self) -> bool:
         return self.mode == "map"
+
+    @property
+    def marks_padding(self) -> bool:
+        return self.mode != "map" and self.input.marks_padding
 
 
 class Reshaping(Op):

@@ -6,8 +6,6 @@ import math
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from tfrio._arguments import integer
 from tfrio._arrays import ArraySpec, is_fixed
 from tfrio._batching import Batching, cast_literal, scalar_of
@@ -57,8 +55,8 @@ class Column(Frozen):
             return None
         return "shape" if self.is_decoded else "length"
 
-    def _roundable(self) -> tuple[int | None, ...]:
-        """`None` for each axis that may be padded to a multiple. The last entry serves any further axes."""
+    def free_axes(self) -> tuple[int | None, ...]:
+        """`None` for each axis that is a length, as channels are not. The last entry serves any further axes."""
         shape = self.spec.shape
         if shape is None:
             return None, None, 1
@@ -72,11 +70,11 @@ class Column(Frozen):
         if self.kind == "sparse":
             return Batching()
         if how.mode == "pad":
-            return replace(how, report="shape" if self.is_decoded else "length", roundable=self._roundable())
+            return replace(how, report="shape" if self.is_decoded else "length", roundable=self.free_axes())
         if how.mode == "stack" and "ragged" in self.layout:
             return Batching("ragged", row_splits_dtype=self.layout["ragged"])
         if how.mode == "stack" and "pad" in self.layout:
-            return Batching("pad", values=self.padding)
+            return Batching("pad", values=self.padding, max_bytes=how.max_bytes)
         return how
 
     def counting_steps(self) -> Column:
@@ -97,6 +95,16 @@ class Column(Frozen):
             "length_casts": [dtype_name(dtype) for dtype in self.length_casts],
         }
 
+    def _stored_padding(self, how: Batching) -> Array | None:
+        """The core pads before it casts, so the value must be the same in both types."""
+        try:
+            stored, wanted = how.value(self.spec.dtype), how.value(self.dtype)
+        except TypeError:
+            raise NotNativeError from None
+        if self.casts and stored is not None and wanted is not None and stored.item() != wanted.item():
+            raise NotNativeError
+        return stored
+
     def _arrange(self, how: Batching) -> tuple[dict[str, Any], Any]:
         source, details = self.source, self.source[self.kind]
         if how.mode == "ragged" and self.spec.kind == "dense" and not is_fixed(self.spec):
@@ -108,14 +116,8 @@ class Column(Frozen):
         if self.kind == "nested" and not self.in_lists and not details["partitions"]:
             source = {"list": {"shape": details["shape"]}}
         sizes = how.padded_shape(self.spec.shape) or ()
-        multiples = how.rounding(self._roundable())
-        wanted = how.value(self.dtype)
-        try:
-            value = how.value(self.spec.dtype)
-        except TypeError:
-            raise NotNativeError from None  # the value fits only the type that is cast to
-        if self.casts and value is not None and value.item() != np.asarray(wanted).item():
-            raise NotNativeError  # the stored type would round it
+        multiples = how.rounding(self.free_axes())
+        value = self._stored_padding(how)
         return source, _padding(value, sizes=sizes, multiples=multiples, truncate=how.truncate, report=self.report(how))
 
 

@@ -195,6 +195,18 @@ def decode_image(data: bytes, feature: ImageFeature | None = None) -> Array:
     return _native.decode_image(bytes(data), json.dumps(feature.decoder()), Seed(feature.seed).value)
 
 
+def transform_image(pixels: Any, **steps: Any) -> Array:
+    """Crops, resizes, flips and normalises one array of pixels. `steps` are the keywords of `RawFeature`."""
+    pixels = np.asarray(pixels)
+    feature = RawFeature(pixels.dtype, pixels.shape, **steps)
+    if not feature.is_image:
+        return np.array(pixels)
+    transform, shape = json.dumps(feature.transform(feature.result_dtype)), np.atleast_3d(pixels).shape
+    return _native.transform_image(
+        pixels.tobytes(), dtype_name(feature.dtype), shape, transform, Seed(feature.seed).value
+    )
+
+
 def image_shape(data: bytes) -> tuple[int, int, int]:
     """The height, width and channels that an image decodes to, from its header alone."""
     return _native.image_shape(bytes(data), json.dumps({"max_pixels": 2**63}))
