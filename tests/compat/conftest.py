@@ -1,4 +1,5 @@
 import pytest
+
 import tfrio
 from tfrio.compat._core import context
 

@@ -1,4 +1,5 @@
 import pytest
+
 import tfrio.compat as tf
 
 gfile = tf.io.gfile

@@ -6,9 +6,10 @@ from operator import attrgetter
 
 import numpy as np
 import pytest
+from compat import names_page
+
 import tfrio.compat as tf
 import tfrio.compat.v1 as tf1
-from compat import names_page
 from tfrio.compat._core import names
 
 

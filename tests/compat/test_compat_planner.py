@@ -6,10 +6,11 @@ import random
 
 import numpy as np
 import pytest
-import tfrio
-import tfrio.compat as tf
 from compat.compat_values import assert_same, plain
 from PIL import Image
+
+import tfrio
+import tfrio.compat as tf
 
 SPEC = {
     "label": tf.io.FixedLenFeature([], tf.int64),
@@ -41,6 +42,7 @@ STARTS = [
     lambda x: tf.image.resize(tf.image.convert_image_dtype(tf.io.decode_png(x["png"], 1), tf.float32), [2, 7]),
     lambda x: tf.compat.v1.image.resize_images(tf.io.decode_png(x["png"], 3), [6, 5], align_corners=True),
     lambda x: tf.constant([1, 2]),
+    lambda x: tf.image.resize(tf.image.central_crop(tf.io.decode_png(x["png"], 3), 0.5), [3, 2]),
 ]
 
 STEPS = [
@@ -149,7 +151,7 @@ def parsed(path, function):
     return tf.data.TFRecordDataset(path).map(lambda record: function(tf.io.parse_single_example(record, SPEC)))
 
 
-@pytest.mark.parametrize("start", [STARTS[n] for n in (0, 2, 5, 7, 8, 10, 11, 12, 14, 15, 17)])
+@pytest.mark.parametrize("start", [STARTS[n] for n in (0, 2, 5, 7, 8, 10, 11, 12, 14, 15, 17, 19)])
 def test_parsing_and_decoding_run_in_the_core(start, path):
     assert "numpy[" not in str(parsed(path, start).shuffle(3).repeat().padded_batch(2).prefetch(1).explain())
 
@@ -162,6 +164,35 @@ def test_arithmetic_runs_once_a_batch(path):
     plan = str(parsed(path, function).padded_batch(2).explain())
     assert plan.count("numpy[") == 1
     assert plan.index("padded_batch") < plan.index("numpy[")
+
+
+def test_buckets_are_filled_in_the_core(path):
+    ids = parsed(path, lambda x: tf.sparse.to_dense(x["ids"]))
+    dataset = ids.bucket_by_sequence_length(lambda x: tf.shape(x)[0], [2], [5, 4])
+    assert "python" not in dataset.explain()
+    assert [batch.shape for batch in dataset] == [(4, 3), (5, 1)]
+
+
+def test_a_filter_goes_ahead_of_what_it_does_not_need(path):
+    examples = parsed(path, lambda x: (x["label"], tf.image.resize(tf.io.decode_png(x["png"], 3), [2, 2])))
+    dataset = examples.filter(lambda label, image: label % 3 == 0).batch(3)
+    assert dataset.explain().splitlines()[-2].startswith("native  parse")
+    assert [labels.tolist() for labels, _ in dataset.as_numpy_iterator()] == [[0, 3, 6]]
+
+
+def test_a_filter_sees_the_draws_that_come_out_of_it():
+    draws = tf.data.Dataset.range(50).map(lambda n: tf.random.uniform([])).filter(lambda x: x > 0.5)
+    assert next(draws.batch(50).as_numpy_iterator()).min() > 0.5
+
+
+def test_an_unused_python_call_still_runs_before_padding(path):
+    seen = []
+
+    def function(example):
+        tf.numpy_function(lambda label: seen.append(label) or label, [example["label"]], tf.int64)
+        return example["steps"]
+
+    assert (len(list(parsed(path, function).padded_batch(9))), seen) == (1, list(range(9)))
 
 
 def test_a_function_that_cannot_be_traced_is_reported(path):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 import tfrio.compat as tf
 import tfrio.compat.v1 as tf1
 
@@ -34,9 +35,30 @@ def test_the_global_seed_fixes_every_draw():
     assert set(draws()) & set(first) == {0.5}
 
 
-def test_without_a_seed_each_pass_differs():
-    for dataset in (numbers.shuffle(40), numbers.map(lambda n: tf.random.uniform([]))):
-        assert values(dataset) != values(dataset)
+RANDOM_STAGES = [
+    lambda: numbers.shuffle(40),
+    lambda: numbers.map(lambda n: tf.random.uniform([])),
+    lambda: numbers.map(lambda n: tf.random.uniform([])).batch(8).repeat(2),
+    lambda: numbers.filter(lambda n: tf.random.uniform([]) < 0.5),
+    lambda: numbers.flat_map(lambda n: tf.data.Dataset.from_tensors(n).repeat(tf.random.uniform([], 0, 3, tf.int64))),
+    lambda: numbers.take(2).interleave(lambda n: numbers.shuffle(40)),
+    lambda: numbers.group_by_window(lambda n: n % 2, lambda key, window: window.shuffle(20), 20),
+    lambda: tf.data.Dataset.sample_from_datasets([numbers, numbers]),
+    lambda: tf.data.Dataset.from_generator(lambda: [tf.random.normal([])], tf.float32),
+]
+
+
+@pytest.mark.parametrize("build", RANDOM_STAGES)
+@pytest.mark.parametrize("seed", [None, 1])
+def test_each_pass_differs_and_the_seed_replays_them(build, seed):
+    def passes():
+        tf.random.set_seed(seed)
+        dataset = build()
+        return values(dataset), values(dataset)
+
+    first = passes()
+    assert first[0] != first[1]
+    assert (passes() == first) == (seed is not None)
 
 
 def test_a_seeded_shuffle_replays_its_series_of_orders():

@@ -4,6 +4,7 @@ import collections
 
 import numpy as np
 import pytest
+
 import tfrio.compat as tf
 import tfrio.compat.v1 as tf1
 
@@ -106,6 +107,18 @@ def test_a_one_shot_iterator_also_works_without_a_session():
     iterator = tf.compat.v1.data.make_one_shot_iterator(numbers.map(lambda n: (n, -n)))
     (a, _), (b, minus_b) = iterator.get_next(), iterator.get_next()
     assert ((b + minus_b).numpy(), int(b), int(a)) == (0, 1, 0)
+
+
+def test_a_file_is_written_even_if_no_session_follows_tf1_code(tmp_path):
+    tf1.placeholder(tf.int32)
+    tf.io.write_file(str(tmp_path / "new" / "file"), "text")
+    assert (tmp_path / "new" / "file").read_text() == "text"
+
+
+def test_an_eager_tensor_array_changes_in_place():
+    array = tf.TensorArray(tf.int32, 2)
+    array.write(1, 5)
+    assert array.stack().numpy().tolist() == [0, 5]
 
 
 def test_session_errors():

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 import tensorflow
-import tfrio
-import tfrio.compat
 from compat.compat_values import assert_same, kind_of, plain
 from compat_op_cases import every, lines
+
+import tfrio
+import tfrio.compat
 
 PIPELINES = [
     *every("D.range($0)", "0 5 2,9,3 5,0,-2 3,output_type=tf.float32"),

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pytest
 import tensorflow
-import tfrio.compat
 from compat.compat_values import assert_same, kind_of, plain
 from compat_op_cases import ARRAYS, CASES
+
+import tfrio.compat
 
 
 def function_of(tf, expression):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import tensorflow
 from compat.compat_values import assert_same, plain
+
 from tfrio.compat._core import context
 
 PROGRAMS = Path(__file__).with_name("programs")

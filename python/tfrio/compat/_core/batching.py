@@ -27,7 +27,7 @@ def first_only(adapt: Callable[..., Any]) -> BatchRule:
     """For an op that batches only over its first input: `adapt(call, *arrays)` is then the kernel."""
 
     def rule(call: Call) -> Kernel | None:
-        if any(call.batched[1:]) or call.input_dims[0] is None:
+        if not call.batched[0] or any(call.batched[1:]) or call.input_dims[0] is None:
             return None
         return lambda *arrays: adapt(call, *arrays)
 

@@ -131,7 +131,7 @@ class Stream:
         else:
             self.entropy = (frame.salt, next(frame.streams_made), 1)
         # Eager calls with one seed continue one series; each op of a function has its own.
-        self._series: Any = self.entropy if thread.frame is None and not building() else self
+        self._series: Any = self.entropy if frame is process.frame and not building() else self
         self._repeats = self.seeded or building()
 
     def generator(self) -> np.random.Generator:

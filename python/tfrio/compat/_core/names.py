@@ -71,9 +71,7 @@ class Namespace(ModuleType):
         if path in self._table:
             value = self._table[path]
             value = value.load() if isinstance(value, Lazy) else value
-        elif any(known.startswith(f"{path}.") for known in self._table):
-            value = sys.modules[f"{self._root}.{path}"]
-        else:
+        elif not isinstance(value := sys.modules.get(f"{self._root}.{path}"), Namespace):
             raise missing(f"tf.{path}")
         setattr(self, name, value)
         return value

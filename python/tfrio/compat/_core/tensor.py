@@ -52,10 +52,17 @@ class Operators:
     __neg__, __abs__ = _forward("negative"), _forward("abs")
 
     def __eq__(self, other: object) -> Any:
-        return other is not None and api("equal")(self, other)
+        if other is None:
+            return False
+        if isinstance(self, Tensor) and isinstance(other, Tensor):
+            try:
+                shapes.broadcast(self.dims, other.dims)
+            except ValueError:  # Unlike `tf.equal`, the operator has an answer for shapes that do not broadcast.
+                return convert(False)
+        return api("equal")(self, other)
 
     def __ne__(self, other: object) -> Any:
-        return other is None or api("not_equal")(self, other)
+        return other is None or ~self.__eq__(other)
 
     # By identity, so that tensors can be the keys of a `feed_dict`.
     __hash__ = object.__hash__

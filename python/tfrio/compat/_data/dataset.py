@@ -223,10 +223,10 @@ def _cardinality(handle: Array) -> Any:
 
 @op(stateful=True)
 def _single_element(handle: Array) -> Any:
-    elements = list(itertools.islice(handle.item().iterate("tensors"), 2))
+    elements = list(itertools.islice(handle.item().iterate("arrays"), 2))
     if len(elements) != 1:
         raise InvalidArgumentError("Dataset had more than one element." if elements else "Dataset was empty.")
-    return [tensor.concrete("a value") for tensor in specs.components(elements[0])]
+    return elements[0]
 
 
 @export("data.DatasetSpec")

@@ -21,8 +21,8 @@ from tfrio.compat._core.program import Program
 from tfrio.compat._core.tensor import EagerTensor, Tensor
 from tfrio.compat._core.tracing import Function
 from tfrio.compat._data import lowering
-from tfrio.compat._data.steps import Step, flat, with_paths
-from tfrio.compat._data.vectorizing import PaddedTail, Padding, Split, is_pointwise
+from tfrio.compat._data.steps import Parsing, Step, flat, with_paths
+from tfrio.compat._data.vectorizing import PaddedTail, Padding, Split, is_pointwise, measured_input
 from tfrio.compat._ops import shaping
 from tfrio.errors import UnimplementedError
 
@@ -119,11 +119,22 @@ class Flow:
         flow = flow if harmless else self.settled()
         return replace(flow, native=flow.native.ignore_errors())
 
-    def selected(self, predicate: Function, scope: Scope, stage: Callable[[Native, Step], Native]) -> Flow:
-        """Adds `filter` or `take_while`. Of a cheap graph, only what the predicate needs runs before it."""
-        flow = self._lowered()
-        flow = flow if flow._is_cheap() else self.settled()
-        return replace(flow, native=stage(flow.native, flow.step(predicate, scope)), length_keys=None)
+    def selected(self, predicate: Function, scope: Scope, stage: Callable[[Native, Any], Native]) -> Flow:
+        """Adds `filter` or `take_while`. If it is light, only the part of the graph that it needs goes before it."""
+        keep, effects = predicate.inline(self.element, scope.constants(predicate.captures))
+        needed = replace(self, element=keep, effects=(*self.effects, *effects))
+        if needed.effects or any(op.costly or op.stateful for op in needed._ops()):
+            flow = replace(needed, element=(self.element, keep)).settled()
+            native = stage(flow.native, Step(flow.inputs, flow.element[1:]))
+            return replace(flow, native=native, element=flow.element[0], length_keys=None)
+        step: Any = Step(self.inputs, [keep])
+        if self._holds_strings() and self.inputs.dims == ():
+            parsed = lowering.lower(self.inputs, [keep], check_all=False)
+            step = Parsing(parsed.features, parsed.lists, Step(parsed.inputs, parsed.outputs)) if parsed else step
+        return replace(self, native=stage(self.native, step), length_keys=None)
+
+    def _holds_strings(self) -> bool:
+        return isinstance(self.inputs, Tensor) and self.inputs.dtype is dtypes.string
 
     def step(self, function: Function, scope: Scope) -> Step:
         """A callable that runs `function` on the element, given a native one."""
@@ -132,7 +143,7 @@ class Flow:
 
     def _lowered(self, lists_as_vectors: bool = False) -> Flow:
         records = self.inputs
-        if not isinstance(records, Tensor) or records.dtype is not dtypes.string:
+        if not self._holds_strings():
             return self
         if (parsed := lowering.lower(records, self._outputs(), lists_as_vectors)) is None:
             return self
@@ -179,7 +190,11 @@ class Flow:
         paddings = paddings or [None] * len(specs.leaves(self.element))
         flow = self._lowered()
         if flow.length_keys and any(map(_varies, flow.inputs.values())):
-            padded = self._lowered(lists_as_vectors=True)._padded_whole(size, drop_remainder, paddings)
+
+            def pad(native: Native, **options: Any) -> Native:
+                return native.padded_batch(size, drop_remainder=drop_remainder, **options)
+
+            padded = self._lowered(lists_as_vectors=True)._padded_whole(pad, size if drop_remainder else None, paddings)
             if padded is not None:
                 return padded
         if any(paddings) and any(isinstance(leaf, RaggedTensor) for leaf in specs.leaves(flow.element)):
@@ -188,7 +203,18 @@ class Flow:
             return flow._padded_with_sparse(size, drop_remainder, paddings)
         return flow._batched_in_part(size, drop_remainder, paddings)
 
-    def _padded_whole(self, size: int, drop_remainder: bool, paddings: Sequence[Padding | None]) -> Flow | None:
+    def bucketed(self, length: Function, scope: Scope, bucket: Callable[..., Native], paddings: Any) -> Flow | None:
+        """Has the core bucket and pad, if `length` is that of a feature. `bucket` takes the dataset and its key."""
+        flow = self._lowered(lists_as_vectors=True)
+        if not flow.length_keys or length.effects:
+            return None
+        measured = measured_input(length.inline(flow.element, scope.constants(length.captures))[0])
+        key = next((key for key, value in flow.inputs.items() if value is measured), None)
+        return key and flow._padded_whole(lambda native, **options: bucket(native, key, **options), None, paddings)
+
+    def _padded_whole(
+        self, pad: Callable[..., Native], count: int | None, paddings: Sequence[Padding | None]
+    ) -> Flow | None:
         """Has the core pad what it parses, with nothing run for each element, if the graph allows."""
         assert self.length_keys is not None
         tail = PaddedTail(specs.leaves(self.element), self.effects, paddings)
@@ -198,14 +224,12 @@ class Flow:
             return None
         wanted = {key: tail.paddings[value] for key, value in varying.items() if value in tail.paddings}
         fixed = {key: list(way.dims) for key, way in wanted.items() if way.dims and way.dims != varying[key].dims}
-        native = self.native.padded_batch(
-            size,
+        native = pad(
+            self.native,
             padded_shapes=fixed or None,
             padding_values={key: padding.value[()] for key, padding in wanted.items()} or None,
-            drop_remainder=drop_remainder,
             with_lengths=tail.needs_sizes,
         )
-        count = size if drop_remainder else None
         inputs = {
             key: placeholder(value.dtype, shapes.join((count,), wanted[key].dims if key in wanted else value.dims))
             for key, value in self.inputs.items()

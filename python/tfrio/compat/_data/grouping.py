@@ -17,11 +17,23 @@ from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, static
 from tfrio.compat._data import sources
 from tfrio.compat._data.dataset import Dataset, DatasetSpec, method
 from tfrio.compat._data.flow import Flow, Native, Scope
-from tfrio.compat._data.mapping import Opening, as_dataset, in_python, traced, unknown_count
+from tfrio.compat._data.mapping import as_dataset, in_python, inner_passes, open_dataset, traced, unknown_count
 from tfrio.compat._data.ordering import require_positive
 from tfrio.compat._data.steps import Step
 from tfrio.compat._data.vectorizing import Padding
 from tfrio.compat._ops import creation, debugging, elementwise, indexing, reductions, shaping
+
+
+def _dims_of(shape: Any, scope: Scope | None = None) -> shapes.Dims:
+    """A padded shape. Without a scope, its symbolic sizes are unknown."""
+    if shape is None:
+        return None
+    sizes = (scope.python(n) if scope else None if isinstance(n, SymbolicTensor) else static(n) for n in shape)
+    return tuple(None if n is None or n < 0 else int(n) for n in sizes)
+
+
+def _resolved(paddings: Any, scope: Scope) -> list[Padding | None]:
+    return [way and Padding(_dims_of(way[0], scope), scope.array(way[1])) for way in paddings]
 
 
 def batched(dataset: Dataset, batch_size: Any, drop_remainder: Any, paddings: Any = None) -> Dataset:
@@ -31,26 +43,14 @@ def batched(dataset: Dataset, batch_size: Any, drop_remainder: Any, paddings: An
     paddings = paddings or [None] * len(leaves)
     size = int(batch_size) if drop and not isinstance(batch_size, SymbolicTensor) else None
 
-    def dims_of(shape: Any, scope: Scope | None) -> shapes.Dims:
-        if shape is None:
-            return None
-        sizes = (
-            None if scope is None and isinstance(n, SymbolicTensor) else scope.python(n) if scope else static(n)
-            for n in shape
-        )
-        return tuple(None if n is None or n < 0 else int(n) for n in sizes)
-
     def stage(flow: Flow, scope: Scope) -> Flow:
-        ways = [way and Padding(dims_of(way[0], scope), scope.array(way[1])) for way in paddings]
-        return flow.batched(int(scope.python(batch_size)), drop, ways)
+        return flow.batched(int(scope.python(batch_size)), drop, _resolved(paddings, scope))
 
     def count(elements: int, scope: Scope) -> int:
         full, rest = divmod(elements, int(scope.python(batch_size)))
         return elements if elements < 0 else full + (rest > 0 and not drop)
 
-    padded = (
-        spec.with_dims(dims_of(way[0], None)) if way else spec for spec, way in zip(leaves, paddings, strict=True)
-    )
+    padded = (spec.with_dims(_dims_of(way[0])) if way else spec for spec, way in zip(leaves, paddings, strict=True))
     element_spec = specs.with_leaves(dataset.element_spec, (spec.batched(size) for spec in padded))
     return dataset.derive(stage, batch_size, paddings, element_spec=element_spec, count=count)
 
@@ -89,6 +89,17 @@ def _padding_value(spec: Any, value: Any) -> Tensor:
     return tensor
 
 
+def _paddings(element_spec: Any, padded_shapes: Any, padding_values: Any) -> list[tuple[list[Any], Tensor]]:
+    leaves = nest.flatten(element_spec)
+    for spec in leaves:
+        if not isinstance(spec, TensorSpec):
+            raise TypeError(f"`padded_batch` is only supported for dense tensors, but an element has {spec}")
+    sizes = [None] * len(leaves) if padded_shapes is None else nest.flatten_up_to(element_spec, padded_shapes)
+    values = nest.flatten_up_to(element_spec, padding_values) if nest.is_nested(padding_values) else None
+    rows = zip(leaves, sizes, values or [padding_values] * len(leaves), strict=True)
+    return [(_padded_shape(spec, shape), _padding_value(spec, value)) for spec, shape, value in rows]
+
+
 @method
 def padded_batch(
     self: Dataset,
@@ -98,14 +109,7 @@ def padded_batch(
     drop_remainder: Any = False,
     name: Any = None,
 ) -> Dataset:
-    leaves = nest.flatten(self.element_spec)
-    for spec in leaves:
-        if not isinstance(spec, TensorSpec):
-            raise TypeError(f"`padded_batch` is only supported for dense tensors, but an element has {spec}")
-    sizes = [None] * len(leaves) if padded_shapes is None else nest.flatten_up_to(self.element_spec, padded_shapes)
-    values = nest.flatten_up_to(self.element_spec, padding_values) if nest.is_nested(padding_values) else None
-    rows = zip(leaves, sizes, values or [padding_values] * len(leaves), strict=True)
-    return batched(self, batch_size, drop_remainder, [(_padded_shape(s, n), _padding_value(s, v)) for s, n, v in rows])
+    return batched(self, batch_size, drop_remainder, _paddings(self.element_spec, padded_shapes, padding_values))
 
 
 @method
@@ -239,15 +243,16 @@ def group_by_window(
         def step(function: Any, argument_specs: Any) -> Step:
             return Flow.of(None, argument_specs).step(function, scope)
 
-        opening = Opening(step(reduce, (key_spec, DatasetSpec(self.element_spec))))
+        reducing = step(reduce, (key_spec, DatasetSpec(self.element_spec)))
         native = flow.flattened().group_by_window(
             step(key, self.element_spec),
-            lambda number, elements: opening(number, _held(self.element_spec, elements)),
+            lambda number, elements: open_dataset(reducing(number, _held(self.element_spec, elements))),
             window_size_func=step(size, key_spec),
         )
         return flow.continued(native, spec)
 
-    return self.derive(stage, key.captures, size.captures, reduce.captures, element_spec=spec, count=unknown_count)
+    captures = key.captures, size.captures, reduce.captures
+    return self.derive(stage, captures, element_spec=spec, count=unknown_count, passes=inner_passes(reduce))
 
 
 @method
@@ -287,4 +292,19 @@ def bucket_by_sequence_length(
             wanted = nest.pack_sequence_as(self.element_spec, filled)
         return padded_batch(elements, sizes[number], wanted, padding_values, drop_remainder)
 
-    return group_by_window(self, bucket, batch_bucket, window_size_func=lambda number: sizes[number])
+    def in_the_core(native: Native, key: str, **options: Any) -> Native:
+        lists = static(boundaries), static(sizes)
+        return native.bucket_by_sequence_length(key, *lists, drop_remainder=drop_remainder, **options)
+
+    general = group_by_window(self, bucket, batch_bucket, window_size_func=lambda number: sizes[number])
+    if no_padding or pad_to_bucket_boundary or list(bucket_boundaries) != sorted(bucket_boundaries):
+        return general
+    length, paddings = (
+        traced(element_length_func, self.element_spec),
+        _paddings(self.element_spec, padded_shapes, padding_values),
+    )
+
+    def plan(scope: Scope) -> Flow:
+        return self.plan(scope).bucketed(length, scope, in_the_core, _resolved(paddings, scope)) or general.plan(scope)
+
+    return Dataset(general.element_spec, plan, [general])

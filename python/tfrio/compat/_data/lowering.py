@@ -17,11 +17,6 @@ from tfrio.compat._core.graph import Node, copy_graph, nodes_behind, op, placeho
 from tfrio.compat._core.tensor import EagerTensor, SymbolicTensor, Tensor, known_entries
 from tfrio.compat._ops import codecs, parsing, resizing, shaping, sparse
 
-_RESIZE_METHODS = {
-    resizing.HALF_PIXEL: "bilinear",
-    resizing.LEGACY: "bilinear_legacy",
-    resizing.CORNERS: "bilinear_align_corners",
-}
 _AFFINE = ("add", "subtract", "multiply", "realdiv")
 
 
@@ -44,9 +39,14 @@ class Parsed:
     outputs: list[Tensor]
 
 
-def lower(records: Tensor, outputs: Sequence[Tensor], lists_as_vectors: bool = False) -> Parsed | None:
-    """Gives `None` unless all that `outputs` do with `records` is to parse them."""
-    lowering = _Lowering(outputs)
+def lower(
+    records: Tensor, outputs: Sequence[Tensor], lists_as_vectors: bool = False, check_all: bool = True
+) -> Parsed | None:
+    """Gives `None` unless all that `outputs` do with `records` is to parse them.
+
+    With `check_all`, a required feature is parsed even if nothing reads it, so that its absence is still an error.
+    """
+    lowering = _Lowering(outputs, check_all)
     node = lowering.only_reader(records)
     if node is None or node.op is not parsing.PARSE or node.after:
         return None
@@ -80,8 +80,8 @@ def lower(records: Tensor, outputs: Sequence[Tensor], lists_as_vectors: bool = F
 class _Lowering:
     request: parsing.Request
 
-    def __init__(self, outputs: Sequence[Tensor]) -> None:
-        self.outputs = set(outputs)
+    def __init__(self, outputs: Sequence[Tensor], check_all: bool) -> None:
+        self.outputs, self.check_all = set(outputs), check_all
         self.readers: dict[Tensor, list[Node]] = defaultdict(list)
         for node in nodes_behind(outputs):
             for tensor in (*node.inputs, *node.after):
@@ -109,8 +109,7 @@ class _Lowering:
 
     def keep(self, key: str, feature: Any, value: Any) -> None:
         parts = specs.components(value)
-        # A required feature is checked even if nothing reads it.
-        if isinstance(feature, tfrio.FixedLenFeature) or any(map(self.is_used, parts)):
+        if (self.check_all and isinstance(feature, tfrio.FixedLenFeature)) or any(map(self.is_used, parts)):
             self.features[key], self.inputs[key] = feature, specs.spec_of(value).placeholder()
             self.replacements.update(zip(parts, specs.components(self.inputs[key]), strict=True))
 
@@ -193,24 +192,26 @@ class _Lowering:
         return key if required and _before_casts(size).dtype is dtypes.int64 else None
 
     def transform(self, pixels: Tensor) -> tuple[Tensor, dict[str, Any], list[Node]]:
-        """Follows an image through a resize and what comes next.
+        """Follows an image through a central crop, a resize and what comes next.
 
         Returns the last tensor taken over, the feature's options, and the arithmetic that came before the resize.
         Interpolation is linear, so that can as well be done after it, on fewer pixels.
         """
-        last, later = pixels, []
+        last, later, crop = pixels, [], {}
         if (node := self.only_reader(last, "cast")) and node.outputs[0].dtype is dtypes.float32:
             last = node.outputs[0]
         while last.dtype is dtypes.float32 and (node := self.only_reader(last, *_AFFINE)) and _per_channel(node):
             last = node.outputs[0]
             later.append(node)
+        if (node := self.only_reader(last, "central_crop")) and isinstance(node.inputs[1], EagerTensor):
+            last, crop = node.outputs[0], {"crop": "center", "crop_fraction": float(node.inputs[1])}
         node = self.only_reader(last, "resize")
         if node is None or node.attrs["method"] != "bilinear" or not isinstance(node.inputs[1], EagerTensor):
             return pixels, {}, []
         last = node.outputs[0]
-        options = {
+        options: dict[str, Any] = crop | {
             "size": known_entries(node.inputs[1]),
-            "method": _RESIZE_METHODS[node.attrs["grid"]],
+            "method": resizing.BILINEAR_METHODS[node.attrs["grid"]],
             "antialias": node.attrs["antialias"],
         }
         while node := self.only_reader(last, "random_flip", "subtract", "realdiv"):

@@ -72,7 +72,7 @@ def _selecting(dataset: Dataset, function: Any, select: Callable[[Native, Step],
     def stage(flow: Flow, scope: Scope) -> Flow:
         return flow.selected(predicate, scope, select)
 
-    return dataset.derive(stage, predicate.captures, count=unknown_count)
+    return dataset.derive(stage, predicate.captures, count=unknown_count, passes=passes_of(predicate))
 
 
 @method
@@ -85,15 +85,14 @@ def take_while(self: Dataset, predicate: Any, name: Any = None) -> Dataset:
     return _selecting(self, predicate, lambda native, step: native.take_while(step))
 
 
-class Opening:
-    """Wraps a step that gives a compat dataset, for the native stages that need a native one."""
+def open_dataset(dataset: Dataset) -> Native:
+    """The native form of a dataset that a function has returned."""
+    return dataset.plan(Scope({})).flattened()
 
-    def __init__(self, step: Step) -> None:
-        self._step = step
-        self.__name__ = step.__name__
 
-    def __call__(self, *arguments: Any) -> Native:
-        return self._step(*arguments).plan(Scope({})).flattened()
+def inner_passes(function: Function) -> Passes:
+    """A function that returns a dataset may shuffle it."""
+    return Passes(all(passes.seeded for passes in function.result.passes))
 
 
 def as_dataset(result: Any) -> Dataset:
@@ -102,9 +101,7 @@ def as_dataset(result: Any) -> Dataset:
     return result
 
 
-def _expanding(
-    dataset: Dataset, map_func: Any, expand: Callable[[Native, Opening, Scope], Native], *arguments: Any
-) -> Dataset:
+def _expanding(dataset: Dataset, map_func: Any, expand: Callable[[Native, Scope], Native], *arguments: Any) -> Dataset:
     """Maps that end the inner dataset and use nothing of the outer element are moved out, where they can be batched."""
     moved: list[tuple[Function, Any]] = []
 
@@ -121,10 +118,10 @@ def _expanding(
     spec = function.result_specs.element_spec
 
     def stage(flow: Flow, scope: Scope) -> Flow:
-        flow = flow.settled()
-        return flow.continued(expand(flow.native, Opening(flow.step(function, scope)), scope), spec)
+        return flow.continued(expand(flow.mapped(function, scope).flattened(), scope), spec)
 
-    result = dataset.derive(stage, function.captures, arguments, element_spec=spec, count=unknown_count)
+    details: dict[str, Any] = {"element_spec": spec, "count": unknown_count, "passes": inner_passes(function)}
+    result = dataset.derive(stage, function.captures, arguments, **details)
     for each, threads in moved:
         result = mapped(result, each, threads)
     return result
@@ -132,7 +129,7 @@ def _expanding(
 
 @method
 def flat_map(self: Dataset, map_func: Any, name: Any = None) -> Dataset:
-    return _expanding(self, map_func, lambda native, opening, _: native.flat_map(opening))
+    return _expanding(self, map_func, lambda native, _: native.flat_map(open_dataset))
 
 
 @method
@@ -145,8 +142,8 @@ def interleave(
     deterministic: bool | None = None,
     name: Any = None,
 ) -> Dataset:
-    def expand(native: Native, opening: Opening, scope: Scope) -> Native:
-        return native.interleave(opening, scope.python(cycle_length), scope.python(block_length) or 1)
+    def expand(native: Native, scope: Scope) -> Native:
+        return native.interleave(open_dataset, scope.python(cycle_length), scope.python(block_length) or 1)
 
     return _expanding(self, map_func, expand, cycle_length, block_length)
 

@@ -42,11 +42,11 @@ def generated(element_spec: Any, elements: Callable[[], Iterator[Any]]) -> Flow:
     """A flow of the eager elements that Python code yields."""
 
     def natives() -> Iterator[Any]:
-        frame, remaining = context.Frame(salt=context.process.seed), elements()
+        remaining, ended = elements(), object()
         while True:
-            with context.running(frame):  # Not held across the yield, where the caller's own code runs.
-                element = next(remaining, frame)
-            if element is frame:
+            with context.running(context.process.frame):  # Not held across the yield, where the caller runs.
+                element = next(remaining, ended)
+            if element is ended:
                 return
             yield to_native(element)
 

@@ -11,6 +11,7 @@ from tfrio.compat._core import context, nest, specs
 from tfrio.compat._core.program import Program
 from tfrio.compat._core.specs import TypeSpec
 from tfrio.compat._core.tensor import Tensor
+from tfrio.compat._ops.parsing import Parser
 
 Path = tuple[Any, ...]
 
@@ -75,6 +76,17 @@ class Step:
         return flat(results)
 
 
+class Parsing:
+    """Parses a record, and runs a step on the result."""
+
+    def __init__(self, features: dict[str, Any], lists: dict[str, Any] | None, step: Step) -> None:
+        self._parser, self._step = Parser(features, lists), step
+        self.__name__ = step.__name__
+
+    def __call__(self, record: bytes) -> Any:
+        return self._step(self._parser(record))
+
+
 class _Source:
     """Where one leaf is found in a native element."""
 
@@ -83,7 +95,10 @@ class _Source:
 
 
 class Arrange:
-    """Lays the leaves of a native element out as the user's structure. `form` is "native", "numpy" or "tensors"."""
+    """Lays the leaves of a native element out as the user's structure.
+
+    `form` is "native", "numpy" or "tensors"; or "arrays", for a flat list of all their components.
+    """
 
     def __init__(self, inputs: Any, element: Any, form: str) -> None:
         paths = {tuple(map(id, specs.components(leaf))): path for path, leaf in with_paths(inputs)}
@@ -93,7 +108,8 @@ class Arrange:
         )
         # A flat dict of arrays is the most common element, and may have very many keys.
         self._keys: list[tuple[Any, Any]] | None = None
-        if type(element) is dict and form != "tensors":
+        self._sources = specs.leaves(self._template)
+        if type(element) is dict and form in ("native", "numpy"):
             sources = self._template.values()
             if all(isinstance(s, _Source) and len(s.path) == 1 and type(s.spec) is specs.TensorSpec for s in sources):
                 self._keys = [(key, source.path[0]) for key, source in self._template.items()]
@@ -108,6 +124,8 @@ class Arrange:
     def apply(self, element: Any) -> Any:
         if self._keys is not None:
             return {key: element[source] for key, source in self._keys}
+        if self._form == "arrays":
+            return [array for source in self._sources for array in source.spec.to_arrays(_follow(element, source.path))]
         return self._fill(self._template, element)
 
     def _fill(self, template: Any, element: Any) -> Any:

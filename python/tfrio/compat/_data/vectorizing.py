@@ -34,6 +34,7 @@ POINTWISE = frozenset(
         "less_equal",
         "log",
         "log1p",
+        "logical_not",
         "look_up",
         "maximum",
         "minimum",
@@ -63,6 +64,20 @@ def _batched(*arrays: Array, call: Call) -> Any:
     return kernel(*arrays)
 
 
+def measured_input(length: Tensor) -> Tensor | None:
+    """The varying input of which `length` is the size along the first axis, if it is that."""
+    while isinstance(length, SymbolicTensor) and length.node.op.name == "cast" and length.dtype.size >= 4:
+        length = length.node.inputs[0]
+    if not isinstance(length, SymbolicTensor) or not length.node.inputs:
+        return None
+    node, shape = length.node, length.node.inputs[0]
+    first = node.attrs.get("key") == (0,) or (node.op.name == "reduce_prod" and shape.dims == (1,))
+    if not first or not isinstance(shape, SymbolicTensor) or shape.node.op.name != "shape":
+        return None
+    base = peel(shape.node.inputs[0])[0]
+    return base if _is_input(base) and base.dims else None
+
+
 def _call(node: Node) -> Call:
     batched = tuple(isinstance(tensor, SymbolicTensor) for tensor in node.inputs)
     return Call(node.op, node.attrs, batched, tuple(tensor.dims for tensor in node.inputs), node.outputs[0].dims)
@@ -70,7 +85,7 @@ def _call(node: Node) -> Call:
 
 def _has_rule(node: Node) -> bool:
     call = _call(node)
-    return node.op.batch is not None and any(call.batched) and node.op.batch(call) is not None
+    return node.op.batch is not None and (any(call.batched) or node.op.stateful) and node.op.batch(call) is not None
 
 
 def _is_static(node: Node) -> bool:
@@ -109,6 +124,8 @@ def _replay(chain: Sequence[Node], tensor: Tensor) -> Tensor:
 def _after_batch(node: Node, batches: dict[Tensor, Tensor], size: int | None) -> None:
     """Builds `node` over the tensors' `batches`, and adds those of its results."""
     inputs, after = ([batches.get(tensor, tensor) for tensor in group] for group in (node.inputs, node.after))
+    if not any(_call(node).batched):  # A random op, which must be told how many elements to draw for.
+        inputs.insert(0, next(iter(batches.values())))
     types = [(output.dtype, shapes.join((size,), output.dims)) for output in node.outputs]
     batches.update(zip(node.outputs, Node(_batched, inputs, types, {"call": _call(node)}, after).outputs, strict=True))
 
@@ -150,12 +167,19 @@ class Split:
         crossing: list[Tensor] = [
             t for t in (*dense, *read_late) if isinstance(t, SymbolicTensor) and t not in made_late
         ]
-        crossing = [*crossing, *pinned] or dense
+        crossing += pinned
         self.early_effects = [t for t in (*effects, *read_late) if t.dtype is dtypes.operation and t not in made_late]
         self.early_effects += [effect for effect in effects if effect.dtype is not dtypes.operation]
         self._late_effects = [effect for effect in effects if effect in made_late]
         self._dense = [tensor for tensor in dict.fromkeys(crossing) if tensor.dtype is not dtypes.operation]
         self._composites = composites
+        if not self._dense and (dense or self._late):  # Nothing would tell the tail the size of the batch.
+            self._late, self._late_effects, self.early_effects, self._dense = (
+                [],
+                [],
+                list(effects),
+                list(dict.fromkeys(dense)),
+            )
         self.handed_over: list[Any] = [*self._dense, *composites.values()]
 
     def _stripped(self, leaf: Any) -> Any:
@@ -239,7 +263,7 @@ class PaddedTail:
     def __init__(self, leaves: Sequence[Any], effects: Sequence[Tensor], paddings: Sequence[Padding | None]) -> None:
         self._leaves, self._effects, self._wanted = leaves, effects, paddings
         self.paddings: dict[Tensor, Padding] = {}
-        self.possible, self.needs_sizes = True, False
+        self.possible, self.needs_sizes = all(shapes.is_static(effect.dims) for effect in effects), False
         fixed = [*effects]
         for leaf, padding in zip(leaves, paddings, strict=True):
             if isinstance(leaf, SparseTensor):

@@ -22,7 +22,7 @@ class Cursor:
     """A session's place in a dataset. Threads may share it."""
 
     def __init__(self, dataset: Dataset, epoch: int) -> None:
-        self.epoch, self._elements, self._lock = epoch, dataset.iterate("tensors", epoch), threading.Lock()
+        self.epoch, self._elements, self._lock = epoch, dataset.iterate("arrays", epoch), threading.Lock()
 
     def take(self, count: int) -> list[list[Array]]:
         """The components of up to `count` elements, and of one at least."""
@@ -30,7 +30,7 @@ class Cursor:
             elements = list(itertools.islice(self._elements, count))
         if not elements:
             raise OutOfRangeError("End of sequence")
-        return [[tensor.concrete("a value") for tensor in specs.components(element)] for element in elements]
+        return elements
 
 
 @export(v1="data.Iterator")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import tfrio
-from tfrio.compat._core import dtypes, nest, shapes, specs
+from tfrio.compat._core import context, dtypes, nest, shapes, specs
 from tfrio.compat._core.composite import SparseTensor
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import PLACEHOLDER, Node, nodes_behind, op
@@ -51,6 +51,12 @@ def _producer(rows: Any, num_epochs: int | None, shuffle: bool, seed: Any) -> Qu
         raise ValueError(f"num_epochs must be > 0 not {num_epochs}.")
     dataset = sources.from_tensor_slices(rows)
     return Queue((dataset.shuffle(UNKNOWN, seed) if shuffle else dataset).repeat(num_epochs))
+
+
+@export(v1="train.match_filenames_once")
+def match_filenames_once(pattern: Any, name: Any = None) -> Tensor:
+    context.imply_graph_mode()  # So that the files are looked for only when a session needs them.
+    return codecs.matching_files(pattern)
 
 
 @export(v1="train.string_input_producer")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from contextlib import AbstractContextManager, ExitStack
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -147,6 +148,22 @@ def _fed_arrays(feed_dict: Any) -> dict[Tensor, Array]:
     return feeds
 
 
+class _Fetch:
+    """What one form of `Session.run` computes. It keeps its tensors, so that their ids stay theirs."""
+
+    def __init__(self, leaves: list[Any], fed: list[Tensor]) -> None:
+        for leaf in leaves:
+            # `None` is what an op without a result gives if it ran before any sign of graph mode.
+            if leaf is not None and not isinstance(leaf, Tensor | nest.Composite):
+                raise TypeError(f"Cannot fetch {leaf!r}: it is not a tensor")
+        self._kept, self._program = (leaves, fed), Program(fed, specs.components(leaves))
+        self._layout = [(None if x is None else specs.spec_of(x), len(specs.components(x))) for x in leaves]
+
+    def __call__(self, fed: list[Array]) -> list[Any]:
+        arrays = iter(self._program(fed))
+        return [spec and spec.to_numpy(spec.to_native(list(islice(arrays, count)))) for spec, count in self._layout]
+
+
 @export(v1="Session")
 class Session(Described):
     """Runs graphs, and owns the state of their iterators and queues."""
@@ -154,33 +171,21 @@ class Session(Described):
     def __init__(self, target: str = "", graph: Graph | None = None, config: Any = None) -> None:
         self.graph = graph or get_default_graph()
         self._frame: context.Frame | None = context.Frame()
-        self._programs: dict[tuple[int, ...], tuple[Program, Any]] = {}
+        self._fetches: dict[tuple[int, ...], _Fetch] = {}
         self._entered = ExitStack()
 
     def run(self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None) -> Any:
         if self._frame is None:
             raise RuntimeError("Attempted to use a closed Session.")
-        leaves = nest.flatten(fetches)
-        for leaf in leaves:
-            # `None` is what an op without a result gives if it was built before any sign of graph mode.
-            if leaf is not None and not isinstance(leaf, Tensor | nest.Composite):
-                raise TypeError(f"Cannot fetch {leaf!r}: it is not a tensor")
-        feeds, tensors = _fed_arrays(feed_dict), specs.components(leaves)
-        key = (*map(id, tensors), 0, *map(id, feeds))
-        if key not in self._programs:
-            if len(self._programs) > 1000:  # A loop that builds new tensors for each run.
-                self._programs.clear()
-            # The tensors are kept so that their ids are not reused.
-            self._programs[key] = Program(list(feeds), tensors), (tensors, list(feeds))
+        leaves, feeds = nest.flatten(fetches), _fed_arrays(feed_dict)
+        key = (*map(id, leaves), 0, *map(id, feeds))
+        if (fetch := self._fetches.get(key)) is None:
+            if len(self._fetches) > 1000:  # A loop that builds new tensors for each run.
+                self._fetches.clear()
+            fetch = self._fetches[key] = _Fetch(leaves, list(feeds))
         self._frame.feeds = feeds
         with context.running(self._frame):
-            arrays = iter(self._programs[key][0](list(feeds.values())))
-
-        def fetched(leaf: Any) -> Any:
-            spec = specs.spec_of(leaf)
-            return spec.to_numpy(spec.to_native([next(arrays) for _ in specs.components(leaf)]))
-
-        return specs.each(fetched, fetches)
+            return nest.pack_sequence_as(fetches, fetch(list(feeds.values())))
 
     def make_callable(self, fetches: Any, feed_list: Any = None) -> Any:
         return lambda *values: self.run(fetches, dict(zip(feed_list or (), values, strict=True)))

@@ -198,8 +198,9 @@ def is_jpeg(contents: Any, name: Any = None) -> Tensor:
 
 
 @op(costly=True)
-def _encode_jpeg(image: Array, quality: Array, **options: bool) -> Any:
-    return tfrio.encode_jpeg(np.ascontiguousarray(image), quality=int(quality), **options)
+def _encode_jpeg(image: Array, quality: Array, *, density: bytes, **options: bool) -> Any:
+    jpeg = tfrio.encode_jpeg(image, quality=int(quality), **options)
+    return jpeg[:13] + density + jpeg[18:]  # Its place in the JFIF header.
 
 
 @export("io.encode_jpeg image.encode_jpeg")
@@ -210,13 +211,18 @@ def encode_jpeg(
     progressive: bool = False,
     optimize_size: bool = False,
     chroma_downsampling: bool = True,
-    *,
+    density_unit: str = "in",
+    x_density: int = 300,
+    y_density: int = 300,
+    xmp_metadata: str = "",
     name: Any = None,
 ) -> Tensor:
+    refuse("io.encode_jpeg", xmp_metadata=xmp_metadata or None)
+    density = struct.pack(">BHH", {"in": 1, "cm": 2}[density_unit], x_density, y_density)
     image = convert(image, dtypes.uint8)
     image = shaping.ensure_shape(image, [None, None, {"": None, "grayscale": 1, "rgb": 3}[format]])
     options = {"progressive": progressive, "optimize": optimize_size, "chroma_downsampling": chroma_downsampling}
-    return _encode_jpeg([image, integers(quality, "encode_jpeg")], dtypes.string, (), **options)
+    return _encode_jpeg([image, integers(quality, "encode_jpeg")], dtypes.string, (), density=density, **options)
 
 
 @export("image.adjust_jpeg_quality")
@@ -307,6 +313,6 @@ def _matching_files(patterns: Array) -> Any:
     return np.array(sorted(name.encode() for name in gfile.glob(patterns.ravel().tolist())), object)
 
 
-@export("io.matching_files io.match_filenames_once", v1="matching_files train.match_filenames_once")
+@export("io.matching_files io.match_filenames_once", v1="matching_files")
 def matching_files(pattern: Any, name: Any = None) -> Tensor:
     return _matching_files([checked(pattern, STRING, "matching_files")], dtypes.string, (None,))

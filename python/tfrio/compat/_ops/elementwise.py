@@ -95,9 +95,16 @@ def unary(
     return _publish(function, operation.name, names, v1)
 
 
+def _widened(x: Array, y: Array) -> tuple[Array, Array]:
+    """Repeats a value for each channel along an image's rows, which gives numpy's inner loop a useful length."""
+    if x.size > 4096 and x.ndim > 2 and y.ndim and 1 < y.shape[-1] < 8 and y.shape[-2:-1] in ((), (1,)):
+        y = np.repeat(y if y.ndim > 1 else y[None], x.shape[-2], -2)
+    return x, y
+
+
 def binary(names: str, kernel: Kernel, kinds: str, result: DType | None = None, v1: str = "") -> Callable[..., Any]:
     """Defines and publishes a function of two tensors of one dtype, which broadcast."""
-    operation = Op(_label(names), kernel, batching.elementwise)
+    operation = Op(_label(names), lambda x, y: kernel(*_widened(x, y)), batching.elementwise)
 
     def function(x: Any, y: Any, name: Any = None) -> Any:
         if isinstance(x, RaggedTensor) or isinstance(y, RaggedTensor):

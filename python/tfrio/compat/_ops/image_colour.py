@@ -46,11 +46,21 @@ def _with_channels(value: Any, count: int, what: str) -> Tensor:
     return image
 
 
+def _extremes(rgb: Array) -> tuple[Array, Array]:
+    """Each pixel's largest and smallest channel. numpy's own reductions are slow along so short an axis."""
+    red, green, blue = (rgb[..., channel, None] for channel in range(3))
+    return np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
+
+
+def _for_each_channel(plane: Array) -> Array:
+    return np.concatenate([plane] * 3, -1)  # Quicker than broadcasting along the last axis.
+
+
 @op(batching.trailing_axes)
 def _rgb_to_hsv(rgb: Array) -> Any:
     red, green, blue = np.moveaxis(rgb, -1, 0)
-    value = np.maximum(np.maximum(red, green), blue)
-    spread = value - np.minimum(np.minimum(red, green), blue)
+    value, least = (extreme[..., 0] for extreme in _extremes(rgb))
+    spread = value - least
     sixths = np.where(
         red == value,
         (green - blue) / spread,
@@ -117,14 +127,13 @@ def adjust_gamma(image: Any, gamma: Any = 1, gain: Any = 1) -> Any:
     return _in_floats(image, lambda x: gain * x**gamma, saturate=True)
 
 
-@op(batching.trailing_axes, costly=True)
+@op(batching.elementwise, costly=True)
 def _adjust_saturation(rgb: Array, factor: Array) -> Any:
     # Scaling the saturation moves each channel along the line through the largest, which spares the trip to HSV.
-    red, green, blue = np.moveaxis(rgb, -1, 0)
-    value = np.maximum(np.maximum(red, green), blue)
-    spread = value - np.minimum(np.minimum(red, green), blue)
-    stretch = np.where((value > 0) & (spread > 0), np.clip(factor, 0, value / spread), 0)
-    return value[..., None] - (value[..., None] - rgb) * stretch[..., None]
+    value, least = _extremes(rgb)
+    spread = value - least
+    stretch = np.where((value > 0) & (spread > 0), np.minimum(np.maximum(factor, 0), value / spread), 0)
+    return _for_each_channel(value - value * stretch) + rgb * _for_each_channel(stretch)
 
 
 @export("image.adjust_saturation")
@@ -133,12 +142,12 @@ def adjust_saturation(image: Any, saturation_factor: Any, name: Any = None) -> A
     return _in_floats(image, lambda x: _adjust_saturation.like(x, factor), saturate=False)
 
 
-@op(batching.trailing_axes, costly=True)
+@op(batching.elementwise, costly=True)
 def _adjust_hue(rgb: Array, delta: Array) -> Any:
     # The smallest and largest channels stay, whatever their sign, so turn the hue of what lies between them.
-    least = rgb.min(-1, keepdims=True)
+    least = _for_each_channel(_extremes(rgb)[1])
     hsv = _rgb_to_hsv.kernel(rgb - least)
-    hsv[..., 0] = (hsv[..., 0] + delta) % 1
+    hsv[..., :1] = (hsv[..., :1] + delta) % 1
     return _hsv_to_rgb.kernel(hsv) + least
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from tfrio.compat._core import batching, dtypes, shapes
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import op
+from tfrio.compat._core.graph import Call, op
 from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import EagerTensor, Tensor, convert, integers, known_entries, static
-from tfrio.compat._ops import debugging, elementwise, shaping
-from tfrio.compat._ops.random import RandomOp, Stateless
+from tfrio.compat._ops import shaping
+from tfrio.compat._ops.random import Stateless, random_op
 
 
 def as_image(value: Any) -> Tensor:
@@ -63,7 +63,7 @@ def rot90(image: Any, k: Any = 1, name: Any = None) -> Tensor:
     return _rot90([image, turns], image.dtype, (*outer, *sizes, channels))
 
 
-@RandomOp
+@random_op(batching.trailing_axes)
 def _random_flip(rng: np.random.Generator, images: Array, *, axis: int) -> Any:
     flipped = rng.random(images.shape[:-3]) < 0.5
     if images.ndim == 3:
@@ -133,17 +133,27 @@ def resize_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -
     return _crop_or_pad([image, *sizes], image.dtype, _sized(image, target_height, target_width))
 
 
+def _margin(size: int, fraction: float) -> int:
+    if not 0 < fraction <= 1:
+        raise ValueError("central_fraction must be within (0, 1]")
+    return int((size - size * fraction) / 2)
+
+
+@op(batching.trailing_axes)
+def _central_crop(image: Array, fraction: Array) -> Any:
+    height, width = image.shape[-3:-1]
+    top, left = _margin(height, float(fraction)), _margin(width, float(fraction))
+    return image[..., top : height - top, left : width - left, :]
+
+
 @export("image.central_crop")
 def central_crop(image: Any, central_fraction: Any) -> Tensor:
     image = as_image(image)
-    fraction = elementwise.cast(
-        central_fraction if isinstance(central_fraction, Tensor) else np.float64(central_fraction), dtypes.float64
-    )
-    fraction = debugging.require((fraction > 0) & (fraction <= 1), "central_fraction must be within (0, 1]", fraction)
-    height, width = shaping.shape(image)[-3], shaping.shape(image)[-2]
-    sizes = (elementwise.cast(size, dtypes.float64) for size in (height, width))
-    top, left = (elementwise.cast((size - size * fraction) / 2, dtypes.int32) for size in sizes)
-    return crop_to_bounding_box(image, top, left, height - 2 * top, width - 2 * left)
+    fraction = central_fraction if isinstance(central_fraction, Tensor) else convert(central_fraction, dtypes.float64)
+    *outer, height, width, channels = image.shape.as_list()
+    known = isinstance(fraction, EagerTensor)
+    sizes = (size - 2 * _margin(size, float(fraction)) if known and size else None for size in (height, width))
+    return _central_crop([image, fraction], image.dtype, (*outer, *sizes, channels))
 
 
 @op(batching.trailing_axes)
@@ -175,12 +185,19 @@ def extract_patches(images: Any, sizes: Any, strides: Any, rates: Any, padding: 
     return _extract_patches([images], images.dtype, dims, sizes=sizes, strides=strides, rates=rates, same=same)
 
 
-@RandomOp
-def _random_crop(rng: np.random.Generator, x: Array, size: Array) -> Any:
-    if size.shape != (x.ndim,) or (size > x.shape).any():
-        raise ValueError(f"need value.shape >= size, got {list(x.shape)} and {size.tolist()}")
-    starts = rng.integers(x.shape - size + 1)
-    return x[tuple(map(slice, starts, starts + size))]
+@batching.first_only
+def _crop_each(call: Call, x: Array, size: Array) -> Any:
+    return call.run(x, size, batch_rank=1)
+
+
+@random_op(_crop_each)
+def _random_crop(rng: np.random.Generator, x: Array, size: Array, *, batch_rank: int = 0) -> Any:
+    outer, shape = x.shape[:batch_rank], x.shape[batch_rank:]
+    if size.shape != (len(shape),) or (size > shape).any():
+        raise ValueError(f"need value.shape >= size, got {list(shape)} and {size.tolist()}")
+    starts = rng.integers(shape - size + 1, size=(*outer, len(shape)))
+    windows = np.lib.stride_tricks.sliding_window_view(x, size.tolist(), tuple(range(batch_rank, x.ndim)))
+    return windows[(*np.indices(outer), *starts.T)]
 
 
 @export("image.random_crop", v1="random_crop")
@@ -213,7 +230,7 @@ def _propose_crop(
     return int(rng.integers(max(height - rows, 1))), int(rng.integers(max(width - columns, 1))), rows, columns
 
 
-@RandomOp
+@random_op()
 def _sample_distorted_bounding_box(
     rng: np.random.Generator,
     size: Array,
@@ -231,16 +248,18 @@ def _sample_distorted_bounding_box(
     if not boxes.size and not whole:
         raise ValueError("no bounding boxes provided: pass use_image_if_no_bounding_boxes=True to use the whole image")
     scale = np.array([height, width] * 2, np.float32)
-    objects = (boxes.reshape(-1, 4) * scale if boxes.size else scale[None]).astype(int)
-    objects = objects[(objects[:, 2:] > objects[:, :2]).all(1)]
-    object_areas = (objects[:, 2:] - objects[:, :2]).prod(1)
-    top, left, rows, columns = 0, 0, height, width
-    for _ in range(attempts):
-        if crop := _propose_crop(rng, height, width, ratios, areas):
-            overlap = np.minimum(objects[:, 2:], np.add(crop[:2], crop[2:])) - np.maximum(objects[:, :2], crop[:2])
-            if (np.maximum(overlap, 0).prod(1) >= cover * object_areas).any():
-                top, left, rows, columns = crop
-                break
+    corners = ((boxes.reshape(-1, 4) if boxes.size else np.array([[0, 0, 1, 1]])) * scale).astype(int)
+    objects = [(y0, x0, y1, x1) for y0, x0, y1, x1 in corners.tolist() if y1 > y0 and x1 > x0]
+
+    def covers(top: int, left: int, rows: int, columns: int) -> bool:
+        return any(
+            max(min(y1, top + rows) - max(y0, top), 0) * max(min(x1, left + columns) - max(x0, left), 0)
+            >= float(cover) * (y1 - y0) * (x1 - x0)
+            for y0, x0, y1, x1 in objects
+        )
+
+    proposals = (_propose_crop(rng, height, width, ratios, areas) for _ in range(attempts))
+    top, left, rows, columns = next((crop for crop in proposals if crop and covers(*crop)), (0, 0, height, width))
     box = np.array([[[top, left, top + rows, left + columns]]], np.float32) / scale
     return [np.array([top, left, 0]), np.array([rows, columns, -1]), box]
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import tfrio
+from tfrio._parse.schema import Schema
 from tfrio.compat._core import dtypes, shapes, specs
 from tfrio.compat._core.dtypes import STRING, Array, DTypeError
-from tfrio.compat._core.graph import op
+from tfrio.compat._core.graph import Type, op
 from tfrio.compat._core.names import export
 from tfrio.compat._core.shapes import Dims
 from tfrio.compat._core.specs import RaggedTensorSpec, SparseTensorSpec, TensorSpec, TypeSpec
@@ -128,16 +131,32 @@ class Request:
         )
 
 
+class Parser:
+    """tfrio's parser for one spec, compiled on first use. Its result has the features and feature lists together."""
+
+    def __init__(self, features: dict[str, Any], lists: dict[str, Any] | None = None) -> None:
+        self._schema = Schema.of(features, lists)
+
+    @cached_property
+    def _compiled(self) -> Any:
+        return self._schema.compile()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_schema": self._schema}
+
+    def __call__(self, record: bytes) -> Any:
+        return self._compiled.parse([record], 0)
+
+
 @op()
-def _parse(serialized: Array, *, request: Request, result_specs: Any) -> Any:
+def _parse(serialized: Array, *, request: Request, result_specs: Any, parser: Parser | None) -> Any:
     records, results = serialized.tolist(), list[Any]()
     if serialized.ndim != len(request.batch or ()):
         raise ValueError(f"expected records of rank {len(request.batch or ())}, but the shape is {serialized.shape}")
-    if request.lists is None:
-        results += [(tfrio.parse_example if request.batch else tfrio.parse_single_example)(records, request.features)]
+    if request.lists is not None:
+        results += tfrio.parse_sequence_example(records, request.features, request.lists)
     else:
-        parser = tfrio.parse_sequence_example if request.batch else tfrio.parse_single_sequence_example
-        results += parser(records, request.features, request.lists)
+        results += [parser(records) if parser else tfrio.parse_example(records, request.features)]
     groups = zip(result_specs, results, strict=False)
     return [array for group, values in groups for key in sorted(group) for array in group[key].to_arrays(values[key])]
 
@@ -154,18 +173,24 @@ def _parsed(serialized: Any, features: Any, lists: Any, single: bool) -> Any:
     elif records.dims is None:
         records = shaping.ensure_shape(records, [None])
     records.shape.with_rank_at_most(1)
+    features, lists = (given if given is None else dict(given) for given in (features, lists))
+    attrs, types = _prepared(pickle.dumps((features, lists, records.dims)))
+    return specs.assemble(attrs["result_specs"], PARSE.multiple([records], types, **attrs))
+
+
+@lru_cache(maxsize=64)
+def _prepared(arguments: bytes) -> tuple[dict[str, Any], list[Type]]:
+    """The op's attributes and result types. Eager code parses with one spec again and again; pickled, it hashes."""
+    features, lists, batch = pickle.loads(arguments)
 
     def natives(given: Mapping[str, Any] | None) -> dict[str, Any]:
         return dict(sorted(((key, _to_native(key, feature)) for key, feature in (given or {}).items()), key=_order))
 
-    request = Request(natives(features), None if lists is None else natives(lists), records.dims)
-    if lists is None:
-        for key, feature in request.features.items():
-            if isinstance(feature, tfrio.FixedLenSequenceFeature) and not feature.allow_missing:
-                raise ValueError(f"Unsupported: FixedLenSequenceFeature {key} requires allow_missing to be True.")
+    request = Request(natives(features), None if lists is None else natives(lists), batch)
     result_specs = request.result_specs()
-    types = specs.component_types(result_specs)
-    return specs.assemble(result_specs, PARSE.multiple([records], types, request=request, result_specs=result_specs))
+    parser = Parser(request.features) if lists is None else None  # Which also checks the spec.
+    attrs = {"request": request, "result_specs": result_specs, "parser": None if batch else parser}
+    return attrs, specs.component_types(result_specs)
 
 
 @export("io.parse_example", v1="parse_example")

@@ -10,7 +10,7 @@ import numpy as np
 from tfrio.compat._core import dtypes, shapes
 from tfrio.compat._core.context import Stream
 from tfrio.compat._core.dtypes import FLOAT, REAL, Array, DType, DTypeError
-from tfrio.compat._core.graph import Op, op
+from tfrio.compat._core.graph import BatchRule, Call, Kernel, Op, op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.shapes import Dims
 from tfrio.compat._core.tensor import Tensor, checked, convert, integers, known_entries
@@ -28,15 +28,22 @@ class Stateless:
 class RandomOp:
     """An op whose kernel takes a numpy generator first. It comes in a stateful and a stateless form."""
 
-    def __init__(self, kernel: Callable[..., Any]) -> None:
+    def __init__(self, kernel: Callable[..., Any], batch: BatchRule | None) -> None:
         def stateful(*arrays: Array, stream: Stream, **attrs: Any) -> Any:
             return kernel(stream.generator(), *arrays, **attrs)
 
         def stateless(pair: Array, *arrays: Array, **attrs: Any) -> Any:
             return kernel(np.random.default_rng(pair.astype(np.uint64)), *arrays, **attrs)
 
+        def unless_seeded(call: Call) -> Kernel | None:
+            # Ops with one seed draw the same numbers, which holds only if they all draw for each element.
+            return None if batch is None or call.attrs["stream"].seeded else batch(call)
+
         name = kernel.__name__.strip("_")
-        self._stateful, self._stateless = Op(name, stateful, stateful=True), Op(f"stateless_{name}", stateless)
+        self._stateful, self._stateless = (
+            Op(name, stateful, batch and unless_seeded, stateful=True),
+            Op(f"stateless_{name}", stateless),
+        )
 
     def __call__(self, seed: Any, inputs: list[Tensor], dtype: DType, dims: Dims, /, **attrs: Any) -> Tensor:
         return self.multiple(seed, inputs, [(dtype, dims)], **attrs)[0]
@@ -47,7 +54,18 @@ class RandomOp:
         return self._stateful.multiple(inputs, types, stream=Stream(seed), **attrs)
 
 
-@RandomOp
+def random_op(batch: BatchRule | None = None) -> Callable[[Callable[..., Any]], RandomOp]:
+    return lambda kernel: RandomOp(kernel, batch)
+
+
+def _draw_for_each(call: Call) -> Kernel | None:
+    """For an op whose first input is the shape to fill. With no batched input, it is handed a batch to count."""
+    if any(call.batched):
+        return None
+    return lambda batch, shape, *others: call.run(np.append(len(batch), shape), *others)
+
+
+@random_op(_draw_for_each)
 def _random_uniform(rng: np.random.Generator, shape: Array, *, dtype: DType) -> Any:
     if dtype.size >= 4:
         return rng.random(shape.tolist(), dtype.numpy)
@@ -55,14 +73,14 @@ def _random_uniform(rng: np.random.Generator, shape: Array, *, dtype: DType) -> 
     return rng.integers(steps, size=shape.tolist()) / steps
 
 
-@RandomOp
+@random_op(_draw_for_each)
 def _random_integers(rng: np.random.Generator, shape: Array, low: Array, high: Array) -> Any:
     if low >= high:
         raise ValueError(f"need minval < maxval, got {low} >= {high}")
     return rng.integers(low, high, shape.tolist(), low.dtype)
 
 
-@RandomOp
+@random_op(_draw_for_each)
 def _random_normal(rng: np.random.Generator, shape: Array, *, limit: float | None) -> Any:
     values = np.asarray(rng.standard_normal(shape.tolist()))
     while limit and (outside := np.abs(values) > limit).any():
@@ -112,7 +130,7 @@ def truncated_normal(
     return _normal(shape, mean, stddev, dtype, seed, 2.0)
 
 
-@RandomOp
+@random_op()
 def _random_gamma(rng: np.random.Generator, shape: Array, alpha: Array) -> Any:
     return rng.standard_gamma(alpha, (*shape.tolist(), *alpha.shape))
 
@@ -127,7 +145,7 @@ def gamma(
     return _random_gamma(seed, [shape, alpha], dtype, shapes.join(known_entries(shape), alpha.dims)) / rate
 
 
-@RandomOp
+@random_op()
 def _random_poisson(rng: np.random.Generator, shape: Array, rate: Array) -> Any:
     return rng.poisson(rate, (*shape.tolist(), *rate.shape))
 
@@ -138,7 +156,7 @@ def poisson(shape: Any, lam: Any, dtype: Any = dtypes.float32, seed: Any = None,
     return _random_poisson(seed, [shape, rate], dtypes.as_dtype(dtype), shapes.join(known_entries(shape), rate.dims))
 
 
-@RandomOp
+@random_op()
 def _random_shuffle(rng: np.random.Generator, x: Array) -> Any:
     return rng.permutation(x) if x.ndim else x
 
@@ -149,7 +167,7 @@ def shuffle(value: Any, seed: Any = None, name: Any = None) -> Tensor:
     return _random_shuffle(seed, [x], x.dtype, x.dims)
 
 
-@RandomOp
+@random_op()
 def _categorical(rng: np.random.Generator, logits: Array, count: Array) -> Any:
     rows, classes = logits.shape
     return np.argmax(logits[:, None] + rng.gumbel(size=(rows, int(count), classes)), -1)

@@ -37,6 +37,9 @@ def _extreme(dtype: np.dtype[Any], sign: int) -> Any:
 
 
 def _sum(x: Array, *, axis: Any, keepdims: bool = False) -> Any:
+    if x.ndim >= 3 and axis == (-3, -2) and x.shape[-1] < 8:  # Whole rows first: numpy is slow across few channels.
+        rows = _sum(x, axis=(-3,), keepdims=True)
+        return rows.sum(axis, rows.dtype, keepdims=keepdims)
     # numpy adds one by one along outer axes, which in float32 loses far more than TensorFlow does.
     return x.sum(axis, np.float64 if x.dtype.kind == "f" else x.dtype, keepdims=keepdims)
 

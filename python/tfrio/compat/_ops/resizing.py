@@ -8,15 +8,20 @@ from typing import Any
 
 import numpy as np
 
+import tfrio
 from tfrio.compat._core import batching, context, dtypes, shapes
 from tfrio.compat._core.dtypes import REAL, Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, checked, convert, known_entries
 from tfrio.compat._ops import elementwise, image_geometry, shaping
+from tfrio.compat._ops.parsing import Parser
 
 #: Where an output pixel lies in the input: TF2's way, TF1's, and TF1's with `align_corners`.
 HALF_PIXEL, LEGACY, CORNERS = "half_pixel", "legacy", "corners"
+
+#: The core's name for each.
+BILINEAR_METHODS = {HALF_PIXEL: "bilinear", LEGACY: "bilinear_legacy", CORNERS: "bilinear_align_corners"}
 
 _F = np.float32
 
@@ -51,7 +56,6 @@ def _mitchell(x: Array) -> Any:
 
 #: The radius and shape of each filter that can be widened to antialias.
 _FILTERS: dict[str, tuple[float, Callable[[Array], Any]]] = {
-    "bilinear": (1, lambda x: 1 - x),
     "bicubic": (2, lambda x: _cubic(x, -0.5)),
     "lanczos3": (3, lambda x: np.sinc(x) * np.sinc(x / 3)),
     "lanczos5": (5, lambda x: np.sinc(x) * np.sinc(x / 5)),
@@ -76,16 +80,22 @@ def _nearest(size: int, new: int, grid: str) -> Array:
     return np.minimum(positions.astype(np.intp), size - 1)
 
 
-def _interpolate(x: Array, axis: int, new: int, grid: str) -> Array:
-    positions, last = _sources(x.shape[axis], new, grid), x.shape[axis] - 1
-    below, above = (np.clip(edge(positions), 0, last).astype(np.intp) for edge in (np.floor, np.ceil))
-    first, result = (np.take(x, at, axis).astype(_F, copy=False) for at in (below, above))
-    result -= first
-    fractions = (positions - np.floor(positions))[:, None]
-    # Repeating them for each channel gives numpy a long inner loop.
-    result *= np.repeat(fractions, x.shape[-1], 1) if axis == -2 else fractions[:, None]
-    result += first
-    return result
+@lru_cache(maxsize=64)
+def _resizer(dtype: Any, size: tuple[int, int], grid: str, antialias: bool) -> Parser:
+    options: dict[str, Any] = {"size": size, "method": BILINEAR_METHODS[grid], "antialias": antialias}
+    return Parser({"pixels": tfrio.RawFeature(dtype, ("h", "w", "c"), output_dtype=_F, **options)})
+
+
+def _bilinear(images: Array, size: tuple[int, int], grid: str, antialias: bool) -> Array:
+    """Has the core resize each image, as a raw feature: planned or not, a resize then gives the same pixels."""
+    if images.ndim > 3:
+        return np.reshape(
+            [_bilinear(each, size, grid, antialias) for each in images], (*images.shape[:-3], *size, images.shape[-1])
+        )
+    pixels = images if images.dtype == np.uint8 else images.astype(_F, copy=False)
+    record = tfrio.serialize_example({"pixels": pixels.tobytes(), **dict(zip("hwc", pixels.shape, strict=True))})
+    resized: Array = _resizer(pixels.dtype, size, grid, antialias)(record)["pixels"]
+    return resized
 
 
 @lru_cache(maxsize=256)
@@ -123,11 +133,11 @@ def _resize(images: Array, size: Array, *, method: str, grid: str, antialias: bo
     height, width = size.tolist()
     if images.ndim < 3 or min(height, width, *images.shape[-3:]) <= 0:
         raise ValueError(f"cannot resize images of shape {list(images.shape)} to {size.tolist()}")
-    for axis, new in ((-3, height), (-2, width)) if method != "bilinear" or antialias else ((-2, width), (-3, height)):
+    if method == "bilinear":
+        return _bilinear(images, (height, width), grid, antialias)
+    for axis, new in ((-3, height), (-2, width)):
         if method == "nearest":
             images = np.take(images, _nearest(images.shape[axis], new, grid), axis)
-        elif method == "bilinear" and not antialias:
-            images = _interpolate(images, axis, new, grid)
         else:
             images = _filter(
                 images.astype(_F, copy=False), axis, *_taps(images.shape[axis], new, method, grid, antialias)
@@ -154,7 +164,7 @@ def _resized(
     if len(images.dims) not in (3, 4):
         raise ValueError("'images' must have either 3 or 4 dimensions.")
     method = _V1_METHODS[method] if isinstance(method, int) else method
-    if method not in (*_FILTERS, "nearest", "area"):
+    if method not in (*_FILTERS, *_V1_METHODS):
         raise ValueError(f"Resize method is not implemented: {method}")
     size = convert(size)
     if not size.dtype.is_integer or not shapes.compatible(size.dims, (2,)):
