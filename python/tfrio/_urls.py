@@ -37,6 +37,8 @@ def _class_for(error: Exception) -> type[errors.OpError]:
         return errors.NotFoundError
     if isinstance(error, PermissionError) or status in (401, 403) or "NoCredentials" in type(error).__name__:
         return errors.PermissionDeniedError
+    if type(error).__name__ == "FileExpired":  # s3fs's, for an object that has been replaced
+        return errors.DataLossError
     if isinstance(error, NotImplementedError):
         return errors.UnimplementedError
     if code in (errno.ENOSPC, errno.EDQUOT):

@@ -281,7 +281,7 @@ class Reader:
             return (self._whole or b"")[offset:end]
         try:
             data = retried(self._url, lambda: self._fetch(offset, end))
-        except InvalidArgumentError:
+        except (DataLossError, InvalidArgumentError):
             self._check()  # a refused condition, or a range past a new end
             raise
         due = count >= _LARGE_READ or end == self.size or time.monotonic() > self._checked + _CHECK_SECONDS

@@ -1,0 +1,190 @@
+"""What a process shares with its `DataLoader` workers: the epoch counter, and indexes that it has built.
+
+Both lie in files without a name, which forked and spawned workers inherit and which no crash leaves behind.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from multiprocessing import reduction
+from typing import Any, cast
+
+from tfrio import _native
+from tfrio._files.source import Source, default_threads
+from tfrio._iterator import Epochs
+
+# Several loaders may run over one dataset at a time.
+_PASSES_KEPT = 16
+
+
+class SharedFile:
+    """It pickles only while a process is being spawned."""
+
+    def __init__(self, descriptor: int | None = None) -> None:
+        if descriptor is None:
+            with tempfile.TemporaryFile() as file:
+                descriptor = os.dup(file.fileno())
+        self.descriptor = descriptor
+        weakref.finalize(self, os.close, descriptor).atexit = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _inherit, (reduction.DupFd(self.descriptor),)
+
+    def write(self, data: bytes) -> None:
+        """Replaces the content."""
+        written = 0
+        while written < len(data):
+            written += os.pwrite(self.descriptor, memoryview(data)[written:], written)
+        os.ftruncate(self.descriptor, written)
+
+    def size(self) -> int:
+        return os.fstat(self.descriptor).st_size
+
+    def read(self, offset: int, count: int) -> bytes:
+        return os.pread(self.descriptor, count, offset)
+
+
+def _inherit(handle: Any) -> SharedFile:
+    return SharedFile(handle.detach())
+
+
+# A lock on a file keeps out other processes, but not other threads.
+_THREADS = [threading.RLock()]
+os.register_at_fork(after_in_child=lambda: _THREADS.__setitem__(0, threading.RLock()))
+
+
+class Ledger:
+    """The counter, and the passes that workers have begun."""
+
+    def __init__(self, value: int, pinned: bool) -> None:
+        self._file = SharedFile()
+        self._file.write(json.dumps({"value": value, "pinned": pinned, "passes": [], "begun": 0}).encode())
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[dict[str, Any]]:
+        """The content, to read and change."""
+        with _THREADS[0]:
+            fcntl.lockf(self._file.descriptor, fcntl.LOCK_EX)
+            try:
+                content = json.loads(self._file.read(0, self._file.size()))
+                yield content
+                self._file.write(json.dumps(content).encode())
+            finally:
+                fcntl.lockf(self._file.descriptor, fcntl.LOCK_UN)
+
+
+class WorkerEpochs(Epochs):
+    """One worker's part in one pass. The first worker to arrive fixes its epoch.
+
+    Args:
+        ledger: Where the counter is.
+        loader: The same in all workers of a loader.
+        worker: This one's number.
+        quorum: How many workers must ask for an epoch before the counter moves to it.
+        before: This worker's last pass, if it has made one.
+    """
+
+    def __init__(self, ledger: Ledger, loader: str, worker: int, quorum: int, before: WorkerEpochs | None) -> None:
+        self._ledger, self._worker, self._quorum = ledger, worker, quorum
+        self._turn: int = before._turn + 1 if before else 0
+        ticket = f"{loader} {self._turn}"
+        with ledger.open() as content:
+            passes = (own for own in content["passes"] if own["ticket"] == ticket and worker not in own["workers"])
+            if (joined := next(passes, None)) is None:
+                # A worker that starts again by itself may be ahead of the others, and so of the counter.
+                epoch = max(content["value"], before.value if before and not content["pinned"] else 0)
+                content["begun"] += 1
+                joined = {"number": content["begun"], "ticket": ticket, "epoch": epoch, "workers": [], "votes": {}}
+                content["passes"] = [*content["passes"][-_PASSES_KEPT:], joined]
+            joined["workers"].append(worker)
+        self._number = joined["number"]
+        super().__init__(joined["epoch"])
+
+    def move_to(self, epoch: int) -> None:
+        self.value = epoch
+        with self._ledger.open() as content:
+            own = next((own for own in content["passes"] if own["number"] == self._number), {"votes": {}})
+            voters = own["votes"].setdefault(str(epoch), [])
+            if self._worker not in voters:
+                voters.append(self._worker)
+                # Only once: a slow worker must not take back what a later pass has done.
+                if len(voters) == self._quorum and not content["pinned"]:
+                    content["value"] = epoch
+
+
+def _in_ledger(name: str) -> Any:
+    def get(epochs: SharedEpochs) -> Any:
+        with epochs.ledger().open() as content:
+            return content[name]
+
+    def put(epochs: SharedEpochs, value: Any) -> None:
+        with epochs.ledger().open() as content:
+            content[name] = value
+
+    return property(get, put)
+
+
+class SharedEpochs(Epochs):
+    """A counter that is kept in a ledger. A copy, or one in another process, counts on its own."""
+
+    _owner: int
+    _ledger: Ledger
+    value = _in_ledger("value")
+    pinned = _in_ledger("pinned")
+
+    @classmethod
+    def take_over(cls, epochs: Epochs) -> Ledger:
+        """Changes a counter in place, since a dataset shares it with those that it was made from."""
+        if not isinstance(epochs, cls):
+            vars(epochs).update(_owner=os.getpid(), _ledger=Ledger(epochs.value, epochs.pinned))
+            epochs.__class__ = cls
+        return cast("SharedEpochs", epochs).ledger()
+
+    def ledger(self) -> Ledger:
+        if self._owner != os.getpid():
+            with self._ledger.open() as content:
+                self._owner, self._ledger = os.getpid(), Ledger(content["value"], content["pinned"])
+        return self._ledger
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Epochs, (self.value, self.pinned)
+
+
+class SharedIndex:
+    """A source's index as text, for spawned workers to load. Forked ones inherit the index itself."""
+
+    def __init__(self, source: Source, key: Any, index: _native.Index) -> None:
+        self._source, self._key, self._file = source, key, SharedFile()
+        self._spans = []
+        with open(self._file.descriptor, "wb", closefd=False) as file:
+            for number in range(len(source.files)):
+                self._spans.append((file.tell(), file.write(index.text(number))))
+
+    @classmethod
+    def of_all(cls, sources: list[Source], earlier: dict[Any, SharedIndex]) -> dict[Any, SharedIndex]:
+        """One for each sound index that has been built. Those that are `earlier` and still hold are used again."""
+        shared = {}
+        for number, source in enumerate(sources):
+            for key, index in source._learned.items():
+                if isinstance(index, _native.Index) and not index.damaged:
+                    name = number, key, tuple(source._stamps)
+                    shared[name] = earlier.get(name) or cls(source, key, index)
+        return shared
+
+    def install(self) -> None:
+        """The core checks it against the files, as it does any saved index."""
+
+        def storage(start: int, size: int) -> _native.Storage:
+            opened = size, lambda offset, count: self._file.read(start + offset, count)
+            return _native.Storage.hosted(lambda: opened, "an index", False)
+
+        source, (_, skip) = self._source, self._key
+        saved = [storage(*span) for span in self._spans]
+        source.learned()[self._key] = _native.Index(source.native(skip), saved, source.threads or default_threads())

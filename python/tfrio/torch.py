@@ -1,0 +1,256 @@
+"""Datasets for PyTorch."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import warnings
+from collections.abc import Mapping
+from multiprocessing import context, reduction
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tfrio import _nest
+from tfrio._arrays import ArraySpec, RaggedArray, SparseArray
+from tfrio._dataset import Dataset
+from tfrio._extras import needs_extra
+from tfrio._files.source import Source
+from tfrio._iterator import Iterator, Skipped, lower
+from tfrio._ops.order import Distribute
+from tfrio._ops.rewrite import worker_share
+from tfrio._workers import SharedEpochs, SharedIndex, WorkerEpochs
+from tfrio.errors import FailedPreconditionError, OpError
+
+with needs_extra("torch", "tfrio.torch"):
+    import torch
+    from torch.utils.data import IterableDataset, get_worker_info
+
+__all__ = ["Ragged", "Sparse", "TorchDataset", "TorchIterator", "to_tensors"]
+
+# A smaller tensor crosses from a worker faster through the pipe than in shared memory of its own.
+_PIPED_BYTES = 256 << 10
+_PIPED_DTYPES = {torch.from_numpy(np.empty(0, code)).dtype for code in "?bhilBHILefdFD"}
+
+
+class Ragged(NamedTuple):
+    """Row `i` is `values[row_splits[i]:row_splits[i + 1]]`, as `embedding_bag` takes it. `values` may be ragged too."""
+
+    values: Any
+    row_splits: torch.Tensor
+
+    def to_nested(self) -> torch.Tensor:
+        """A nested tensor of the jagged layout, which has one ragged dimension."""
+        return torch.nested.nested_tensor_from_jagged(self.values, self.row_splits.long())
+
+
+class Sparse(NamedTuple):
+    """`values[i]` stands at `indices[i]` in a tensor of shape `dense_shape`."""
+
+    indices: torch.Tensor
+    values: Any
+    dense_shape: torch.Tensor
+
+    def to_sparse_coo(self) -> torch.Tensor:
+        return torch.sparse_coo_tensor(self.indices.T, self.values, self.dense_shape.tolist(), check_invariants=True)
+
+    def to_dense(self) -> torch.Tensor:
+        return self.to_sparse_coo().to_dense()
+
+
+def to_tensors(element: Any) -> Any:
+    """An element with tensors that share its arrays' memory, and lists for arrays of strings."""
+    return _nest.map_leaves(_tensor, element)
+
+
+def _tensor(leaf: Any) -> Any:
+    if isinstance(leaf, RaggedArray):
+        return Ragged(_tensor(leaf.values), _tensor(leaf.row_splits))
+    if isinstance(leaf, SparseArray):
+        return Sparse(_tensor(leaf.indices), _tensor(leaf.values), _tensor(leaf.dense_shape))
+    if not isinstance(leaf, np.ndarray | np.generic):
+        return leaf
+    array = np.asarray(leaf)
+    if array.dtype.kind in "OSUT":
+        return array.tolist()
+    if not array.flags.writeable or min(array.strides, default=0) < 0:
+        array = array.copy()  # a `map` can make these, and a tensor can be neither
+    if array.dtype.kind == "V" and array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+class TorchDataset(IterableDataset):  # type: ignore[misc]
+    """A dataset's elements as tensors. Batch it in tfrio, and give a `DataLoader` `batch_size=None`.
+
+    A loader's workers take the batches in turn, so their number changes nothing.
+
+    Args:
+        dataset: It shares its epoch counter with this one.
+        pin_memory: Copy each tensor to page-locked memory. Under a `DataLoader`, use its own `pin_memory` instead.
+    """
+
+    def __init__(self, dataset: Dataset, *, pin_memory: bool = False) -> None:
+        self.dataset = dataset
+        self._pins = bool(pin_memory) and torch.cuda.is_available()
+        if pin_memory and not self._pins:
+            warnings.warn("pin_memory has no effect, since there is no GPU", stacklevel=3)
+        self._ledger = SharedEpochs.take_over(dataset._epochs)
+        self._indexes: dict[Any, SharedIndex] = {}
+        self._last_pass: WorkerEpochs | None = None
+        # Planning builds any index, which workers would otherwise each build for each epoch. Iterating tells of faults.
+        with contextlib.suppress(OpError):
+            lower(dataset._op, {}, [])
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes every later pass this epoch, in workers too, until the next call."""
+        self.dataset.set_epoch(epoch)
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> TorchIterator:
+        worker, op = get_worker_info(), self.dataset._op
+        if worker is None:
+            return TorchIterator(iter(self.dataset), op.spec(), self._pins)
+        if self._pins:
+            raise FailedPreconditionError("a worker cannot pin memory; give pin_memory=True to the DataLoader instead")
+        if pipes := [file.name for source in self._sources() for file in source.files if file.is_pipe]:
+            raise FailedPreconditionError(f"{pipes[0]}: workers cannot share a pipe; use num_workers=0", pipes[0])
+        while self._indexes:
+            self._indexes.popitem()[1].install()
+        # A loader draws one seed, and each worker adds its number.
+        loader = f"{os.getppid()} {worker.seed - worker.id} {worker.num_workers}"
+        # Under `distribute` a pass moves the epoch when it ends, which is when its last worker does.
+        quorum = worker.num_workers if any(isinstance(step, Distribute) for step in op.walk()) else 1
+        self._last_pass = WorkerEpochs(self._ledger, loader, worker.id, quorum, self._last_pass)
+        share = Iterator(worker_share(op, worker.num_workers, worker.id), self._last_pass)
+        return TorchIterator(share, op.spec(), in_worker=True)
+
+    def _sources(self) -> list[Source]:
+        return [source for step in self.dataset._op.walk() for source in step.sources()]
+
+    def __getstate__(self) -> dict[str, Any]:
+        if context.get_spawning_popen() is None:
+            return vars(self) | {"_ledger": None, "_indexes": {}, "_last_pass": None}
+        self._ledger = SharedEpochs.take_over(self.dataset._epochs)
+        self._indexes = SharedIndex.of_all(self._sources(), self._indexes)
+        return self.__dict__
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if self._ledger is None:
+            self._ledger = SharedEpochs.take_over(self.dataset._epochs)
+
+    def __repr__(self) -> str:
+        return f"{self.dataset!r}.to_torch()"
+
+
+class TorchIterator:
+    """One pass. Its state is what torchdata's `StatefulDataLoader` saves."""
+
+    def __init__(self, elements: Iterator, spec: Any, pins: bool = False, in_worker: bool = False) -> None:
+        self._elements, self._pins, self._in_worker = elements, pins, in_worker
+        self._finished = False
+        self._all_arrays = isinstance(spec, dict) and all(map(_is_numbers, spec.values()))
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        try:
+            element = next(self._elements)
+        except StopIteration:
+            self._finished = True
+            raise
+        element = self._convert(element)
+        if self._in_worker:
+            return _as_parcels(element)
+        return _nest.map_leaves(_pinned, element) if self._pins else element
+
+    def _convert(self, element: Any) -> Any:
+        if self._all_arrays:
+            # No Python runs for each array, which counts when a batch has dozens.
+            try:
+                return dict(zip(element, map(torch.from_numpy, element.values()), strict=False))
+            except (TypeError, ValueError):
+                self._all_arrays = False
+        return to_tensors(element)
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        """What has been passed over so far."""
+        return self._elements.skipped
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the pass stands after the last element delivered, as plain JSON values."""
+        return self._elements.state_dict() | {"finished": self._finished}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Continues with the element after the one at which `state` was taken."""
+        self._elements.load_state_dict(state)
+        # A loader that was saved at its end starts the next pass without asking this one for more.
+        self._finished = bool(state.get("finished")) or (self._in_worker and self._is_at_end(state))
+        if self._finished:
+            self._elements._finish()
+
+    def _is_at_end(self, state: Mapping[str, Any]) -> bool:
+        """A worker's state is taken with its last batch, before it knows that there is no other."""
+        if not self._elements._dealers:
+            return False  # the epoch has moved already
+        with contextlib.suppress(Exception), Iterator(self._elements._op) as probe:  # the pass itself raises any
+            probe.load_state_dict(state)
+            return next(probe, probe) is probe
+        return False
+
+    def close(self) -> None:
+        """Ends the threads and closes the files now."""
+        self._elements.close()
+
+
+def _is_numbers(spec: Any) -> bool:
+    return isinstance(spec, ArraySpec) and spec.kind == "dense" and spec.dtype.kind in "biufc"
+
+
+def _pinned(leaf: Any) -> Any:
+    return leaf.pin_memory() if isinstance(leaf, torch.Tensor) else leaf
+
+
+class _Parcel(dict[Any, Any]):
+    """A dict in a worker, where a `collate_fn` may see it. It reaches the main process as a plain one."""
+
+
+def _as_parcels(element: Any) -> Any:
+    if type(element) is tuple:
+        return tuple(map(_as_parcels, element))
+    return _Parcel(element) if type(element) is dict else element
+
+
+class _Piped:
+    """A tensor that is pickled by value."""
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        self._array = tensor.numpy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpipe, (self._array.tobytes(), self._array.dtype.char, self._array.shape)
+
+
+def _unpipe(data: bytes, dtype: str, shape: tuple[int, ...]) -> torch.Tensor:
+    return torch.from_numpy(np.ndarray(shape, dtype, data).copy())
+
+
+def _for_pipe(value: Any) -> Any:
+    if type(value) is torch.Tensor:
+        plain = value.is_cpu and value.layout == torch.strided and value.dtype in _PIPED_DTYPES
+        small = plain and value.nbytes < _PIPED_BYTES and not (value.requires_grad or value.is_conj())
+        return _Piped(value) if small and not value.is_shared() else value
+    if isinstance(value, Ragged | Sparse):
+        return _nest.map_leaves(_for_pipe, value)
+    return {key: _for_pipe(part) for key, part in value.items()} if type(value) is dict else value
+
+
+reduction.ForkingPickler.register(_Parcel, lambda parcel: (dict, (_for_pipe(dict(parcel)),)))
