@@ -253,3 +253,12 @@ def test_unequal_elements_cannot_be_stacked():
 def test_strings_that_a_function_made_are_batched_as_bytes():
     (batch,) = Dataset.range(2).map(lambda n: ("é" * n, ["a"] * n)).padded_batch(2)
     assert listed(batch) == ([b"", "é".encode()], [[b""], [b"a"]])
+
+
+def test_an_empty_first_list_does_not_hide_the_padding_value():
+    assert listed(Dataset.range(2).map(lambda n: ["a"] * n).padded_batch(2, None, "?")) == [[[b"?"], [b"a"]]]
+
+
+def test_a_padding_batch_may_hold_scalars():
+    batches = Dataset.range(2).batch(2).map(lambda ids: {"size": 2, "ids": ids})
+    assert listed(batches.distribute(1, 2, "pad")) == [{"size": 2, "ids": [0, 1], "_padding": [True, True]}]

@@ -11,7 +11,7 @@ import numpy as np
 from tfrio import _nest
 from tfrio._arrays import ArraySpec, RaggedArray, SparseArray, as_array, filled, is_fixed
 from tfrio._batching import Batching, report_name
-from tfrio._dtypes import Array, string
+from tfrio._dtypes import Array, DType, string
 from tfrio.errors import DataLossError, InvalidArgumentError, OpError, ResourceExhaustedError
 
 Shape = Sequence[int | None]
@@ -68,8 +68,8 @@ def _leaf(
         return _stack_sparse(items), None
     if how.mode != "pad" and isinstance(first, RaggedArray):
         return _ragged(items, first.row_splits.dtype), None
-    how = how.for_leaf(parent, ArraySpec.like(first).dtype)
     if isinstance(first, SparseArray | RaggedArray):
+        how = how.for_leaf(parent, first.dtype)
         dense = [item.to_dense(how.value(item.dtype)) for item in items]
         padded, shapes = _pad(dense, how, spec.shape if spec else _free_axes(first), bound)
         return padded, shapes[:, 0].copy()
@@ -78,7 +78,7 @@ def _leaf(
     if how.mode == "ragged" and rank and not is_fixed(spec):
         return _ragged(arrays, how.row_splits_dtype, known), None
     if how.pads(spec) and (rank or how.sizes(0)):
-        padded, shapes = _pad(arrays, how, known, bound)
+        padded, shapes = _pad(arrays, how.for_leaf(parent, _common_dtype(arrays)), known, bound)
         report = how.report or ("length" if rank == 1 else "shape")
         return padded, shapes[:, 0].copy() if report == "length" else shapes
     for array in arrays:
@@ -86,6 +86,11 @@ def _leaf(
             advice = "use padded_batch or ragged_batch"
             raise InvalidArgumentError(f"cannot batch shapes {arrays[0].shape} and {array.shape}; {advice}")
     return np.stack(arrays), None
+
+
+def _common_dtype(arrays: Sequence[Array]) -> DType:
+    # An empty list has no dtype of its own.
+    return np.result_type(*({array.dtype for array in arrays if array.size} or {arrays[0].dtype}))
 
 
 def _free_axes(leaf: SparseArray | RaggedArray) -> Shape:
@@ -116,8 +121,7 @@ def _pad(arrays: Sequence[Array], how: Batching, known: Shape | None, bound: int
             advice = "pad further, or pass truncate=True"
             raise DataLossError(f"expected a size of at most {size} on axis {axis}, found {longest}; {advice}")
         target.append(-(-longest // multiples[axis]) * multiples[axis] if size is None else size)
-    # An empty list has no dtype of its own.
-    dtype = np.result_type(*({array.dtype for array in arrays if array.size} or {arrays[0].dtype}))
+    dtype = _common_dtype(arrays)
     if (needed := len(arrays) * math.prod(target) * dtype.itemsize) > how.max_bytes:
         reason = f"would take {needed} bytes, more than max_batch_bytes ({how.max_bytes})"
         raise ResourceExhaustedError(f"padding to {[len(arrays), *target]} {reason}")

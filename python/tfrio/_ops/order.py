@@ -11,7 +11,7 @@ import numpy as np
 from tfrio import _native, _nest
 from tfrio._arguments import ENDLESS, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Seed
 from tfrio._arrays import ArraySpec
-from tfrio._collate import as_arrays, copy_leaf, count_rows
+from tfrio._collate import as_arrays, copy_leaf
 from tfrio._dtypes import bool_
 from tfrio._ops.base import Counter, Demand, Flow, Op
 from tfrio._ops.combine import Interleave
@@ -107,7 +107,9 @@ class Distribute(Op):
     def _mark(self, element: Any, padding: int) -> Any:
         if not isinstance(element, Mapping):
             return element
-        marks = np.full(count_rows(as_arrays(element)), bool(padding)) if self.is_batched else np.bool_(padding)
+        # A batch may also hold scalars.
+        shapes = [leaf.shape for leaf in _nest.leaves(as_arrays(element)) if leaf.shape] if self.is_batched else []
+        marks = np.full(shapes[0][0], bool(padding)) if shapes else np.bool_(padding)
         return {**element, PADDING_KEY: marks}
 
     def describe(self) -> str:
