@@ -104,7 +104,8 @@ def test_a_failure_keeps_the_older_output(records):
 @pytest.mark.parametrize("middle", ["rows.jsonl", "rows.jsonl.gz", "rows.parquet"])
 @pytest.mark.parametrize("case", ROUND_TRIPS)
 def test_a_round_trip_keeps_every_value(case, middle):
-    ok("convert", write("data", ROUND_TRIPS[case]), middle)
+    warning = run("convert", write("data", ROUND_TRIPS[case]), middle).err
+    assert ("kept whole" in warning) == ((case, middle) == ("other records", "rows.parquet"))
     result = run("convert", middle, "back")
     assert (result.status, result.err) == (0, "") and read("back") == read("data")
 

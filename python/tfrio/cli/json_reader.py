@@ -21,6 +21,7 @@ from tfrio.cli.report import DataError
 from tfrio.cli.rows import WHOLE_RECORD, Feature, Row
 
 _TAGS = {"$int64": "int64", "$float": "float", "$bytes": "bytes", "$base64": "bytes"}
+_INT64 = range(-(2**63), 2**63)
 _SPECIAL_FLOATS = ("NaN", "Infinity", "-Infinity")
 # From here on, a number rounds to float32's infinity.
 _FLOAT32_LIMIT = 2.0**128 - 2.0**103
@@ -35,6 +36,7 @@ def json_records(inputs: Sequence[Input]) -> Iterator[bytes]:
     decoder = _Decoder()
     for _ in decoder.rows(inputs):
         pass
+    decoder.warn_of_lost_digits = True
     for row in decoder.rows(inputs):
         yield row if isinstance(row, bytes) else row.serialize()
 
@@ -103,7 +105,7 @@ class _Decoder:
         self._json = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite)
         self._columns: dict[tuple[bool, str], _Column] = {}
         self._place = ""
-        self._warned = False
+        self.warn_of_lost_digits = False
 
     def rows(self, inputs: Sequence[Input]) -> Iterator[Row | bytes]:
         for given in inputs:
@@ -137,6 +139,9 @@ class _Decoder:
         )
 
     def _feature(self, in_lists: bool, key: str, value: Any) -> Feature:
+        column = self._columns.get((in_lists, key))
+        if type(value) is int and column and column.kind == "int64" and value in _INT64:
+            return Feature("int64", [value])  # the commonest case, without the checks that it cannot fail
         tag, value = next(iter(value.items())) if _is_tagged(value) else (None, value)
         values = value if isinstance(value, list) else [value]
         if tag == "$float":
@@ -167,10 +172,11 @@ class _Decoder:
 
     def _check_numbers(self, key: str, kind: str | None, values: list[Any]) -> None:
         for value in values:
-            if not -(2**63) <= value < 2**63 if kind == "int64" else _FLOAT32_LIMIT <= abs(value) < math.inf:
+            too_large = value not in _INT64 if kind == "int64" else _FLOAT32_LIMIT <= abs(value) < math.inf
+            if too_large:
                 raise ValueError(f"{value} does not fit {'int64' if kind == 'int64' else 'float32'}")
-            if kind == "float" and not self._warned and _loses_digits(value):
-                self._warned = True
+            if kind == "float" and self.warn_of_lost_digits and _loses_digits(value):
+                self.warn_of_lost_digits = False
                 stored = f"{value} is stored as {np.float32(value)!s}"
                 warnings.warn(f"{self._place}: key {key!r}: floats have 32 bits, so {stored}", stacklevel=1)
 

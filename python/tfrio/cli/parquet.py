@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
@@ -75,6 +76,7 @@ def _plan(records: tfrio.Dataset) -> list[_Column] | None:
     for batch in in_batches(records):
         for message in map(as_message, batch):
             if message is None:
+                warnings.warn(f"not all records are Examples, so they are kept whole, in {WHOLE_RECORD}", stacklevel=1)
                 return None
             for in_lists, counts in seen.items():
                 counts.update(iter(_stored_keys(message, in_lists)))

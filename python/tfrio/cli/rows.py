@@ -23,7 +23,9 @@ class Feature(NamedTuple):
 
     def writable(self) -> Any:
         """As `serialize_example` takes it."""
-        return [] if self.kind is None else np.array(self.values, DTYPES[self.kind])
+        if self.kind is None or (self.values and self.kind != "float"):
+            return self.values
+        return np.array(self.values, DTYPES[self.kind])
 
 
 class Row(NamedTuple):
