@@ -49,6 +49,7 @@ $(VENV)/.base: pyproject.toml
 
 $(NATIVE): $(RUST) $(VENV)/.base
 	VIRTUAL_ENV=$(abspath $(VENV)) $(VENV)/bin/maturin develop --quiet --release
+	$(VENV)/bin/python -m compileall -q python/tfrio
 	touch $@
 
 $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base

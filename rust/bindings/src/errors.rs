@@ -1,6 +1,6 @@
 //! The one place where errors cross between the core and Python.
 
-use pyo3::exceptions::PyException;
+use pyo3::exceptions::{PyException, PyFileNotFoundError};
 use pyo3::prelude::*;
 use tfrio_core::{Error, ErrorKind};
 
@@ -22,7 +22,11 @@ pub fn to_python(py: Python<'_>, error: &Error) -> PyErr {
 
 /// Carries an exception through the core. `KeyboardInterrupt` and its kin are never taken for bad data.
 pub fn from_python(py: Python<'_>, exception: PyErr) -> Error {
-    let kind = if exception.is_instance_of::<PyException>(py) { ErrorKind::Foreign } else { ErrorKind::Interrupted };
+    let kind = match () {
+        () if exception.is_instance_of::<PyFileNotFoundError>(py) => ErrorKind::NotFound,
+        () if exception.is_instance_of::<PyException>(py) => ErrorKind::Foreign,
+        () => ErrorKind::Interrupted,
+    };
     Error::new(kind, exception.to_string()).caused_by(exception)
 }
 

@@ -47,6 +47,25 @@ impl Host for Turn<'_> {
     }
 }
 
+/// Ends a turn now and then across many short calls. A loop in C, such as `list`, never lets go of the GIL by itself.
+#[derive(Default)]
+pub struct Courtesy {
+    calls: u32,
+    began: Option<Instant>,
+}
+
+impl Courtesy {
+    #[inline]
+    pub fn poll(&mut self) -> Result<()> {
+        self.calls = self.calls.wrapping_add(1);
+        if self.calls.is_multiple_of(64) && self.began.get_or_insert_with(Instant::now).elapsed() > TURN {
+            self.began = None;
+            return Err(Turn::over());
+        }
+        Ok(())
+    }
+}
+
 /// A host without the GIL, which takes it once a turn to handle signals.
 struct Detached(Cell<Instant>);
 

@@ -11,7 +11,7 @@ use tfrio_core::process::Process;
 use tfrio_core::{Error, ErrorKind};
 
 use crate::errors::{OrRaise, to_python};
-use crate::interpreter::{Turn, detached};
+use crate::interpreter::{Courtesy, Turn, detached};
 use crate::plan::{PyPlan, element_to_python};
 
 #[pyclass(name = "Iterator", module = "tfrio._native", frozen, subclass)]
@@ -26,6 +26,7 @@ pub struct PyIterator {
 struct Run {
     pipeline: Option<Pipeline>,
     closed: bool,
+    courtesy: Courtesy,
 }
 
 struct Held<'a> {
@@ -91,7 +92,7 @@ impl PyIterator {
 
     fn _start(&self, py: Python<'_>, plan: &PyPlan, epoch: u64, threads: usize, state: Option<&str>) -> PyResult<()> {
         let pipeline = detached(py, |host| Pipeline::new(&plan.0, epoch, threads, state, host))?;
-        let old = std::mem::replace(&mut *self.hold(py)?.run, Run { pipeline: Some(pipeline), closed: false });
+        let old = std::mem::replace(&mut *self.hold(py)?.run, Run { pipeline: Some(pipeline), ..Run::default() });
         py.detach(|| drop(old));
         Ok(())
     }
@@ -121,9 +122,10 @@ impl PyIterator {
     fn __next__<'py>(this: &Bound<'py, Self>) -> PyResult<Option<Bound<'py, PyAny>>> {
         let py = this.py();
         loop {
+            py.check_signals()?;
             let mut held = this.get().hold(py)?;
-            let Run { pipeline: Some(pipeline), closed: false } = &mut *held.run else { return Ok(None) };
-            let result = pipeline.next(&Turn::new(py), 1);
+            let Run { pipeline: Some(pipeline), closed: false, courtesy } = &mut *held.run else { return Ok(None) };
+            let result = courtesy.poll().and_then(|()| pipeline.next(&Turn::new(py), 1));
             let skipped = pipeline.take_skipped();
             if result.as_ref().map_or_else(|error| error.kind != ErrorKind::Interrupted, Option::is_none) {
                 held.run.close(py);
@@ -135,10 +137,7 @@ impl PyIterator {
             match result {
                 Ok(Some(element)) => return element_to_python(py, &element).map(Some),
                 Ok(None) => return this.call_method0("_finish").map(|_| None),
-                Err(error) if Turn::is_over(&error) => {
-                    py.detach(|| ());
-                    py.check_signals()?;
-                }
+                Err(error) if Turn::is_over(&error) => py.detach(|| ()),
                 Err(error) => return Err(to_python(py, &error)),
             }
         }
