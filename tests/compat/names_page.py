@@ -12,7 +12,7 @@ INTRODUCTION = """\
 # Names in `tfrio.compat`
 
 Every name that [the drop-in](migration.md) supports. Any other raises `AttributeError` at once. `tfrio.compat` and
-`tfrio.compat.v1` both answer to all of them; where a name is in both columns, each version has its own meaning for it.
+`tfrio.compat.v1` both answer to all of them; a name in both columns has each version's own signature.
 
 `python tests/compat/names_page.py` generates this page from the code.
 """

@@ -222,6 +222,8 @@ SHAPING = [
     *every("tf.tensor_scatter_nd_$0(f23, at, [5., -5.])", "update add sub max min"),
     *lines("""
     tf.shape(f23, tf.int64)
+    tf.compat.v1.squeeze(tf.compat.v1.expand_dims(f21, dim=0), squeeze_dims=[2])
+    tf.compat.v1.zeros_like(tensor=f23)
     tf.reshape(f03, [-1, 3])
     tf.reshape(f21[:1], [])
     tf.ensure_shape(f23, [None, 3])

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfrio.compat._core import dtypes, shapes
 from tfrio.compat._core.dtypes import DType
-from tfrio.compat._core.names import api, export
+from tfrio.compat._core.names import api, export, refuse
 from tfrio.compat._core.nest import Composite, SparseTensorValue
 from tfrio.compat._core.shapes import Dims, TensorShape
 from tfrio.compat._core.tensor import (
@@ -126,15 +126,32 @@ class RaggedTensor(Composite, Operators, Described):
         return cls.from_row_lengths(values, lengths, validate=validate)
 
     @classmethod
-    def from_nested_row_splits(cls, flat_values: Any, nested_row_splits: Any, name: Any = None) -> Any:
+    def from_nested_row_splits(
+        cls, flat_values: Any, nested_row_splits: Any, name: Any = None, validate: bool = True
+    ) -> Any:
         for splits in reversed(nested_row_splits):
-            flat_values = cls.from_row_splits(flat_values, splits)
+            flat_values = cls.from_row_splits(flat_values, splits, validate=validate)
+        return flat_values
+
+    @classmethod
+    def from_nested_row_lengths(
+        cls, flat_values: Any, nested_row_lengths: Any, name: Any = None, validate: bool = True
+    ) -> Any:
+        for lengths in reversed(nested_row_lengths):
+            flat_values = cls.from_row_lengths(flat_values, lengths, validate=validate)
         return flat_values
 
     @classmethod
     def from_tensor(
-        cls, tensor: Any, lengths: Any = None, padding: Any = None, *, row_splits_dtype: Any = dtypes.int64
+        cls,
+        tensor: Any,
+        lengths: Any = None,
+        padding: Any = None,
+        ragged_rank: int = 1,
+        name: Any = None,
+        row_splits_dtype: Any = dtypes.int64,
     ) -> RaggedTensor:
+        refuse("RaggedTensor.from_tensor", ragged_rank=None if ragged_rank == 1 else ragged_rank)
         tensor = convert(tensor)
         rows, width = api("shape")(tensor)[0], api("shape")(tensor)[1]
         if padding is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,17 +27,29 @@ class Lazy:
     load: Callable[[], Any]
 
 
-def export(names: str = "", *, v1: str = "") -> Callable[[T], T]:
-    """Publishes an object under the space-separated `names`, and under the TF1 spellings `v1`."""
+def export(names: str = "", *, v1: str = "", **v1_keywords: str) -> Callable[[T], T]:
+    """Publishes an object under the space-separated `names`, and under the TF1 spellings `v1`.
+
+    `v1_keywords` gives the parameter that each of TF1's older keywords stands for.
+    """
 
     def register(value: T) -> T:
-        for table, spellings in ((V2, names), (V1, v1)):
+        v1_names, v1_value = (f"{names} {v1}", _renaming(value, v1_keywords)) if v1_keywords else (v1, value)
+        for table, spellings, published in ((V2, names, value), (V1, v1_names, v1_value)):
             for name in spellings.split():
-                if table.setdefault(name, value) is not value:
+                if table.setdefault(name, published) is not published:
                     raise RuntimeError(f"tf.{name} is defined twice")
         return value
 
     return register
+
+
+def _renaming(function: Any, keywords: dict[str, str]) -> Any:
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **{keywords.get(keyword, keyword): value for keyword, value in kwargs.items()})
+
+    return call
 
 
 def api(name: str) -> Any:

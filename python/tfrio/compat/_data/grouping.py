@@ -133,9 +133,7 @@ def ragged_batch(
             lengths.append(indexing.boolean_mask(each, mask))
             mask = mask[..., None] & creation.sequence_mask(each, shaping.shape(padded)[axis + 1])
             mask.set_shape(shapes.unknown(axis + 2))
-        result = indexing.boolean_mask(padded, mask)
-        for level in reversed(lengths):
-            result = RaggedTensor.from_row_lengths(result, level, validate=False)
+        result = RaggedTensor.from_nested_row_lengths(indexing.boolean_mask(padded, mask), lengths, validate=False)
         result.row_splits.set_shape([padded.shape[0] and padded.shape[0] + 1])
         return result
 

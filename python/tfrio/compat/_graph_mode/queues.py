@@ -84,6 +84,7 @@ def input_producer(
     shuffle: bool = True,
     seed: Any = None,
     capacity: int = 32,
+    shared_name: Any = None,
     *,
     name: Any = None,
 ) -> Queue:
@@ -97,6 +98,7 @@ def range_input_producer(
     shuffle: bool = True,
     seed: Any = None,
     capacity: int = 32,
+    shared_name: Any = None,
     *,
     name: Any = None,
 ) -> Queue:
@@ -110,6 +112,7 @@ def slice_input_producer(
     shuffle: bool = True,
     seed: Any = None,
     capacity: int = 32,
+    shared_name: Any = None,
     *,
     name: Any = None,
 ) -> list[Tensor]:

@@ -46,17 +46,15 @@ def _decode_raw(strings: Array, *, dtype: DType, little_endian: bool, length: in
 DECODE_RAW = _decode_raw
 
 
-@export("io.decode_raw", v1="decode_raw")
+@export("io.decode_raw", v1="decode_raw", bytes="input_bytes")
 def decode_raw(
-    input_bytes: Any = None,
-    out_type: Any = None,
+    input_bytes: Any,
+    out_type: Any,
     little_endian: bool = True,
     fixed_length: Any = None,
     name: Any = None,
-    *,
-    bytes: Any = None,
 ) -> Tensor:
-    strings = checked(bytes if input_bytes is None else input_bytes, STRING, "decode_raw")
+    strings = checked(input_bytes, STRING, "decode_raw")
     dtype, length = dtypes.as_dtype(out_type), static(fixed_length)
     if dtype.kind in "SO":
         raise DTypeError(f"decode_raw does not make tensors of dtype {dtype.name}")

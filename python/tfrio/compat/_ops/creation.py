@@ -102,12 +102,12 @@ def _filled_like(x: Any, dtype: Any, one: bool) -> Any:
     return _full_like([x], dtype, x.dims, value=np.ones((), dtype.numpy) if one else dtypes.zero(dtype))
 
 
-@export("zeros_like")
+@export("zeros_like", tensor="input")
 def zeros_like(input: Any, dtype: Any = None, name: Any = None, optimize: bool = True) -> Any:
     return _filled_like(input, dtype, one=False)
 
 
-@export("ones_like")
+@export("ones_like", tensor="input")
 def ones_like(input: Any, dtype: Any = None, name: Any = None, optimize: bool = True) -> Any:
     return _filled_like(input, dtype, one=True)
 

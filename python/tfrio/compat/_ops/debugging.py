@@ -112,9 +112,14 @@ def _check_numerics(x: Array, *, message: str) -> Any:
     return x
 
 
-@export("debugging.check_numerics debugging.assert_all_finite", v1="check_numerics verify_tensor_all_finite")
+@export("debugging.check_numerics", v1="check_numerics")
 def check_numerics(tensor: Any, message: str, name: Any = None) -> Tensor:
     return _check_numerics.like(checked(tensor, FLOAT, "check_numerics"), message=message)
+
+
+@export("debugging.assert_all_finite", v1="verify_tensor_all_finite", t="x", msg="message")
+def assert_all_finite(x: Any, message: str, name: Any = None) -> Tensor:
+    return check_numerics(x, message)
 
 
 def _show(item: Any, arrays: Any, summarize: int) -> str:

@@ -170,7 +170,7 @@ def _extract_patches(images: Array, *, sizes: Any, strides: Any, rates: Any, sam
     return patches.reshape((*patches.shape[:-3], -1))
 
 
-@export("image.extract_patches", v1="extract_image_patches image.extract_image_patches")
+@export("image.extract_patches", v1="extract_image_patches image.extract_image_patches", ksizes="sizes")
 def extract_patches(images: Any, sizes: Any, strides: Any, rates: Any, padding: str, name: Any = None) -> Tensor:
     if padding not in ("SAME", "VALID"):
         raise ValueError(f"Argument `padding` must be SAME or VALID, not {padding!r}")

@@ -156,6 +156,11 @@ def poisson(shape: Any, lam: Any, dtype: Any = dtypes.float32, seed: Any = None,
     return _random_poisson(seed, [shape, rate], dtypes.as_dtype(dtype), shapes.join(known_entries(shape), rate.dims))
 
 
+@export(v1="random.poisson random_poisson")
+def poisson_v1(lam: Any, shape: Any, dtype: Any = dtypes.float32, seed: Any = None, name: Any = None) -> Tensor:
+    return poisson(shape, lam, dtype, seed)
+
+
 @random_op()
 def _random_shuffle(rng: np.random.Generator, x: Array) -> Any:
     return rng.permutation(x) if x.ndim else x
@@ -173,7 +178,7 @@ def _categorical(rng: np.random.Generator, logits: Array, count: Array) -> Any:
     return np.argmax(logits[:, None] + rng.gumbel(size=(rows, int(count), classes)), -1)
 
 
-@export("random.categorical", v1="multinomial random.multinomial")
+@export("random.categorical", v1="multinomial random.multinomial", output_dtype="dtype")
 def categorical(logits: Any, num_samples: Any, dtype: Any = None, seed: Any = None, name: Any = None) -> Tensor:
     logits, count = checked(logits, FLOAT, "random.categorical"), integers(num_samples, "random.categorical")
     dims = shapes.join((logits.shape.with_rank(2)[0],), known_entries(count))
@@ -221,8 +226,8 @@ def stateless_categorical(logits: Any, num_samples: Any, seed: Any, dtype: Any =
 
 
 @export("random.experimental.stateless_shuffle")
-def stateless_shuffle(tensor: Any, seed: Any, *, name: Any = None) -> Tensor:
-    return shuffle(tensor, Stateless(seed))
+def stateless_shuffle(value: Any, seed: Any, *, name: Any = None) -> Tensor:
+    return shuffle(value, Stateless(seed))
 
 
 @op()

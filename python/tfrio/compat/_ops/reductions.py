@@ -121,7 +121,7 @@ reduce_variance = _reduction("reduce_variance", _variance, FLOAT, top_level=Fals
 reduce_std = _reduction("reduce_std", lambda x, **axes: np.sqrt(_variance(x, **axes)), FLOAT, top_level=False)
 
 
-@export("math.count_nonzero", v1="count_nonzero")
+@export("math.count_nonzero", v1="count_nonzero", input_tensor="input", reduction_indices="axis", keep_dims="keepdims")
 def count_nonzero(
     input: Any, axis: Any = None, keepdims: Any = None, dtype: Any = dtypes.int64, name: Any = None
 ) -> Any:
@@ -131,14 +131,12 @@ def count_nonzero(
     )
 
 
-@export("nn.moments")
-def moments(
-    x: Any, axes: Any, shift: Any = None, keepdims: Any = False, name: Any = None, keep_dims: Any = None
-) -> Any:
-    return reduce_mean(x, axes, keepdims or keep_dims), reduce_variance(x, axes, keepdims or keep_dims)
+@export("nn.moments", keep_dims="keepdims")
+def moments(x: Any, axes: Any, shift: Any = None, keepdims: Any = False, name: Any = None) -> Any:
+    return reduce_mean(x, axes, keepdims), reduce_variance(x, axes, keepdims)
 
 
-@export("norm linalg.norm")
+@export("norm linalg.norm", keep_dims="keepdims")
 def norm(tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: Any = None, name: Any = None) -> Any:
     size = abs(checked(tensor, INEXACT, "norm"))
     if ord not in ("euclidean", "fro") and len(axes_of(axis) or ()) > 1:
@@ -154,12 +152,12 @@ def l2_normalize(x: Any, axis: Any = None, epsilon: float = 1e-12, name: Any = N
     return x * elementwise.rsqrt(elementwise.maximum(squares, epsilon))
 
 
-@export("nn.log_softmax math.log_softmax")
+@export("nn.log_softmax math.log_softmax", dim="axis")
 def log_softmax(logits: Any, axis: Any = None, name: Any = None) -> Any:
     return logits - reduce_logsumexp(logits, -1 if axis is None else axis, keepdims=True)
 
 
-@export("nn.softmax math.softmax")
+@export("nn.softmax math.softmax", dim="axis")
 def softmax(logits: Any, axis: Any = None, name: Any = None) -> Any:
     return elementwise.exp(log_softmax(logits, axis))
 

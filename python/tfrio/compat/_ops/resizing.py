@@ -274,20 +274,19 @@ def _crop_and_resize(images: Array, boxes: Array, sources: Array, size: Array, *
     return crops
 
 
-@export("image.crop_and_resize")
+@export("image.crop_and_resize", box_ind="box_indices")
 def crop_and_resize(
     image: Any,
     boxes: Any,
-    box_indices: Any = None,
-    crop_size: Any = None,
+    box_indices: Any,
+    crop_size: Any,
     method: str = "bilinear",
     extrapolation_value: float = 0.0,
     name: Any = None,
-    box_ind: Any = None,
 ) -> Tensor:
     refuse("image.crop_and_resize", method=None if method in ("bilinear", "nearest") else method)
     images, boxes, size = checked(image, REAL, "crop_and_resize"), convert(boxes, dtypes.float32), convert(crop_size)
-    sources = convert(box_ind if box_indices is None else box_indices, dtypes.int32)
+    sources = convert(box_indices, dtypes.int32)
     dims = shapes.join((boxes.shape[0],), known_entries(size), (images.shape[-1],))
     attrs = {"nearest": method == "nearest", "outside": extrapolation_value}
     return _crop_and_resize([images, boxes, sources, size], dtypes.float32, dims, **attrs)

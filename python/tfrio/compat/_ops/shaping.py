@@ -142,9 +142,9 @@ def _expand_dims(x: Array, *, axis: int) -> Any:
     return np.expand_dims(x, axis)
 
 
-@export("expand_dims")
-def expand_dims(input: Any, axis: Any = None, name: Any = None, dim: Any = None) -> Any:
-    (axis,) = axes_of(dim if axis is None else axis) or ()
+@export("expand_dims", dim="axis")
+def expand_dims(input: Any, axis: Any, name: Any = None) -> Any:
+    (axis,) = axes_of(axis) or ()
     if isinstance(input, RaggedTensor):
         axis = shapes.check_axis(axis, len(input.shape) + 1)
         if axis > 1:
@@ -165,9 +165,9 @@ def _squeeze(x: Array, *, axis: tuple[int, ...] | None) -> Any:
     return x.squeeze(axis)
 
 
-@export("squeeze")
-def squeeze(input: Any, axis: Any = None, name: Any = None, squeeze_dims: Any = None) -> Tensor:
-    x, axes = convert(input), axes_of(squeeze_dims if axis is None else axis) or None
+@export("squeeze", squeeze_dims="axis")
+def squeeze(input: Any, axis: Any = None, name: Any = None) -> Tensor:
+    x, axes = convert(input), axes_of(axis) or None
     dims: Dims = None
     if axes is None and shapes.is_static(x.dims):
         dims = tuple(size for size in x.dims if size != 1)

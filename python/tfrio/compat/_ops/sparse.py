@@ -157,7 +157,7 @@ def reset_shape(sp_input: Any, new_shape: Any = None) -> SparseTensor:
     return SparseTensor(x.indices, x.values, tight if new_shape is None else elementwise.cast(new_shape, dtypes.int64))
 
 
-@export("sparse.concat", v1="sparse_concat")
+@export("sparse.concat", v1="sparse_concat", concat_dim="axis", expand_nonconcat_dim="expand_nonconcat_dims")
 def concat(axis: Any, sp_inputs: Any, expand_nonconcat_dims: bool = False, name: Any = None) -> SparseTensor:
     parts = [as_sparse(part) for part in sp_inputs]
     rank = len(parts[0].shape)
@@ -181,8 +181,10 @@ def fill_empty_rows(sp_input: Any, default_value: Any, name: Any = None) -> tupl
     return reorder(filled), empty
 
 
-@export("sparse.reduce_sum", v1="sparse_reduce_sum")
-def reduce_sum(sp_input: Any, axis: Any = None, keepdims: Any = None, output_is_sparse: bool = False) -> Any:
+@export("sparse.reduce_sum", v1="sparse_reduce_sum", reduction_axes="axis", keep_dims="keepdims")
+def reduce_sum(
+    sp_input: Any, axis: Any = None, keepdims: Any = None, output_is_sparse: bool = False, name: Any = None
+) -> Any:
     refuse("sparse.reduce_sum", output_is_sparse=output_is_sparse)
     x = as_sparse(sp_input)
     return reductions.reduce_sum(indexing.scatter_nd(x.indices, x.values, x.dense_shape), axis, keepdims)

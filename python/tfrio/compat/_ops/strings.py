@@ -203,7 +203,7 @@ def _to_number(string: bytes, *, dtype: DType) -> Any:
     raise ValueError(f"could not convert the string {string!r} to {dtype.name}")
 
 
-@export("strings.to_number", v1="string_to_number")
+@export("strings.to_number", v1="string_to_number", string_tensor="input")
 def to_number(input: Any, out_type: Any = dtypes.float32, name: Any = None) -> Any:
     return _to_number(dtypes.as_dtype(out_type), input, dtype=dtypes.as_dtype(out_type))
 
@@ -251,7 +251,7 @@ def _join_rows(values: Array, splits: Array, *, separator: bytes) -> Any:
     return np.array([separator.join(row) for row in np.split(values, splits[1:-1])][: len(splits) - 1], object)
 
 
-@export("strings.reduce_join", v1="reduce_join")
+@export("strings.reduce_join", v1="reduce_join", keep_dims="keepdims", reduction_indices="axis")
 def reduce_join(inputs: Any, axis: Any = None, keepdims: bool = False, separator: Any = "", name: Any = None) -> Any:
     axes = reductions.axes_of(axis)
     if isinstance(inputs, RaggedTensor):
@@ -288,7 +288,12 @@ def _as_result_type(pieces: Any, result_type: str) -> RaggedTensor | SparseTenso
 
 @export(v1="strings.split")
 def split_v1(
-    input: Any = None, sep: Any = None, maxsplit: int = -1, result_type: str = "SparseTensor", source: Any = None
+    input: Any = None,
+    sep: Any = None,
+    maxsplit: int = -1,
+    result_type: str = "SparseTensor",
+    source: Any = None,
+    name: Any = None,
 ) -> Any:
     strings = convert(source if input is None else input)
     return _as_result_type(split(strings if strings.dims else strings[None], sep, maxsplit), result_type)
@@ -302,7 +307,12 @@ def _split_at_any(string: bytes, *, delimiters: bytes, skip_empty: bool) -> list
 
 @export(v1="string_split")
 def string_split(
-    source: Any, sep: Any = " ", skip_empty: bool = True, delimiter: Any = None, result_type: str = "SparseTensor"
+    source: Any,
+    sep: Any = " ",
+    skip_empty: bool = True,
+    delimiter: Any = None,
+    result_type: str = "SparseTensor",
+    name: Any = None,
 ) -> Any:
     delimiters = _text(sep if delimiter is None else delimiter)
     return _as_result_type(

@@ -55,8 +55,8 @@ def _with_tf_errors(function: F) -> F:
     return cast("F", call)
 
 
-def _publish(name: str, v1: str) -> Callable[[F], F]:
-    return lambda function: export(f"io.gfile.{name}", v1=f"gfile.{v1}")(_with_tf_errors(function))
+def _publish(name: str, v1: str, **v1_keywords: str) -> Callable[[F], F]:
+    return lambda function: export(f"io.gfile.{name}", v1=f"gfile.{v1}", **v1_keywords)(_with_tf_errors(function))
 
 
 @export("io.gfile.GFile", v1="gfile.GFile gfile.FastGFile gfile.Open")
@@ -108,7 +108,7 @@ class GFile:
         self._file.close()
 
 
-@_publish("glob", "Glob")
+@_publish("glob", "Glob", filename="pattern")
 def glob(pattern: Any) -> list[str]:
     """The matches of each pattern, sorted."""
     if isinstance(pattern, list | tuple):
@@ -119,41 +119,41 @@ def glob(pattern: Any) -> list[str]:
     return sorted(local_glob.glob(pattern, include_hidden=True))
 
 
-@_publish("exists", "Exists")
+@_publish("exists", "Exists", filename="path")
 def exists(path: Any) -> bool:
     return bool((_remote(as_path(path)) or os.path).exists(as_path(path)))
 
 
-@_publish("isdir", "IsDirectory")
+@_publish("isdir", "IsDirectory", dirname="path")
 def isdir(path: Any) -> bool:
     return bool((_remote(as_path(path)) or os.path).isdir(as_path(path)))
 
 
-@_publish("listdir", "ListDirectory")
+@_publish("listdir", "ListDirectory", dirname="path")
 def listdir(path: Any) -> list[str]:
     if system := _remote(as_path(path)):
         return [posixpath.basename(name.rstrip("/")) for name in system.ls(as_path(path), detail=False)]
     return os.listdir(as_path(path))
 
 
-@_publish("makedirs", "MakeDirs")
+@_publish("makedirs", "MakeDirs", dirname="path")
 def makedirs(path: Any) -> None:
     (_remote(as_path(path)) or os).makedirs(as_path(path) or ".", exist_ok=True)
 
 
-@_publish("mkdir", "MkDir")
+@_publish("mkdir", "MkDir", dirname="path")
 def mkdir(path: Any) -> None:
     if not isdir(path):
         (_remote(as_path(path)) or os).mkdir(as_path(path))
 
 
-@_publish("remove", "Remove")
+@_publish("remove", "Remove", filename="path")
 def remove(path: Any) -> None:
     system = _remote(as_path(path))
     (system.rm if system else os.remove)(as_path(path))
 
 
-@_publish("rmtree", "DeleteRecursively")
+@_publish("rmtree", "DeleteRecursively", dirname="path")
 def rmtree(path: Any) -> None:
     if system := _remote(as_path(path)):
         system.rm(as_path(path), recursive=True)
@@ -166,7 +166,7 @@ def _require_free(path: Any, overwrite: bool) -> None:
         raise errors.AlreadyExistsError(f"{as_path(path)} already exists", as_path(path))
 
 
-@_publish("copy", "Copy")
+@_publish("copy", "Copy", oldpath="src", newpath="dst")
 def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
     _require_free(dst, overwrite)
     if not _remote(as_path(src)) and not _remote(as_path(dst)):
@@ -176,7 +176,7 @@ def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
             shutil.copyfileobj(source, target)
 
 
-@_publish("rename", "Rename")
+@_publish("rename", "Rename", oldname="src", newname="dst")
 def rename(src: Any, dst: Any, overwrite: bool = False) -> None:
     _require_free(dst, overwrite)
     system = _remote(as_path(src))
@@ -189,7 +189,7 @@ class FileStatistics(NamedTuple):
     is_directory: bool
 
 
-@_publish("stat", "Stat")
+@_publish("stat", "Stat", filename="path")
 def stat(path: Any) -> FileStatistics:
     if system := _remote(as_path(path)):
         modified = 0 if isdir(path) else int(system.modified(as_path(path)).timestamp() * 1e9)
@@ -198,7 +198,7 @@ def stat(path: Any) -> FileStatistics:
     return FileStatistics(status.st_size, status.st_mtime_ns, isdir(path))
 
 
-@_publish("walk", "Walk")
+@_publish("walk", "Walk", in_order="topdown")
 def walk(top: Any, topdown: bool = True, onerror: Any = None) -> Iterator[Any]:
     yield from (_remote(as_path(top)) or os).walk(as_path(top), topdown=topdown)
 
