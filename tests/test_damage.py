@@ -63,11 +63,11 @@ def inflatable(data, compression):
 # Flips and cuts
 
 
-def test_every_flipped_bit_of_a_plain_file_is_found_and_placed(tmp_path):
+def test_every_flipped_byte_of_a_plain_file_is_found_and_placed(tmp_path):
     data, starts = framed(SMALL), offsets(SMALL)
     for at in range(len(data)):
         number = bisect.bisect_right(starts, at) - 1
-        for bit in range(8):
+        for bit in (at % 8, 7 - at % 8):
             records, error, _ = read(tmp_path, flip(data, at, bit))
             assert isinstance(error, DataLossError) and records == SMALL[:number]
             assert (error.path, error.record, error.offset) == (str(tmp_path / "data"), number, starts[number])

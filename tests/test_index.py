@@ -79,6 +79,10 @@ def test_damaged_data_fails_only_its_own_record(tmp_path):
         source[8:14]
     assert (caught.value.path, caught.value.record, caught.value.offset) == (path, 11, offsets(RECORDS)[11])
     assert source[12:] == RECORDS[12:]
+    before = []
+    with pytest.raises(DataLossError):
+        before.extend(source)
+    assert before == RECORDS[:11]
 
 
 @pytest.mark.parametrize("number", [0, 11, 39])

@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import pytest
-from damage import DEFLATE, ID, drain, framed, header, ids, offsets, payloads, put, read
+from damage import DEFLATE, ID, drain, examples, framed, header, ids, offsets, payloads, put, read
 from PIL import Image
 from written import run
 
@@ -94,29 +94,27 @@ def test_a_70_mb_record_is_ordinary(tmp_path, compression):
 
 
 def test_offsets_over_4_gib(tmp_path):
-    """The file is sparse: 4100 records of a mebibyte of zeros, and then three small ones, the last of them cut."""
-    path, size, tail = tmp_path / "data", 2**20, payloads(3)
-    footer = framed([bytes(size)])[-4:]
+    """Five records of a gibibyte, their data's checksums included, are holes in a sparse file."""
+    path, tail = tmp_path / "data", examples(3)
     with open(path, "wb") as file:
-        for _ in range(4100):
-            file.write(header(size))
-            file.seek(size, os.SEEK_CUR)
-            file.write(footer)
+        for _ in range(5):
+            file.write(header(2**30))
+            file.seek(2**30 + 4, os.SEEK_CUR)
         start = file.tell()
         file.write(framed(tail))
 
     (index,) = tfrio.build_index(path)
     with open(index) as lines:
-        assert lines.readlines()[4100] == f"{start} {len(tail[0]) + 16}\n" and start > 2**32
-    assert tfrio.RecordSource(path)[4099:] == [bytes(size), *tail]
+        assert lines.readlines()[5] == f"{start} {len(tail[0]) + 16}\n" and start > 2**32
+    assert tfrio.RecordSource(path)[5:] == tail
 
-    dataset = tfrio.TFRecordDataset(path, on_error="skip").skip(4100)
     os.truncate(path, start + offsets(tail)[3] - 1)
-    iterator = iter(dataset)
-    assert next(iterator) == tail[0]
-    (resumed := iter(dataset)).load_state_dict(iterator.state_dict())
-    outcome = drain(resumed)
-    assert (outcome.elements, outcome.ranges) == (tail[1:2], [(start + offsets(tail)[2], len(tail[2]) + 15)])
+    dataset = tfrio.TFRecordDataset(path, verify=False).skip(5).parse(ID)
+    iterator, resumed = iter(dataset), iter(dataset)
+    assert next(iterator) == {"id": 0}
+    resumed.load_state_dict(iterator.state_dict())
+    rest, error, _ = drain(resumed)
+    assert (ids(rest), error.record, error.offset) == ([1], 7, start + offsets(tail)[2])
     path.unlink()
 
 

@@ -19,7 +19,8 @@ from tfrio.errors import DataLossError, FailedPreconditionError, InvalidArgument
 pytestmark = pytest.mark.filterwarnings("ignore::tfrio.errors.SkippedDataWarning")
 
 LISTS = ID | {"tokens": tfrio.VarLenFeature(tfrio.int64)}
-CROPS = ID | {"pixels": tfrio.RawFeature(tfrio.uint8, (8, 8, 1), size=(3, 3), crop="random", flip=True)}
+CROPS = ID | {"pixels": tfrio.RawFeature(tfrio.uint8, (8, 8, 1), size=(3, 3), crop="random", flip=True, seed=1)}
+UNSEEDED_FLIPS = tfrio.RawFeature(tfrio.uint8, (8, 8, 1), flip=True)
 SIZES = [7, 0, 13, 1, 9]
 
 
@@ -88,6 +89,7 @@ PIPELINES = {
     "dealt batches": lambda files: files("gzip").parse(ID).batch(4).map(dict).distribute(2, 3, "pad"),
     "global shuffle": lambda files: files().global_shuffle(3, block_size=2).distribute(0, 2).parse(ID).batch(2),
     "augmentation": lambda files: files().repeat(2).shuffle(9).parse(CROPS).batch(5),
+    "unseeded augmentation": lambda files: files().parse(ID | {"pixels": UNSEEDED_FLIPS}).batch(5),
     "map": lambda files: files().parse(ID).map(jitter, with_rng=True).shuffle(6).batch(2),
     "threads": lambda files: files().shuffle(4).parse(ID).map(jitter, 3, with_rng=True).batch(2).prefetch(3),
     "random batches": lambda files: files().batch(4).parse(ID).map(jitter, with_rng=True).shuffle(3),
@@ -263,7 +265,6 @@ def test_resuming_calls_functions_only_for_what_was_buffered(tmp_path):
 SHARES = {
     "native": lambda order, *rank: order.distribute(*rank).parse(ID).batch(3),
     "python": lambda order, *rank: order.distribute(*rank).parse(ID).map(dict, 2).batch(3).prefetch(2),
-    "buffered": lambda order, *rank: order.shuffle(999, 1).distribute(*rank).parse(ID).map(dict, 2).batch(3).prefetch(),
 }
 
 
@@ -281,6 +282,17 @@ def test_an_epoch_resumes_on_another_number_of_ranks(tmp_path, before, now, buil
         for _, states in (traces[0], traces[-1]):
             rest = [number for rank in range(now) for number in ids(resumed(share(rank, now), states[step]))]
             assert sorted(seen + rest) == list(range(50))
+
+
+def test_the_number_of_ranks_changes_under_several_stages_that_run_ahead(tmp_path):
+    order = TFRecordDataset(put(tmp_path / "data", examples(3000, 4000))).global_shuffle(7).shuffle(500, seed=1)
+
+    def share(rank, world_size):
+        return order.distribute(rank, world_size).parse(ID).batch(10).map(dict, 2).prefetch()
+
+    for step in (70, 101, 133):
+        state = saved(advanced(share(0, 2), step))
+        assert ids(resumed(share(0, 1), state)) == ids(share(0, 1))[2 * 10 * step :]
 
 
 def test_one_ranks_state_serves_the_others(folder):

@@ -13,7 +13,7 @@ from tfrio._iterator import Skipped
 from tfrio._ops.order import Slice
 from tfrio._ops.sources import Permuted
 from tfrio._parse.schema import Schema
-from tfrio.errors import OutOfRangeError
+from tfrio.errors import OpError, OutOfRangeError
 
 _STRIDE = 256
 
@@ -81,7 +81,12 @@ class RecordSource:
 
     def __iter__(self) -> Iterator[Any]:
         for start in range(0, len(self), _STRIDE):
-            yield from self[start : start + _STRIDE]
+            ids = range(len(self))[start : start + _STRIDE]
+            try:
+                items: Iterable[Any] = self.__getitems__(ids)
+            except OpError:
+                items = map(self.__getitem__, ids)  # delivers the good items before the fault
+            yield from items
 
     def __repr__(self) -> str:
         # Grain compares this between runs, so it holds no address.
