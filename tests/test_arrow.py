@@ -66,6 +66,18 @@ def test_types(dataset):
     }
 
 
+def test_padded_batches_keep_their_padding(dataset):
+    padded = dataset.parse(SPEC).padded_batch(4, {"words": [3]}, {"words": -1}, with_lengths=True)
+    assert table(padded).select(["words", "words_length"]).to_pylist()[2] == {"words": [0, 1, -1], "words_length": 2}
+
+
+def test_images_of_many_sizes():
+    images = [np.full((8, width, 1), 7, np.uint8) for width in (8, 16)]
+    dataset = of_examples(*({"image": tfrio.encode_jpeg(image)} for image in images))
+    found = table(dataset.parse({"image": tfrio.ImageFeature(channels=1)}))
+    assert found["image"].to_pylist() == [image.tolist() for image in images]
+
+
 def test_every_scan_gives_the_same_rows_until_the_epoch_is_set(dataset):
     shuffled = dataset.shuffle(10, seed=0).take(5).parse(ID)
     stream = shuffled.to_arrow(batch_size=2)

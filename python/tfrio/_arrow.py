@@ -91,13 +91,14 @@ def to_arrow(dataset: Dataset, *, batch_size: int | None = None, text: Iterable[
     if isinstance(dataset._spec, ArraySpec) and dataset._spec.dtype == string:
         dataset = dataset.parse()
     if not dataset._op.is_batched:
-        dataset = dataset.ragged_batch(_rows_in_a_batch(dataset._op) if batch_size is None else batch_size)
+        dataset = dataset.ragged_batch(rows_in_a_batch(dataset._op) if batch_size is None else batch_size)
     elif batch_size is not None:
         raise InvalidArgumentError("the dataset is batched already, so it takes no batch_size")
     return ArrowStream(dataset, [text] if isinstance(text, str | bytes) else text)
 
 
-def _rows_in_a_batch(op: Op) -> int:
+def rows_in_a_batch(op: Op) -> int:
+    """Judged by the first few records."""
     source = next((step.source for step in op.walk() if isinstance(step, Records)), None)
     if source is None or any(file.is_pipe for file in source.files):
         return _ROWS_IF_UNKNOWN

@@ -13,7 +13,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
-from multiprocessing import reduction
+from multiprocessing import context, reduction
 from typing import Any, cast
 
 from tfrio import _native
@@ -121,40 +121,63 @@ class WorkerEpochs(Epochs):
 
 def _in_ledger(name: str) -> Any:
     def get(epochs: SharedEpochs) -> Any:
-        with epochs.ledger().open() as content:
+        with epochs.own_ledger().open() as content:
             return content[name]
 
     def put(epochs: SharedEpochs, value: Any) -> None:
-        with epochs.ledger().open() as content:
+        with epochs.own_ledger().open() as content:
             content[name] = value
 
     return property(get, put)
 
 
 class SharedEpochs(Epochs):
-    """A counter that is kept in a ledger. A copy, or one in another process, counts on its own."""
+    """A counter that a child process inherits with its `ledger`.
 
+    A worker goes to that ledger. Any other use, as by a rank that was started from here, gives the child one of its
+    own, which counts on from where this one stood when the child was made.
+    """
+
+    ledger: Ledger
     _owner: int
-    _ledger: Ledger
+    _handed_down: tuple[int, bool]
     value = _in_ledger("value")
     pinned = _in_ledger("pinned")
 
     @classmethod
-    def take_over(cls, epochs: Epochs) -> Ledger:
+    def take_over(cls, epochs: Epochs) -> SharedEpochs:
         """Changes a counter in place, since a dataset shares it with those that it was made from."""
         if not isinstance(epochs, cls):
-            vars(epochs).update(_owner=os.getpid(), _ledger=Ledger(epochs.value, epochs.pinned))
+            vars(epochs).update(_owner=os.getpid(), ledger=Ledger(epochs.value, epochs.pinned))
             epochs.__class__ = cls
-        return cast("SharedEpochs", epochs).ledger()
+        shared = cast("SharedEpochs", epochs)
+        _SHARED.add(shared)
+        return shared
 
-    def ledger(self) -> Ledger:
+    def own_ledger(self) -> Ledger:
         if self._owner != os.getpid():
-            with self._ledger.open() as content:
-                self._owner, self._ledger = os.getpid(), Ledger(content["value"], content["pinned"])
-        return self._ledger
+            self._owner, self.ledger = os.getpid(), Ledger(*self._handed_down)
+        return self.ledger
+
+    def hand_down(self) -> None:
+        self._handed_down = self.value, self.pinned
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Epochs, (self.value, self.pinned)
+        if context.get_spawning_popen() is None:
+            return Epochs, (self.value, self.pinned)
+        self.hand_down()
+        return object.__new__, (SharedEpochs,), vars(self)
+
+
+_SHARED: weakref.WeakSet[SharedEpochs] = weakref.WeakSet()
+
+
+def _before_fork() -> None:
+    for epochs in list(_SHARED):
+        epochs.hand_down()
+
+
+os.register_at_fork(before=_before_fork)
 
 
 class SharedIndex:
@@ -186,5 +209,7 @@ class SharedIndex:
             return _native.Storage.hosted(lambda: opened, "an index", False)
 
         source, (_, skip) = self._source, self._key
+        if self._key in source.learned():
+            return
         saved = [storage(*span) for span in self._spans]
         source.learned()[self._key] = _native.Index(source.native(skip), saved, source.threads or default_threads())

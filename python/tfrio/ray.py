@@ -34,7 +34,7 @@ with needs_extra("ray", "tfrio.ray"):
     from ray.data.block import BlockAccessor, BlockMetadata
     from ray.data.extensions import ArrowTensorArray
 
-    from tfrio._arrow import ArrowStream, as_columns, to_arrow
+    from tfrio._arrow import ArrowStream, as_columns, rows_in_a_batch, to_arrow
 
 __all__ = ["TFRecordDatasink", "TFRecordDatasource", "read_tfrecords", "write_tfrecords"]
 
@@ -118,7 +118,8 @@ class _Reader:
     """All that a task needs but its files."""
 
     def __init__(self, source: Source, parse: Op, batch_size: int | None, text: list[Any]) -> None:
-        self._source, self._parse, self._batch_size, self._text = source, parse.on(), batch_size, text
+        self._source, self._parse, self._text = source, parse.on(), text
+        self._batch_size = rows_in_a_batch(parse) if batch_size is None else batch_size
         self._source = self.source_of()
         # Ray gives a task one core.
         self._source.threads = source.threads or 1

@@ -95,7 +95,7 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
         self._pins = bool(pin_memory) and torch.cuda.is_available()
         if pin_memory and not self._pins:
             warnings.warn("pin_memory has no effect, since there is no GPU", stacklevel=3)
-        self._ledger = SharedEpochs.take_over(dataset._epochs)
+        self._epochs = SharedEpochs.take_over(dataset._epochs)
         self._indexes: dict[Any, SharedIndex] = {}
         self._last_pass: WorkerEpochs | None = None
         # Planning builds any index, which workers would otherwise each build for each epoch. Iterating tells of faults.
@@ -126,7 +126,7 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
         loader = f"{os.getppid()} {worker.seed - worker.id} {worker.num_workers}"
         # Under `distribute` a pass moves the epoch when it ends, which is when its last worker does.
         quorum = worker.num_workers if any(isinstance(step, Distribute) for step in op.walk()) else 1
-        self._last_pass = WorkerEpochs(self._ledger, loader, worker.id, quorum, self._last_pass)
+        self._last_pass = WorkerEpochs(self._epochs.ledger, loader, worker.id, quorum, self._last_pass)
         share = Iterator(worker_share(op, worker.num_workers, worker.id), self._last_pass)
         return TorchIterator(share, op.spec(), in_worker=True)
 
@@ -135,15 +135,13 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         if context.get_spawning_popen() is None:
-            return vars(self) | {"_ledger": None, "_indexes": {}, "_last_pass": None}
-        self._ledger = SharedEpochs.take_over(self.dataset._epochs)
+            return vars(self) | {"_indexes": {}, "_last_pass": None}
         self._indexes = SharedIndex.of_all(self._sources(), self._indexes)
         return self.__dict__
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        if self._ledger is None:
-            self._ledger = SharedEpochs.take_over(self.dataset._epochs)
+        SharedEpochs.take_over(self._epochs)
 
     def __repr__(self) -> str:
         return f"{self.dataset!r}.to_torch()"

@@ -9,8 +9,13 @@ import tempfile
 from unittest import mock
 
 _SERVE_S3 = """
-import logging, sys
+import functools, logging, sys
+from moto.s3.models import FakeKey
 from moto.server import ThreadedMotoServer
+
+# moto reads a whole object from its disk for each range of it. Kept in memory, a range costs its size, as on S3.
+stored, kept = FakeKey.value, functools.lru_cache(16)(FakeKey.value.fget)
+FakeKey.value = property(kept, lambda key, value: (stored.fset(key, value), kept.cache_clear()))
 
 logging.getLogger("werkzeug").setLevel(logging.ERROR)
 server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)

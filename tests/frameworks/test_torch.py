@@ -160,6 +160,20 @@ def test_a_copy_counts_its_own_epochs(path):
     assert batches(dataset) == expected[1]
 
 
+def train_as_a_rank(_, dataset, expected):
+    batched = loader(dataset, 2, persistent_workers=True)
+    assert epochs(batched, 2) == expected[:2]
+    dataset.set_epoch(0)
+    assert batches(batched) == expected[0]
+
+
+@pytest.mark.parametrize(("start", "ranks"), [("fork", 2), ("spawn", 1)])
+def test_ranks_that_are_handed_a_dataset_count_their_own_epochs(path, start, ranks):
+    dataset, expected = shuffled(path).to_torch(), epochs(shuffled(path), 2)
+    torch.multiprocessing.start_processes(train_as_a_rank, (dataset, expected), ranks, start_method=start)
+    assert epochs(dataset, 2) == expected
+
+
 def index_of_worker(_):
     (source,) = [source for step in get_worker_info().dataset.dataset._op.walk() for source in step.sources()]
     return id(source.index()), source.index().trusted

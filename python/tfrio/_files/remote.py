@@ -22,6 +22,7 @@ from tfrio.errors import DataLossError, InvalidArgumentError, NotFoundError, OpE
 # A folder may be huge, so it is listed only once this many of its names have been asked for one by one.
 _ASKED_SINGLY = 4
 _CONNECTIONS = 16
+_HEAD_BYTES = 4096
 # An upload of many files may finish an index long before its file. The core checks every index anyway.
 _UPLOAD_SLACK_SECONDS = 3600
 # Without conditional requests, the version is asked for after every large read, and this often among small ones.
@@ -255,14 +256,14 @@ class Reader:
         self._url, self._place = url, place
         self._checked = time.monotonic()
         self._pinned: Callable[[int, int], bytes] | None = None
-        #: The content, from a server that sends nothing less than all of it.
-        self._whole: bytes | None = None
+        #: The first bytes, which the core looks at more than once. Or all, from a server that sends nothing less.
+        self._head = b""
         self.entry = retried(url, self._open)
         if self.entry.kind != "file":
             raise InvalidArgumentError(f"{url}: it is a folder, not a file", url)
         if self.entry.size is None:
-            self._whole = retried(url, lambda: place.client.cat_file(place.path))
-        self.size = len(self._whole or b"") if self.entry.size is None else self.entry.size
+            self._head = retried(url, lambda: place.client.cat_file(place.path))
+        self.size = len(self._head) if self.entry.size is None else self.entry.size
 
     def _open(self) -> Entry:
         client, path = self._place.client, self._place.path
@@ -277,8 +278,8 @@ class Reader:
     def read(self, offset: int, count: int) -> bytes:
         """At least one byte, unless the range is empty, and perhaps fewer than `count`."""
         end = min(offset + count, self.size)
-        if self._whole is not None or end <= offset:
-            return (self._whole or b"")[offset:end]
+        if end <= max(offset, len(self._head)):
+            return self._head[offset:end]
         try:
             data = retried(self._url, lambda: self._fetch(offset, end))
         except (DataLossError, InvalidArgumentError):
@@ -301,11 +302,13 @@ class Reader:
         else:
             data = bytes(self._place.client.cat_file(self._place.path, start=start, end=end))
         if len(data) == self.size > end - start:
-            self._whole = data
+            self._head = data
             return data[start:end]
         if not 0 < len(data) <= end - start:
             self._check()
             raise ConnectionError(f"asked for {end - start} bytes at {start} of {self.size}, and got {len(data)}")
+        if start == 0 and len(self._head) < len(data) <= _HEAD_BYTES:
+            self._head = data
         return data
 
     def _check(self) -> None:
