@@ -15,7 +15,6 @@ from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, checked, convert, known_entries
 from tfrio.compat._ops import elementwise, image_geometry, shaping
-from tfrio.compat._ops.parsing import Parser
 
 #: Where an output pixel lies in the input: TF2's way, TF1's, and TF1's with `align_corners`.
 HALF_PIXEL, LEGACY, CORNERS = "half_pixel", "legacy", "corners"
@@ -80,22 +79,14 @@ def _nearest(size: int, new: int, grid: str) -> Array:
     return np.minimum(positions.astype(np.intp), size - 1)
 
 
-@lru_cache(maxsize=64)
-def _resizer(dtype: Any, size: tuple[int, int], grid: str, antialias: bool) -> Parser:
-    options: dict[str, Any] = {"size": size, "method": BILINEAR_METHODS[grid], "antialias": antialias}
-    return Parser({"pixels": tfrio.RawFeature(dtype, ("h", "w", "c"), output_dtype=_F, **options)})
-
-
 def _bilinear(images: Array, size: tuple[int, int], grid: str, antialias: bool) -> Array:
-    """Has the core resize each image, as a raw feature: planned or not, a resize then gives the same pixels."""
+    """Has the core resize each image: planned or not, a resize then gives the same pixels."""
     if images.ndim > 3:
         return np.reshape(
             [_bilinear(each, size, grid, antialias) for each in images], (*images.shape[:-3], *size, images.shape[-1])
         )
     pixels = images if images.dtype == np.uint8 else images.astype(_F, copy=False)
-    record = tfrio.serialize_example({"pixels": pixels.tobytes(), **dict(zip("hwc", pixels.shape, strict=True))})
-    resized: Array = _resizer(pixels.dtype, size, grid, antialias)(record)["pixels"]
-    return resized
+    return tfrio.transform_image(pixels, size=size, output_dtype=_F, method=BILINEAR_METHODS[grid], antialias=antialias)
 
 
 @lru_cache(maxsize=256)
