@@ -124,7 +124,7 @@ def ray() -> list[Result]:
         from ray.data import read_tfrecords
 
         ours = rate(lambda: count(tfrio.ray.read_tfrecords(files)), 2)
-        subset = [first_records(file, 6000, folder) for file in files[:CORES]]
+        subset = [first_records(file, 3000, folder) for file in files[:CORES]]
         theirs = rate(lambda: count(read_tfrecords(subset, override_num_blocks=len(subset))))
     return [compared("tfrio.ray", ours, "ray.data.read_tfrecords", theirs, 10)]
 

@@ -110,8 +110,10 @@ class WorkerEpochs(Epochs):
     def move_to(self, epoch: int) -> None:
         self.value = epoch
         with self._ledger.open() as content:
-            own = next((own for own in content["passes"] if own["number"] == self._number), {"votes": {}})
-            voters = own["votes"].setdefault(str(epoch), [])
+            votes: dict[str, list[int]] = next(
+                (own["votes"] for own in content["passes"] if own["number"] == self._number), {}
+            )
+            voters = votes.setdefault(str(epoch), [])
             if self._worker not in voters:
                 voters.append(self._worker)
                 # Only once: a slow worker must not take back what a later pass has done.
