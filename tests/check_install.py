@@ -33,7 +33,7 @@ def main():
             run(sys.executable, "-m", "venv", str(number))
             run(f"{folder}/{number}/bin/pip", "install", "--quiet", "--no-cache-dir", source)
             run(f"{folder}/{number}/bin/python", "-c", USE)
-            run(f"{folder}/{number}/bin/tfrio", "verify", "data.tfrecord")
+            run(f"{folder}/{number}/bin/tfrio", "view", "data.tfrecord", "--out", f"{number}.html")
     print("3 passed, 0 failed")
 
 

@@ -22,13 +22,15 @@ def as_array(value: Any) -> Array:
     if array.dtype.kind not in "SUT":
         return array
     array = np.array(value, dtype=object)
-    array.flat = [item.encode() if isinstance(item, str) else item for item in array.flat]
+    array.flat[:] = [item.encode() if isinstance(item, str) else item for item in array.flat]
     return array
 
 
 def filled(shape: Any, dtype: DType, value: Any = None) -> Array:
     """An array of `value`, which defaults to zero or the empty string."""
     if dtype != string:
+        if dtype.kind in "iu" and isinstance(value, float | np.floating) and not float(value).is_integer():
+            raise InvalidArgumentError(f"an array of {dtype} cannot be filled with {value!r}; cast it first")
         return np.zeros(shape, dtype) if value is None else np.full(shape, value, dtype)
     array = np.empty(shape, dtype)
     array.fill(b"" if value is None else as_array(value).item())
@@ -63,6 +65,9 @@ class SparseArray:
         dense = filled(self.shape, self.dtype, default_value)
         dense[tuple(self.indices.T)] = self.values
         return dense
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
     def __repr__(self) -> str:
         return f"SparseArray(indices={self.indices!r}, values={self.values!r}, dense_shape={self.dense_shape!r})"

@@ -37,6 +37,8 @@ class Demand(Frozen):
     skip: bool = False
     #: The spec that the records will be parsed with.
     schema: Schema | None = None
+    #: What the casts and stacks that follow will make of that spec, in order.
+    reshapings: tuple[Callable[[Schema], Schema], ...] = ()
     #: Records will wait in a buffer, so damage must be found before them.
     buffered: bool = False
     #: Most records will be passed over, so they should stay in their files.
@@ -106,7 +108,7 @@ class Flow(Frozen):
         line = "read and check"
         if schema is not None:
             line = "try out each record" if self.skip else "measure each record"
-        plan = self.plan.check(schema and schema.compile(), self.skip, not self.calls_python)
+        plan = self.plan.check(schema.compile() if schema else None, self.skip, not self.calls_python)
         return self.then(plan, f"{line} (workers)", lazy=False)
 
     def final_schema(self) -> Schema | None:

@@ -34,7 +34,8 @@ def _pending(flow: Flow) -> Any:
 
 def _join(flows: Sequence[Flow], plan: _native.Plan, line: str) -> Flow:
     lines = [own for flow in flows for own in flow.nested_lines()]
-    flags = {name: any(getattr(flow, name) for flow in flows) for name in ("lazy", "calls_python", "skip", "padded")}
+    names = ("lazy", "calls_python", "skip", "padded")
+    flags: dict[str, Any] = {name: any(getattr(flow, name) for flow in flows) for name in names}
     return replace(flows[0], lines=tuple(lines), native=all(flow.native for flow in flows), **flags).then(plan, line)
 
 

@@ -136,7 +136,7 @@ class Reshaping(Op):
         raise NotImplementedError
 
     def lower(self, demand: Demand) -> Flow:
-        flow = self.input.lower(demand)
+        flow = self.input.lower(replace(demand, reshapings=(self._natively, *demand.reshapings)))
         with contextlib.suppress(NotNativeError):
             if schema := flow.final_schema():
                 return flow.then(flow.plan, self.describe(), schema=replace(self._natively(schema), batching=None))
@@ -254,7 +254,7 @@ class Stack(Reshaping):
     def spec(self) -> Any:
         def join(parts: list[Any]) -> ArraySpec:
             lead = int(self.is_batched)
-            shapes = [(None, None) if part.shape is None else part.shape for part in parts]
+            shapes: list[Any] = [(None, None) if part.shape is None else part.shape for part in parts]
             known = all(None not in shape[lead:] for shape in shapes)
             width = sum(math.prod(shape[lead:]) for shape in shapes) if known else None
             return ArraySpec((*shapes[0][:lead], width), parts[0].dtype)

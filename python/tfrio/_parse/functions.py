@@ -62,7 +62,7 @@ def parse_example(
 
 
 def parse_single_example(
-    serialized: Any, features: Features, example_names: Any = None, name: str | None = None, **limits: int
+    serialized: Any, features: Features, example_names: Any = None, name: str | None = None, **limits: Any
 ) -> Parsed:
     """Parses one Example."""
     return parse_example(_one(serialized), features, **limits)
@@ -102,7 +102,7 @@ def parse_single_sequence_example(
     sequence_features: Features | None = None,
     example_name: Any = None,
     name: str | None = None,
-    **limits: int,
+    **limits: Any,
 ) -> tuple[Parsed, Parsed]:
     """Parses one SequenceExample into its context and its feature lists."""
     return parse_sequence_example(_one(serialized), context_features, sequence_features, **limits)[:2]

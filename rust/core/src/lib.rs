@@ -17,6 +17,7 @@ pub mod checksum;
 pub mod framing;
 
 pub mod source;
+
 pub mod write;
 
 pub mod example;
@@ -26,7 +27,3 @@ pub mod parse;
 pub mod pipeline;
 
 pub use error::{Error, ErrorKind, Result};
-
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}

@@ -25,6 +25,8 @@ use crate::example::{Hints, Locator, Map, Reader, Values};
 
 /// Fixed shapes are parsed this many bytes of records at a time, so that the columns find them still in cache.
 const TILE_BYTES: usize = 48 << 10;
+const PREFETCH_ROWS: usize = 3;
+const PREFETCH_BYTES: usize = 2048;
 
 pub struct Parser {
     spec: Spec,
@@ -124,6 +126,8 @@ impl Parser {
         let (width, max_nesting) = (self.keys.len(), self.spec.max_nesting);
         slots.resize(rows.len() * width, Values::MISSING);
         for (index, row) in rows.iter().enumerate() {
+            // Shuffled records lie anywhere in memory, where the CPU cannot foresee them.
+            rows.get(index + PREFETCH_ROWS).inspect(|later| later.data.prefetch(PREFETCH_BYTES));
             let located = self.locator.locate(
                 row.data,
                 Reader { arena, max_nesting },

@@ -12,6 +12,7 @@ use std::sync::atomic::AtomicBool;
 pub use local::Local;
 pub use scan::{Chunk, Frame, Gap, Scanner};
 use serde::Deserialize;
+pub use sniff::{HEAD, compression};
 
 use crate::{Error, Result};
 
@@ -80,6 +81,17 @@ pub enum Compression {
     Zlib,
 }
 
+impl Compression {
+    /// As an argument spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "",
+            Self::Gzip => "GZIP",
+            Self::Zlib => "ZLIB",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Deserialize)]
 pub struct ReadOptions {
     /// What the caller says that the files are. Their content decides; a disagreement is an error.
@@ -125,10 +137,15 @@ pub fn open(
             (sniff::compression(&head, options.compression)?, Box::new(Cursor::new(head).chain(stream)))
         }
     };
-    Ok(Content::Stream(match compression {
-        Compression::Plain => stream,
-        _ => Box::new(inflate::Inflater::new(stream, compression)),
-    }))
+    Ok(self::stream(stream, compression))
+}
+
+/// The uncompressed bytes of a stream.
+pub fn stream(input: Box<dyn Read + Send>, compression: Compression) -> Content {
+    Content::Stream(match compression {
+        Compression::Plain => input,
+        _ => Box::new(inflate::Inflater::new(input, compression)),
+    })
 }
 
 /// Reads a seekable file from its start.

@@ -23,20 +23,14 @@ pub fn compression(head: &[u8], declared: Option<Compression>) -> Result<Compres
         // Damaged at its very start. The reader that is tried will say how.
         return Ok(declared.unwrap_or(Compression::Plain));
     };
-    let name = |compression| match compression {
-        Compression::Plain => ("uncompressed", ""),
-        Compression::Gzip => ("GZIP-compressed", "GZIP"),
-        Compression::Zlib => ("ZLIB-compressed", "ZLIB"),
+    let Some(declared) = declared.filter(|&declared| declared != found).map(Compression::name) else {
+        return Ok(found);
     };
-    match declared {
-        Some(declared) if declared != found => Err(Error::data_loss(format!(
-            "compression_type is {:?} but the file is {}; leave compression_type out, or pass {:?}",
-            name(declared).1,
-            name(found).0,
-            name(found).1
-        ))),
-        _ => Ok(found),
-    }
+    let name = found.name();
+    let described = if found == Compression::Plain { "uncompressed".into() } else { format!("{name}-compressed") };
+    Err(Error::data_loss(format!(
+        "compression_type is {declared:?} but the file is {described}; leave compression_type out, or pass {name:?}"
+    )))
 }
 
 /// One pair of bytes in a thousand passes for a zlib header, so the stream must also start to inflate.

@@ -66,7 +66,7 @@ impl Window {
     fn new(context: &Context, medium: Medium) -> Self {
         let (total, largest) = match medium {
             Medium::Remote => (96 << 20, 8 << 20),
-            _ => (crate::knob("AHEAD", (context.workers.threads + 1) << 21), crate::knob("BLOCK", 512 << 10)),
+            _ => ((context.workers.threads + 1) << 21, 512 << 10),
         };
         let share = total * context.width.min(2) / context.width;
         let block = (share / 2).clamp(largest / 32, largest);

@@ -83,7 +83,7 @@ impl Feed {
                 Err(error) => end = Some(Err(error)),
             }
         }
-        self.enough = crate::knob("GROUP", GROUP_BYTES).min(2 * self.enough);
+        self.enough = GROUP_BYTES.min(2 * self.enough);
         let checkpoint = (self.until_checkpoint == 0).then(|| self.input.save());
         self.until_checkpoint += checkpoint.as_ref().map_or(0, State::weight);
         let (elements, site, workers) =
@@ -181,7 +181,7 @@ impl Ahead {
             Work::Call { threads, .. } => Limit { groups: 2 * threads, bytes: usize::MAX },
             _ => {
                 let threads = workers.threads.div_ceil(context.width);
-                Limit { groups: crate::knob("GROUPS", 3 * threads + 2), bytes: BYTES_PER_THREAD * threads }
+                Limit { groups: 3 * threads + 2, bytes: BYTES_PER_THREAD * threads }
             }
         };
         let (own_pool, elements, bytes, skipped, until_checkpoint) = Default::default();
