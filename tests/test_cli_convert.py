@@ -208,3 +208,34 @@ def test_parquet_that_does_not_fit_names_its_column(column):
 def test_broken_parquet():
     Path("rows.parquet").write_bytes(b"PAR1 and no more")
     assert "rows.parquet" in refused(1, "convert", "rows.parquet", "out")
+
+
+def test_an_output_may_name_its_shards():
+    rows = [{"id": number} for number in range(4)]
+    assert report("convert", write("data", rows), "out@2")["files"] == ["out-00000-of-00002", "out-00001-of-00002"]
+    assert read("out@2") == examples(*rows[::2], *rows[1::2])
+    assert "names 2 shards" in refused(2, "convert", "data", "other@2", "--shards", 3)
+    assert "names 0 shards" in refused(2, "convert", "data", "other@0")
+
+
+def test_records_are_not_written_under_the_name_of_another_format():
+    assert "--to" in refused(2, "convert", write("data", [{"id": 1}]), "rows.csv")
+    ok("convert", "data", "rows.txt", "--to", "jsonl")
+    assert Path("rows.txt").read_text() == '{"id": 1}\n'
+
+
+def test_parquet_lists_of_times_become_integers():
+    days = [[datetime.date(1970, 1, 3), datetime.date(1970, 1, 4)], None]
+    pq.write_table(pa.table({"days": days, "at": pa.array([[5], [6]], pa.list_(pa.timestamp("ms")))}), "table")
+    ok("convert", "table", "out")
+    assert read("out") == examples({"days": [2, 3], "at": 5}, {"at": 6})
+
+
+def test_a_parquet_column_of_numbers_is_never_whole_records():
+    pq.write_table(pa.table({"$record": [1]}), "table")
+    ok("convert", "table", "out")
+    assert read("out") == examples({"$record": 1})
+
+
+def test_a_file_in_the_place_of_the_index_folder_is_a_wrong_call():
+    assert "taken" in refused(2, "index", write("data", [{"id": 1}]), "--index-dir", write("taken", []))

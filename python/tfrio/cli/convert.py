@@ -19,6 +19,9 @@ from tfrio.cli.outputs import Output, compression_for, is_pipe, scratch
 from tfrio.cli.report import Report, UsageError
 from tfrio.cli.terminal import Progress, counted
 
+#: Extensions under which TFRecords would pass for something else.
+_OTHER_FORMATS = (".csv", ".tsv", ".txt", ".npy", ".npz", ".h5", ".arrow", ".feather")
+
 
 def head(args: Namespace) -> Report:
     with iter(dataset(find(args.files))) as records:
@@ -26,7 +29,20 @@ def head(args: Namespace) -> Report:
     return Report({}, [])
 
 
+def _take_shards_from_name(args: Namespace) -> None:
+    """`train@8` names eight shards as an output, as it does as an input."""
+    prefix, _, digits = args.out.rpartition("@")
+    if prefix and digits.isdecimal():
+        count = int(digits)
+        if not 0 < count < 2**63 or args.max_shard_bytes or args.shards not in (None, count):
+            raise UsageError(f"{args.out} names {digits} shards; give their number once, and at least 1")
+        args.out, args.shards = prefix, count
+
+
 def convert(args: Namespace) -> Report:
+    _take_shards_from_name(args)
+    if not args.to and args.out.lower().removesuffix(".gz").endswith(_OTHER_FORMATS):
+        raise UsageError(f"{args.out}: the formats are tfrecord, jsonl and parquet; choose one with --to")
     target = args.to or named_format(args.out)
     compression = compression_for(args.out, args.compression)
     if target != "tfrecord" and (args.shards or args.max_shard_bytes):

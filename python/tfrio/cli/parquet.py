@@ -30,6 +30,7 @@ with needs_extra("arrow", "Parquet"):
 # A field's metadata: its feature's key where that is not its name, and whether its empty lists have no kind.
 _KEY = b"tfrio.key"
 _NO_KIND = b"tfrio.no_kind"
+_BINARY = (pa.binary(), pa.large_binary())
 _ROW_GROUP_BYTES = 32 << 20
 _READ_BYTES = 8 << 20
 
@@ -157,7 +158,7 @@ def _batches(file: IO[bytes]) -> Iterator[Any]:
 
 
 def _write_batch(batch: Any, writer: BaseWriter) -> None:
-    if batch.schema.names == [WHOLE_RECORD] and not batch[0].null_count:
+    if batch.schema.names == [WHOLE_RECORD] and batch[0].type in _BINARY and not batch[0].null_count:
         writer.write_records(batch[0].to_pylist())
         return
     features: dict[str, Any] = {}
@@ -192,10 +193,20 @@ def _is_list(array: Any) -> bool:
     return isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
 
 
+def _without_times(stored: Any) -> Any:
+    """The type with integers in place of dates and times."""
+    if pa.types.is_temporal(stored):
+        return pa.int32() if stored.bit_width == 32 else pa.int64()
+    if isinstance(stored, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        values = _without_times(stored.value_type)
+        return stored if values == stored.value_type else pa.large_list(values)
+    return stored
+
+
 def _cells(key: str, array: Any, no_kind: bool) -> Any:
     """Something with an item for each row, which is `None` for a null."""
-    if pa.types.is_temporal(array.type):
-        array = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
+    if (stored := _without_times(array.type)) != array.type:
+        array = array.cast(stored)
     cells = as_columns(pa.record_batch([array], [key]))[key]
     return [cell if cell is None or np.size(cell) else [] for cell in cells] if no_kind else cells
 

@@ -20,6 +20,7 @@ from tfrio.cli.terminal import json_line, printable
 _WRONG_CALLS = (
     UsageError,
     ImportError,
+    FileExistsError,
     FileNotFoundError,
     IsADirectoryError,
     NotADirectoryError,
