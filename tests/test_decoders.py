@@ -299,3 +299,9 @@ def test_a_stored_size_is_checked(sizes):
 def test_wrong_options_fail_at_once(build, message):
     with pytest.raises(InvalidArgumentError, match=message):
         build()
+
+
+def test_decode_image_says_that_it_takes_no_path(tmp_path):
+    for path in ("cat.jpg", tmp_path / "cat.jpg"):
+        with pytest.raises(TypeError, match="a file's bytes, not its name"):
+            tfrio.decode_image(path)

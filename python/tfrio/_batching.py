@@ -34,6 +34,8 @@ class Batching(Frozen):
     report: Literal["length", "shape"] | None = None
     #: `None` for each axis of a leaf that `multiples` applies to. The last entry serves any further axes.
     roundable: tuple[int | None, ...] | None = None
+    #: What a parse makes of one record, for where a function before it hides the elements' spec.
+    parsed: ArraySpec | None = None
     #: For the entries of a dict that come straight from a parse, and so have rules of their own.
     by_key: Mapping[Any, Batching] | None = None
 

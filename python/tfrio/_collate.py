@@ -60,6 +60,8 @@ def _leaf(
     items: Sequence[Any], how: Batching, parent: Batching, spec: ArraySpec | None, bound: int | None
 ) -> tuple[Any, Array | None]:
     first = items[0]
+    if spec is None and how.parsed and len(how.parsed.shape or ()) == len(np.shape(first)):
+        spec = how.parsed
     if how.shapes is None and all(isinstance(item, bytes) for item in items):
         strings = np.empty(len(items), string)
         strings[:] = items
@@ -112,7 +114,7 @@ def _pad(arrays: Sequence[Array], how: Batching, known: Shape | None, bound: int
     shapes, sizes = np.array([array.shape for array in arrays], np.int64), how.sizes(rank)
     multiples = how.rounding(how.roundable or known or sizes or _guess_shape(rank))
     multiples += multiples[-1:] * rank
-    bounded = known or sizes or (None,) + (1,) * (rank - 1)
+    bounded = (known and (how.roundable or known)) or sizes or (None,) + (1,) * (rank - 1)
     target = []
     for axis, size in enumerate(sizes or [None] * rank):
         longest = int(shapes[:, axis].max())

@@ -236,12 +236,16 @@ class Dataset:
 
     def cast(self, dtypes: Mapping[Any, Any]) -> Dataset:
         """Changes types, by key (a string) or by present dtype. A value that does not fit is an error."""
+        if not isinstance(dtypes, Mapping):
+            raise TypeError(f'cast takes a dict, such as {{"label": tfrio.int32}}, not {dtypes!r}')
         by_key = {key: as_dtype(dtype) for key, dtype in dtypes.items() if isinstance(key, str | bytes)}
         by_dtype = {as_dtype(key): as_dtype(dtype) for key, dtype in dtypes.items() if not isinstance(key, str | bytes)}
         return self._then(values.Cast(by_key, by_dtype))
 
     def stack(self, groups: Mapping[Any, Iterable[Any]]) -> Dataset:
         """Replaces each group of keys by one array that has their values side by side: `[B, total]` in a batch."""
+        if not isinstance(groups, Mapping):
+            raise TypeError(f'stack takes a dict, such as {{"dense": ["a", "b"]}}, not {groups!r}')
         members = {name: (keys,) if isinstance(keys, str | bytes) else tuple(keys) for name, keys in groups.items()}
         if not all(members.values()):
             raise InvalidArgumentError("each group of stack needs at least one key")

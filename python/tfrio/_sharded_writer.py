@@ -52,6 +52,8 @@ class ShardedWriter(BaseWriter):
         if (num_shards is None) == (max_shard_bytes is None):
             raise InvalidArgumentError("give exactly one of num_shards and max_shard_bytes")
         for keyword, value in [("num_shards", num_shards), ("max_shard_bytes", max_shard_bytes)]:
+            if value is not None and not hasattr(value, "__index__"):
+                raise TypeError(f"{keyword} must be an integer, not {value!r}")
             if value is not None and operator.index(value) < 1:
                 raise InvalidArgumentError(f"{keyword} must be at least 1, not {value}")
         name = path_name(prefix)

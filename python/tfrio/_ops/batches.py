@@ -39,6 +39,16 @@ def _batched_spec(spec: Any, how: Batching, parent: Batching, rows: int | None) 
     return ArraySpec(None if shape is None else (rows, *shape), spec.dtype, kind)
 
 
+def _as_finished(schema: Schema, demand: Demand) -> Schema:
+    """The spec with the later casts, so that a record that overflows one is found before it is in a batch."""
+    for reshape in demand.reshapings:
+        try:
+            schema = reshape(schema)
+        except NotNativeError:
+            break
+    return schema
+
+
 class Grouping(Op):
     """What `batch` and bucketing share."""
 
@@ -108,7 +118,7 @@ class Batch(Grouping):
     batch_size: int
 
     def lower(self, demand: Demand) -> Flow:
-        flow = self.input.lower(replace(demand, hands=None))
+        flow = self.input.lower(replace(demand, hands=None, reshapings=()))
         if not self._is_native(flow):
             flow = self._without_bad_records(flow.values(demand), demand)
             lists = flow.then(flow.plan.batch(self.batch_size, self.drop_remainder), self.describe())
@@ -122,8 +132,11 @@ class Batch(Grouping):
         schema = flow.schema or demand.schema
         if not flow.skip or (schema is None and not flow.lazy):
             return flow
-        if schema is None or flow.native:
-            return flow.checked(schema and replace(schema, batching=self.how if flow.schema else Batching()))
+        if schema is None:
+            return flow.checked()
+        if flow.native:
+            batched = replace(schema, batching=self.how if flow.schema else Batching())
+            return flow.checked(_as_finished(batched, demand))
         parse = python_parser(schema)
         return flow.call(demand, "try out each record", lambda value: bool(parse(value, 0)), "filter", skip=True)
 
@@ -148,22 +161,27 @@ class Bucket(Grouping):
     pad_to_boundary: bool
 
     def lower(self, demand: Demand) -> Flow:
-        flow = self.input.lower(replace(demand, hands=None, sparse=False, buffered=True))
+        flow = self.input.lower(replace(demand, hands=None, sparse=False, buffered=True, reshapings=()))
         schema = flow.schema
         if schema and flow.native and self._measures_natively(schema) and self._is_native(flow):
-            return self._natively(flow, schema)
+            return self._natively(flow, schema, demand)
         return self._in_python(flow.values(demand), demand)
 
     def _measures_natively(self, schema: Schema) -> bool:
         column = None if callable(self.length) else schema.columns.get(self.length)
+        if self.pad_to_boundary and not all(other.varies_in_lengths_only for other in schema.columns.values()):
+            return False  # the core would pad channels to the boundary too
         return column is not None and column.kind != "sparse"
 
-    def _natively(self, flow: Flow, schema: Schema) -> Flow:
+    def _natively(self, flow: Flow, schema: Schema, demand: Demand) -> Flow:
         column, axis = list(schema.columns).index(self.length), self._axis()
         measure = {"column": column, "axis": axis, "pad_to_boundaries": None}
-        flow = flow.checked(replace(schema, batching=self.how, bucket=measure))
         if self.pad_to_boundary:
             schema = replace(schema, bucket=measure | {"pad_to_boundaries": self.boundaries})
+        tried = replace(schema, batching=self.how, bucket=measure)
+        if flow.skip:
+            tried = _as_finished(replace(tried, bucket=schema.bucket or measure), demand)
+        flow = flow.checked(tried)
         plan = flow.plan.bucket_by_length(self.boundaries, self.batch_sizes, self.drop_remainder)
         return flow.then(plan, self.describe(), schema=schema, batching=self.how, whole_batches=self.drop_remainder)
 
@@ -189,17 +207,19 @@ class Bucket(Grouping):
 
     def _axis(self) -> int:
         """The first axis of the measured feature that may vary, such as the width of lines of one height."""
-        spec = None if callable(self.length) else self.input.spec()
-        if spec is None:
+        if callable(self.length):
             return 0
-        if (
+        spec, column = self.input.spec(), self.input.columns().get(self.length)
+        if spec is None:
+            shape = column.free_axes() if column else ()
+        elif (
             not isinstance(spec, Mapping)
             or not isinstance(spec.get(self.length), ArraySpec)
             or spec[self.length].shape == ()
         ):
             raise InvalidArgumentError(f"the elements have no list named {self.length!r} to take a length from")
-        column = self.input.columns().get(self.length)
-        shape = column.free_axes() if column else spec[self.length].shape or ()
+        else:
+            shape = column.free_axes() if column else spec[self.length].shape or ()
         return int(shape.index(None)) if None in shape else 0
 
     def _measure(self, element: Any, axis: int) -> int:

@@ -144,7 +144,7 @@ class Cache(Op):
 
     def lower(self, demand: Demand) -> Flow:
         # What is cached outlives this plan, so its functions are held strongly.
-        flow = self.input.lower(replace(demand, hands=None, sparse=False, buffered=True, keep=None))
+        flow = self.input.lower(replace(demand, hands=None, sparse=False, buffered=True, keep=None, reshapings=()))
         if flow.schema and (not flow.native or any(column.kind == "image" for column in flow.schema.columns.values())):
             flow = flow.values(replace(demand, keep=None))
         # Skipping changes the contents, and what is skipped may depend on a later parse.
@@ -183,7 +183,9 @@ class IgnoreErrors(Op):
     """Makes every step before it drop, and report, what fails."""
 
     def lower(self, demand: Demand) -> Flow:
-        flow = self.input.lower(replace(demand, skip=True, schema=demand.schema if self.input.may_skip else None))
+        covered = demand if self.input.may_skip else replace(demand, schema=None)
+        reshapings = demand.reshapings if self.input.may_skip or demand.skip else ()
+        flow = self.input.lower(replace(covered, skip=True, reshapings=reshapings))
         if flow.schema is not None or self.input.may_skip or demand.skip:
             return flow
         # A later parse is not covered, so the records are checked now.

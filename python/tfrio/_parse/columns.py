@@ -65,10 +65,16 @@ class Column(Frozen):
         channels_first = self.source["image"]["decoder"]["transform"]["layout"] == "CHW"
         return (1, *shape[1:]) if channels_first else (*shape[:2], 1)
 
+    @property
+    def varies_in_lengths_only(self) -> bool:
+        """Whether the rank and any channels are known."""
+        return self.spec.shape is not None and self.spec.shape.count(None) == self.free_axes().count(None)
+
     def in_numpy(self, how: Batching) -> Batching:
         """The options with which numpy batches this column as the core would."""
         if self.kind == "sparse":
             return Batching()
+        how = replace(how, parsed=self.spec)
         if how.mode == "pad":
             return replace(how, report="shape" if self.is_decoded else "length", roundable=self.free_axes())
         if how.mode == "stack" and "ragged" in self.layout:

@@ -191,6 +191,8 @@ class TensorFeature(Spec):
 
 def decode_image(data: bytes, feature: ImageFeature | None = None) -> Array:
     """Decodes one JPEG or PNG image as `feature` says."""
+    if isinstance(data, str) or hasattr(data, "__fspath__"):
+        raise TypeError(f"decode_image takes a file's bytes, not its name; read {data!r} first")
     feature = feature or ImageFeature()
     return _native.decode_image(bytes(data), json.dumps(feature.decoder()), Seed(feature.seed).value)
 
