@@ -455,3 +455,11 @@ def test_a_file_that_is_not_held_open_and_goes_away_is_an_error(tmp_path, change
     """
     printed = run(code, tmp_path).stdout.decode()
     assert printed.startswith("part-11, record 99") and complaint in printed
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_skip_warning_made_an_error_ends_the_iterator(tmp_path):
+    records = iter(tfrio.TFRecordDataset(put(tmp_path / "data", hit(payloads(9), 4)), on_error="skip"))
+    with pytest.raises(tfrio.errors.SkippedDataWarning):
+        list(records)
+    assert list(records) == []

@@ -295,6 +295,17 @@ def test_the_number_of_ranks_changes_under_several_stages_that_run_ahead(tmp_pat
         assert ids(resumed(share(0, 1), state)) == ids(share(0, 1))[2 * 10 * step :]
 
 
+def test_the_number_of_ranks_changes_under_a_count_of_steps(folder):
+    def share(rank, world_size):
+        records = Files(folder, 1)().global_shuffle(7).distribute(rank, world_size)
+        return records.parse(ID).batch(2).take(5).enumerate()
+
+    state = saved(advanced(share(1, 2), 2))
+    steps, batches = zip(*resumed(share(0, 1), state), strict=True)
+    assert steps == (2, 3, 4)
+    assert ids(batches) == ids(Files(folder, 1)().global_shuffle(7).parse(ID))[8:14]
+
+
 def test_one_ranks_state_serves_the_others(folder):
     def share(rank):
         return Files(folder, 1)().distribute(rank, 3).parse(ID).batch(2)
@@ -344,6 +355,17 @@ def test_a_state_of_other_files_is_refused(tmp_path):
     for names in ([second, first], [first], [first, first], [first, longer]):
         with pytest.raises(InvalidArgumentError, match="other files"):
             resumed(TFRecordDataset(names), state)
+
+
+def test_a_state_of_other_listed_names_is_refused(tmp_path):
+    def opened(folder, *names):
+        paths = [put(tmp_path / folder / name, [name.encode()] * 3) for name in names]
+        return Dataset.from_tensor_slices(paths).flat_map(TFRecordDataset)
+
+    state = saved(advanced(opened("here", "a", "b"), 2))
+    assert list(resumed(opened("moved", "a", "b"), state)) == [b"a", b"b", b"b", b"b"]
+    with pytest.raises(InvalidArgumentError, match="other files"):
+        resumed(opened("here", "b", "a"), state)
 
 
 def test_a_buffered_record_that_has_changed_is_an_error(tmp_path):

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import json
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
-from tfrio import _native
+import numpy as np
+
+from tfrio import _native, _nest
 from tfrio._arguments import Seed
 from tfrio._files.source import default_threads
 from tfrio._ops.base import Demand, Flow, Op
 from tfrio._ops.batches import Batch
-from tfrio._ops.order import Distribute, Repeat
-from tfrio._ops.sources import Generated, Permuted
+from tfrio._ops.combine import Enumerate, Interleave
+from tfrio._ops.order import Distribute, Repeat, Slice
+from tfrio._ops.sources import Generated, Permuted, Slices
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError, SkippedDataWarning
 
 STATE_VERSION = 1
@@ -97,7 +101,11 @@ class Iterator(_native.Iterator):
         for number, (*_, message) in enumerate(entries, first + 1):
             if number <= _MOST_WARNINGS:
                 more = "; further skips are only listed in the iterator's `skipped`" * (number == _MOST_WARNINGS)
-                warnings.warn(f"skipped {message}{more}", SkippedDataWarning, stacklevel=2)
+                try:
+                    warnings.warn(f"skipped {message}{more}", SkippedDataWarning, stacklevel=2)
+                except SkippedDataWarning:
+                    self.close()  # it takes an element's place, so going on would lose that one
+                    raise
 
     def next(self) -> Any:
         """The next element, as TensorFlow's numpy iterator spells it."""
@@ -125,6 +133,7 @@ class Iterator(_native.Iterator):
             raise FailedPreconditionError("a generator cannot be resumed, so it has no state")
         if self._files is None:
             digest = hashlib.sha256(b"".join(hashlib.sha256(file.fingerprint()).digest() for file in files))
+            digest.update(b"\0".join(_listed_names(self._op)))
             self._files = f"{len(files)} files, {digest.hexdigest()[:32]}"
         return {"version": STATE_VERSION, "pipeline": [step.describe() for step in steps], "files": self._files}
 
@@ -163,6 +172,15 @@ class Iterator(_native.Iterator):
         self._begin(self._op, state["epoch"], seeds, position)
 
 
+def _listed_names(op: Op) -> list[bytes]:
+    """The strings that `from_tensor_slices` feeds to an `interleave`, less any folder, since files may move."""
+    feeding = (step for opener in op.walk() if isinstance(opener, Interleave) for step in opener.input.walk())
+    lists = (step for step in feeding if isinstance(step, Slices) and not step.sources())
+    leaves = (leaf for step in lists for leaf in _nest.leaves(step.arrays))
+    names = (name for leaf in leaves if isinstance(leaf, np.ndarray) and leaf.dtype == object for name in leaf.flat)
+    return [os.path.basename(name) for name in names if isinstance(name, bytes)]
+
+
 def _check_form(state: Any) -> None:
     if not isinstance(state, Mapping):
         raise InvalidArgumentError(_NO_STATE)
@@ -172,6 +190,13 @@ def _check_form(state: Any) -> None:
         raise InvalidArgumentError(_NO_STATE)
 
 
+def _keeps_step(op: Op) -> bool:
+    """Whether, after equally many elements, the step has used equally many on every rank and holds none."""
+    if isinstance(op, Slice):
+        return op.skip == 0 and op.block == op.period
+    return op.is_one_to_one or isinstance(op, Batch | Enumerate | Repeat)
+
+
 def _as_rank(op: Op, ranks: list[list[int]]) -> Op:
     """The pipeline of another rank, if every rank's state tells where all of them stand."""
     if isinstance(op, Distribute) and len(ranks) == 1:
@@ -179,7 +204,7 @@ def _as_rank(op: Op, ranks: list[list[int]]) -> Op:
         permuted = any(isinstance(step, Permuted) for step in op.walk())
         if permuted or world_size == op.world_size:
             return replace(op, rank=rank, world_size=world_size)
-    elif (op.is_one_to_one or isinstance(op, Batch | Repeat)) and not op.may_skip:
+    elif _keeps_step(op) and not op.may_skip:
         return op.on(_as_rank(op.input, ranks))
     raise InvalidArgumentError(
         f"the state is of (rank, world_size) {json.dumps(ranks)}. The number of ranks can change only after "
