@@ -27,3 +27,10 @@ def test_files_and_folders(scheme, tmp_path):
         gfile.GFile(first).read()
     gfile.rmtree(folder)
     assert not gfile.exists(third)
+
+
+def test_a_wildcard_in_the_first_part_gives_paths_from_the_dot(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cats").mkdir()
+    (tmp_path / "cats" / "1.jpg").touch()
+    assert gfile.glob(["c*/*.jpg", "cats/*.jpg", "cats"]) == ["./cats/1.jpg", "cats/1.jpg", "cats"]

@@ -76,3 +76,12 @@ tf.app.run()
 """
     command = [sys.executable, "-c", script, "--count=3", "--noshuffle", tmp_path / "data"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "False [0 1 2 0 1]\n"
+
+
+def test_older_spellings():
+    doubled = tf1.data.experimental.map_and_batch_with_legacy_function(lambda n: 2 * n, 3)
+    options = tf.data.Options()
+    options.experimental_distribute = tf.data.experimental.DistributeOptions()
+    (batch,) = tf1.contrib.data.Dataset.range(3).with_options(options).apply(doubled)
+    assert batch.numpy().tolist() == [0, 2, 4]
+    assert tf1.logging.vlog is tf1.logging.log

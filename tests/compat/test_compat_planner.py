@@ -242,3 +242,18 @@ def test_ranks_get_disjoint_elements(path):
     assert sorted(np.ravel(shares)) == list(range(9))
     with pytest.raises(tf.errors.FailedPreconditionError, match="seed"):
         labels.shuffle(9, reshuffle_each_iteration=False).distribute(0, 3)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"), [(lambda x: x["a"].values * x["z"], [[3, 6], [0, 0]]), (lambda x: 1, [[1, 1], [1, 0]])]
+)
+def test_a_list_is_made_dense_with_other_values(values, expected, write):
+    path = write([{"a": [1, 2], "z": 3}, {"a": [4], "z": 0}])
+    spec = {"a": tf.io.VarLenFeature(tf.int64), "z": tf.io.FixedLenFeature([], tf.int64)}
+
+    def dense(record):
+        x = tf.io.parse_single_example(record, spec)
+        return tf.compat.v1.sparse_to_dense(x["a"].indices, x["a"].dense_shape, values(x))
+
+    (batch,) = tf.data.TFRecordDataset(path).map(dense).padded_batch(2)
+    assert batch.numpy().tolist() == expected

@@ -166,3 +166,37 @@ def test_queues_check_their_arguments():
         tf1.train.shuffle_batch([n], 2, capacity=5, min_after_dequeue=5)
     with pytest.raises(ValueError, match="non-null"):
         tf1.train.string_input_producer([])
+
+
+def test_a_function_that_cannot_be_traced_keeps_its_outer_variables():
+    dataset = numbers
+    for factor in (2, 3):
+        dataset = dataset.map(lambda n: n * factor if n > 1 else n)  # noqa: B023
+    assert values(dataset) == [0, 1, 12, 18, 24]
+
+
+def test_an_iterator_is_told_which_parts_are_sparse():
+    with tf1.Graph().as_default(), tf1.Session() as session:
+        dataset = numbers.map(lambda n: {"dense": n, "sparse": tf.sparse.from_dense([0, n + 7])})
+        structure = dataset.output_types, dataset.output_shapes
+        reusable = tf1.data.Iterator.from_structure(*structure, output_classes=dataset.output_classes)
+        session.run(reusable.make_initializer(dataset))
+        chosen = tf1.data.Iterator.from_string_handle(reusable.string_handle(), *structure, dataset.output_classes)
+        element = session.run(chosen.get_next())
+    assert (element["dense"], element["sparse"].values.tolist()) == (0, [7])
+
+
+def test_a_read_names_its_parts(write):
+    path = write([{"n": 1}])
+    with tf1.Graph().as_default(), tf1.Session() as session:
+        read = session.run(tf1.TFRecordReader().read(tf1.train.string_input_producer([path])))
+    assert (read.key, read.value) == (f"{path}:0".encode(), next(tf1.python_io.tf_record_iterator(path)))
+
+
+def test_sparse_values_must_match_their_indices():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="2 indices"):
+        tf1.sparse_to_dense([0, 1], [3], [5])
+
+
+def test_a_scalar_prints_as_a_plain_number():
+    assert repr(tf.constant(0.5)) == "<tf.Tensor: shape=(), dtype=float32, numpy=0.5>"

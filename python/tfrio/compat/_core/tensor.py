@@ -150,7 +150,8 @@ class EagerTensor(Tensor):
         return format(self.numpy(), format_spec)
 
     def __repr__(self) -> str:
-        return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={self.numpy()!r}>"
+        shown = self.value if self.value.ndim else self.value.item()
+        return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype.name}, numpy={shown!r}>"
 
     def __str__(self) -> str:
         separator = "\n" if self.value.ndim > 1 else ""

@@ -20,6 +20,8 @@ from tfrio.compat._support import gfile
 
 Transformation = Callable[[Dataset], Any]
 
+export(v1="contrib.data.Dataset")(Dataset)
+
 
 @export("data.experimental.AutoShardPolicy")
 class AutoShardPolicy(enum.IntEnum):
@@ -41,8 +43,9 @@ class _Group:
         return vars(self).setdefault(name, _Group()) if group else None
 
 
-for _name in ("ThreadingOptions", "experimental.ThreadingOptions", "experimental.OptimizationOptions"):
-    export(f"data.{_name}")(_Group)
+export("data.ThreadingOptions")(_Group)
+for _name in ("DistributeOptions", "OptimizationOptions", "ThreadingOptions"):
+    export(f"data.experimental.{_name}")(_Group)
 
 
 @export("data.Options")
@@ -140,6 +143,7 @@ def parallel_interleave(
 export(v1="contrib.data.sloppy_interleave")(parallel_interleave)
 
 
+@export(v1="data.experimental.map_and_batch_with_legacy_function")
 @_publish("map_and_batch")
 def map_and_batch(
     map_func: Any,

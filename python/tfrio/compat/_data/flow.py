@@ -21,8 +21,9 @@ from tfrio.compat._core.program import Program
 from tfrio.compat._core.tensor import EagerTensor, Tensor
 from tfrio.compat._core.tracing import Function
 from tfrio.compat._data import lowering
+from tfrio.compat._data.pointwise import is_pointwise
 from tfrio.compat._data.steps import Parsing, Step, flat, with_paths
-from tfrio.compat._data.vectorizing import PaddedTail, Padding, Split, is_pointwise, measured_input
+from tfrio.compat._data.vectorizing import PaddedTail, Padding, Split, measured_input
 from tfrio.compat._ops import shaping
 from tfrio.errors import UnimplementedError
 

@@ -15,6 +15,7 @@ from tfrio.compat._core.composite import SparseTensor
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import Node, copy_graph, nodes_behind, op, placeholder
 from tfrio.compat._core.tensor import EagerTensor, SymbolicTensor, Tensor, known_entries
+from tfrio.compat._data.pointwise import peel
 from tfrio.compat._ops import codecs, parsing, resizing, shaping, sparse
 
 _AFFINE = ("add", "subtract", "multiply", "realdiv")
@@ -119,7 +120,10 @@ class _Lowering:
         dense = [
             node
             for node in self.readers[value.indices]
-            if node.op is sparse.TO_DENSE and node.inputs[0] is value.indices and node.inputs[2] is value.dense_shape
+            if node.op is sparse.TO_DENSE
+            and node.inputs[0] is value.indices
+            and peel(node.inputs[1])[0] is value.values
+            and node.inputs[2] is value.dense_shape
         ]
         wanted_sparse = value.indices in self.outputs or len(dense) < len(self.readers[value.indices])
         if (wanted_sparse and not as_vector) or not any(map(self.is_used, parts)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from types import CellType, FunctionType
 from typing import Any
 
 from tfrio.compat._core import dtypes, specs
@@ -22,7 +23,27 @@ def spread(function: Callable[..., Any], element: Any) -> Any:
 
 
 def traced(function: Callable[..., Any], element_spec: Any, finish: Callable[[Any], Any] = as_element) -> Function:
-    return trace_or_wrap(lambda element: finish(spread(function, element)), element_spec)
+    result = trace_or_wrap(lambda element: finish(spread(function, element)), element_spec)
+    if result.uses(UNTRACED):
+        function = _as_it_stands(function)  # The lambda goes on calling it.
+    return result
+
+
+def _as_it_stands(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A copy whose outer variables keep their present values, as they would in a graph."""
+    if not isinstance(function, FunctionType):
+        return function
+    cells = tuple(map(_copied, function.__closure__ or ()))
+    copy = FunctionType(function.__code__, dict(function.__globals__), None, function.__defaults__, cells)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
+def _copied(cell: CellType) -> CellType:
+    try:
+        return CellType(cell.cell_contents)
+    except ValueError:  # The variable has no value yet.
+        return cell
 
 
 def passes_of(function: Function) -> Passes | None:

@@ -6,7 +6,8 @@ import itertools
 import threading
 from typing import Any
 
-from tfrio.compat._core import context, dtypes, specs
+from tfrio.compat._core import context, dtypes, nest, specs
+from tfrio.compat._core.composite import SparseTensor
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
@@ -15,7 +16,7 @@ from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert
 from tfrio.compat._data import sources
 from tfrio.compat._data.dataset import Dataset, method
 from tfrio.compat._graph_mode.session import require_graph_mode
-from tfrio.errors import FailedPreconditionError, OutOfRangeError
+from tfrio.errors import FailedPreconditionError, OutOfRangeError, UnimplementedError
 
 
 class Cursor:
@@ -33,6 +34,14 @@ class Cursor:
         return elements
 
 
+def _of_class(spec: specs.TensorSpec, kind: type) -> specs.TypeSpec:
+    if issubclass(kind, Tensor):
+        return spec
+    if kind is not SparseTensor:
+        raise UnimplementedError(f"`output_classes` may name Tensor and SparseTensor, not {kind.__name__}")
+    return specs.SparseTensorSpec(spec.dims, spec.dtype)
+
+
 @export(v1="data.Iterator")
 class Iterator:
     """Starts on `dataset` by itself if that is given, and otherwise when an initialiser is run."""
@@ -48,13 +57,21 @@ class Iterator:
         self._latest: Tensor | None = None
 
     @staticmethod
-    def from_structure(output_types: Any, output_shapes: Any = None, shared_name: Any = None) -> Iterator:
+    def from_structure(
+        output_types: Any, output_shapes: Any = None, shared_name: Any = None, output_classes: Any = None
+    ) -> Iterator:
         require_graph_mode("tf.data.Iterator.from_structure()")
-        return Iterator(sources.specs_from(output_types, output_shapes))
+        element_spec = sources.specs_from(output_types, output_shapes)
+        if output_classes is not None:
+            classes = nest.flatten_up_to(element_spec, output_classes)
+            element_spec = specs.with_leaves(element_spec, map(_of_class, specs.leaves(element_spec), classes))
+        return Iterator(element_spec)
 
     @staticmethod
-    def from_string_handle(string_handle: Any, output_types: Any, output_shapes: Any = None) -> Iterator:
-        iterator = Iterator.from_structure(output_types, output_shapes)
+    def from_string_handle(
+        string_handle: Any, output_types: Any, output_shapes: Any = None, output_classes: Any = None
+    ) -> Iterator:
+        iterator = Iterator.from_structure(output_types, output_shapes, output_classes=output_classes)
         iterator._chooser = [convert(string_handle, dtypes.string)]
         return iterator
 

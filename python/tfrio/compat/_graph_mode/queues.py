@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -134,6 +134,11 @@ def _read_up_to(count: Array, *, iterator: Reading) -> Any:
     return [np.stack(column) for column in zip(*iterator.cursor().take(int(count)), strict=True)]
 
 
+class Read(NamedTuple):
+    key: Tensor
+    value: Tensor
+
+
 class _Reader(Described):
     def _pairs(self, names: Dataset) -> Any:
         raise NotImplementedError
@@ -148,7 +153,7 @@ class _Reader(Described):
         return queue.readings[type(self)]
 
     def read(self, queue: Queue, name: Any = None) -> Any:
-        return self._reading(queue).get_next()
+        return Read(*self._reading(queue).get_next())
 
     def read_up_to(self, queue: Queue, num_records: Any, name: Any = None) -> Any:
         types = [(dtypes.string, (None,))] * 2

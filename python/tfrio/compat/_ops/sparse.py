@@ -34,6 +34,8 @@ def _positions(indices: Array, shape: Array) -> Array:
 @op()
 def _sparse_to_dense(indices: Array, values: Array, shape: Array, default: Array, *, validate: bool) -> Any:
     positions = _positions(indices.reshape(-1, len(shape)), shape)
+    if values.ndim and values.shape != positions.shape:
+        raise ValueError(f"there are {len(positions)} indices, but the values have shape {values.shape}")
     if validate and (steps := np.diff(positions)).size and steps.min() <= 0:
         fault = "out of order: tf.sparse.reorder sorts them" if steps.min() < 0 else "repeated"
         raise ValueError(f"indices[{np.argmin(steps) + 1}] is {fault}")

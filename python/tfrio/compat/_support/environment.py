@@ -28,7 +28,7 @@ def get_logger() -> logging.Logger:
     return _logger
 
 
-@export(v1="logging.log")
+@export(v1="logging.log logging.vlog")
 def log(level: int, msg: Any, *args: Any, **kwargs: Any) -> None:
     get_logger().log(level, msg, *args, **kwargs)
 

@@ -116,6 +116,8 @@ def glob(pattern: Any) -> list[str]:
     pattern = as_path(pattern)
     if system := _remote(pattern):
         return sorted(map(system.unstrip_protocol, system.glob(pattern)))
+    if local_glob.has_magic(pattern.partition("/")[0]):
+        pattern = f"./{pattern}"  # As in TensorFlow: code that splits paths counts on it.
     return sorted(local_glob.glob(pattern, include_hidden=True))
 
 
