@@ -291,3 +291,19 @@ def test_it_may_follow_parse_but_not_a_stage_that_chooses(files):
     assert ids(dataset.parse(ID).global_shuffle(1)) == ids(dataset.global_shuffle(1).parse(ID))
     with pytest.raises(InvalidArgumentError, match=r"not after take\(3\)"):
         dataset.take(3).global_shuffle(1)
+
+
+def test_small_records_are_gathered_across_holes(tmp_path):
+    records = payloads(30_000)
+    dataset = TFRecordDataset(put(tmp_path / "data", hit(records, 12_345)), on_error="skip").global_shuffle(0)
+    assert "in file order" in dataset.explain()
+    elements = iter(dataset)
+    with pytest.warns(SkippedDataWarning):
+        assert sorted(elements) == sorted(records[:12_345] + records[12_346:])
+    assert [skipped.record for skipped in elements.skipped] == [12_345]
+
+
+def test_ignoring_errors_counts_the_good_records_of_a_cut_file(tmp_path):
+    dataset = TFRecordDataset(put(tmp_path / "data", framed(payloads(9))[:-3])).ignore_errors()
+    with pytest.warns(SkippedDataWarning):
+        assert dataset.count() == 8

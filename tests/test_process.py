@@ -319,3 +319,33 @@ def test_writing_to_a_batch_does_not_change_a_cache(varying, before):
         totals.append(batch["ints"].sum())
         batch["ints"].fill(5)
     assert totals[:2] == totals[2:]
+
+
+@pytest.mark.parametrize("feature", ["VarLenFeature", "RaggedFeature"])
+@pytest.mark.parametrize("steps", ["batch(2)", "map(lambda row: row).batch(2)"])
+def test_interruptions_lose_no_batch(tmp_path, feature, steps):
+    put(tmp_path / "data", examples(6000))
+    code = f"""
+        import signal
+        spec = {{"id": tfrio.FixedLenFeature([], tfrio.int64), "blob": tfrio.{feature}(tfrio.string)}}
+        dataset = tfrio.TFRecordDataset("data").parse(spec).{steps}
+        next(iter(dataset))
+        batches, got, armed = iter(dataset), [], []
+        def interrupt(*_):
+            if armed:
+                raise armed.pop()
+        signal.signal(signal.SIGALRM, interrupt)
+        signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+        while True:
+            try:
+                armed.append(KeyboardInterrupt)
+                got.extend(batches)
+                armed.clear()
+                break
+            except KeyboardInterrupt:
+                pass
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        assert [number for batch in got for number in batch["id"].tolist()] == list(range(6000))
+    """
+    result = run(code, tmp_path)
+    assert result.returncode == 0, result.stderr.decode()

@@ -3,8 +3,9 @@
 import pickle
 
 import pytest
-import tfrio
 from written import run
+
+import tfrio
 
 
 def example():

@@ -10,9 +10,10 @@ import zlib
 
 import numpy as np
 import pytest
+from written import features, names, records, run, write
+
 import tfrio
 from tfrio import errors
-from written import features, names, records, run, write
 
 COMPRESSIONS = [None, "GZIP", "ZLIB"]
 SIZES = [0, 1, 131_056, 131_072, 5, 3_000_000, 700]

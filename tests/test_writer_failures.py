@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from written import features, names, records, run, write
+
 import tfrio
 from tfrio import errors
-from written import features, names, records, run, write
 
 LARGE = np.random.default_rng(0).bytes(700_000)
 

@@ -4,9 +4,10 @@ import sys
 
 import fsspec
 import pytest
-import tfrio
 from fsspec.implementations.memory import MemoryFileSystem
 from written import records, write
+
+import tfrio
 
 
 class PlainFileSystem(MemoryFileSystem):

@@ -8,9 +8,10 @@ from collections import OrderedDict
 
 import numpy as np
 import pytest
+from written import features, listed, records
+
 import tfrio
 from tfrio.errors import InvalidArgumentError
-from written import features, listed, records
 
 GRID = np.arange(6).reshape(2, 3)
 NUMBERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", ">i4", ">i8", ">u8", "f2", "f4", "f8", "g", ">f4", ">f8"]

@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrio import _native
-from tfrio._sinks import is_url, remote_opener
+from tfrio._sinks import remote_opener
+from tfrio._urls import is_url
 from tfrio._writer import BaseWriter, Options, PathName, checked_format, path_name
 from tfrio.errors import InvalidArgumentError
 

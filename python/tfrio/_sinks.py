@@ -17,8 +17,6 @@ from typing import Any
 from tfrio._urls import connect, is_url, retried, translated
 from tfrio.errors import InvalidArgumentError
 
-__all__ = ["RemoteSink", "StreamSink", "is_stream", "is_url", "remote_opener", "upload"]
-
 # Where an upload stays invisible until it is committed. Elsewhere a hidden file is renamed.
 _TRANSACTIONAL = {"gcs", "gs", "memory", "s3", "s3a"}
 

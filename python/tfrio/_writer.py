@@ -13,7 +13,8 @@ from typing import IO, Any, NoReturn, Self, TypeAlias
 
 from tfrio import _native
 from tfrio._options import Deflate, TFRecordOptions, deflate_settings
-from tfrio._sinks import StreamSink, is_stream, is_url, remote_opener
+from tfrio._sinks import StreamSink, is_stream, remote_opener
+from tfrio._urls import is_url
 from tfrio.errors import InvalidArgumentError
 
 PathName: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]

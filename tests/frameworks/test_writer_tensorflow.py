@@ -4,8 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 import tensorflow as tf
-import tfrio
 from written import run, write
+
+import tfrio
 
 DTYPES = [*"?bhiqBHIQefdFD", ml_dtypes.bfloat16]
 

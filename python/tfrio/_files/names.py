@@ -10,7 +10,7 @@ from typing import Any
 
 from tfrio._files.base import File, FileSystem
 from tfrio._files.local import LocalFileSystem
-from tfrio._sinks import is_url
+from tfrio._urls import is_url
 from tfrio.errors import NotFoundError
 
 _SIDECAR = (

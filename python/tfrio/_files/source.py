@@ -32,7 +32,8 @@ def default_threads() -> int:
 def _compression(name: Any) -> str | None:
     """`None` leaves it to the content."""
     name = getattr(name, "compression_type", name)
-    name = name.decode() if isinstance(name, bytes) else {0: "", 1: "ZLIB", 2: "GZIP"}.get(name, name)
+    if isinstance(name, bytes | int):
+        name = name.decode() if isinstance(name, bytes) else {0: "", 1: "ZLIB", 2: "GZIP"}.get(name, name)
     known = {"AUTO": None, "": "", "NONE": "", "GZIP": "GZIP", "ZLIB": "ZLIB"}
     if name is not None and str(name).upper() not in known:
         raise InvalidArgumentError(f'compression_type must be None, "", "GZIP" or "ZLIB", not {name!r}')

@@ -195,7 +195,8 @@ class IgnoreErrors(Op):
         return "ignore_errors"
 
     def size(self, counter: Counter) -> int:
-        return INFINITE_CARDINALITY if self.input.size(counter) == INFINITE_CARDINALITY else UNKNOWN_CARDINALITY
+        endless = self.input.size(lambda _: UNKNOWN_CARDINALITY) == INFINITE_CARDINALITY
+        return INFINITE_CARDINALITY if endless else UNKNOWN_CARDINALITY
 
     @property
     def may_skip(self) -> bool:

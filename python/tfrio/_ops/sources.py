@@ -17,6 +17,9 @@ from tfrio._files.source import Source
 from tfrio._ops.base import Counter, Demand, Flow, Op
 from tfrio.errors import FailedPreconditionError
 
+#: Up to this mean size, a system call costs more than the record that it reads.
+_SMALL_RECORD_BYTES = 512
+
 
 class Records(Op):
     """The records of some files."""
@@ -65,8 +68,12 @@ class Permuted(Records):
 
     def lower(self, demand: Demand) -> Flow:
         skip = demand.skip or self.source.skips
-        plan = _native.Plan.permuted(self.source.index(skip), demand.seed(self.seed), self.block)
+        index = self.source.index(skip)
+        plan = _native.Plan.permuted(index, demand.seed(self.seed), self.block)
         flow = Flow(plan, (f"native  {self.describe()}, by index",), native=True, lazy=True, skip=skip)
+        small = index.stored_bytes <= index.starts[-1] * _SMALL_RECORD_BYTES
+        if small and self.block == 1 and not demand.sparse:
+            return flow.then(plan.gather(skip), "read and check, in file order (workers)", lazy=False)
         return flow.checked() if demand.buffered and not demand.sparse else flow
 
     def describe(self) -> str:

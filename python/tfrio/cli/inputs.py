@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import tfrio
 from tfrio._files.names import resolve
-from tfrio._sinks import is_url
+from tfrio._urls import is_url
 from tfrio.cli.report import UsageError
 
 GZIP_MAGIC = b"\x1f\x8b\x08"

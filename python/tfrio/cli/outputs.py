@@ -14,7 +14,8 @@ from typing import IO
 
 import tfrio
 from tfrio._files.names import file_system
-from tfrio._sinks import is_stream, is_url
+from tfrio._sinks import is_stream
+from tfrio._urls import is_url
 from tfrio._writer import BaseWriter
 from tfrio.cli.inputs import Input
 from tfrio.cli.report import UsageError

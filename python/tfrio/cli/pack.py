@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 import tfrio
 from tfrio._extras import needs_extra
 from tfrio._files.source import default_threads
-from tfrio._sinks import is_url
+from tfrio._urls import is_url
 from tfrio.cli.content import sniff
 from tfrio.cli.outputs import SHARD_SUFFIX, refuse_replacing, staging
 from tfrio.cli.report import DataError, Report, UsageError

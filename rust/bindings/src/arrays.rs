@@ -4,9 +4,10 @@ use std::ptr::null_mut;
 
 use numpy::npyffi::{self, NpyTypes, npy_intp};
 use numpy::{PY_ARRAY_API, PyArray1, PyArrayDescr, PyArrayDescrMethods, PyArrayMethods};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PyType};
+use pyo3::types::{PyBytes, PyString, PyType};
 use tfrio_core::array::{Array, Value};
 use tfrio_core::buffer::Buffer;
 use tfrio_core::dtype::DType;
@@ -22,18 +23,30 @@ pub fn value_to_python(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny
         Value::Dense(array) => to_python(py, array),
         Value::Ragged { values, splits } => {
             splits.into_iter().rev().try_fold(to_python(py, values)?, |values, splits| {
-                RAGGED.import(py, "tfrio._arrays", "RaggedArray")?.call1((values, to_python(py, splits)?))
+                let slots = [(intern!(py, "values"), values), (intern!(py, "row_splits"), to_python(py, splits)?)];
+                assemble(RAGGED.import(py, "tfrio._arrays", "RaggedArray")?, slots)
             })
         }
         Value::Sparse { indices, values, shape } => {
             let shape = PyArray1::from_iter(py, shape.into_iter().map(|size| size as i64));
-            SPARSE.import(py, "tfrio._arrays", "SparseArray")?.call1((
-                to_python(py, indices)?,
-                to_python(py, values)?,
-                shape,
-            ))
+            let slots = [
+                (intern!(py, "indices"), to_python(py, indices)?),
+                (intern!(py, "values"), to_python(py, values)?),
+                (intern!(py, "dense_shape"), shape.into_any()),
+            ];
+            assemble(SPARSE.import(py, "tfrio._arrays", "SparseArray")?, slots)
         }
     }
+}
+
+/// Makes an instance without its `__init__`. Python code could be interrupted, and the element would then be lost.
+fn assemble<'py, const N: usize>(
+    class: &Bound<'py, PyType>,
+    slots: [(&Bound<'py, PyString>, Bound<'py, PyAny>); N],
+) -> PyResult<Bound<'py, PyAny>> {
+    let instance = class.call_method1(intern!(class.py(), "__new__"), (class,))?;
+    slots.into_iter().try_for_each(|(name, value)| instance.setattr(name, value))?;
+    Ok(instance)
 }
 
 /// An array with no axes becomes a numpy scalar, or `bytes`.

@@ -142,6 +142,11 @@ impl PyIndex {
     }
 
     #[getter]
+    fn stored_bytes(&self) -> u64 {
+        self.0.bytes()
+    }
+
+    #[getter]
     fn trusted(&self) -> &[bool] {
         &self.0.trusted
     }

@@ -208,6 +208,10 @@ impl PyPlan {
         Node::Ahead { input: self.input(), work, background }.into()
     }
 
+    fn gather(&self, skip: bool) -> Self {
+        Node::Ahead { input: self.input(), work: Work::Gather { skip }, background: true }.into()
+    }
+
     fn parse(&self, parser: &PyParser, skip: bool, whole: bool, background: bool) -> Self {
         let work = Work::Parse { parser: Arc::clone(&parser.parser), label: parser.names.clone(), skip, whole };
         Node::Ahead { input: self.input(), work, background }.into()

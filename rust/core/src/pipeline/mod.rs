@@ -5,6 +5,7 @@
 //! which they were given out.
 
 mod element;
+mod load;
 mod plan;
 mod read;
 mod records;
@@ -35,6 +36,8 @@ use crate::buffer::PoolLease;
 pub struct Pipeline {
     plan: Plan,
     root: Input,
+    /// The position, once the stages are gone.
+    closed_at: Option<Result<String>>,
     skipped: Vec<Skipped>,
     // After `root`, so that the stages have let go of their tasks when the threads are waited for.
     workers: workers::Owner,
@@ -50,7 +53,14 @@ impl Pipeline {
             let state = state.map(|state| saved::load(state, &context, host)).transpose()?;
             context.build(plan, Resume::new(state, host))
         })?;
-        Ok(Self { plan: Arc::clone(plan), root, skipped: Vec::new(), workers, _pool: PoolLease::take() })
+        Ok(Self {
+            plan: Arc::clone(plan),
+            root,
+            closed_at: None,
+            skipped: Vec::new(),
+            workers,
+            _pool: PoolLease::take(),
+        })
     }
 
     /// The next element, which may be up to `most` records in a run. Every error but an interruption is final.
@@ -79,13 +89,14 @@ impl Pipeline {
 
     /// The position after the last element delivered, as JSON.
     pub fn save(&self) -> Result<String> {
-        saved::dump(&self.root.save(), &self.plan)
+        self.closed_at.clone().unwrap_or_else(|| saved::dump(&self.root.save(), &self.plan))
     }
 
     /// Ends the threads and closes the files. The position can still be saved.
     pub fn close(&mut self) {
         self.workers.stop();
-        self.root.close();
+        self.closed_at = Some(self.save());
+        self.root = Input::new(stages::Range::new(0, 0, &Resume::fresh()));
         self.workers.join();
     }
 }

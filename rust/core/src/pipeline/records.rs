@@ -3,14 +3,13 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::load::load;
 use super::plan::Site;
-use super::workers::{Lane, Workers};
-use crate::buffer::Buffer;
-use crate::framing::{self, HEADER, OVERHEAD};
+use crate::framing::OVERHEAD;
 use crate::padded::{PAD, Padded};
-use crate::parse::{Fault, Memo, Outcome, Row};
+use crate::parse::{Memo, Row};
 use crate::random::mix;
-use crate::source::{Chunk, Frame, Medium, Opened, ReadAt, ReadOptions, Storage};
+use crate::source::{Chunk, Opened, ReadAt, ReadOptions, Storage};
 use crate::{Error, Result};
 
 /// One file of a plan's source.
@@ -177,78 +176,6 @@ impl Records {
 
     /// Reads and checks the record, if it is still in its file.
     pub fn load(&mut self) -> Result<()> {
-        load(std::slice::from_mut(self), None).map_err(|fault| self.origin.blame(fault.error))
+        load(std::slice::from_mut(self), 0, None).map_err(|fault| self.origin.blame(fault.error))
     }
-}
-
-/// Reads and checks those of `records` that are still in their files, with one read for each stretch of neighbours.
-/// A fault's row is a position in `records`.
-pub fn load(records: &mut [Records], workers: Option<&Workers>) -> Outcome<()> {
-    let total: u64 = records.iter().filter(|records| !records.is_loaded()).map(Records::bytes).sum();
-    if total == 0 {
-        return Ok(());
-    }
-    let mut chunk = Chunk { buffer: Buffer::new(total as usize + PAD)?, ..Chunk::default() };
-    let neighbours = |a: &Records, b: &Records| {
-        let same_file = Arc::ptr_eq(&a.origin.member, &b.origin.member);
-        same_file && !a.is_loaded() && !b.is_loaded() && a.origin.offset + a.bytes() == b.origin.offset
-    };
-    let (mut reads, mut rest, mut row) = (Vec::new(), &mut chunk.buffer[..], 0);
-    for stretch in records.chunk_by(neighbours) {
-        if !stretch[0].is_loaded() {
-            let out;
-            (out, rest) = rest.split_at_mut(stretch.iter().map(Records::bytes).sum::<u64>() as usize);
-            reads.push((stretch, out, row, Ok(())));
-        }
-        row += stretch.len();
-    }
-    let run = |(stretch, out, row, outcome): &mut (&[Records], &mut [u8], usize, Outcome<()>)| {
-        *outcome = read(stretch, out).map_err(|fault| fault.after(*row));
-    };
-    match workers.filter(|_| records[0].origin.member.storage.medium() == Medium::Remote) {
-        Some(workers) => {
-            workers.pool(Lane::Fetch)?.scope(|scope| reads.iter_mut().for_each(|read| scope.spawn(|_| run(read))));
-        }
-        None => reads.iter_mut().for_each(run),
-    }
-    reads.into_iter().try_for_each(|read| read.3)?;
-
-    let mut at = 0;
-    for records in records.iter().filter(|records| !records.is_loaded()) {
-        chunk.frames.push(Frame { start: at + HEADER, len: records.bytes() as usize - OVERHEAD });
-        at += records.bytes() as usize;
-    }
-    let chunk = Arc::new(chunk);
-    for (records, index) in records.iter_mut().filter(|records| !records.is_loaded()).zip(0..) {
-        records.data = Data::Shared { chunk: Arc::clone(&chunk), frames: index..index + 1 };
-    }
-    Ok(())
-}
-
-fn read(stretch: &[Records], mut out: &mut [u8]) -> Outcome<()> {
-    let Origin { member, offset, .. } = &stretch[0].origin;
-    let file = member.seekable().map_err(|error| Fault::at(0, error))?;
-    let whole = file.read_exact_at(out, *offset);
-    for (row, records) in stretch.iter().enumerate() {
-        let frame;
-        (frame, out) = out.split_at_mut(records.bytes() as usize);
-        match &whole {
-            Err(error) if stretch.len() == 1 => return Err(Fault::at(row, error.clone())),
-            // Record by record, to keep those before the failure.
-            Err(_) => file.read_exact_at(frame, records.origin.offset).map_err(|error| Fault::at(row, error))?,
-            Ok(()) => {}
-        }
-        let reason = match framing::length(frame) {
-            Some(length) if length == (frame.len() - OVERHEAD) as u64 => {
-                if !member.options.verify || framing::data_is_intact(frame) {
-                    continue;
-                }
-                "corrupted record: its data does not match its checksum"
-            }
-            Some(_) => "the record's length differs from the index: the file has changed, or its .idx file is wrong",
-            None => "corrupted record: its length does not match its checksum, or the file's index is stale",
-        };
-        return Err(Fault::at(row, Error::data_loss(reason)));
-    }
-    Ok(())
 }

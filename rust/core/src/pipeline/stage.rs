@@ -162,21 +162,4 @@ impl Input {
     pub fn save(&self) -> State {
         self.stage.save()
     }
-
-    /// Lets go of everything but the position.
-    pub fn close(&mut self) {
-        *self = Self::new(Closed(self.save()));
-    }
-}
-
-struct Closed(State);
-
-impl Stage for Closed {
-    fn next(&mut self, _: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
-        Ok(None)
-    }
-
-    fn save(&self) -> State {
-        self.0.clone()
-    }
 }

@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::element::{Element, Foreign};
+use super::load::load;
 use super::plan::{Function, Node, Reply, Site};
-use super::records::{Records, load};
+use super::records::Records;
 use super::stage::Skipped;
 use super::workers::Workers;
 use crate::array::Value;
@@ -17,11 +18,15 @@ use crate::{Error, ErrorKind};
 const LOAD_BYTES: u64 = 256 << 10;
 /// How many records are checked together. A bad one costs at most this many again.
 const CHECK_RECORDS: usize = 64;
+/// Copying a page costs less than a system call, and the system reads whole pages anyway.
+const GATHER_GAP: u64 = 4 << 10;
 
 /// With `skip`, an element that fails is reported and dropped.
 pub enum Work {
     /// Reads and checks records. A parser measures them for bucketing and, with `skip`, tries them out.
     Check { parser: Option<Arc<Parser>>, skip: bool },
+    /// Reads and checks small, scattered records, so many at a time that neighbours can share a read.
+    Gather { skip: bool },
     /// Parses each batch, or each record. With `whole`, the records before a fault make no batch.
     Parse { parser: Arc<Parser>, label: Foreign, skip: bool, whole: bool },
     /// Calls the host, on this many threads if done ahead.
@@ -76,12 +81,13 @@ impl Site {
         };
         match self.work() {
             Work::Check { parser, skip } => {
-                Check { parser: parser.as_deref(), skip: *skip, workers }.run(elements, &mut emit)
+                Check { parser: parser.as_deref(), skip: *skip, workers }.run(elements, 0, &mut emit)
             }
+            Work::Gather { skip } => Check { parser: None, skip: *skip, workers }.run(elements, GATHER_GAP, &mut emit),
             Work::Parse { parser, .. } if parser.is_single() => {
-                let mut elements = elements;
-                load_ahead(&mut elements, workers);
-                elements.into_iter().flat_map(Element::singles).all(|record| self.parse(record, workers, &mut emit))
+                let mut records =
+                    load_ahead(elements, 0, workers).into_iter().map(Element::Records).flat_map(Element::singles);
+                records.all(|record| self.parse(record, workers, &mut emit))
             }
             Work::Parse { .. } => elements.into_iter().all(|batch| self.parse(batch, workers, &mut emit)),
             Work::Call { .. } | Work::Hold { .. } => elements.iter().all(|element| emit(self.call(element))),
@@ -168,17 +174,17 @@ fn rows(records: &[Records]) -> Vec<Row<'_>> {
 }
 
 /// Loads single records together, which saves reads. One that fails is loaded again in its turn, and reported then.
-fn load_ahead(elements: &mut Vec<Element>, workers: Option<&Workers>) {
-    let mut records: Vec<_> = elements.drain(..).filter_map(into_records).collect();
-    let _ = load(&mut records, workers);
-    elements.extend(records.into_iter().map(Element::Records));
+fn load_ahead(elements: Vec<Element>, gap: u64, workers: Option<&Workers>) -> Vec<Records> {
+    let mut records: Vec<_> = elements.into_iter().filter_map(into_records).collect();
+    let _ = load(&mut records, gap, workers);
+    records
 }
 
 /// Parses `records` as one batch.
 pub fn parse(parser: &Parser, records: &mut [Records], workers: Option<&Workers>) -> Outcome<Vec<Value>> {
     let load = |records: &mut [Records]| {
         let row_of = |records: &[Records], index: usize| records[..index].iter().map(Records::count).sum();
-        load(records, workers).map_err(|fault| Fault { row: fault.row.map(|index| row_of(records, index)), ..fault })
+        load(records, 0, workers).map_err(|fault| Fault { row: fault.row.map(|index| row_of(records, index)), ..fault })
     };
     let on_disk = |records: &Records| !records.is_loaded() && records.origin.member.storage.medium() == Medium::Disk;
     if !parser.takes_rows_piecemeal() || !records.iter().any(on_disk) {
@@ -208,9 +214,14 @@ struct Check<'a> {
 }
 
 impl Check<'_> {
-    fn run(&self, mut elements: Vec<Element>, emit: &mut impl FnMut(Event) -> bool) -> bool {
-        load_ahead(&mut elements, self.workers);
-        let mut records: Vec<_> = elements.into_iter().flat_map(Element::singles).filter_map(into_records).collect();
+    fn run(&self, elements: Vec<Element>, gap: u64, emit: &mut impl FnMut(Event) -> bool) -> bool {
+        let records = load_ahead(elements, gap, self.workers);
+        let done = self.parser.is_none() && records.iter().all(Records::is_loaded);
+        let mut runs = records.into_iter().map(Element::Records);
+        if done {
+            return runs.all(|run| emit(Event::Element(run)));
+        }
+        let mut records: Vec<_> = runs.flat_map(Element::singles).filter_map(into_records).collect();
         // Decoded records are tried alone, since their shapes need not agree, and keep their images for the batch.
         let decodes = self.skip && self.parser.is_some_and(Parser::decodes);
         records.iter_mut().filter(|_| decodes).for_each(|record| record.memo = Some(Arc::default()));
@@ -233,7 +244,7 @@ impl Check<'_> {
     }
 
     fn attempt(&self, records: &mut [Records]) -> Outcome<()> {
-        load(records, self.workers)?;
+        load(records, 0, self.workers)?;
         let Some(parser) = self.parser else { return Ok(()) };
         let rows = rows(records);
         if self.skip {

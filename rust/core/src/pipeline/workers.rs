@@ -1,7 +1,7 @@
 //! The threads of one pipeline. None is shared with another, so a forked child simply starts its own.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -132,32 +132,35 @@ impl Drop for Owner {
 pub struct Monitor<T> {
     pub state: Mutex<T>,
     changed: Condvar,
+    /// Changed only under the lock. With none, a change needs no system call.
+    waiters: AtomicUsize,
 }
 
 impl<T: Send> Monitor<T> {
     pub fn new(state: T) -> Self {
-        Self { state: Mutex::new(state), changed: Condvar::new() }
+        Self { state: Mutex::new(state), changed: Condvar::new(), waiters: AtomicUsize::new(0) }
     }
 
     pub fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
         let result = change(&mut lock(&self.state));
-        self.changed.notify_all();
+        if self.waiters.load(Ordering::Relaxed) > 0 {
+            self.changed.notify_all();
+        }
         result
     }
 
-    fn wait_for(&self, timeout: Duration, ready: impl Fn(&T) -> bool) -> bool {
-        let waited = self.changed.wait_timeout_while(lock(&self.state), timeout, |state| !ready(state));
+    /// Whether `ready` came to hold in time.
+    pub fn wait_for(&self, timeout: Duration, ready: impl Fn(&T) -> bool) -> bool {
+        let state = lock(&self.state);
+        self.waiters.fetch_add(1, Ordering::Relaxed);
+        let waited = self.changed.wait_timeout_while(state, timeout, |state| !ready(state));
+        self.waiters.fetch_sub(1, Ordering::Relaxed);
         !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
     }
 
     /// Waits until `ready`, or until the host breaks off.
     pub fn wait(&self, host: &dyn Host, ready: impl Fn(&T) -> bool + Sync) -> Result<()> {
         if ready(&lock(&self.state)) { Ok(()) } else { host.wait(&|timeout| self.wait_for(timeout, &ready)) }
-    }
-
-    /// Waits until `ready` without ever waking in between.
-    pub fn sleep(&self, ready: impl Fn(&T) -> bool) {
-        drop(self.changed.wait_while(lock(&self.state), |state| !ready(state)));
     }
 }
 
@@ -185,13 +188,17 @@ impl<T: Send + 'static> Task<T> {
         lock(&self.0.state).is_some()
     }
 
+    pub fn wait_until_done(&self, host: &dyn Host) -> Result<()> {
+        self.0.wait(host, Option::is_some)
+    }
+
     /// Takes the result. After an interruption it may be called again.
     pub fn wait(&self, host: &dyn Host) -> Result<T> {
         loop {
             if let Some(result) = lock(&self.0.state).take() {
                 return result;
             }
-            self.0.wait(host, Option::is_some)?;
+            self.wait_until_done(host)?;
         }
     }
 }

@@ -72,7 +72,9 @@ impl Regular {
     fn reopen(&self) -> Result<File> {
         let file = File::open(&self.path)?;
         let now = file.metadata()?;
-        if (now.dev(), now.ino()) != (self.metadata.dev(), self.metadata.ino()) {
+        // A deleted file's inode number may be given out again at once.
+        let identity = |metadata: &Metadata| (metadata.dev(), metadata.ino(), metadata.created().ok());
+        if identity(&now) != identity(&self.metadata) {
             return Err(Error::data_loss("the file was replaced while it was read"));
         }
         Ok(file)

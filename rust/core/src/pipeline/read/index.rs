@@ -40,6 +40,7 @@ struct Break {
 }
 
 /// A record's place in its file.
+#[derive(Clone, Copy)]
 pub struct Entry {
     pub ordinal: u64,
     pub offset: u64,
@@ -76,6 +77,11 @@ impl Index {
     /// How many records come before each file, and then the total.
     pub fn starts(&self) -> &[u64] {
         &self.starts
+    }
+
+    /// The size of the files, up to the end of their last records.
+    pub fn bytes(&self) -> u64 {
+        self.parts.iter().filter_map(|part| part.offsets.last()).sum()
     }
 
     pub fn total(&self) -> u64 {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::index::Index;
+use super::index::{Entry, Index};
 use crate::array::Value;
 use crate::parse::Parser;
 use crate::pipeline::element::Element;
+use crate::pipeline::load::load;
 use crate::pipeline::plan::{Context, Node, Order, Plan, Site};
-use crate::pipeline::records::{Data, Member, Origin, Records, load};
+use crate::pipeline::records::{Data, Member, Origin, Records};
 use crate::pipeline::stage::{Input, Pull, Resume, Stage, State};
 use crate::pipeline::work;
 use crate::pipeline::workers::{Workers, guarded};
@@ -35,8 +36,7 @@ impl Table {
     }
 
     #[inline]
-    fn get(&self, id: u64, epoch: u64) -> Records {
-        let (number, entry) = self.index.get(id);
+    fn get(&self, (number, entry): (usize, Entry), epoch: u64) -> Records {
         let origin =
             Origin { member: Arc::clone(&self.members[number]), epoch, ordinal: entry.ordinal, offset: entry.offset };
         Records::new(origin, Data::Stored { len: entry.len })
@@ -46,13 +46,13 @@ impl Table {
     pub fn read(&self, ids: &[i64], epoch: u64) -> Result<Vec<Records>> {
         let total = self.index.total();
         let record = |&id: &i64| match if id < 0 { total.checked_add_signed(id) } else { Some(id as u64) } {
-            Some(position) if position < total => Ok(self.get(position, epoch)),
+            Some(position) if position < total => Ok(self.get(self.index.get(position), epoch)),
             _ => Err(Error::new(ErrorKind::OutOfRange, format!("index {id} is out of range for {total} records"))),
         };
         let mut records = ids.iter().map(record).collect::<Result<Vec<_>>>()?;
         let remote = records.len() > 1 && records[0].origin.member.storage.medium() == Medium::Remote;
         let workers = remote.then(|| Workers::new(1));
-        match load(&mut records, workers.as_deref().map(|workers| &**workers)) {
+        match load(&mut records, 0, workers.as_deref().map(|workers| &**workers)) {
             Ok(()) => Ok(records),
             Err(fault) => Err(fault.row.iter().fold(fault.error, |error, &row| records[row].origin.blame(error))),
         }
@@ -70,7 +70,15 @@ impl Table {
 pub fn indexed(context: &Context, node: &Plan, index: &Arc<Index>, order: Order, from: Resume<'_>) -> Result<Input> {
     let (table, epoch, total) = (Arc::new(Table::at(&context.site(node), index)?), context.epoch, index.total());
     let stage = move |count, reports, from: &Resume<'_>, id_at| {
-        Input::new(Indexed { table: Arc::clone(&table), epoch, position: from.number(0), count, reports, id_at })
+        Input::new(Indexed {
+            table: Arc::clone(&table),
+            epoch,
+            position: from.number(0),
+            count,
+            reports,
+            id_at,
+            looked_up: Vec::new(),
+        })
     };
     let id_at: IdAt = match order {
         Order::Files { cycle: 1 } => Box::new(|position| position),
@@ -118,12 +126,20 @@ struct Indexed {
     /// Whether the damage that the index left out is still to be reported.
     reports: bool,
     id_at: IdAt,
+    /// The entries from `position` on, last first. Looking many up at once overlaps their cache misses.
+    looked_up: Vec<(usize, Entry)>,
 }
 
 impl Stage for Indexed {
-    fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
-        let position = self.position;
-        Ok((self.skip(pull, 1)? > 0).then(|| Element::Records(self.table.get((self.id_at)(position), self.epoch))))
+    fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
+        if self.looked_up.is_empty() {
+            let positions = self.position..self.count.min(self.position + most.min(64) as u64);
+            let ids: Vec<u64> = positions.rev().map(&self.id_at).collect();
+            self.looked_up.extend(ids.into_iter().map(|id| self.table.index.get(id)));
+        }
+        let entry = self.looked_up.last().copied();
+        self.skip(pull, 1)?;
+        Ok(entry.map(|entry| Element::Records(self.table.get(entry, self.epoch))))
     }
 
     #[inline]
@@ -136,6 +152,7 @@ impl Stage for Indexed {
         }
         let count = most.min(self.count.saturating_sub(self.position));
         self.position += count;
+        self.looked_up.truncate(self.looked_up.len().saturating_sub(count as usize));
         Ok(count)
     }
 

@@ -71,6 +71,10 @@ impl Ranges {
             let again = if range.start > offset {
                 offset..range.start
             } else {
+                // Waking once for several ranges keeps this thread's share of the time small.
+                if self.window.medium == Medium::Disk && !task.is_done() {
+                    self.pending[self.pending.len() / 2].1.wait_until_done(host)?;
+                }
                 let (chunk, end) = (task.wait(host)?, range.end);
                 self.pending.pop_front();
                 if chunk.covers.start == offset && (chunk.last || chunk.covers.end > offset) {

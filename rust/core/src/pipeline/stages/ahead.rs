@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use rayon_core::ThreadPool;
 
@@ -20,6 +21,8 @@ use crate::{Error, ErrorKind, Result};
 /// Groups start small, for a quick first result, and grow until waking a thread for one is cheap in comparison.
 const FIRST_GROUP_BYTES: usize = 256 << 10;
 const GROUP_BYTES: usize = 4 << 20;
+/// The more scattered records are read together, the closer they lie.
+const GATHER_BYTES: usize = 16 << 20;
 /// The most that may be in flight for each thread, unless that is less than two groups.
 const BYTES_PER_THREAD: usize = 48 << 20;
 /// What a reference to a record costs.
@@ -39,6 +42,12 @@ struct Group {
 struct Queue {
     groups: VecDeque<Group>,
     closed: bool,
+}
+
+impl Queue {
+    fn has_result(&self) -> bool {
+        self.groups.front().is_some_and(|group| group.task.is_done())
+    }
 }
 
 /// How much may be in flight.
@@ -83,7 +92,10 @@ impl Feed {
                 Err(error) => end = Some(Err(error)),
             }
         }
-        self.enough = GROUP_BYTES.min(2 * self.enough);
+        self.enough = match self.site.work() {
+            Work::Gather { .. } => GATHER_BYTES.min(4 * self.enough),
+            _ => GROUP_BYTES.min(2 * self.enough),
+        };
         let checkpoint = (self.until_checkpoint == 0).then(|| self.input.save());
         self.until_checkpoint += checkpoint.as_ref().map_or(0, State::weight);
         let (elements, site, workers) =
@@ -112,7 +124,7 @@ impl Feed {
             Work::Parse { parser, .. } | Work::Check { parser: Some(parser), .. } => {
                 (parser.expected_bytes(records, stored), false)
             }
-            Work::Check { .. } => (0, false),
+            Work::Check { .. } | Work::Gather { .. } => (0, false),
             Work::Call { .. } | Work::Hold { .. } => (0, true),
         };
         self.bytes = self.bytes.saturating_add(stored + records * RECORD_BYTES).saturating_add(expected);
@@ -126,7 +138,7 @@ impl Feed {
     fn run(mut self, queue: &Monitor<Queue>, limit: Limit) {
         let workers = Arc::clone(&self.workers);
         loop {
-            queue.sleep(|queue| queue.closed || limit.has_room(queue));
+            queue.wait_for(Duration::MAX, |queue| queue.closed || limit.has_room(queue));
             if lock(&queue.state).closed {
                 return;
             }
@@ -179,6 +191,7 @@ impl Ahead {
         let limit = match *site.work() {
             Work::Hold { count } => Limit { groups: count, bytes: usize::MAX },
             Work::Call { threads, .. } => Limit { groups: 2 * threads, bytes: usize::MAX },
+            Work::Gather { .. } => Limit { groups: workers.threads.div_ceil(context.width), bytes: usize::MAX },
             _ => {
                 let threads = workers.threads.div_ceil(context.width);
                 Limit { groups: 3 * threads + 2, bytes: BYTES_PER_THREAD * threads }
@@ -206,9 +219,7 @@ impl Ahead {
             workers.thread("order", move || feed.run(&queue, limit))?;
         }
         // Beyond the first two groups, pulling more must not hold up a result that is ready.
-        let wanted = |queue: &Queue, added: usize| {
-            self.limit.has_room(queue) && (added < 2 || !queue.groups.front().is_some_and(|group| group.task.is_done()))
-        };
+        let wanted = |queue: &Queue, added: usize| self.limit.has_room(queue) && (added < 2 || !queue.has_result());
         let mut added = 0;
         while let Some(feed) = self.feed.as_mut().filter(|_| wanted(&lock(&self.queue.state), added)) {
             let group = feed.next_group(host)?;
@@ -221,7 +232,12 @@ impl Ahead {
 
     fn take_group(&mut self, pull: &mut Pull<'_>) -> Result<()> {
         while self.awaited.is_none() {
-            self.top_up(pull.host)?;
+            // An input that keeps us waiting, as a pipe may, must not hold back a result that is ready.
+            let waited = |error: &Error| error.kind == ErrorKind::Interrupted && error.cause.is_none();
+            match self.top_up(pull.host) {
+                Err(error) if waited(&error) && lock(&self.queue.state).has_result() => {}
+                result => result?,
+            }
             self.queue.wait(pull.host, |queue| !queue.groups.is_empty())?;
             self.awaited = self.queue.update(|queue| queue.groups.pop_front());
         }

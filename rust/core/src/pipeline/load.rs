@@ -1,0 +1,121 @@
+//! Reads and checks records that were left in their files, in file order and with as few reads as will do.
+
+use std::sync::Arc;
+
+use super::records::{Data, Member, Records};
+use super::workers::{Lane, Workers};
+use crate::buffer::Buffer;
+use crate::framing::{self, HEADER, OVERHEAD};
+use crate::padded::PAD;
+use crate::parse::{Fault, Outcome};
+use crate::source::{Chunk, Frame, Medium};
+use crate::{Error, Result};
+
+/// One read of a stretch with holes covers no more of the file than this, so that it stays in cache.
+const WINDOW: u64 = 128 << 10;
+
+/// A record to read.
+struct Wanted<'a> {
+    member: &'a Member,
+    offset: u64,
+    bytes: usize,
+    row: usize,
+}
+
+impl Wanted<'_> {
+    fn end(&self) -> u64 {
+        self.offset + self.bytes as u64
+    }
+}
+
+/// Loads those of `records` that need it. Records that lie at most `gap` bytes apart share a read. A fault's row is a
+/// position in `records`, though not always the first that is bad.
+pub fn load(records: &mut [Records], gap: u64, workers: Option<&Workers>) -> Outcome<()> {
+    let stored = records.iter().enumerate().filter(|(_, record)| !record.is_loaded());
+    let mut wanted: Vec<_> = stored
+        .map(|(row, record)| Wanted {
+            member: &record.origin.member,
+            offset: record.origin.offset,
+            bytes: record.bytes() as usize,
+            row,
+        })
+        .collect();
+    let Some(medium) = wanted.first().map(|first| first.member.storage.medium()) else { return Ok(()) };
+    wanted.sort_unstable_by_key(|record| {
+        (std::ptr::from_ref(record.member).addr() as u128) << 64 | u128::from(record.offset)
+    });
+
+    let size = |stretch: &[Wanted<'_>]| stretch.iter().map(|record| record.bytes).sum::<usize>();
+    let together = |a: &Wanted<'_>, b: &Wanted<'_>| {
+        let near = (a.end()..=a.end() + gap).contains(&b.offset);
+        near && std::ptr::eq(a.member, b.member) && (gap == 0 || a.offset / WINDOW == b.offset / WINDOW)
+    };
+    let mut buffer = Buffer::new(size(&wanted) + PAD)?;
+    let (mut reads, mut rest) = (Vec::new(), &mut buffer[..]);
+    for stretch in wanted.chunk_by(together) {
+        let out;
+        (out, rest) = rest.split_at_mut(size(stretch));
+        reads.push((stretch, out, Ok(())));
+    }
+    let run = |(stretch, out, outcome): &mut (&[Wanted<'_>], &mut [u8], Outcome<()>)| *outcome = read(stretch, out);
+    match workers.filter(|_| medium == Medium::Remote) {
+        Some(workers) => {
+            workers.pool(Lane::Fetch)?.scope(|scope| reads.iter_mut().for_each(|read| scope.spawn(|_| run(read))));
+        }
+        None => reads.iter_mut().for_each(run),
+    }
+    if let Some(fault) = reads.into_iter().filter_map(|read| read.2.err()).min_by_key(|fault| fault.row) {
+        return Err(fault);
+    }
+
+    let (mut frames, mut at) = (vec![Frame { start: 0, len: 0 }; records.len()], 0);
+    for record in wanted {
+        frames[record.row] = Frame { start: at + HEADER, len: record.bytes - OVERHEAD };
+        at += record.bytes;
+    }
+    let chunk = Arc::new(Chunk { buffer, frames, ..Chunk::default() });
+    for (record, row) in records.iter_mut().zip(0..).filter(|(record, _)| !record.is_loaded()) {
+        record.data = Data::Shared { chunk: Arc::clone(&chunk), frames: row..row + 1 };
+    }
+    Ok(())
+}
+
+/// Puts the frames of a stretch end to end in `out`.
+fn read(stretch: &[Wanted<'_>], mut out: &mut [u8]) -> Outcome<()> {
+    let (first, span) = (&stretch[0], (stretch[stretch.len() - 1].end() - stretch[0].offset) as usize);
+    let file = first.member.seekable().map_err(|error| Fault::at(first.row, error))?;
+    let mut with_holes = (span > out.len()).then(|| Buffer::new(span)).transpose()?;
+    let whole = file.read_exact_at(with_holes.as_deref_mut().unwrap_or(out), first.offset);
+    for record in stretch {
+        let frame;
+        (frame, out) = out.split_at_mut(record.bytes);
+        let filled = match (&whole, &with_holes) {
+            (Err(error), _) if stretch.len() == 1 => Err(error.clone()),
+            // Record by record, to keep those before the failure.
+            (Err(_), _) => file.read_exact_at(frame, record.offset),
+            (Ok(()), holes) => {
+                holes.iter().for_each(|all| {
+                    frame.copy_from_slice(&all[(record.offset - first.offset) as usize..][..record.bytes])
+                });
+                Ok(())
+            }
+        };
+        filled
+            .and_then(|()| check(frame, record.member.options.verify))
+            .map_err(|error| Fault::at(record.row, error))?;
+    }
+    Ok(())
+}
+
+fn check(frame: &[u8], verify: bool) -> Result<()> {
+    Err(Error::data_loss(match framing::length(frame) {
+        None => "corrupted record: its length does not match its checksum, or the file's index is stale",
+        Some(length) if length != (frame.len() - OVERHEAD) as u64 => {
+            "the record's length differs from the index: the file has changed, or its .idx file is wrong"
+        }
+        Some(_) if verify && !framing::data_is_intact(frame) => {
+            "corrupted record: its data does not match its checksum"
+        }
+        Some(_) => return Ok(()),
+    }))
+}
