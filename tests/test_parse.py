@@ -205,3 +205,16 @@ def test_sparse_arrays():
     assert array.to_dense("-").tolist() == [[b"-", b"-"], [b"x\0", b"-"]]
     with pytest.raises(InvalidArgumentError, match=r"\[-1\] lies outside"):
         tfrio.SparseArray([[-1]], [1], [2]).to_dense()
+
+
+@pytest.mark.parametrize(
+    ("odd", "complaint"), [([2**50], "step 2: expected float32 values"), ([1.0], "step 2: expected 2 values, found 1")]
+)
+def test_a_step_that_is_unlike_those_before_it_is_noticed(odd, complaint):
+    """Eight bytes of one integer take the place of two floats exactly."""
+    message = tfrio.SequenceExample()
+    for values in ([1.0, 2.0], [3.0, 4.0], odd, [5.0, 6.0]):
+        step = message.feature_lists.feature_list["a"].feature.add()
+        (step.int64_list if isinstance(values[0], int) else step.float_list).value.extend(values)
+    with pytest.raises(tfrio.errors.InvalidArgumentError, match=complaint):
+        tfrio.parse_sequence_example([message.SerializeToString()], None, {"a": FixedLenSequenceFeature([2], float32)})

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyBytes, PyTuple};
 use tfrio_core::pipeline::{Pipeline, Skipped};
 use tfrio_core::process::Process;
 use tfrio_core::{Error, ErrorKind};
@@ -125,7 +125,11 @@ impl PyIterator {
             py.check_signals()?;
             let mut held = this.get().hold(py)?;
             let Run { pipeline: Some(pipeline), closed: false, courtesy } = &mut *held.run else { return Ok(None) };
-            let result = courtesy.poll().and_then(|()| pipeline.next(&Turn::new(py), 1));
+            let turn = courtesy.poll();
+            if let Some(record) = turn.is_ok().then(|| pipeline.record_at_hand()).flatten() {
+                return Ok(Some(PyBytes::new(py, record).into_any()));
+            }
+            let result = turn.and_then(|()| pipeline.next(&Turn::new(py)));
             let skipped = pipeline.take_skipped();
             if result.as_ref().map_or_else(|error| error.kind != ErrorKind::Interrupted, Option::is_none) {
                 held.run.close(py);

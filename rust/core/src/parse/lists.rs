@@ -7,7 +7,7 @@ use super::dense::Items;
 use super::spec::Literal;
 use super::tile::{Cells, wrong_count};
 use crate::dtype::DType;
-use crate::example::{Kind, Reader, varint};
+use crate::example::{Kind, Reader, varint, wire};
 use crate::padded::Padded;
 use crate::{Error, Result};
 
@@ -119,17 +119,49 @@ pub struct Steps<'a> {
     pub allow_missing: bool,
 }
 
+impl<'a> Steps<'a> {
+    /// Steps of floats with the same tags and lengths lie at a fixed stride, so finding one need not wait for the one
+    /// before it. Gives the floats of each, or `None` for a step that is unlike the first.
+    #[inline]
+    fn strided(&self, row: usize) -> Option<impl Iterator<Item = Option<&'a [u8]>> + use<'a>> {
+        let list = Some(self.cells.get(row).data).filter(|_| self.dtype == DType::Float32)?;
+        let (step, rest) = wire::delimited(list, 0x0a)?;
+        let floats = wire::sole(wire::sole(step, 0x12)?, 0x0a)?;
+        let stride = list.len() - rest.len();
+        let tags = stride - floats.len();
+        let start = |step: Padded<'_>| bytemuck::pod_read_unaligned::<u128>(&step.peek()[..16]);
+        let (first, relevant) = (start(list), (1 << (8 * tags)) - 1);
+        let floats_at = move |at: usize| {
+            let step = list.after(at).filter(|&step| (start(step) ^ first) & relevant == 0)?;
+            step.bytes().get(tags..stride)
+        };
+        (floats.len() == 4 * self.shape.iter().product::<usize>())
+            .then(|| (0..list.len()).step_by(stride).map(floats_at))
+    }
+}
+
 impl Items for Steps<'_> {
     fn measure(&self, row: usize, shapes: &mut Vec<usize>) -> Result<()> {
         if self.cells.get(row).is_absent() && !self.allow_missing {
             return Err(self.cells.missing(row));
         }
-        shapes.push(self.cells.get(row).count(Kind::Steps, self.cells.tile.max_nesting)?);
+        shapes.push(
+            match self.strided(row).and_then(|mut steps| steps.try_fold(0, |count, step| step.and(Some(count + 1)))) {
+                Some(count) => count,
+                None => self.cells.get(row).count(Kind::Steps, self.cells.tile.max_nesting)?,
+            },
+        );
         shapes.extend_from_slice(self.shape);
         Ok(())
     }
 
     fn write(&self, row: usize, out: &mut [u8], text: &mut Vec<u8>) -> Result<()> {
+        let copy = |(step, floats): (usize, Option<&[u8]>)| {
+            floats.map(|floats| out[step * floats.len()..][..floats.len()].copy_from_slice(floats))
+        };
+        if self.strided(row).and_then(|steps| steps.enumerate().try_for_each(copy)).is_some() {
+            return Ok(());
+        }
         let (arena, max_nesting) = (Bump::new(), self.cells.tile.max_nesting);
         let (kind, count) = (Kind::of(self.dtype), self.shape.iter().product::<usize>());
         let (mut steps, mut step) = (self.cells.get(row).items(max_nesting), 0);

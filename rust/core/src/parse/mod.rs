@@ -82,7 +82,11 @@ impl Parser {
                 _ => 0,
             }
         };
-        self.spec.columns.iter().map(cost).fold(stored + arrays * ARRAY_OVERHEAD, usize::saturating_add)
+        // A varint of one byte becomes eight.
+        let varints =
+            |column: &ColumnSpec| column.dtype == DType::Int64 && !matches!(column.source, Source::Fixed { .. });
+        let lists = if self.spec.columns.iter().any(varints) { 8 * stored } else { stored };
+        self.spec.columns.iter().map(cost).fold(lists + arrays * ARRAY_OVERHEAD, usize::saturating_add)
     }
 
     pub fn start(&self, rows: usize) -> Outcome<Batch<'_>> {

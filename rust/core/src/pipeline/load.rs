@@ -11,7 +11,7 @@ use crate::parse::{Fault, Outcome};
 use crate::source::{Chunk, Frame, Medium};
 use crate::{Error, Result};
 
-/// One read of a stretch with holes covers no more of the file than this, so that it stays in cache.
+/// The records of one read from a disk start within this many bytes, so that they are checked while in cache.
 const WINDOW: u64 = 128 << 10;
 
 /// A record to read.
@@ -48,7 +48,7 @@ pub fn load(records: &mut [Records], gap: u64, workers: Option<&Workers>) -> Out
     let size = |stretch: &[Wanted<'_>]| stretch.iter().map(|record| record.bytes).sum::<usize>();
     let together = |a: &Wanted<'_>, b: &Wanted<'_>| {
         let near = (a.end()..=a.end() + gap).contains(&b.offset);
-        near && std::ptr::eq(a.member, b.member) && (gap == 0 || a.offset / WINDOW == b.offset / WINDOW)
+        near && std::ptr::eq(a.member, b.member) && (medium != Medium::Disk || a.offset / WINDOW == b.offset / WINDOW)
     };
     let mut buffer = Buffer::new(size(&wanted) + PAD)?;
     let (mut reads, mut rest) = (Vec::new(), &mut buffer[..]);

@@ -19,7 +19,7 @@ use crate::{Error, Result};
 
 type Place = (usize, usize);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Document {
     /// The interleaving site that opened each scope, and the element that it was opened for.
     scopes: Vec<(Place, Item)>,
@@ -28,6 +28,9 @@ struct Document {
     /// File, epoch, ordinal, offset, count, bytes, and 1 for padding.
     records: Vec<[u64; 7]>,
     root: Stage,
+    /// Records that the root has given but the host has not yet taken.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    rest: Vec<Item>,
 }
 
 /// Numbers, held elements and inputs.
@@ -69,10 +72,10 @@ fn number_through_cache(plan: &Plan, site: &Site) -> Option<usize> {
     })
 }
 
-pub fn dump(state: &State, plan: &Plan) -> Result<String> {
-    let document = Document { scopes: Vec::new(), files: Vec::new(), records: Vec::new(), root: Stage::default() };
-    let mut writer = Writer { plan, document, scopes: HashMap::new(), files: HashMap::new() };
+pub fn dump(state: &State, rest: &[Recipe], plan: &Plan) -> Result<String> {
+    let mut writer = Writer { plan, document: Document::default(), scopes: HashMap::new(), files: HashMap::new() };
     writer.document.root = writer.stage(state);
+    writer.document.rest = rest.iter().map(|recipe| writer.item(recipe)).collect();
     serde_json::to_string(&writer.document).map_err(|error| Error::invalid(error.to_string()))
 }
 
@@ -131,7 +134,7 @@ impl Writer<'_> {
 }
 
 /// Reads a state, making again every element that its stages held.
-pub fn load(text: &str, context: &Context, host: &dyn Host) -> Result<State<Element>> {
+pub fn load(text: &str, context: &Context, host: &dyn Host) -> Result<(State<Element>, Vec<Element>)> {
     let document: Document =
         serde_json::from_str(text).map_err(|error| Error::invalid(format!("the state is damaged: {error}")))?;
     let mut reader =
@@ -140,7 +143,7 @@ pub fn load(text: &str, context: &Context, host: &dyn Host) -> Result<State<Elem
         let scope = reader.site(*place)?.open(&reader.element(item)?)?;
         reader.scopes.push(scope);
     }
-    reader.stage(&document.root)
+    Ok((reader.stage(&document.root)?, reader.elements(&document.rest)?))
 }
 
 /// The records of a compressed file that a state names, by offset.

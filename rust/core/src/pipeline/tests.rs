@@ -98,7 +98,7 @@ fn read(file: &Arc<Flaky>, way: Way, options: ReadOptions) -> Reading {
     let mut reading = Reading::default();
     let mut run = || {
         let mut pipeline = Pipeline::new(&plan(file, way, options)?, 0, 2, None, &())?;
-        while let Some(Element::Records(records)) = pipeline.next(&(), 1)? {
+        while let Some(Element::Records(records)) = pipeline.next(&())? {
             reading.records.push(records.get(0).bytes().to_vec());
         }
         reading.skipped = pipeline.take_skipped();
@@ -213,7 +213,7 @@ fn a_damaged_state_is_an_error() {
     let input = plan(&file, Way::InOrder(Medium::Disk), ReadOptions::default()).unwrap();
     let plan = Arc::new(Node::Shuffle { input, size: 4, seed: 1, reshuffle: true });
     let mut pipeline = Pipeline::new(&plan, 0, 1, None, &()).unwrap();
-    pipeline.next(&(), 1).unwrap();
+    pipeline.next(&()).unwrap();
     let state = pipeline.save().unwrap();
     for length in 0..state.len() {
         let error = Pipeline::new(&plan, 0, 1, Some(&state[..length]), &()).err().unwrap();

@@ -37,6 +37,10 @@ impl Storage for Local {
         self.medium
     }
 
+    fn size_hint(&self) -> Option<u64> {
+        self.path.metadata().ok().map(|metadata| metadata.len())
+    }
+
     fn open(&self, stop: &Stop) -> Result<Opened> {
         // Without this flag, opening a FIFO waits for its writer and cannot be stopped.
         let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(&self.path)?;

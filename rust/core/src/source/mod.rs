@@ -24,6 +24,11 @@ pub trait Storage: Send + Sync {
     fn name(&self) -> &str;
     fn medium(&self) -> Medium;
     fn open(&self, stop: &Stop) -> Result<Opened>;
+
+    /// The size, if that is cheap to tell without opening the file.
+    fn size_hint(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// What a read costs, which decides its size and the threads that make it.

@@ -64,7 +64,7 @@ impl Index {
         let to_scan = Arc::new(Files { storages, options: files.options });
         let plan = Arc::new(Node::Files { files: to_scan, cycle: 1, access: Access::Positions });
         let mut pipeline = Pipeline::new(&plan, 0, threads, None, host)?;
-        while let Some(Element::Records(records)) = pipeline.next(host, usize::MAX)? {
+        while let Some(Element::Records(records)) = pipeline.next_run(host)? {
             parts[unknown[records.origin.member.number]].push(&records);
         }
         parts.iter_mut().for_each(|part| part.offsets.shrink_to_fit());

@@ -19,12 +19,17 @@ use super::stages::{Interleave, Range};
 use crate::Result;
 use crate::source::Medium;
 
+/// From this size on, one file keeps the workers busy, unless it is compressed.
+const LARGE_FILE: u64 = 1 << 20;
+
 /// All the files of a source, `cycle` at a time.
 pub fn files(context: &Context, node: &Plan, cycle: usize, access: Access, from: Resume<'_>) -> Result<Interleave> {
     let storages = node.files().map_or(&[][..], |files| &files.storages);
     // The next files open early, or small ones would leave the workers idle. A pipe's bytes would be lost if unused.
+    let small = storages.first().and_then(|first| first.size_hint()).is_none_or(|size| size < LARGE_FILE);
     let early = match storages.iter().map(|storage| storage.medium()).find(|&medium| medium != Medium::Disk) {
-        None => 2 * context.workers.threads + 2,
+        None if small => 2 * context.workers.threads + 2,
+        None => (context.workers.threads - 1).clamp(1, 8),
         Some(Medium::Remote) => 8,
         Some(_) => 0,
     };
@@ -60,6 +65,9 @@ struct Window {
     block: usize,
     /// Bytes in all the reads that are not yet used.
     budget: usize,
+    /// The same for inflated bytes. Where files are read one after another, only inflating the next one early can use
+    /// a second core.
+    inflated: usize,
 }
 
 impl Window {
@@ -70,6 +78,8 @@ impl Window {
         };
         let share = total * context.width.min(2) / context.width;
         let block = (share / 2).clamp(largest / 32, largest);
-        Self { workers: Arc::clone(&context.workers), medium, block, budget: share.max(block) }
+        let budget = share.max(block);
+        let inflated = if medium == Medium::Disk && context.width == 1 { 24 << 20 } else { budget.min(4 << 20) };
+        Self { workers: Arc::clone(&context.workers), medium, block, budget, inflated }
     }
 }

@@ -12,8 +12,6 @@ use crate::pipeline::workers::{Lane, Monitor, Task, guarded};
 use crate::process::lock;
 use crate::source::{Chunk, Content, InOrder, Medium, ReadAt, ReadOptions, Scanner};
 
-/// The most that one stream reads ahead.
-const BUDGET: usize = 4 << 20;
 const BLOCK: usize = 512 << 10;
 
 #[derive(Default)]
@@ -52,7 +50,7 @@ impl Stream {
 fn read_on(shared: &Arc<Monitor<Shared>>, window: &Window) {
     let mut state = lock(&shared.state);
     let waiting: usize = state.ready.iter().flatten().map(|chunk| chunk.buffer.len()).sum();
-    let Some(mut scanner) = state.scanner.take_if(|_| waiting < window.budget.min(BUDGET)) else { return };
+    let Some(mut scanner) = state.scanner.take_if(|_| waiting < window.inflated) else { return };
     drop(state);
     let pool = match window.workers.pool(Lane::for_medium(window.medium, Lane::Stream)) {
         Ok(pool) => pool,
