@@ -27,6 +27,9 @@ def _length(rng):
 def _fixed(rng, io, key, dtype):
     shape = rng.choice(SHAPES)
     default = values(rng, dtype, math.prod(shape)).reshape(shape) if rng.random() < 0.5 else None
+    if default is not None and default.dtype.kind == "f":
+        # TensorFlow caches scalar constants by equality, so a zero takes the sign of the first that it saw.
+        default[default == 0] = 0.5
 
     def draw(rng):
         return {} if default is not None and rng.random() < 0.3 else {key: values(rng, dtype, math.prod(shape))}
