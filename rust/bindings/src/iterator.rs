@@ -121,15 +121,14 @@ impl PyIterator {
 
     fn __next__<'py>(this: &Bound<'py, Self>) -> PyResult<Option<Bound<'py, PyAny>>> {
         let py = this.py();
+        if let Some(record) = this.get().hold(py)?.run.pipeline.as_mut().and_then(Pipeline::record_at_hand) {
+            return Ok(Some(PyBytes::new(py, record).into_any()));
+        }
         loop {
             py.check_signals()?;
             let mut held = this.get().hold(py)?;
             let Run { pipeline: Some(pipeline), closed: false, courtesy } = &mut *held.run else { return Ok(None) };
-            let turn = courtesy.poll();
-            if let Some(record) = turn.is_ok().then(|| pipeline.record_at_hand()).flatten() {
-                return Ok(Some(PyBytes::new(py, record).into_any()));
-            }
-            let result = turn.and_then(|()| pipeline.next(&Turn::new(py)));
+            let result = courtesy.poll().and_then(|()| pipeline.next(&Turn::new(py)));
             let skipped = pipeline.take_skipped();
             if result.as_ref().map_or_else(|error| error.kind != ErrorKind::Interrupted, Option::is_none) {
                 held.run.close(py);

@@ -24,7 +24,7 @@ impl Rest {
             return None;
         }
         self.taken += 1;
-        run.get(self.taken).prefetch(256);
+        run.get((self.taken + 3).min(run.count() - 1)).prefetch(256);
         Some(run.get(self.taken - 1).bytes())
     }
 

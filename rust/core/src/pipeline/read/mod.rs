@@ -73,11 +73,11 @@ struct Window {
 impl Window {
     fn new(context: &Context, medium: Medium) -> Self {
         let (total, largest) = match medium {
-            Medium::Remote => (96 << 20, 8 << 20),
+            Medium::Remote => (96 << 20, 16 << 20),
             _ => ((context.workers.threads + 1) << 21, 512 << 10),
         };
         let share = total * context.width.min(2) / context.width;
-        let block = (share / 2).clamp(largest / 32, largest);
+        let block = (share / 2).clamp((largest / 32).min(256 << 10), largest);
         let budget = share.max(block);
         let inflated = if medium == Medium::Disk && context.width == 1 { 24 << 20 } else { budget.min(4 << 20) };
         Self { workers: Arc::clone(&context.workers), medium, block, budget, inflated }

@@ -20,6 +20,8 @@ use crate::source::{Chunk, Content, Medium, ReadAt, ReadOptions, Scanner};
 /// A header that takes this long to read came from the disk, not from the page cache.
 const COLD: Duration = Duration::from_micros(50);
 const WARM_AHEAD: u64 = 32 << 20;
+/// Several files are opened early, each with its first range.
+const FIRST_RANGE: usize = 4 << 20;
 
 pub enum Piece {
     Chunk(Chunk),
@@ -47,7 +49,7 @@ impl Ranges {
             Self { file, options, window, access, pending: VecDeque::new(), aligned: false, typical: 0, warmed: 0 };
         ranges.typical = ranges.record_size(offset).unwrap_or(0);
         if !ranges.is_large() {
-            let range = offset..ranges.file.size().min(offset + ranges.window.block as u64);
+            let range = offset..ranges.file.size().min(offset + ranges.window.block.min(FIRST_RANGE) as u64);
             ranges.pending.push_back((range.clone(), Task::done(ranges.scan(range, true)())));
         }
         ranges
@@ -71,8 +73,8 @@ impl Ranges {
             let again = if range.start > offset {
                 offset..range.start
             } else {
-                // Waking once for several ranges keeps this thread's share of the time small.
-                if self.window.medium == Medium::Disk && !task.is_done() {
+                // Ahead of a parser, waking once for several ranges keeps this thread's share of the time small.
+                if self.window.medium == Medium::Disk && self.access != Access::Checked && !task.is_done() {
                     self.pending[self.pending.len() / 2].1.wait_until_done(host)?;
                 }
                 let (chunk, end) = (task.wait(host)?, range.end);
