@@ -128,6 +128,14 @@ def test_a_relative_name_keeps_its_meaning(make):
     assert list(dataset) == list(pickle.loads(pickle.dumps(dataset))) == [b"data"]
 
 
+def test_the_spellings_of_a_compression(tmp_path):
+    path = put(tmp_path / "data", DEFLATE["GZIP"](framed(RECORDS)))
+    for given in (None, "auto", tfrio.TFRecordOptions(), "gzip", b"GZIP", 2, tfrio.TFRecordOptions("GZIP")):
+        assert list(TFRecordDataset(path, given)) == RECORDS
+    with pytest.raises(InvalidArgumentError, match="compression_type must be"):
+        tfrio.TFRecordOptions("auto")
+
+
 def test_wrong_arguments(make):
     with pytest.raises(TypeError, match="filenames must be"):
         TFRecordDataset(3)

@@ -1,4 +1,4 @@
-"""Checks on arguments, made when a dataset is built."""
+"""Checks on arguments, made when a dataset or a writer is built."""
 
 from __future__ import annotations
 
@@ -13,6 +13,9 @@ AUTOTUNE = -1
 INFINITE_CARDINALITY = -1
 UNKNOWN_CARDINALITY = -2
 ENDLESS = 2**64 - 1
+
+# The numbers are TensorFlow 1's.
+_COMPRESSIONS = {0: "", 1: "ZLIB", 2: "GZIP", "": "", "NONE": "", "ZLIB": "ZLIB", "GZIP": "GZIP"}
 
 T = TypeVar("T")
 Function = Callable[..., Any]
@@ -32,7 +35,9 @@ def integer(name: str, value: Any, least: int | None = None) -> int:
 
 def tunable(name: str, value: Any) -> int | None:
     """A positive integer, `AUTOTUNE` or `None`."""
-    return None if value is None else AUTOTUNE if value == AUTOTUNE else integer(name, value, 1)
+    if value is None:
+        return None
+    return AUTOTUNE if value == AUTOTUNE else integer(name, value, 1)
 
 
 def choice(name: str, value: T, *choices: T) -> T:
@@ -53,6 +58,18 @@ def function(name: str, value: Function) -> Function:
     if not callable(value):
         raise TypeError(f"{name} must be a function, not {value!r}")
     return value
+
+
+def compression(value: Any, *, allow_auto: bool = False) -> str | None:
+    """`"GZIP"`, `"ZLIB"` or `""`, from options, a name in any case, or a number. `None` if the value leaves it open."""
+    while hasattr(value, "compression_type"):
+        value = value.compression_type
+    key = os.fsdecode(value).upper() if isinstance(value, str | bytes) else value
+    if key is None or (allow_auto and isinstance(key, str) and key == "AUTO"):
+        return None
+    if not isinstance(key, str | int) or key not in _COMPRESSIONS:
+        raise InvalidArgumentError(f'compression_type must be "GZIP", "ZLIB", "" or None, not {value!r}')
+    return _COMPRESSIONS[key]
 
 
 class Seed:

@@ -6,9 +6,9 @@ import operator
 from collections.abc import Container
 from typing import Any, NamedTuple
 
+from tfrio._arguments import compression
 from tfrio.errors import InvalidArgumentError
 
-_TYPES = {0: "", 1: "ZLIB", 2: "GZIP", "": "", "NONE": "", "ZLIB": "ZLIB", "GZIP": "GZIP"}
 _FULL_FLUSH = 3
 
 
@@ -57,12 +57,7 @@ class TFRecordOptions:
     @classmethod
     def get_compression_type_string(cls, options: Any) -> str:
         """`"GZIP"`, `"ZLIB"` or `""`, for options (TensorFlow's too), a name in any case, or TensorFlow's number."""
-        while hasattr(options, "compression_type"):
-            options = options.compression_type
-        key = options.upper() if isinstance(options, str) else 0 if options is None else options
-        if not isinstance(key, str | int) or key not in _TYPES:
-            raise InvalidArgumentError(f'compression_type must be "GZIP", "ZLIB" or None, not {options!r}')
-        return _TYPES[key]
+        return compression(options) or ""
 
 
 class Deflate(NamedTuple):
@@ -78,7 +73,7 @@ class Deflate(NamedTuple):
 
 def deflate_settings(options: object) -> Deflate | None:
     """What a writer's `options` ask for, or `None` for no compression."""
-    container = TFRecordOptions.get_compression_type_string(options)
+    container = compression(options)
     if not container:
         return None
 

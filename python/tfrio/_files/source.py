@@ -10,7 +10,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from tfrio import _native
-from tfrio._arguments import choice, integer
+from tfrio._arguments import choice, compression, integer
 from tfrio._files.base import File
 from tfrio._files.names import entries, expand, locator, resolve
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
@@ -29,18 +29,9 @@ def default_threads() -> int:
     return max(1, _native.usable_cores() // (worker.num_workers if worker else 1))
 
 
-def _compression(name: Any) -> str | None:
-    """`None` leaves it to the content."""
-    name = getattr(name, "compression_type", name)
-    if isinstance(name, bytes | int):
-        name = name.decode() if isinstance(name, bytes) else {0: "", 1: "ZLIB", 2: "GZIP"}.get(name, name)
-    known = {"AUTO": None, "": "", "NONE": "", "GZIP": "GZIP", "ZLIB": "ZLIB"}
-    if name is not None and str(name).upper() not in known:
-        raise InvalidArgumentError(f'compression_type must be None, "", "GZIP" or "ZLIB", not {name!r}')
-    return None if name is None else known[name.upper()]
-
-
 class Source:
+    """The files that `filenames` stands for. The arguments are those of `TFRecordDataset`."""
+
     def __init__(
         self,
         filenames: Any,
@@ -54,7 +45,7 @@ class Source:
         max_record_bytes: int = MAX_RECORD_BYTES,
     ) -> None:
         self.options = {
-            "compression": _compression(compression_type),
+            "compression": compression(compression_type, allow_auto=True),
             "verify": bool(verify),
             "skip": choice("on_error", on_error, "raise", "skip") == "skip",
             "max_record_bytes": integer("max_record_bytes", max_record_bytes, 0),
@@ -119,7 +110,7 @@ class Source:
 def build_index(filenames: Any, index_dir: Any = None, **options: Any) -> list[str]:
     """Writes `NAME.idx`, in DALI's format, beside each file or under `index_dir`, and gives their names.
 
-    `options` are those of `TFRecordDataset`.
+    `options` are the keywords of `TFRecordDataset`.
     """
     source = Source(filenames, index_dir=index_dir, **options)
     names = [os.path.basename(name) for name in dict.fromkeys(file.name for file in source.files)]
