@@ -255,6 +255,30 @@ def test_a_function_that_uses_its_own_iterator_gets_an_error():
         next(iterator)
 
 
+def test_a_function_that_imports_threading_does_not_become_the_main_thread(tmp_path):
+    code = """
+        list(tfrio.Dataset.range(9).map(lambda _: __import__("threading")).prefetch())
+        import threading
+        assert threading.main_thread() is threading.current_thread()
+    """
+    run(code, tmp_path, check=True)
+
+
+# Imports
+
+
+def test_reading_loads_only_what_it_uses(folder):
+    code = """
+        import sys
+        next(iter(tfrio.TFRecordDataset("plain").parse({"id": tfrio.VarLenFeature(tfrio.int64)}).padded_batch(9)))
+        unused = {"tfrio._inference", "tfrio._options", "tfrio._record_source", "tfrio._serialize", "tfrio._writer"}
+        assert not unused & sys.modules.keys()
+        assert set(tfrio.__all__) <= set(dir(tfrio))
+        from tfrio import *
+    """
+    run(code, folder, check=True)
+
+
 # Arrays
 
 VARYING = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfrio import errors
 from tfrio._arguments import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
@@ -27,10 +27,8 @@ from tfrio._dtypes import (
     uint64,
 )
 from tfrio._files.source import build_index
-from tfrio._inference import infer_features
 from tfrio._iterator import Iterator, Skipped
 from tfrio._native import __version__
-from tfrio._options import TFRecordOptions
 from tfrio._parse.decoders import (
     ImageFeature,
     RawFeature,
@@ -56,10 +54,14 @@ from tfrio._parse.functions import (
     parse_single_sequence_example,
 )
 from tfrio._record_dataset import TFRecordDataset
-from tfrio._record_source import RecordSource
-from tfrio._serialize import serialize_example, serialize_tensor
-from tfrio._sharded_writer import ShardedWriter, shard_name
-from tfrio._writer import TFRecordWriter
+
+if TYPE_CHECKING:
+    from tfrio._inference import infer_features
+    from tfrio._options import TFRecordOptions
+    from tfrio._record_source import RecordSource
+    from tfrio._serialize import serialize_example, serialize_tensor
+    from tfrio._sharded_writer import ShardedWriter, shard_name
+    from tfrio._writer import TFRecordWriter
 
 __all__ = [
     "AUTOTUNE",
@@ -121,7 +123,7 @@ __all__ = [
 # TensorFlow's name for it. It is left out of `__all__`, where it would hide the built-in.
 bool = bool_
 
-# Loaded on first use, since importing protobuf is slow.
+# The protobuf classes. They are left out of `__all__`, since importing protobuf is slow.
 _MESSAGES = (
     "BytesList",
     "Example",
@@ -134,17 +136,28 @@ _MESSAGES = (
     "SequenceExample",
 )
 
+# The module of each name that is loaded on first use, so that reading starts sooner.
+_LAZY = {
+    "RecordSource": "_record_source",
+    "ShardedWriter": "_sharded_writer",
+    "TFRecordOptions": "_options",
+    "TFRecordWriter": "_writer",
+    "infer_features": "_inference",
+    "serialize_example": "_serialize",
+    "serialize_tensor": "_serialize",
+    "shard_name": "_sharded_writer",
+    **dict.fromkeys(_MESSAGES, "_protos"),
+}
+
 
 def __getattr__(name: str) -> Any:
     if name in ("ray", "torch"):
         return importlib.import_module(f"tfrio.{name}")
-    if name not in _MESSAGES:
+    if name not in _LAZY:
         raise AttributeError(f"module 'tfrio' has no attribute {name!r}")
-    from tfrio import _protos
-
-    globals()[name] = getattr(_protos, name)
+    globals()[name] = getattr(importlib.import_module(f"tfrio.{_LAZY[name]}"), name)
     return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_MESSAGES})
+    return sorted({*globals(), *_LAZY})

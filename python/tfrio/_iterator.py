@@ -86,6 +86,9 @@ class Iterator(_native.Iterator):
     def _begin(self, op: Op, epoch: int, seeds: dict[Seed, int], position: str | None) -> None:
         keep: list[Any] = []
         flow, threads = lower(op, seeds, keep)
+        if flow.calls_python:
+            # Whichever thread imports it first counts as the main one, and that must not be one of the core's.
+            import threading  # noqa: F401
         self._start(flow.plan, epoch, threads, position)
         self.epoch, self._seeds, self._keep = epoch, seeds, keep
         # Ranks must agree on the epoch, so one that only peeks at a batch must not move it.

@@ -19,7 +19,7 @@ RETRY_WAITS = (0.1, 0.4, 1.6, 4.0)
 
 
 def is_url(name: str) -> bool:
-    return re.match(r"(\w[\w+.-]*::)*[A-Za-z][\w+.-]*://", name) is not None
+    return "://" in name and re.match(r"(\w[\w+.-]*::)*[A-Za-z][\w+.-]*://", name) is not None
 
 
 def connect(url: str, storage_options: Mapping[str, Any] | None) -> Any:

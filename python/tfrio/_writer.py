@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from types import TracebackType
 from typing import IO, Any, NoReturn, Self, TypeAlias
 
-from tfrio import _native
+from tfrio import _native, _values  # noqa: F401 (the native writer calls `_values`, and should not have to load it)
 from tfrio._options import Deflate, TFRecordOptions, deflate_settings
 from tfrio._sinks import StreamSink, is_stream, remote_opener
 from tfrio._urls import is_url

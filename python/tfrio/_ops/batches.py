@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -186,6 +185,8 @@ class Bucket(Grouping):
         return flow.then(plan, self.describe(), schema=schema, batching=self.how, whole_batches=self.drop_remainder)
 
     def _in_python(self, flow: Flow, demand: Demand) -> Flow:
+        import bisect
+
         axis = self._axis()
 
         def classify(element: Any) -> tuple[int, int]:

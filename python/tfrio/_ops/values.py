@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
@@ -36,6 +35,8 @@ class Parse(Op):
         return replace(flow, schema=schema, batching=flow.batching and Batching(), skip=flow.skip or demand.skip)
 
     def describe(self) -> str:
+        import zlib
+
         seeds = {name: seed.value for name, seed in self.schema.seeds.items() if seed.given}
         columns = sorted(
             repr((name, column.key, column.source, seeds.get(name))) for name, column in self.schema.columns.items()

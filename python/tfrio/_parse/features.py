@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -50,25 +50,13 @@ class Spec:
         return hash(repr(self))
 
 
-@runtime_checkable
-class SupportsArray(Protocol):
-    """An array of numpy's or of a framework's."""
-
-    def __array__(self) -> Any: ...
-
-
-@runtime_checkable
-class _TensorShape(Protocol):
-    def as_list(self) -> list[int | None]: ...
-
-
 def as_shape(shape: Any) -> list[Any]:
     """A list of sizes, from a sequence, one size or a `TensorShape`. Unknown sizes are `None`."""
     if isinstance(shape, list | tuple):
         return [_size(size) for size in shape]
-    if isinstance(shape, _TensorShape):
+    if hasattr(shape, "as_list"):
         shape = shape.as_list()
-    elif isinstance(shape, SupportsArray):
+    elif hasattr(shape, "__array__"):
         shape = np.asarray(shape).tolist()
     several = isinstance(shape, Sequence) and not isinstance(shape, str | bytes)
     return [_size(size) for size in (shape if several else [shape])]

@@ -11,7 +11,6 @@ import numpy as np
 from tfrio import _native
 from tfrio._batching import Batching
 from tfrio._parse.decoders import MAX_BATCH_BYTES
-from tfrio._parse.features import SupportsArray
 from tfrio._parse.schema import MAX_NESTING, Schema
 from tfrio.errors import InvalidArgumentError
 
@@ -25,7 +24,7 @@ def as_records(serialized: Any) -> tuple[list[bytes], bool]:
     """The records in `serialized`, and whether it is a single one."""
     if isinstance(serialized, bytes):
         return [bytes(serialized)], True
-    if not isinstance(serialized, list) and isinstance(serialized, SupportsArray):
+    if hasattr(serialized, "__array__"):
         serialized = np.asarray(serialized, object).tolist()
     single = isinstance(serialized, _RECORD) or not isinstance(serialized, Iterable)
     records: list[Any] = [serialized] if single else list(serialized)

@@ -12,17 +12,7 @@ from tfrio.compat._core.names import Lazy, export
 from tfrio.compat._core.tensor import as_bytes
 from tfrio.compat._support.gfile import as_path
 
-for _name in [
-    "BytesList",
-    "Example",
-    "Feature",
-    "FeatureList",
-    "FeatureLists",
-    "Features",
-    "FloatList",
-    "Int64List",
-    "SequenceExample",
-]:
+for _name in tfrio._MESSAGES:
     export(f"train.{_name}")(Lazy(functools.partial(getattr, tfrio, _name)))
 
 for _name in tfrio.errors.__all__:
