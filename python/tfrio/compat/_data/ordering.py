@@ -12,13 +12,19 @@ from tfrio.compat._core.graph import placeholder
 from tfrio.compat._core.tensor import SymbolicTensor
 from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, Passes, method
 from tfrio.compat._data.flow import Flow, Scope
-from tfrio.compat._data.sources import seed_for
 from tfrio.errors import InvalidArgumentError
 
 
 def require_positive(value: Any, what: str) -> None:
     if not isinstance(value, SymbolicTensor) and value < 1:
         raise InvalidArgumentError(f"{what} must be greater than zero, but is {value}")
+
+
+def seed_for(seed: Any, scope: Scope, stream: context.Stream | None) -> int | None:
+    """The seed of a native stage. `stream` was made with the stage, if it has no seed of its own."""
+    if seed is not None:
+        return context.Stream(scope.python(seed)).as_seed()
+    return None if stream is None else stream.as_seed()
 
 
 @method

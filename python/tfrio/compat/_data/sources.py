@@ -1,4 +1,4 @@
-"""Where datasets start: files, tensors, generators and other datasets."""
+"""Where datasets start: files, tensors and generators."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ from tfrio.compat._core.names import export
 from tfrio.compat._core.program import read_only
 from tfrio.compat._core.specs import TensorSpec
 from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert
-from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, Passes, as_element, method, static_method
+from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, as_element, static_method
 from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._data.steps import flat
-from tfrio.compat._ops import codecs, control, debugging, elementwise, shaping, sparse
+from tfrio.compat._ops import debugging, elementwise, files, python_calls, shaping, sparse
 from tfrio.compat._support import gfile
 
 STRING_SPEC = TensorSpec((), dtypes.string)
@@ -148,7 +148,7 @@ def from_generator(
         return specs.as_value(value)
 
     def elements(scope: Scope) -> Iterator[Any]:
-        with control.python_errors():
+        with python_calls.python_errors():
             for item in generator(*(argument.numpy() for argument in scope.constants(arguments))):
                 yield [conform(*pair) for pair in zip(nest.flatten(spec), nest.flatten_up_to(spec, item), strict=True)]
 
@@ -165,10 +165,10 @@ def specs_from(output_types: Any, output_shapes: Any) -> Any:
 @static_method
 def list_files(file_pattern: Any, shuffle: bool | None = None, seed: Any = None, name: Any = None) -> Dataset:
     patterns = _as_names(file_pattern)
-    files = codecs.matching_files(patterns)
-    count = shaping.size(files, dtypes.int64)
+    matches = files.matching_files(patterns)
+    count = shaping.size(matches, dtypes.int64)
     shown = patterns.numpy() if isinstance(patterns, EagerTensor) else patterns
-    names = from_tensor_slices(debugging.require(count > 0, f"No files matched pattern: {shown!r}", files))
+    names = from_tensor_slices(debugging.require(count > 0, f"No files matched pattern: {shown!r}", matches))
     return names if shuffle is False else names.shuffle(UNKNOWN, seed)
 
 
@@ -201,11 +201,11 @@ class TFRecordDataset(Dataset):
 
         def plan(scope: Scope) -> Flow:
             if isinstance(names, Dataset):
-                files = names.plan(scope).flattened()
-            elif not (files := [os.fsdecode(name) for name in scope.python(names)]):
+                paths = names.plan(scope).flattened()
+            elif not (paths := [os.fsdecode(name) for name in scope.python(names)]):
                 return generated(STRING_SPEC, lambda: iter(()))
             compression = os.fsdecode(scope.python(compression_type) or "") or None
-            native = tfrio.TFRecordDataset(files, compression, num_parallel_reads=scope.python(num_parallel_reads))
+            native = tfrio.TFRecordDataset(paths, compression, num_parallel_reads=scope.python(num_parallel_reads))
             return Flow.of(native, STRING_SPEC)
 
         parents = [names] if isinstance(names, Dataset) else []
@@ -269,99 +269,3 @@ class FixedLengthRecordDataset(_ReadInPython):
             return (content[at : at + record_bytes] for at in range(start, stop, record_bytes))
 
         super().__init__(filenames, compression_type, num_parallel_reads, cut)
-
-
-@static_method
-def zip_(*args: Any, datasets: Any = None, name: Any = None) -> Dataset:
-    structure = datasets if datasets is not None else args[0] if len(args) == 1 else args
-    parents = nest.flatten(structure)
-    if isinstance(structure, list) or not all(isinstance(parent, Dataset) for parent in parents):
-        raise TypeError("The input to Dataset.zip must be a tuple or dict of datasets")
-
-    def plan(scope: Scope) -> Flow:
-        flows = [parent.plan(scope).settled() for parent in parents]
-        native = tfrio.Dataset.zip(tuple(flow.native for flow in flows))
-        return Flow(
-            native, tuple(flow.inputs for flow in flows), nest.pack_sequence_as(structure, [f.element for f in flows])
-        )
-
-    def count(scope: Scope) -> int:
-        counts = [parent.count_elements(scope) for parent in parents]
-        return UNKNOWN if UNKNOWN in counts else min((n for n in counts if n != INFINITE), default=INFINITE)
-
-    return Dataset(
-        nest.pack_sequence_as(structure, [parent.element_spec for parent in parents]), plan, parents, count=count
-    )
-
-
-def _combined(parents: list[Dataset], combine: Callable[[list[Any], Scope], Any], **details: Any) -> Dataset:
-    """A dataset that draws its elements from several of one type."""
-    try:
-        spec = specs.relaxed(*(parent.element_spec for parent in parents))
-    except ValueError as error:
-        raise TypeError(f"The datasets must have elements of one type: {error}") from None
-
-    def plan(scope: Scope) -> Flow:
-        return Flow.of(combine([parent.plan(scope).flattened() for parent in parents], scope), spec)
-
-    return Dataset(spec, plan, parents, **details)
-
-
-@method
-def concatenate(self: Dataset, dataset: Dataset, name: Any = None) -> Dataset:
-    def count(scope: Scope) -> int:
-        counts = self.count_elements(scope), dataset.count_elements(scope)
-        return INFINITE if INFINITE in counts else UNKNOWN if UNKNOWN in counts else sum(counts)
-
-    return _combined([self, dataset], lambda natives, _: natives[0].concatenate(natives[1]), count=count)
-
-
-def seed_for(seed: Any, scope: Scope, stream: context.Stream | None) -> int | None:
-    """The seed of a native stage. `stream` was made with the stage, if it has no seed of its own."""
-    if seed is not None:
-        return context.Stream(scope.python(seed)).as_seed()
-    return None if stream is None else stream.as_seed()
-
-
-@export("data.experimental.sample_from_datasets", v1="contrib.data.sample_from_datasets")
-@static_method
-def sample_from_datasets(
-    datasets: Any,
-    weights: Any = None,
-    seed: Any = None,
-    stop_on_empty_dataset: bool = False,
-    rerandomize_each_iteration: bool | None = None,
-) -> Dataset:
-    if isinstance(weights, Dataset):
-        raise tfrio.errors.UnimplementedError("tfrio.compat does not support a dataset of `weights`")
-    shares = None if weights is None else convert(weights)
-    stream = None if context.process.seed is None else context.Stream()
-
-    def combine(natives: list[Any], scope: Scope) -> Any:
-        native_seed = seed_for(seed, scope, stream)
-        return tfrio.Dataset.sample_from_datasets(
-            natives, scope.python(shares), native_seed, stop_on_empty_dataset, rerandomize_each_iteration
-        )
-
-    return _combined(list(datasets), combine, arguments=(shares, seed), passes=Passes(seed is not None or bool(stream)))
-
-
-@export("data.experimental.choose_from_datasets", v1="contrib.data.choose_from_datasets")
-@static_method
-def choose_from_datasets(datasets: Any, choice_dataset: Dataset, stop_on_empty_dataset: bool = True) -> Dataset:
-    def combine(natives: list[Any], scope: Scope) -> Any:
-        choices = choice_dataset.plan(scope).flattened()
-
-        def chosen() -> Iterator[Any]:
-            iterators, exhausted = [iter(native) for native in natives], set()
-            for choice in choices:
-                try:
-                    yield next(iterators[choice])
-                except StopIteration:
-                    exhausted.add(choice)
-                    if stop_on_empty_dataset or len(exhausted) == len(iterators):
-                        return
-
-        return tfrio.Dataset.from_generator(chosen)
-
-    return _combined(list(datasets), combine, arguments=choice_dataset.needs)

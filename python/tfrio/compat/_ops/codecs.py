@@ -1,4 +1,4 @@
-"""Turning bytes into arrays and back: raw buffers, serialised tensors, images, sound and files."""
+"""Turning bytes into arrays and back: raw buffers, serialised tensors, images and sound."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, checked, convert, integers, static
 from tfrio.compat._ops import image_colour, image_geometry, random, shaping
-from tfrio.compat._support import gfile
 
 
 def scalar_string(value: Any, what: str) -> Tensor:
@@ -281,36 +280,3 @@ def decode_wav(contents: Any, desired_channels: int = -1, desired_samples: int =
     dims = tuple(size if size > 0 else None for size in (desired_samples, desired_channels))
     inputs, types = [scalar_string(contents, "decode_wav")], [(dtypes.float32, dims), (dtypes.int32, ())]
     return DecodeWav(*_decode_wav.multiple(inputs, types, channels=desired_channels, samples=desired_samples))
-
-
-@op(stateful=True, costly=True)
-def _read_file(filename: Array) -> Any:
-    with gfile.GFile(filename.item(), "rb") as file:
-        return file.read()
-
-
-@export("io.read_file", v1="read_file")
-def read_file(filename: Any, name: Any = None) -> Tensor:
-    return _read_file.like(scalar_string(filename, "read_file"))
-
-
-@op(stateful=True, effect=True)
-def _write_file(filename: Array, contents: Array) -> None:
-    gfile.makedirs(filename.item().rpartition(b"/")[0] or b".")
-    with gfile.GFile(filename.item(), "wb") as file:
-        file.write(contents.item())
-
-
-@export("io.write_file", v1="write_file")
-def write_file(filename: Any, contents: Any, name: Any = None) -> Tensor | None:
-    return _write_file.perform([scalar_string(filename, "write_file"), scalar_string(contents, "write_file")])
-
-
-@op(stateful=True)
-def _matching_files(patterns: Array) -> Any:
-    return np.array(sorted(name.encode() for name in gfile.glob(patterns.ravel().tolist())), object)
-
-
-@export("io.matching_files io.match_filenames_once", v1="matching_files")
-def matching_files(pattern: Any, name: Any = None) -> Tensor:
-    return _matching_files([checked(pattern, STRING, "matching_files")], dtypes.string, (None,))

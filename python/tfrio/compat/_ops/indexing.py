@@ -26,7 +26,7 @@ from tfrio.compat._core.tensor import (
     static,
     with_known,
 )
-from tfrio.compat._ops import creation, elementwise, shaping
+from tfrio.compat._ops import creation, elementwise
 from tfrio.errors import InvalidArgumentError
 
 #: Marks, in the key of a slice, a number that arrives as an input.
@@ -328,13 +328,3 @@ def scatter_nd(indices: Any, updates: Any, shape: Any, name: Any = None) -> Tens
 @export("dynamic_partition")
 def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: Any = None) -> list[Tensor]:
     return [boolean_mask(data, convert(partitions) == number) for number in range(num_partitions)]
-
-
-@export("linalg.band_part", v1="matrix_band_part")
-def band_part(input: Any, num_lower: Any, num_upper: Any, name: Any = None) -> Any:
-    x = convert(input)
-    below = creation.range_(shaping.shape(x)[-2])[:, None] - creation.range_(shaping.shape(x)[-1])
-    lower, upper = (elementwise.cast(limit, dtypes.int32) for limit in (num_lower, num_upper))
-    return elementwise.select(
-        ((lower < 0) | (below <= lower)) & ((upper < 0) | (-below <= upper)), x, dtypes.zero(x.dtype)
-    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tfrio.compat._core.names import api, export
-from tfrio.compat._ops import creation, elementwise, indexing, reductions, shaping
+from tfrio.compat._ops import creation, elementwise, indexing, linalg, shaping
 
 for _name in [
     "abs",
@@ -43,7 +43,7 @@ for _name in ("sum", "mean", "max", "min", "prod", "any", "all", "std"):
     export(f"keras.backend.{_name}")(api(f"math.reduce_{_name}"))
 
 export("keras.backend.log")(elementwise.log)
-export("keras.backend.dot")(reductions.matmul)
+export("keras.backend.dot")(linalg.matmul)
 export("keras.backend.gather")(indexing.gather)
 export("keras.backend.epsilon")(lambda: 1e-7)
 export("keras.backend.floatx")(lambda: "float32")

@@ -1,0 +1,103 @@
+"""Datasets that draw on several others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import tfrio
+from tfrio.compat._core import context, nest, specs
+from tfrio.compat._core.names import export
+from tfrio.compat._core.tensor import convert
+from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, Passes, method, static_method
+from tfrio.compat._data.flow import Flow, Scope
+from tfrio.compat._data.ordering import seed_for
+
+
+@static_method
+def zip_(*args: Any, datasets: Any = None, name: Any = None) -> Dataset:
+    structure = datasets if datasets is not None else args[0] if len(args) == 1 else args
+    parents = nest.flatten(structure)
+    if isinstance(structure, list) or not all(isinstance(parent, Dataset) for parent in parents):
+        raise TypeError("The input to Dataset.zip must be a tuple or dict of datasets")
+
+    def plan(scope: Scope) -> Flow:
+        flows = [parent.plan(scope).settled() for parent in parents]
+        native = tfrio.Dataset.zip(tuple(flow.native for flow in flows))
+        return Flow(
+            native, tuple(flow.inputs for flow in flows), nest.pack_sequence_as(structure, [f.element for f in flows])
+        )
+
+    def count(scope: Scope) -> int:
+        counts = [parent.count_elements(scope) for parent in parents]
+        return UNKNOWN if UNKNOWN in counts else min((n for n in counts if n != INFINITE), default=INFINITE)
+
+    return Dataset(
+        nest.pack_sequence_as(structure, [parent.element_spec for parent in parents]), plan, parents, count=count
+    )
+
+
+def _combined(parents: list[Dataset], combine: Callable[[list[Any], Scope], Any], **details: Any) -> Dataset:
+    """A dataset that draws its elements from several of one type."""
+    try:
+        spec = specs.relaxed(*(parent.element_spec for parent in parents))
+    except ValueError as error:
+        raise TypeError(f"The datasets must have elements of one type: {error}") from None
+
+    def plan(scope: Scope) -> Flow:
+        return Flow.of(combine([parent.plan(scope).flattened() for parent in parents], scope), spec)
+
+    return Dataset(spec, plan, parents, **details)
+
+
+@method
+def concatenate(self: Dataset, dataset: Dataset, name: Any = None) -> Dataset:
+    def count(scope: Scope) -> int:
+        counts = self.count_elements(scope), dataset.count_elements(scope)
+        return INFINITE if INFINITE in counts else UNKNOWN if UNKNOWN in counts else sum(counts)
+
+    return _combined([self, dataset], lambda natives, _: natives[0].concatenate(natives[1]), count=count)
+
+
+@export("data.experimental.sample_from_datasets", v1="contrib.data.sample_from_datasets")
+@static_method
+def sample_from_datasets(
+    datasets: Any,
+    weights: Any = None,
+    seed: Any = None,
+    stop_on_empty_dataset: bool = False,
+    rerandomize_each_iteration: bool | None = None,
+) -> Dataset:
+    if isinstance(weights, Dataset):
+        raise tfrio.errors.UnimplementedError("tfrio.compat does not support a dataset of `weights`")
+    shares = None if weights is None else convert(weights)
+    stream = None if context.process.seed is None else context.Stream()
+
+    def combine(natives: list[Any], scope: Scope) -> Any:
+        native_seed = seed_for(seed, scope, stream)
+        return tfrio.Dataset.sample_from_datasets(
+            natives, scope.python(shares), native_seed, stop_on_empty_dataset, rerandomize_each_iteration
+        )
+
+    return _combined(list(datasets), combine, arguments=(shares, seed), passes=Passes(seed is not None or bool(stream)))
+
+
+@export("data.experimental.choose_from_datasets", v1="contrib.data.choose_from_datasets")
+@static_method
+def choose_from_datasets(datasets: Any, choice_dataset: Dataset, stop_on_empty_dataset: bool = True) -> Dataset:
+    def combine(natives: list[Any], scope: Scope) -> Any:
+        choices = choice_dataset.plan(scope).flattened()
+
+        def chosen() -> Iterator[Any]:
+            iterators, exhausted = [iter(native) for native in natives], set()
+            for choice in choices:
+                try:
+                    yield next(iterators[choice])
+                except StopIteration:
+                    exhausted.add(choice)
+                    if stop_on_empty_dataset or len(exhausted) == len(iterators):
+                        return
+
+        return tfrio.Dataset.from_generator(chosen)
+
+    return _combined(list(datasets), combine, arguments=choice_dataset.needs)

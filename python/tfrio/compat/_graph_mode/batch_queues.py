@@ -1,0 +1,188 @@
+"""`tf.train.batch` and its kin, which turn the graph that feeds them into a dataset's `map`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import tfrio
+from tfrio.compat._core import dtypes, nest, shapes, specs
+from tfrio.compat._core.composite import SparseTensor
+from tfrio.compat._core.graph import PLACEHOLDER, Node, nodes_behind
+from tfrio.compat._core.names import export
+from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert
+from tfrio.compat._core.tracing import Function
+from tfrio.compat._data import combining, grouping, mapping, sources
+from tfrio.compat._data.dataset import Dataset
+from tfrio.compat._graph_mode import iterators
+from tfrio.compat._graph_mode.queues import READ_UP_TO, Queue, Reading
+from tfrio.compat._graph_mode.session import require_graph_mode
+from tfrio.compat._ops import sparse
+from tfrio.errors import UnimplementedError
+
+
+def _source_of(node: Node, used: set[Tensor]) -> tuple[Dataset, list[Tensor]]:
+    """The dataset that a dequeuing node takes from, and the node's outputs that its elements stand for."""
+    iterator, outputs = node.attrs["iterator"], list[Tensor](node.outputs)
+    dataset = iterator.dataset
+    if dataset is None:
+        raise UnimplementedError("A queue cannot read from an iterator that needs initialising: use Dataset.batch")
+    if isinstance(iterator, Reading) and outputs[0] not in used:
+        dataset, outputs = iterator.values, outputs[1:]
+    return dataset.batch(node.inputs[0]) if node.op is READ_UP_TO else dataset, outputs
+
+
+def _enqueued(tensors: tuple[Any, ...]) -> tuple[Dataset, frozenset[Any]]:
+    """The dataset of the values that `tensors` would take if they were run again and again, and its sources."""
+    wanted = specs.components(tensors)
+    nodes = nodes_behind(wanted)
+    used = {*wanted, *(tensor for node in nodes for tensor in node.inputs)}
+    takers = [node for node in nodes if node.op in (iterators.GET_NEXT, READ_UP_TO)]
+    origins = frozenset(node.attrs["iterator"] for node in takers)
+    if len(origins) < len(takers):
+        raise UnimplementedError("One element of a queue cannot be made of several reads from the same queue")
+    pairs = [_source_of(node, used) for node in takers] or [
+        (sources.counter(), [specs.TensorSpec((), dtypes.int64).placeholder()])
+    ]
+    datasets, parameters = zip(*pairs, strict=True)
+    function = Function([t for group in parameters for t in group], tensors, (), lambda t: t.node.op is PLACEHOLDER)
+    source = datasets[0] if len(datasets) == 1 else combining.zip_(datasets)
+    return mapping.mapped(source, function, tfrio.AUTOTUNE), origins
+
+
+def _batches(
+    tensors_list: Any,
+    batch_size: Any,
+    enqueue_many: bool,
+    dims: Any,
+    dynamic_pad: bool,
+    allow_smaller_final_batch: bool,
+    reorder: Callable[[Dataset], Dataset] = lambda dataset: dataset,
+    keep_input: Any = None,
+) -> Any:
+    require_graph_mode("A batching queue")
+    first = tensors_list[0]
+    if not len(first):
+        raise ValueError("Expected at least one tensor in batch().")
+    streams: dict[Any, Dataset] = {}
+    for tensors in tensors_list:
+        values = [specs.as_value(value) for value in nest.children(tensors)]
+        for value, shape in zip(values, dims or (), strict=False):
+            value.set_shape(shapes.join((None,) * enqueue_many, shapes.as_dims(shape)))
+        # A serialised sparse tensor travels as itself, beside its shape, and is serialised only if that is fetched.
+        parts = [_unserialized(value) for value in values]
+        dataset, origins = _enqueued((*parts, *([] if keep_input is None else [convert(keep_input)])))
+        # Threads that share their sources race for elements, so the first may as well win every time.
+        streams.setdefault(origins, dataset)
+    dataset, *others = streams.values()
+    dataset = combining.sample_from_datasets([dataset, *others]) if others else dataset
+    if keep_input is not None and (not enqueue_many or convert(keep_input).dims == ()):
+        dataset, keep_input = _kept(dataset), None
+    dataset = dataset.unbatch() if enqueue_many else dataset
+    dataset = reorder(dataset if keep_input is None else _kept(dataset))
+    leaves = specs.leaves(dataset.element_spec)
+    for spec in leaves:
+        if isinstance(spec, specs.TensorSpec) and (
+            spec.dims is None if dynamic_pad else not shapes.is_static(spec.dims)
+        ):
+            raise ValueError(
+                f"All {'ranks' if dynamic_pad else 'shapes'} must be fully defined: {[s.shape for s in leaves]}"
+            )
+    paddings = [
+        (s.dims, convert(dtypes.zero(s.dtype))) if dynamic_pad and isinstance(s, specs.TensorSpec) else None
+        for s in leaves
+    ]
+    batches = Queue(
+        grouping.batched(dataset, batch_size, not allow_smaller_final_batch, paddings).prefetch(2)
+    ).dequeue()
+    results = [sparse.serialize_rows(*batch) if isinstance(batch, tuple) else batch for batch in batches]
+    if isinstance(first, Mapping):
+        return nest.rebuild(first, results)
+    return results[0] if len(results) == 1 else results
+
+
+def _kept(dataset: Dataset) -> Any:
+    return dataset.filter(lambda *values: values[-1]).map(lambda *values: values[:-1])
+
+
+def _unserialized(value: Any) -> Any:
+    if isinstance(value, SymbolicTensor) and value.node.op is sparse.SERIALIZE:
+        original = SparseTensor(*value.node.inputs)
+        return original, original.dense_shape
+    return value
+
+
+@export(v1="train.batch_join")
+def batch_join(
+    tensors_list: Any,
+    batch_size: Any,
+    capacity: int = 32,
+    enqueue_many: bool = False,
+    shapes: Any = None,
+    dynamic_pad: bool = False,
+    allow_smaller_final_batch: bool = False,
+    shared_name: Any = None,
+    name: Any = None,
+) -> Any:
+    return _batches(tensors_list, batch_size, enqueue_many, shapes, dynamic_pad, allow_smaller_final_batch)
+
+
+@export(v1="train.batch")
+def batch(tensors: Any, batch_size: Any, num_threads: int = 1, *args: Any, **kwargs: Any) -> Any:
+    """Takes the arguments of `batch_join` from `capacity` on."""
+    return batch_join([tensors], batch_size, *args, **kwargs)
+
+
+@export(v1="train.maybe_batch")
+def maybe_batch(
+    tensors: Any,
+    keep_input: Any,
+    batch_size: Any,
+    num_threads: int = 1,
+    capacity: int = 32,
+    enqueue_many: bool = False,
+    shapes: Any = None,
+    dynamic_pad: bool = False,
+    allow_smaller_final_batch: bool = False,
+    shared_name: Any = None,
+    name: Any = None,
+) -> Any:
+    return _batches(
+        [tensors], batch_size, enqueue_many, shapes, dynamic_pad, allow_smaller_final_batch, keep_input=keep_input
+    )
+
+
+@export(v1="train.shuffle_batch_join")
+def shuffle_batch_join(
+    tensors_list: Any,
+    batch_size: Any,
+    capacity: int,
+    min_after_dequeue: int,
+    seed: Any = None,
+    enqueue_many: bool = False,
+    shapes: Any = None,
+    allow_smaller_final_batch: bool = False,
+    shared_name: Any = None,
+    name: Any = None,
+) -> Any:
+    if capacity <= min_after_dequeue:
+        raise ValueError(f"capacity {capacity} must be bigger than min_after_dequeue {min_after_dequeue}.")
+
+    def shuffled(dataset: Dataset) -> Any:
+        return dataset.shuffle(capacity, seed)  # The queue is full whenever its readers keep up.
+
+    return _batches(tensors_list, batch_size, enqueue_many, shapes, False, allow_smaller_final_batch, shuffled)
+
+
+@export(v1="train.shuffle_batch")
+def shuffle_batch(
+    tensors: Any,
+    batch_size: Any,
+    capacity: int,
+    min_after_dequeue: int,
+    num_threads: int = 1,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    """Takes the arguments of `shuffle_batch_join` from `seed` on."""
+    return shuffle_batch_join([tensors], batch_size, capacity, min_after_dequeue, *args, **kwargs)
