@@ -11,7 +11,7 @@ from written import features, records, run
 
 import tfrio
 from tfrio import errors
-from tfrio._arrow import as_columns
+from tfrio._from_arrow import as_columns
 
 ROWS = [row(number) for number in range(10)]
 
@@ -186,7 +186,18 @@ def test_columns_for_the_writer(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("column", [[[1, None]], [{"a": 1}], [datetime.date(2020, 1, 1)]])
+@pytest.mark.parametrize(
+    "column",
+    [[[1, None]], [{"a": 1}], [datetime.date(2020, 1, 1)], pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int64()))],
+)
 def test_columns_that_a_record_cannot_hold(column):
     with pytest.raises(errors.InvalidArgumentError, match=r"feature 'odd'.*cannot hold"):
         as_columns(pa.record_batch({"odd": column}))
+
+
+def test_lists_that_are_all_empty_fit_any_spec(tmp_path):
+    with tfrio.TFRecordWriter(tmp_path / "a") as writer:
+        for words in ([[], None], [[1, 2]]):
+            writer.write_batch(as_columns(pa.record_batch({"words": words})))
+    dataset = tfrio.TFRecordDataset(tmp_path / "a").parse({"words": SPEC["words"]})
+    assert table(dataset)["words"].to_pylist() == [[], [], [1, 2]]

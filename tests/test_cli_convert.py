@@ -199,7 +199,16 @@ def test_parquet_from_elsewhere():
     assert read("out") == examples(first, {"kind": "b", "pair": [3, 4]})
 
 
-@pytest.mark.parametrize("column", [[decimal.Decimal(1)], [[1, None]], [[[1], None]], pa.array([2**63], pa.uint64())])
+@pytest.mark.parametrize(
+    "column",
+    [
+        [decimal.Decimal(1)],
+        [[1, None]],
+        [[[1], None]],
+        pa.array([2**63], pa.uint64()),
+        pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int64())),
+    ],
+)
 def test_parquet_that_does_not_fit_names_its_column(column):
     pq.write_table(pa.table({"odd": column}), "rows.parquet")
     assert "'odd'" in refused(1, "convert", "rows.parquet", "out")

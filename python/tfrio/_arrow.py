@@ -1,4 +1,4 @@
-"""Datasets as Arrow record batches, and Arrow's columns as the writers take them."""
+"""Datasets as Arrow record batches."""
 
 from __future__ import annotations
 
@@ -28,7 +28,6 @@ from tfrio.errors import InvalidArgumentError, OpError, SkippedDataWarning
 
 with needs_extra("arrow", "Arrow"):
     import pyarrow as pa
-    import pyarrow.compute as pc
 
 _BATCH_BYTES = 8 << 20
 _MOST_ROWS = 65_536
@@ -200,36 +199,3 @@ def _sparse_rows(sparse: SparseArray, with_indices: bool) -> Any:
     if not np.array_equal(places[:, 0], np.arange(len(rows)) - splits[rows]):
         raise ValueError("its rows have gaps, which a list cannot show; make it dense first")
     return RaggedArray(sparse.values, splits)
-
-
-def as_columns(batch: pa.RecordBatch) -> dict[str, Any]:
-    """What `write_batch` takes. Nested lists and tensors are flattened, and a null leaves its key out."""
-    if len(set(batch.schema.names)) < batch.num_columns:
-        raise InvalidArgumentError(f"two columns have the same name: {batch.schema.names}")
-    return {name: _as_column(name, column) for name, column in zip(batch.schema.names, batch.columns, strict=True)}
-
-
-def _as_column(name: str, column: pa.Array) -> Any:
-    if pa.types.is_null(column.type):
-        return [None] * len(column)
-    items, splits = _plain(column.drop_null() if column.null_count else column), None
-    while hasattr(items.type, "value_type"):
-        offsets = np.concatenate([[0], np.cumsum(pc.list_value_length(items).to_numpy(), dtype=np.int64)])
-        items, splits = _plain(items.flatten()), offsets if splits is None else offsets[splits]
-        if items.null_count:
-            raise InvalidArgumentError(f"feature {name!r}: a list cannot hold a null", feature=name)
-    flat = items.to_numpy(zero_copy_only=False)
-    if pa.types.is_nested(items.type) or pa.types.is_temporal(items.type) or pa.types.is_decimal(items.type):
-        advice = "convert it to numbers, strings or lists of them"
-        raise InvalidArgumentError(f"feature {name!r}: a record cannot hold {column.type}; {advice}", feature=name)
-    rows = flat if splits is None else RaggedArray(flat, splits)
-    if not column.null_count:
-        return rows
-    present = iter(rows)
-    return [next(present) if valid else None for valid in column.is_valid().to_pylist()]
-
-
-def _plain(array: pa.Array) -> pa.Array:
-    if isinstance(array, pa.ExtensionArray):
-        return _plain(array.storage)
-    return _plain(array.dictionary_decode()) if isinstance(array, pa.DictionaryArray) else array

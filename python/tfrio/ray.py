@@ -34,7 +34,8 @@ with needs_extra("ray", "tfrio.ray"):
     from ray.data.block import BlockAccessor, BlockMetadata
     from ray.data.extensions import ArrowTensorArray
 
-    from tfrio._arrow import ArrowStream, as_columns, rows_in_a_batch, to_arrow
+    from tfrio._arrow import ArrowStream, rows_in_a_batch, to_arrow
+    from tfrio._from_arrow import as_columns
 
 __all__ = ["TFRecordDatasink", "TFRecordDatasource", "read_tfrecords", "write_tfrecords"]
 
@@ -61,6 +62,7 @@ class TFRecordDatasource(ray.data.Datasource):  # type: ignore[misc]
         self._files, self._sizes = source.files, [_size(file) for file in source.files]
         parsed = Dataset(Records(source, 1)).parse(features, sequence_features)
         self._reader = _Reader(source, parsed._op, batch_size, [text] if isinstance(text, str | bytes) else list(text))
+        # The parts of a file, by its number and how many were asked for.
         self._cuts: dict[tuple[int, int], list[File]] = {}
 
     def estimate_inmemory_data_size(self) -> int:
@@ -78,22 +80,27 @@ class TFRecordDatasource(ray.data.Datasource):  # type: ignore[misc]
         """Small files are read together, and large plain ones in parts. The tasks are in the order of the records."""
         share = max(sum(self._sizes), 1) / max(parallelism, 1)
         pieces = self._pieces(share)
-        sizes = [size for _, size in pieces]
         groups: dict[int, list[int]] = {}
-        for number, end in enumerate(itertools.accumulate(sizes)):
-            groups.setdefault(int((end - sizes[number] / 2) / share), []).append(number)
+        start = 0
+        for number, (_, size) in enumerate(pieces):
+            # A piece goes to the task in whose share of the bytes its middle lies.
+            groups.setdefault(int((start + size / 2) / share), []).append(number)
+            start += size
         tasks = []
         for numbers in groups.values():
             files = {number: pieces[number][0] for number in numbers}
             names = list(dict.fromkeys(file.name for file in files.values()))
-            size = sum(sizes[number] for number in numbers)
+            size = sum(pieces[number][1] for number in numbers)
             metadata = BlockMetadata(num_rows=None, size_bytes=size, exec_stats=None, input_files=names)
             limit = {} if per_task_row_limit is None else {"per_task_row_limit": per_task_row_limit}
             tasks.append(ray.data.ReadTask(functools.partial(self._reader.read, files), metadata, **limit))
         return tasks
 
     def _pieces(self, share: float) -> list[tuple[File, int]]:
-        """Each file that is to be split is scanned once, by a task, which sends back only where to cut it."""
+        """The files or their parts, each with its size.
+
+        Each file that is to be split is scanned once, by a task, which sends back only where to cut it.
+        """
         keys = [(number, math.floor(size / share + 1e-9)) for number, size in enumerate(self._sizes)]
         if wanted := [key for key in keys if key[1] > 1 and key not in self._cuts]:
             split = ray.remote(parts.split)
@@ -114,21 +121,26 @@ def _size(file: File) -> int:
     return os.path.getsize(file.path) if os.path.exists(file.path) else 0
 
 
+def _with_files(source: Source, files: list[File]) -> Source:
+    """A source with the same options, which knows nothing of the old one's files."""
+    other = copy.copy(source)
+    other.files, other._learned, other._stamps = files, {}, []
+    return other
+
+
 class _Reader:
     """All that a task needs but its files."""
 
     def __init__(self, source: Source, parse: Op, batch_size: int | None, text: list[Any]) -> None:
-        self._source, self._parse, self._text = source, parse.on(), text
+        self._parse, self._text = parse.on(), text
         self._batch_size = rows_in_a_batch(parse) if batch_size is None else batch_size
-        self._source = self.source_of()
+        self._source = _with_files(source, [])
         # Ray gives a task one core.
         self._source.threads = source.threads or 1
         self._stream(self._source, 0)  # checks the arguments now
 
-    def source_of(self, *files: File) -> Source:
-        source = copy.copy(self._source)
-        source.files, source._learned, source._stamps = list(files), {}, []
-        return source
+    def source_of(self, file: File) -> Source:
+        return _with_files(self._source, [file])
 
     def _stream(self, source: Source, number: int) -> ArrowStream:
         dataset = Dataset(self._parse.on(Records(source, 1)))
@@ -266,8 +278,9 @@ class TFRecordDatasink(ray.data.Datasink):  # type: ignore[misc]
         system = file_system(self._folder, self._storage_options)
         if (kind := system.kind(self._folder)) == "file":
             raise InvalidArgumentError(f"{self._folder}: it is a file, not a folder", self._folder)
-        with contextlib.suppress(NotFoundError):
-            return (kind and expand(system, self._folder)) or []
+        if kind == "folder":
+            with contextlib.suppress(NotFoundError):  # it holds none
+                return expand(system, self._folder) or []
         return []
 
     def _remove(self, names: list[str]) -> None:

@@ -25,12 +25,13 @@ with needs_extra("arrow", "Parquet"):
     import pyarrow.compute as pc
     import pyarrow.parquet as pq
 
-    from tfrio._arrow import as_columns
+    from tfrio._from_arrow import as_column
 
 # A field's metadata: its feature's key where that is not its name, and whether its empty lists have no kind.
 _KEY = b"tfrio.key"
 _NO_KIND = b"tfrio.no_kind"
 _BINARY = (pa.binary(), pa.large_binary())
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 _ROW_GROUP_BYTES = 32 << 20
 _READ_BYTES = 8 << 20
 
@@ -44,21 +45,25 @@ class _Column:
     no_kind: bool
     text: bool = True
 
+    @property
+    def item_type(self) -> Any:
+        strings = pa.string() if self.text else pa.binary()
+        return {"int64": pa.int64(), "float": pa.float32(), "bytes": strings, None: pa.null()}[self.kind]
+
     def field(self, taken: set[str]) -> Any:
+        """Its name is one that is not yet `taken`, and is added to those."""
         name = self.key.name
         while name in taken or name == WHOLE_RECORD:
             name += "_list"
         taken.add(name)
-        strings = pa.string() if self.text else pa.binary()
-        stored = {"int64": pa.int64(), "float": pa.float32(), "bytes": strings, None: pa.null()}[self.kind]
-        for _ in range(0 if self.scalar else 1 + self.key.in_lists):
+        stored = self.item_type if self.scalar else pa.list_(self.item_type)
+        if self.key.in_lists:
             stored = pa.list_(stored)
         notes = ({_KEY: self.key.name} if name != self.key.name else {}) | ({_NO_KIND: "1"} if self.no_kind else {})
         return pa.field(name, stored, metadata=notes or None)
 
     def array(self, ragged: tfrio.RaggedArray, missing: Any) -> Any:
-        stored = {"bytes": pa.string() if self.text else pa.binary(), None: pa.null()}.get(self.kind)
-        values = pa.array(ragged.flat_values, stored) if self.kind else pa.nulls(0)
+        values = pa.array(ragged.flat_values, self.item_type) if self.kind else pa.nulls(0)
         if self.scalar:
             return values.take(pa.array(ragged.row_splits[:-1], mask=missing))
         if self.key.in_lists:
@@ -92,12 +97,18 @@ def _plan(records: tfrio.Dataset) -> list[_Column] | None:
         scalar = not key.in_lists and all_typed and lengths == (1, 1)
         no_kind = not kinds or (not all_typed and lengths is not None and lengths[0] > 0)
         columns.append(_Column(key, kinds[0] if kinds else None, scalar, no_kind))
-    if strings := [column for column in columns if column.kind == "bytes"]:
-        for batch in in_batches(records):
-            parsed = ragged_columns(batch, {column.key: column.kind for column in strings})
-            for column in strings:
-                column.text = column.text and _is_utf8(parsed[column.key].flat_values)
+    _find_binary(records, [column for column in columns if column.kind == "bytes"])
     return columns or None
+
+
+def _find_binary(records: tfrio.Dataset, strings: list[_Column]) -> None:
+    """Clears `text` in each column that has a value which is not UTF-8."""
+    if not strings:
+        return
+    for batch in in_batches(records):
+        parsed = ragged_columns(batch, {column.key: column.kind for column in strings})
+        for column in strings:
+            column.text = column.text and _is_utf8(parsed[column.key].flat_values)
 
 
 def _is_utf8(values: Any) -> bool:
@@ -165,7 +176,7 @@ def _write_batch(batch: Any, writer: BaseWriter) -> None:
     lists: dict[str, Any] = {}
     by_row = False
     for key, array, no_kind in _leaves(zip(batch.schema, batch.columns, strict=True)):
-        in_lists = _is_list(array) and _is_list(array.flatten())
+        in_lists = _is_list_of_lists(array.type)
         if key in (part := lists if in_lists else features):
             raise ValueError(f"two columns have the name {key!r}")
         part[key] = (_steps if in_lists else _cells)(key, array, no_kind)
@@ -189,15 +200,19 @@ def _leaves(columns: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterator[tu
             yield key, array, _NO_KIND in notes
 
 
-def _is_list(array: Any) -> bool:
-    return isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
+def _is_list_of_lists(stored: Any) -> bool:
+    return _is_list(stored) and _is_list(stored.value_type)
+
+
+def _is_list(stored: Any) -> bool:
+    return isinstance(stored, _LISTS) and not pa.types.is_map(stored)
 
 
 def _without_times(stored: Any) -> Any:
     """The type with integers in place of dates and times."""
     if pa.types.is_temporal(stored):
         return pa.int32() if stored.bit_width == 32 else pa.int64()
-    if isinstance(stored, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+    if _is_list(stored):
         values = _without_times(stored.value_type)
         return stored if values == stored.value_type else pa.large_list(values)
     return stored
@@ -207,7 +222,7 @@ def _cells(key: str, array: Any, no_kind: bool) -> Any:
     """Something with an item for each row, which is `None` for a null."""
     if (stored := _without_times(array.type)) != array.type:
         array = array.cast(stored)
-    cells = as_columns(pa.record_batch([array], [key]))[key]
+    cells = as_column(key, array)
     return [cell if cell is None or np.size(cell) else [] for cell in cells] if no_kind else cells
 
 
