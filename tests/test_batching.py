@@ -113,6 +113,8 @@ def test_a_cast_that_overflows_is_an_error(parse):
     with pytest.raises(InvalidArgumentError, match=r"-1 does not fit uint8") as caught:
         list(parse({"m": FixedLenFeature([], int64)}).cast({"m": tfrio.uint8}))
     assert caught.value.feature == "m"
+    with pytest.raises(InvalidArgumentError, match=r"^the value -1 does not fit uint8"):
+        list(Dataset.range(-1, 0).cast({int64: tfrio.uint8}))
 
 
 @pytest.mark.parametrize(("dtype", "value"), [(float32, 0.5), (tfrio.float64, 0.1)])

@@ -361,6 +361,18 @@ class TestSkipping:
             names = Dataset.from_tensor_slices([files[0] + "missing", files[1]])
             assert text(names.flat_map(TFRecordDataset).ignore_errors()) == "b0"
 
+    def test_ignore_errors_covers_an_element_with_no_rows(self):
+        rows = Dataset.range(3).map(lambda n: n if n == 1 else [n, n]).unbatch()
+        with pytest.raises(InvalidArgumentError, match="first axis"):
+            list(rows)
+        with pytest.warns(SkippedDataWarning, match="first axis"):
+            assert listed(rows.ignore_errors()) == [0, 0, 2, 2]
+
+    def test_ignore_errors_drops_a_whole_batch_that_numpy_cannot_fill(self):
+        lists = Dataset.range(4).map(lambda n: [n] * (3 if n == 1 else 1))
+        with pytest.warns(SkippedDataWarning, match="at most 1"):
+            assert listed(lists.padded_batch(2, [1]).ignore_errors()) == [[[2], [3]]]
+
     def test_a_bad_checksum_costs_one_record(self, records, tmp_path):
         data = bytearray((tmp_path / "data").read_bytes())
         data[14] ^= 1

@@ -112,9 +112,11 @@ def _pad(arrays: Sequence[Array], how: Batching, known: Shape | None, bound: int
     if any(array.ndim != rank for array in arrays):
         raise InvalidArgumentError(f"cannot pad arrays of the ranks {sorted({array.ndim for array in arrays})}")
     shapes, sizes = np.array([array.shape for array in arrays], np.int64), how.sizes(rank)
-    multiples = how.rounding(how.roundable or known or sizes or _guess_shape(rank))
-    multiples += multiples[-1:] * rank
-    bounded = (known and (how.roundable or known)) or sizes or (None,) + (1,) * (rank - 1)
+    # `None` marks the axes that are rounded up to a multiple, and those that are padded to `bound`.
+    rounded = how.roundable or known or sizes or _guess_shape(rank)
+    bounded = (how.roundable or known) if known else sizes or (None,) + (1,) * (rank - 1)
+    multiples = how.rounding(rounded)
+    multiples += multiples[-1:] * rank  # the last serves any further axes
     target = []
     for axis, size in enumerate(sizes or [None] * rank):
         longest = int(shapes[:, axis].max())

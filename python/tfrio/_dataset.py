@@ -54,7 +54,10 @@ class Dataset:
         # As in TensorFlow, a shuffle moves on whichever dataset it is iterated through.
         shared = [parent._epochs for parent in parents if parent._is_random]
         pinned = [parent._epochs for parent in parents if parent._epochs.pinned]
-        self._epochs: Epochs = shared[0] if shared else copy.copy(pinned[0]) if pinned else Epochs()
+        if shared:
+            self._epochs: Epochs = shared[0]
+        else:
+            self._epochs = copy.copy(pinned[0]) if pinned else Epochs()
         self._is_random: bool = bool(shared) or any(
             step.seeds() for step in op.walk() if not isinstance(step, combine.Interleave)
         )
@@ -441,7 +444,7 @@ class Dataset:
         return self._then(order.Prefetch(2 if automatic else integer("buffer_size", buffer_size, 0)))
 
     def ignore_errors(self, log_warning: bool = False, name: str | None = None) -> Dataset:
-        """Drops, warns of and lists each record or element that fails in an earlier step."""
+        """Drops, warns of and lists what fails in an earlier step. `docs/guide.md` has the exceptions."""
         return self._then(order.IgnoreErrors())
 
     # Frameworks, each imported on use

@@ -30,7 +30,7 @@ def infer_features(filenames: Any, max_records: int | None = MAX_RECORDS, **opti
     """A spec that fits the records, and prints as Python.
 
     It looks at up to `max_records` records and 256 MiB, from the starts of up to 64 files spread over the set; with
-    `None`, at everything. A feature that never has a kind is left out. `options` are those of `TFRecordDataset`.
+    `None`, at everything. A feature that never has a kind is left out. `options` are `TFRecordDataset`'s keywords.
     """
     limit = None if max_records is None else integer("max_records", max_records, 1)
     return _infer(_spread(Source(filenames, **options), limit), limit)

@@ -21,7 +21,7 @@ _STRIDE = 256
 class RecordSource:
     """The records of plain files as a sequence, for torch's map-style loaders and for Grain.
 
-    An item is `bytes`, or a dict if there is a spec. `options` are those of `TFRecordDataset`, such as `index_dir`.
+    An item is `bytes`, or a dict if there is a spec. `options` are the keywords of `TFRecordDataset`.
 
     Attributes:
         skipped: What the index leaves out under `on_error="skip"`. An item with damaged data is an error even then.

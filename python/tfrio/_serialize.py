@@ -9,7 +9,7 @@ import numpy as np
 
 from tfrio import _native
 from tfrio._dtypes import Array, as_dtype, dtype_name
-from tfrio._values import as_array
+from tfrio._values import unmasked
 from tfrio.errors import InvalidArgumentError
 
 
@@ -23,7 +23,7 @@ def serialize_tensor(array: Any) -> bytes:
 
     Python's own numbers take the dtypes that TensorFlow gives them: float32, and int32 where they fit.
     """
-    array = as_array(array) if hasattr(array, "__array__") else _from_python(array)
+    array = unmasked(array) if hasattr(array, "__array__") else _from_python(array)
     if array.dtype.kind in "OSUT":
         return _native.serialize_tensor("string", array.shape, array.ravel().tolist())
     dtype = as_dtype(array.dtype if array.dtype.isnative else array.dtype.newbyteorder("="))

@@ -35,11 +35,11 @@ def as_value(value: Any) -> bytes | list[Any] | Array:
     if _is_sparse(value):
         if len(value.dense_shape) != 1 or not np.array_equal(np.ravel(value.indices), np.arange(len(value.values))):
             raise ValueError(_GAPS)
-        return as_array(value.values)
+        return unmasked(value.values)
     if hasattr(value, "row_splits"):
         raise TypeError("a feature is a flat list; write a ragged value's values and row_splits as two features")
     if hasattr(value, "__array__"):
-        return as_array(value)
+        return unmasked(value)
     if isinstance(value, Sequence):
         return list(value)
     raise TypeError(f"expected numbers, strings, or lists or arrays of them, found {type(value).__name__}")
@@ -65,21 +65,22 @@ def as_flat(array: Array) -> list[Any] | Array:
 def as_column(column: Any) -> tuple[list[Any] | Array, Array | None]:
     """A list or array with a row for each record and `None`, or all values and where they split into rows."""
     if _is_sparse(column):
-        return as_array(column.values), _sparse_splits(column)
+        return unmasked(column.values), _sparse_splits(column)
     if hasattr(column, "row_splits"):
         if hasattr(column.values, "row_splits"):
             raise TypeError("a feature is a flat list, so a column can have only one ragged dimension")
-        values = as_array(column.values)
+        values = unmasked(column.values)
         splits = np.asarray(column.row_splits).astype(np.int64, casting="same_kind")
         return values, splits * int(np.prod(values.shape[1:]))
-    if hasattr(column, "__array__") and (array := as_array(column)).ndim:
+    if hasattr(column, "__array__") and (array := unmasked(column)).ndim:
         return (list(array) if array.dtype.kind == "O" else array), None
     if isinstance(column, Sequence) and not isinstance(column, str | bytes | bytearray | memoryview):
         return list(column), None
     raise TypeError(f"expected a list or array with a row for each record or step, found one {type(column).__name__}")
 
 
-def as_array(value: Any) -> Array:
+def unmasked(value: Any) -> Array:
+    """`value` as a plain array. numpy alone would drop a mask and keep what it hides."""
     if hasattr(value, "recordmask") and np.ma.getmaskarray(value).any():
         raise ValueError("masked values cannot be stored; fill them first")
     return np.asarray(value)

@@ -73,9 +73,11 @@ def split(source: Source, count: int) -> list[File]:
         return [file]
     if not text:
         return [file]
+    # The index has a line of "offset size" for each record. These are where each part's first line starts in it.
     lines = sorted({text.rfind(b"\n", 0, len(text) * number // count) + 1 for number in range(count)})
     offsets = [int(text[line : text.index(b" ", line)]) for line in lines]
-    offsets.append(sum(map(int, text[text.rfind(b"\n", 0, -1) + 1 :].split())))
+    last_offset, last_size = map(int, text[text.rfind(b"\n", 0, -1) + 1 :].split())
+    offsets.append(last_offset + last_size)
     parts: list[File] = []
     first = 0
     for line, end_line, start, end in zip(lines, [*lines[1:], len(text)], offsets, offsets[1:], strict=False):

@@ -30,8 +30,8 @@ def _batched_spec(spec: Any, how: Batching, parent: Batching, rows: int | None) 
         )
     shape, kind = spec.shape, spec.kind
     if how.mode == "pad":
-        how.for_leaf(parent, spec.dtype).value(spec.dtype)
-        how.rounding(())
+        how.for_leaf(parent, spec.dtype).value(spec.dtype)  # checks the padding value
+        how.rounding(())  # checks the multiple
         shape, kind = how.padded_shape(shape), "dense"
     elif how.mode == "ragged" and kind == "dense" and not is_fixed(spec):
         kind = "ragged"
@@ -211,24 +211,21 @@ class Bucket(Grouping):
         if callable(self.length):
             return 0
         spec, column = self.input.spec(), self.input.columns().get(self.length)
-        if spec is None:
-            shape = column.free_axes() if column else ()
-        elif (
-            not isinstance(spec, Mapping)
-            or not isinstance(spec.get(self.length), ArraySpec)
-            or spec[self.length].shape == ()
-        ):
-            raise InvalidArgumentError(f"the elements have no list named {self.length!r} to take a length from")
-        else:
-            shape = column.free_axes() if column else spec[self.length].shape or ()
-        return int(shape.index(None)) if None in shape else 0
+        leaf = spec.get(self.length) if isinstance(spec, Mapping) else None
+        if spec is not None and (not isinstance(leaf, ArraySpec) or leaf.shape == ()):
+            raise self._no_such_list()
+        shape = column.free_axes() if column else (leaf and leaf.shape) or ()
+        return shape.index(None) if None in shape else 0
+
+    def _no_such_list(self) -> InvalidArgumentError:
+        return InvalidArgumentError(f"the elements have no list named {self.length!r} to take a length from")
 
     def _measure(self, element: Any, axis: int) -> int:
         if callable(self.length):
             return int(_nest.spread(self.length, element))
         shape = np.shape(element[self.length]) if isinstance(element, Mapping) and self.length in element else ()
         if not shape:
-            raise InvalidArgumentError(f"the elements have no list named {self.length!r} to take a length from")
+            raise self._no_such_list()
         return int(shape[axis])
 
     def describe(self) -> str:
@@ -240,7 +237,7 @@ class Bucket(Grouping):
         return INFINITE_CARDINALITY if self.input.size(counter) == INFINITE_CARDINALITY else UNKNOWN_CARDINALITY
 
     def spec(self) -> Any:
-        self._axis()
+        self._axis()  # checks the key
         return super().spec()
 
 

@@ -1,4 +1,4 @@
-"""Steps that draw on several datasets."""
+"""Steps that join or splice streams of elements: several datasets, a running number, or the rows of each batch."""
 
 from __future__ import annotations
 
@@ -40,6 +40,7 @@ def _join(flows: Sequence[Flow], plan: _native.Plan, line: str) -> Flow:
 
 
 def _alike(ops: Sequence[Op], demand: Demand) -> list[Flow]:
+    """Flows that can be joined: with the same work put off, or else with none."""
     flows = [op.lower(replace(demand, hands=None)) for op in ops]
     if all(_pending(flow) == _pending(flows[0]) for flow in flows):
         return flows
@@ -272,8 +273,13 @@ class Unbatch(Op):
 
     def lower(self, demand: Demand) -> Flow:
         def rows(element: Any, _: int) -> _native.Plan:
-            batch = as_arrays(element)
-            return numbered(replace(demand, keep=None), "", count_rows(batch), lambda row: take_row(batch, row)).plan
+            try:
+                count = count_rows(batch := as_arrays(element))
+            except ValueError as error:
+                if not demand.skip:
+                    raise
+                return _reporting(error)
+            return numbered(replace(demand, keep=None), "", count, lambda row: take_row(batch, row)).plan
 
         flow = self.input.values(demand)
         plan = flow.plan.interleave(demand.hold(rows), 1, 1)

@@ -96,10 +96,11 @@ class Distribute(Op):
 
         flow = self.input.lower(replace(demand, seeds=agreed, sparse=True, hands=self.world_size, buffered=False))
         line = f"distribute(rank={self.rank}, world_size={self.world_size}, remainder={self.remainder})"
-        tell = self.remainder == "pad" and not flow.native
-        flow = flow.values(demand) if tell else flow
-        flow = flow.then(flow.plan.distribute(self.rank, self.world_size, self.remainder, tell), line)
-        if tell:
+        # A record carries its own mark. A value of Python's comes paired with one.
+        paired = self.remainder == "pad" and not flow.native
+        flow = flow.values(demand) if paired else flow
+        flow = flow.then(flow.plan.distribute(self.rank, self.world_size, self.remainder, paired), line)
+        if paired:
             return flow.call(demand, "mark padding", lambda pair: self._mark(*pair))
         flow = replace(flow, padded=flow.padded or self.remainder == "pad")
         return flow.checked() if flow.lazy and demand.buffered and not demand.sparse and not flow.batching else flow
@@ -180,7 +181,7 @@ class Prefetch(Op):
 
 
 class IgnoreErrors(Op):
-    """Makes every step before it drop, and report, what fails."""
+    """Makes the steps before it drop, and report, what fails."""
 
     def lower(self, demand: Demand) -> Flow:
         covered = demand if self.input.may_skip else replace(demand, schema=None)

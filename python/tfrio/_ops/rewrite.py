@@ -12,6 +12,7 @@ from tfrio.errors import InvalidArgumentError
 
 
 def permuted(op: Op, seed: Seed, block: int) -> Op:
+    """`op` with its records read in a permuted order."""
     if type(op) is Records:
         return Permuted(op.source, 1, seed, block)
     if op.is_one_to_one or isinstance(op, Parse | Reshaping | IgnoreErrors):
@@ -20,6 +21,7 @@ def permuted(op: Op, seed: Seed, block: int) -> Op:
 
 
 def distributed(op: Op, step: Distribute) -> Op:
+    """`op` followed by `step`, which runs as early as it can."""
     # A function would lose the mark that padding carries.
     if op.is_one_to_one and step.remainder != "pad":
         return op.on(distributed(op.input, step))

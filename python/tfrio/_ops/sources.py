@@ -84,7 +84,8 @@ class Permuted(Records):
 
 
 def numbered(demand: Demand, line: str, count: int, element: Callable[[int], Any]) -> Flow:
-    return Flow(_native.Plan.range(count), ()).call(demand, line, lambda position: element(position))
+    """`element(0)`, `element(1)` and so on, `count` in all."""
+    return Flow(_native.Plan.range(count), ()).call(demand, line, element)
 
 
 class Range(Op):

@@ -104,7 +104,9 @@ class Call(Op):
 
     def describe(self) -> str:
         name = getattr(self.function, "__name__", type(self.function).__name__)
-        return f"{self.mode}({name}{', parallel' * bool(self.threads)}{f', seed={self.seed}' if self.seed else ''})"
+        parallel = ", parallel" if self.threads else ""
+        seed = f", seed={self.seed}" if self.seed else ""
+        return f"{self.mode}({name}{parallel}{seed})"
 
     def size(self, counter: Counter) -> int:
         return self.input.size(counter) if self.mode == "map" else UNKNOWN_CARDINALITY
@@ -148,6 +150,11 @@ class Reshaping(Op):
         return not self.may_skip
 
 
+def _cast_error(key: Any, reason: str) -> InvalidArgumentError:
+    """`key` is `None` for a value that is in no dict."""
+    return InvalidArgumentError(reason if key is None else f"feature {key!r}: {reason}", feature=key)
+
+
 class Cast(Reshaping):
     """New types, by key or by present type. A key wins."""
 
@@ -157,7 +164,7 @@ class Cast(Reshaping):
     def _target(self, key: Any, dtype: DType) -> DType:
         target = self.by_key.get(key, self.by_dtype.get(dtype, dtype))
         if target != dtype and string in (target, dtype):
-            raise InvalidArgumentError(f"feature {key!r}: cannot cast {dtype_name(dtype)} to {dtype_name(target)}")
+            raise _cast_error(key, f"cannot cast {dtype_name(dtype)} to {dtype_name(target)}")
         return target
 
     def _natively(self, schema: Schema) -> Schema:
@@ -195,8 +202,7 @@ class Cast(Reshaping):
             whole = np.trunc(array) if array.dtype.kind == "f" else array
             fits = converted == whole if target.kind in "iu" else np.isfinite(converted) >= np.isfinite(array)
         if not fits.all():
-            reason = f"the value {array[~fits][0]} does not fit {target}: casting would overflow"
-            raise InvalidArgumentError(f"feature {key!r}: {reason}", feature=key)
+            raise _cast_error(key, f"the value {array[~fits][0]} does not fit {target}: casting would overflow")
         return converted[()]
 
     def describe(self) -> str:

@@ -43,7 +43,7 @@ class Column(Frozen):
 
     @property
     def dtype(self) -> DType:
-        return (self.spec.dtype, *self.casts)[-1]
+        return self.casts[-1] if self.casts else self.spec.dtype
 
     @property
     def is_decoded(self) -> bool:
@@ -154,7 +154,7 @@ def _known(shape: list[Any]) -> list[int]:
             f"the shape {shape} must be fully known; use FixedLenSequenceFeature or VarLenFeature"
         )
     sizes = [integer("a size", size, 0) for size in shape]
-    integer("the number of values", math.prod(sizes) * 16)
+    integer("the number of values", math.prod(sizes) * 16)  # so that their bytes, in any dtype, can be counted
     return sizes
 
 

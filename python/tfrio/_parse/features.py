@@ -27,6 +27,7 @@ def source_code(value: Any) -> str:
 class Spec:
     """A value whose attributes are the arguments of its constructor."""
 
+    #: How many arguments `repr` shows by position.
     _required: ClassVar[int] = 1
 
     @property

@@ -18,6 +18,8 @@ Features = Mapping[Any, Any]
 Parsed = dict[Any, Any]
 
 _RECORD = (bytes, bytearray, memoryview, str)
+# The three results of `parse_sequence_example`.
+_CONTEXT, _LISTS, _LENGTHS = range(3)
 
 
 def as_records(serialized: Any) -> tuple[list[bytes], bool]:
@@ -67,6 +69,10 @@ def parse_single_example(
     return parse_example(_one(serialized), features, **limits)
 
 
+def _place(key: Any, in_lists: bool) -> tuple[Any, int]:
+    return key, _LISTS if in_lists else _CONTEXT
+
+
 def parse_sequence_example(
     serialized: Any,
     context_features: Features | None = None,
@@ -79,17 +85,18 @@ def parse_sequence_example(
 ) -> tuple[Parsed, Parsed, Parsed]:
     """Parses a list of SequenceExamples into their context, their feature lists and the steps in each padded list."""
     records, single = as_records(serialized)
-    schema = Schema.of(context_features, sequence_features or {}, max_batch_bytes, max_nesting, lambda *place: place)
-    for (key, _), column in schema.columns.items():
+    # The context and the lists may share a key, so each result is named by its key and its part.
+    schema = Schema.of(context_features, sequence_features or {}, max_batch_bytes, max_nesting, _place)
+    columns, places = dict(schema.columns), []
+    for (key, part), column in schema.columns.items():
         if not records and column.kind == "fixed" and column.source["fixed"]["default"] is None:
             raise InvalidArgumentError(f"feature {key!r}: the feature is required, but the batch is empty", feature=key)
-    counted = [place for place, column in schema.columns.items() if column.kind == "steps"]
-    columns = {
-        place: column.counting_steps() if place in counted else column for place, column in schema.columns.items()
-    }
+        places.append((key, part))
+        if column.kind == "steps":
+            columns[key, part] = column.counting_steps()
+            places.append((key, _LENGTHS))
     spec, _ = replace(schema, columns=columns, batching=None if single else Batching()).describe()
     parts: tuple[Parsed, Parsed, Parsed] = ({}, {}, {})
-    places = [part for place in columns for part in ([place, (place[0], 2)] if place in counted else [place])]
     for (key, part), value in _native.Parser(spec, places).parse(records, 0).items():
         parts[part][key] = value
     return parts

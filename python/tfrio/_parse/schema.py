@@ -30,6 +30,7 @@ class Schema(Frozen):
     seeds: dict[Any, Seed]
     max_batch_bytes: int
     max_nesting: int
+    #: Whether a key that has no column is an error, as it is for an inferred spec.
     exhaustive: bool = False
     #: `None` for one record at a time.
     batching: Batching | None = None
@@ -37,6 +38,7 @@ class Schema(Frozen):
     #: As in the core's `BucketSpec`.
     bucket: dict[str, Any] | None = None
     mark_padding: bool = False
+    #: What `seeds` come to in one pass, since a state brings its own for those that were not given.
     seed_values: dict[Any, int] = field(default_factory=dict)
 
     @classmethod
@@ -95,9 +97,8 @@ class Schema(Frozen):
             results[name] = column.spec._replace(dtype=column.dtype)
             if name in reports:
                 rank = None if column.spec.shape is None else len(column.spec.shape)
-                results[reports[name]] = ArraySpec(
-                    (rank,) if column.is_decoded else (), (int64, *column.length_casts)[-1]
-                )
+                dtype = column.length_casts[-1] if column.length_casts else int64
+                results[reports[name]] = ArraySpec((rank,) if column.is_decoded else (), dtype)
         if self.mark_padding:
             if PADDING_KEY in results:
                 raise InvalidArgumentError(f'remainder="pad" adds {PADDING_KEY!r}, but the spec has that key already')
@@ -110,7 +111,7 @@ class Schema(Frozen):
             raise NotNativeError
         how.check_parts(self.columns | ({PADDING_KEY: None} if self.mark_padding else {}))
         schema = replace(self, batching=how)
-        schema.describe()
+        schema.describe()  # which raises for what the core cannot do
         return schema
 
     def cast(self, target: Callable[[Any, DType], DType]) -> Schema:
@@ -129,10 +130,11 @@ class Schema(Frozen):
                 column = replace(column, length_casts=(*column.length_casts, wanted))
             columns[name] = column
         schema = replace(self, columns=columns)
-        schema.describe()
+        schema.describe()  # which raises for what the core cannot do
         return schema
 
     def stacked(self, groups: Mapping[Any, Sequence[Any]]) -> Schema:
+        """Raises `NotNativeError` unless each member has a fixed shape and is in one group only."""
         results = self.results()
         members = [key for keys in (*(keys for _, keys in self.stacks), *groups.values()) for key in keys]
         if len(set(members)) < len(members) or not all(key in results and is_fixed(results[key]) for key in members):
