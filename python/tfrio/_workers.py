@@ -25,7 +25,7 @@ _PASSES_KEPT = 16
 
 
 class SharedFile:
-    """It pickles only while a process is being spawned."""
+    """A file without a name. It pickles only while a process is being spawned."""
 
     def __init__(self, descriptor: int | None = None) -> None:
         if descriptor is None:
@@ -56,8 +56,16 @@ def _inherit(handle: Any) -> SharedFile:
 
 
 # A lock on a file keeps out other processes, but not other threads.
-_THREADS = [threading.RLock()]
-os.register_at_fork(after_in_child=lambda: _THREADS.__setitem__(0, threading.RLock()))
+_thread_lock = threading.RLock()
+
+
+def _renew_thread_lock() -> None:
+    """The thread that held it at a fork does not exist in the child."""
+    global _thread_lock
+    _thread_lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_thread_lock)
 
 
 class Ledger:
@@ -70,7 +78,7 @@ class Ledger:
     @contextlib.contextmanager
     def open(self) -> Iterator[dict[str, Any]]:
         """The content, to read and change."""
-        with _THREADS[0]:
+        with _thread_lock:
             fcntl.lockf(self._file.descriptor, fcntl.LOCK_EX)
             try:
                 content = json.loads(self._file.read(0, self._file.size()))
@@ -122,6 +130,8 @@ class WorkerEpochs(Epochs):
 
 
 def _in_ledger(name: str) -> Any:
+    """A property whose value lies in the ledger."""
+
     def get(epochs: SharedEpochs) -> Any:
         with epochs.own_ledger().open() as content:
             return content[name]
@@ -187,10 +197,12 @@ class SharedIndex:
 
     def __init__(self, source: Source, key: Any, index: _native.Index) -> None:
         self._source, self._key, self._file = source, key, SharedFile()
-        self._spans = []
+        self._spans: list[tuple[int, int]] = []  # the start and size of each file's text
         with open(self._file.descriptor, "wb", closefd=False) as file:
             for number in range(len(source.files)):
-                self._spans.append((file.tell(), file.write(index.text(number))))
+                text = index.text(number)
+                self._spans.append((file.tell(), len(text)))
+                file.write(text)
 
     @classmethod
     def of_all(cls, sources: list[Source], earlier: dict[Any, SharedIndex]) -> dict[Any, SharedIndex]:
