@@ -15,11 +15,12 @@ from tfrio._files.source import default_threads
 from tfrio.cli.inputs import Input, dataset, rereadable
 from tfrio.cli.profile import Profile, profile
 from tfrio.cli.report import DataError, Report, UsageError
-from tfrio.cli.summary import decoder_for
 from tfrio.cli.terminal import Progress, byte_size, counted, table
 
 #: One pass over the records. It yields after each batch, so that a slow one can be broken off.
 Pass = Callable[[], Iterable[Any]]
+#: Records a second at each stage, by the reader and its number of threads.
+Rates = dict[tuple[str, int | None], dict[str, float]]
 
 _MOST_RECORDS = 100_000
 _MOST_BYTES = 256 << 20
@@ -84,7 +85,7 @@ def _decoders(found: Profile) -> dict[str, Any]:
     for feature in found.features:
         if not isinstance(found.spec.get(feature.key.name), tfrio.FixedLenFeature):
             continue
-        match decoder_for(feature):
+        match feature.decoder():
             case ("image", _):
                 decoders[feature.key.name] = tfrio.ImageFeature(3, _IMAGE_SIZE)
             case ("tensor", dtype) if len(feature.contents) == 1 and feature.values.min == feature.values.max:
@@ -131,7 +132,7 @@ def bench(args: Namespace) -> Report:
     with rereadable(args.files) as inputs:
         work = _Workload(inputs)
         others = _tensorflow_passes(work) if args.against else {}
-        rates: dict[tuple[str, int | None], dict[str, float]] = {}
+        rates: Rates = {}
         with Progress("figures", len(work.stages) * len(thread_counts) + len(others)) as progress:
             for threads in thread_counts:
                 stages = progress.over(work.stages)
@@ -139,32 +140,37 @@ def bench(args: Namespace) -> Report:
             for stage, one_pass in progress.over(others.items()):
                 rates.setdefault(("TensorFlow", None), {})[stage] = work.time(one_pass, work.batch_size, args.seconds)
 
-    gigabytes = work.bytes / work.records / 1e9
+    gigabytes = work.bytes / work.records / 1e9  # in a record
     limit = _limit(rates["tfrio", thread_counts[-1]])
     results = [
         {"reader": reader, "threads": threads, "stage": stage, "records_per_s": rate, "gb_per_s": rate * gigabytes}
         for (reader, threads), by_stage in rates.items()
         for stage, rate in by_stage.items()
     ]
-    rows = [
-        ["", *(cell for reader, n in rates for cell in (counted(n, "thread") if n else reader, ""))],
-        ["stage", *["records/s", "GB/s"] * len(rates)],
-    ]
-    for stage in work.stages:
-        figures = [by_stage.get(stage) for by_stage in rates.values()]
-        cells = [(f"{rate:,.0f}", f"{rate * gigabytes:.2f}") if rate else ("", "") for rate in figures]
-        rows.append([stage, *(cell for pair in cells for cell in pair)])
     measured = f"{counted(work.records, 'record')} ({byte_size(work.bytes)}) from a warm cache"
     resized = ", with images resized to {}x{}".format(*_IMAGE_SIZE) if work.has_images else ""
     lines = [
         f"{measured}, in batches of {work.batch_size}{resized}",
         "",
-        *table(rows, right=range(1, len(rows[0]))),
+        *_table(work.stages, rates, gigabytes),
         "",
         f"Each stage includes those above it. The limit is {limit}, which adds the most time.",
     ]
     data = {"records": work.records, "bytes": work.bytes, "batch_size": work.batch_size}
     return Report(data | {"results": results, "limit": limit}, lines)
+
+
+def _table(stages: list[str], rates: Rates, gigabytes: float) -> list[str]:
+    """A row for each stage, and two columns for each reader."""
+    titles, units = [""], ["stage"]
+    rows = {stage: [stage] for stage in stages}
+    for (reader, threads), by_stage in rates.items():
+        titles += [counted(threads, "thread") if threads else reader, ""]
+        units += ["records/s", "GB/s"]
+        for stage, row in rows.items():
+            rate = by_stage.get(stage)
+            row += [f"{rate:,.0f}", f"{rate * gigabytes:.2f}"] if rate else ["", ""]
+    return table([titles, units, *rows.values()], right=range(1, len(titles)))
 
 
 def _limit(rates: dict[str, float]) -> str:

@@ -6,6 +6,7 @@ import base64
 import math
 import zlib
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,8 @@ def _boxes(row: Row) -> Iterator[Markup]:
     corners = [row.features.get(key, Feature(None, [])) for key in _CORNERS]
     if any(corner.kind != "float" for corner in corners):
         return
-    labels = next((row.features[key].values for key in _BOX_LABELS if row.features.get(key, (None, []))[1]), [])
+    candidates = (row.features[key].values for key in _BOX_LABELS if key in row.features)
+    labels: list[Any] = next(filter(None, candidates), [])
     for number, box in enumerate(zip(*(corner.values for corner in corners), strict=False)):
         if all(map(math.isfinite, box)):
             left, top, right, bottom = box

@@ -48,13 +48,12 @@ def pack(args: Namespace) -> Report:
     names = list(classes)
     packed: collections.Counter[int] = collections.Counter()
     counts = dict.fromkeys(["train", "validation"] if args.validation else ["train"], 0)
+    split = (args.shards, None) if args.shards else (None, args.max_shard_bytes or _SHARD_BYTES)
 
     with staging(out, existing) as stage, contextlib.ExitStack() as stack, Progress("images", len(images)) as progress:
-        split = (
-            {"num_shards": args.shards} if args.shards else {"max_shard_bytes": args.max_shard_bytes or _SHARD_BYTES}
-        )
-        writers = {part: stack.enter_context(tfrio.ShardedWriter(stage / part, **split)) for part in counts}
-        loaded = stack.enter_context(contextlib.closing(_in_parallel(lambda i: _load(i[0], args.resize), images)))
+        writers = {part: stack.enter_context(tfrio.ShardedWriter(stage / part, *split)) for part in counts}
+        loaded = _in_parallel(lambda path: _load(path, args.resize), [path for path, _ in images])
+        stack.callback(loaded.close)
         for (path, label), image in zip(images, progress.over(loaded), strict=True):
             if isinstance(image, str):
                 left_out[path] = image
@@ -93,7 +92,11 @@ def _check_places(args: Namespace) -> list[str]:
 
 def _is_set_aside(number: int, share: float) -> bool:
     """Whether a class's image of this number, from 1, is needed to keep the share. The first never is."""
-    return number > 1 and min(int(number * share + 0.5), number - 1) > min(int((number - 1) * share + 0.5), number - 2)
+
+    def set_aside(images: int) -> int:
+        return min(int(images * share + 0.5), images - 1)
+
+    return number > 1 and set_aside(number) > set_aside(number - 1)
 
 
 def _classes(folder: Path, left_out: dict[Path, str]) -> dict[str, list[Path]]:
@@ -104,6 +107,7 @@ def _classes(folder: Path, left_out: dict[Path, str]) -> dict[str, list[Path]]:
             left_out[entry] = "not in a class folder"
             continue
         paths = collections.deque(_files(entry, left_out, frozenset([folder.resolve()])))
+        # A folder gets a label only if one of its files decodes.
         while paths and isinstance(reason := _load(paths[0], None), str):
             left_out[paths.popleft()] = reason
         if paths:

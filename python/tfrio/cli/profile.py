@@ -12,7 +12,7 @@ import numpy as np
 
 import tfrio
 from tfrio._dtypes import Array
-from tfrio.cli.content import Content, sniff
+from tfrio.cli.content import IMAGES, Content, sniff
 from tfrio.cli.inputs import in_batches
 from tfrio.cli.rows import Row, as_message, as_row, short_float
 from tfrio.cli.survey import Key, Survey, Tally, ragged_columns
@@ -33,7 +33,8 @@ class Numbers:
         self.min: Any = None
         self.max: Any = None
         self.kept: Array = np.empty(0, np.int64)
-        self._total, self._share = 0.0, 1.0
+        self._total = 0.0
+        self._share = 1.0  # of the numbers that are kept
         self._rng = np.random.default_rng(0)
 
     def add(self, values: Array) -> None:
@@ -51,7 +52,8 @@ class Numbers:
             values = self._rng.choice(values, self._rng.binomial(values.size, self._share))
         self.kept = np.concatenate([self.kept, values])
         while self.kept.size > 2 * _KEPT_NUMBERS:
-            self.kept, self._share = self._rng.choice(self.kept, self.kept.size // 2, False), self._share / 2
+            self.kept = self._rng.choice(self.kept, self.kept.size // 2, replace=False)
+            self._share /= 2
 
     @property
     def mean(self) -> float:
@@ -93,26 +95,43 @@ class FeatureProfile:
         self.lengths.add(lengths[lengths > 0] if self.tally.lengths and self.tally.lengths[0] else lengths)
         values = column.flat_values
         if self.kind == "bytes":
-            sizes = np.fromiter(map(len, values), np.int64, len(values))
-            self.values.add(sizes)
-            filled = values[sizes > 0]
-            self.contents.update(map(sniff, filled[:: len(filled) // _SNIFFED_IN_BATCH + 1]))
+            self._add_strings(values)
         else:
-            self.values.add(values)
-        if self.labels is None or self.kind == "float" or (self.kind == "bytes" and (sizes > _LONGEST_LABEL).any()):
+            self._add_numbers(values)
+        if self.labels and len(self.labels) > _MOST_LABELS:
             self.labels = None
-            return
-        self.labels.update(values.tolist() if self.kind == "bytes" else _occurrences(values))
-        if len(self.labels) > _MOST_LABELS:
+
+    def _add_strings(self, strings: Array) -> None:
+        sizes = np.fromiter(map(len, strings), np.int64, len(strings))
+        self.values.add(sizes)
+        filled = strings[sizes > 0]
+        self.contents.update(map(sniff, filled[:: len(filled) // _SNIFFED_IN_BATCH + 1]))
+        if (sizes > _LONGEST_LABEL).any():
             self.labels = None
+        elif self.labels is not None:
+            self.labels.update(strings.tolist())
+
+    def _add_numbers(self, numbers: Array) -> None:
+        self.values.add(numbers)
+        if self.kind == "float":
+            self.labels = None
+        elif self.labels is not None:
+            distinct, counts = np.unique(numbers, return_counts=True)
+            self.labels.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
 
     def looks_like(self) -> list[str]:
         """The kinds of content, commonest first."""
         return list(dict.fromkeys(content.kind for content, _ in self.contents.most_common()))
 
-
-def _occurrences(values: Array) -> dict[int, int]:
-    return dict(zip(*(part.tolist() for part in np.unique(values, return_counts=True)), strict=True))
+    def decoder(self) -> tuple[str, str | None] | None:
+        """`("image", None)` or `("tensor", dtype)` if each record has one such value."""
+        if self.key.in_lists or self.tally.lengths != (1, 1) or not self.values.min:
+            return None
+        found = {("image" if content.kind in IMAGES else content.kind, content.dtype) for content in self.contents}
+        if len(found) != 1:
+            return None
+        kind, dtype = found.pop()
+        return (kind, dtype) if kind in ("image", "tensor") else None
 
 
 @dataclass
@@ -156,6 +175,7 @@ def _profile(records: Iterable[bytes], *, sift: bool) -> Profile:
     features = [FeatureProfile(key, tally) for key, tally in survey.tallies().items()]
     typed = {feature.key: feature for feature in features if len(feature.tally.kinds) == 1}
 
+    # No spec can be inferred while a key has several kinds, so the other keys are then surveyed again without it.
     fitting = survey if len(typed) == len(features) else Survey()
     with Progress("records", sizes.count - others) as progress:
         for batch in map(examples, in_batches(records)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 from tfrio.cli.inputs import Input, dataset
@@ -11,8 +12,9 @@ MAX_BYTES = 128 << 20
 MAX_FILES = 64
 
 
-def spread(inputs: Sequence[Input], most: int = MAX_FILES) -> Sequence[Input]:
-    return inputs[:: -(-len(inputs) // most)]
+def spread(inputs: Sequence[Input]) -> Sequence[Input]:
+    """Up to `MAX_FILES` of the files, evenly spaced."""
+    return inputs[:: math.ceil(len(inputs) / MAX_FILES)]
 
 
 class Sample:

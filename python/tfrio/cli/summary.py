@@ -9,7 +9,6 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
-from tfrio.cli.content import IMAGES
 from tfrio.cli.inputs import Input, dataset, rereadable
 from tfrio.cli.profile import FeatureProfile, profile
 from tfrio.cli.report import Report
@@ -61,19 +60,8 @@ class Summary:
         length = " to ".join(map(str, dict.fromkeys(feature.tally.lengths or ())))
         if feature.key.in_lists:
             length = f"{feature.steps} steps of {length}" if feature.steps.count else length
-        values = str(feature.values)
-        if feature.kind == "bytes" and values:
-            one = len(feature.contents) == 1
-            values = ", ".join(
-                [
-                    *(map(str, feature.contents) if one else feature.looks_like()),
-                    f"{values} byte{'s' * (values != '1')}",
-                ]
-            )
-        elif feature.values.not_finite:
-            values = ", ".join(filter(None, [values, f"{feature.values.not_finite:,} NaN or infinite"]))
         kind = feature.kind + " steps" * feature.key.in_lists
-        return feature.key.name, kind, f"{present:g}%" if present else "<0.1%", length, values
+        return feature.key.name, kind, f"{present:g}%" if present else "<0.1%", length, _describe_values(feature)
 
     def code(self) -> list[str]:
         """Python that reads the files."""
@@ -107,22 +95,24 @@ class Summary:
         }
 
 
+def _describe_values(feature: FeatureProfile) -> str:
+    span = str(feature.values)
+    if feature.kind == "bytes" and span:
+        # A shape is shown only if all values have it.
+        contents = map(str, feature.contents) if len(feature.contents) == 1 else feature.looks_like()
+        return ", ".join([*contents, "1 byte" if span == "1" else f"{span} bytes"])
+    odd = f"{feature.values.not_finite:,} NaN or infinite" if feature.values.not_finite else ""
+    return ", ".join(filter(None, [span, odd]))
+
+
 def _as_pattern(names: list[str]) -> str | None:
     """A pattern for just these names, which a shell may have made from one."""
     pattern = glob.escape(os.path.commonprefix(names)) + "*"  # noqa: RUF071
     return pattern if sorted(glob.glob(pattern)) == names else None
 
 
-def decoder_for(feature: FeatureProfile) -> tuple[str, str | None] | None:
-    """`("image", None)` or `("tensor", dtype)` if each record has one such value."""
-    if feature.key.in_lists or feature.tally.lengths != (1, 1) or not feature.values.min:
-        return None
-    found = {("image" if content.kind in IMAGES else content.kind, content.dtype) for content in feature.contents}
-    return found.pop() if len(found) == 1 and next(iter(found))[0] in ("image", "tensor") else None
-
-
 def _hint(feature: FeatureProfile) -> str:
-    match decoder_for(feature):
+    match feature.decoder():
         case ("image", _):
             return "  # or decode it: tfrio.ImageFeature()"
         case ("tensor", dtype):

@@ -37,16 +37,18 @@ def _cards(inputs: Sequence[Input], wanted: int) -> Iterator[Markup]:
     """The first records of files spread over the set."""
     chosen = spread(inputs)
     for number, given in enumerate(chosen):
-        share = -(-wanted // (len(chosen) - number))
+        share = -(-wanted // (len(chosen) - number))  # rounded up
         for ordinal, record in enumerate(dataset([given]).take(share)):
             wanted -= 1
             yield card(f"{os.path.basename(given.name)}, record {ordinal}", record)
 
 
+def _resource(name: str) -> Markup:
+    return Markup(resources.files(__package__).joinpath(name).read_text("utf-8"))
+
+
 def _page(title: str, summary: Summary, cards: list[Markup]) -> str:
-    style, script = (
-        Markup(resources.files(__package__).joinpath(f"page.{x}").read_text("utf-8")) for x in ("css", "js")
-    )
+    style, script = _resource("page.css"), _resource("page.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     # A second guard beside escaping: the browser loads nothing, and runs only our script.
     policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
