@@ -69,6 +69,7 @@ def test_repair_keeps_every_good_record():
 def test_repair_writes_nothing_for_a_file_of_another_kind():
     Path("notes").write_text("just some text, and no records")
     assert "no record can be saved" in refused(1, "repair", "notes", "out")
+    assert run("verify", "notes").out.endswith("1 fault in 1 of 1 file; no record is good\n")
     assert everything_in(".") == ["data", "notes"]
 
 
@@ -80,6 +81,7 @@ def test_index():
     ok("index", "data", "--index-dir", "indexes")
     assert everything_in("indexes") == ["data.idx"]
     assert "--compression none" in refused(2, "index", write("packed", ROWS, "GZIP"))
+    assert "taken" in refused(2, "index", "data", "--index-dir", write("taken", []))
 
 
 def test_head():
@@ -129,7 +131,7 @@ def test_a_bad_file_gets_one_line_and_leaves_nothing(command):
 def test_nothing_is_overwritten(command):
     before = Path("data").read_bytes()
     os.symlink("data", "link")
-    for name in ("data", "./data", "link"):
+    for name in ("data", "./data", "link", Path("data").absolute().as_uri()):
         assert "is an input" in refused(2, *command.split(), name, "--force")
     Path("out").write_text("precious")
     assert "--force" in refused(2, *command.split(), "out")

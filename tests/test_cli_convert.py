@@ -163,7 +163,8 @@ def test_nested_objects_and_bare_nan():
         (b'{"b": {"$base64": "?"}}', "base64"),
         (b'{"b": {"$int64": 1.5}}', "cannot hold"),
         (b'{"a": 1', "one JSON object"),
-        (b"[1]", "one JSON object"),
+        (b"1", "one JSON object"),
+        (b'[{"a": 1},', "found an array"),
     ],
 )
 def test_what_is_ambiguous_is_refused_with_its_line(line, words):
@@ -183,6 +184,15 @@ def test_parquet_has_the_types_that_people_expect():
     ok("convert", write("data", [{"id": 1, "ids": [1, 2], "name": "a", "raw": b"\xff"}, {"id": 2}]), "rows.parquet")
     rows = [{"id": 1, "ids": [1, 2], "name": "a", "raw": b"\xff"}, {"id": 2, "ids": None, "name": None, "raw": None}]
     assert pq.read_table("rows.parquet").to_pylist() == rows
+
+
+@pytest.mark.parametrize(
+    ("arguments", "codec"),
+    [("rows.parquet", "SNAPPY"), ("rows.parquet.gz", "GZIP"), ("rows.parquet --compression none", "UNCOMPRESSED")],
+)
+def test_parquet_compression(arguments, codec):
+    (name,) = report("convert", write("data", [{"id": 1}]), *arguments.split())["files"]
+    assert pq.read_metadata(name).row_group(0).column(0).compression == codec
 
 
 def test_parquet_from_elsewhere():
@@ -244,7 +254,3 @@ def test_a_parquet_column_of_numbers_is_never_whole_records():
     pq.write_table(pa.table({"$record": [1]}), "table")
     ok("convert", "table", "out")
     assert read("out") == examples({"$record": 1})
-
-
-def test_a_file_in_the_place_of_the_index_folder_is_a_wrong_call():
-    assert "taken" in refused(2, "index", write("data", [{"id": 1}]), "--index-dir", write("taken", []))

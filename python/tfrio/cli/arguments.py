@@ -43,7 +43,9 @@ def _between(low: float, high: float) -> Callable[[str], float]:
 
 def _bytes(text: str) -> int:
     if match := re.fullmatch(r"(\d{1,18}(?:\.\d+)?) ?(?:([kmgt])(i)?)?b?", text.lower()):
-        size = round(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
+        number, prefix, is_binary = match.groups()
+        power = " kmgt".index(prefix or " ")
+        size = round(float(number) * (1024 if is_binary else 1000) ** power)
         if 0 < size < 2**63:
             return int(size)
     raise argparse.ArgumentTypeError(f"expected a size such as 500000, 200MB or 1GiB, not {text!r}")
@@ -55,6 +57,11 @@ def _image_size(text: str) -> tuple[int, ...]:
     return tuple(map(int, text.split("x")))
 
 
+def _output(text: str) -> str:
+    """A `file://` URL becomes its path, as for inputs, so that the two can be compared."""
+    return text.removeprefix("file://")
+
+
 def _add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace an existing output")
 
@@ -64,11 +71,11 @@ def _add_compression(parser: argparse.ArgumentParser) -> None:
         "--compression",
         type=str.lower,
         choices=["none", "gzip", "zlib"],
-        help="default: gzip if OUT ends in .gz, zlib if in .zlib, else none",
+        help="default: gzip if OUT ends in .gz, zlib if in .zlib, else none (Snappy for Parquet)",
     )
 
 
-def _add_shards(parser: argparse.ArgumentParser) -> None:
+def _add_shards_and_seed(parser: argparse.ArgumentParser) -> None:
     group = parser.add_mutually_exclusive_group()
     group.add_argument("--shards", type=_whole(1), metavar="N", help="deal the records in turn to N shards")
     group.add_argument("--max-shard-bytes", type=_bytes, metavar="SIZE", help="fill shards up to SIZE, such as 200MB")
@@ -104,32 +111,32 @@ def make_parser() -> argparse.ArgumentParser:
 
     repair = command("repair", "checks", "copy the good records of a damaged file", files=False)
     repair.add_argument("file", metavar="FILE", help="the damaged file")
-    repair.add_argument("out", metavar="OUT", help="the new file")
+    repair.add_argument("out", type=_output, metavar="OUT", help="the new file")
     _add_compression(repair)
     _add_force(repair)
 
     index = command("index", "checks", "write NAME.idx for each file, for random access")
-    index.add_argument("--index-dir", metavar="FOLDER", help="where to put them (default: beside the files)")
+    index.add_argument("--index-dir", type=_output, metavar="FOLDER", help="where they go (default: beside the files)")
     _add_force(index)
 
     convert = command("convert", "convert", "reshard, recompress, shuffle; to and from Parquet and JSON Lines")
-    convert.add_argument("out", metavar="OUT", help="a file, or the prefix of the shards; - is standard output")
+    convert.add_argument("out", type=_output, metavar="OUT", help="a file or a prefix of shards; - is standard output")
     convert.add_argument("--to", choices=["tfrecord", "jsonl", "parquet"], help="default: by the extension of OUT")
     convert.add_argument("--shuffle", action="store_true", help="permute all records; they need not fit in memory")
-    _add_shards(convert)
+    _add_shards_and_seed(convert)
     _add_compression(convert)
     _add_force(convert)
 
     pack = command("pack", "pack", "turn class folders of images into shards and a label map", files=False)
     pack.add_argument("folder", metavar="FOLDER", help="holds a folder of images for each class")
-    pack.add_argument("out", metavar="OUT", help="the folder for the shards and labels.json")
+    pack.add_argument("out", type=_output, metavar="OUT", help="the folder for the shards and labels.json")
     pack.add_argument("--validation", type=_between(0, 1), metavar="SHARE", help="of each class to set aside, as 0.1")
     pack.add_argument("--resize", type=_image_size, metavar="SIZE", help="256 limits the shorter side; or HEIGHTxWIDTH")
-    _add_shards(pack)
+    _add_shards_and_seed(pack)
     _add_force(pack)
 
     view = command("view", "view", "write one HTML page with the schema, histograms and a gallery")
-    view.add_argument("--out", required=True, metavar="PAGE", help="the page to write")
+    view.add_argument("--out", type=_output, required=True, metavar="PAGE", help="the page to write")
     view.add_argument("-n", type=_whole(0), default=120, help="records in the gallery (default: %(default)s)")
     _add_sample(view)
     _add_force(view)

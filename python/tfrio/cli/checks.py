@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 import tfrio
 from tfrio._files.names import file_system
 from tfrio._files.source import default_threads
-from tfrio.cli.inputs import Input, dataset, find, in_batches
-from tfrio.cli.outputs import Output, compression_for, is_pipe, refuse_replacing
+from tfrio.cli.inputs import Input, dataset, find
+from tfrio.cli.outputs import Output, compression_for, copy_records, is_pipe, refuse_replacing
 from tfrio.cli.report import BAD_DATA, DataError, Report, UsageError
 from tfrio.cli.terminal import Progress, counted
 
@@ -55,10 +55,10 @@ def verify(args: Namespace) -> Report:
     files = counted(len(inputs), "file")
     verdict = f"{counted(records, 'record')} in {files}, no faults"
     if faults:
-        verdict = (
-            f"{counted(len(faults), 'fault')} in {len({fault.path for fault in faults}):,} of {files}; "
-            f"`tfrio repair FILE OUT` saves the {counted(records, 'good record')}"
+        advice = (
+            f"`tfrio repair FILE OUT` saves the {counted(records, 'good record')}" if records else "no record is good"
         )
+        verdict = f"{counted(len(faults), 'fault')} in {len({fault.path for fault in faults}):,} of {files}; {advice}"
     data = {"files": len(inputs), "records": records, "faults": [_fields(fault) for fault in faults]}
     return Report(data, [*map(_describe, faults), verdict], BAD_DATA if faults else 0)
 
@@ -75,9 +75,7 @@ def repair(args: Namespace) -> Report:
         output.records(compression_for(args.out, args.compression)) as writer,
         Progress("records") as progress,
     ):
-        for batch in in_batches(elements):
-            writer.write_records(batch)
-            progress.advance(len(batch))
+        copy_records(elements, writer, progress)
         dropped = elements.skipped
         if dropped and not progress.done:
             raise DataError(f"no record can be saved: {_describe(dropped[0])}")
@@ -92,7 +90,7 @@ def index(args: Namespace) -> Report:
         raise UsageError("standard input has no random access; save it to a file first")
     names = [given.name for given in inputs]
     places = [os.path.join(args.index_dir, os.path.basename(name)) for name in names] if args.index_dir else names
-    existing = [name for place in places if file_system(place, None).kind(name := f"{place}.idx")]
+    existing = [f"{place}.idx" for place in places if file_system(place, None).kind(f"{place}.idx")]
     refuse_replacing(existing, inputs, args.force)
     written = tfrio.build_index(names, args.index_dir)
     return Report({"indexes": written}, written)

@@ -12,10 +12,10 @@ from typing import IO
 
 import tfrio
 from tfrio._writer import BaseWriter
-from tfrio.cli.inputs import Input, dataset, find, in_batches, named_format, rereadable
+from tfrio.cli.inputs import Input, dataset, find, named_format, rereadable
 from tfrio.cli.json_reader import json_records
 from tfrio.cli.json_writer import json_lines
-from tfrio.cli.outputs import Output, compression_for, is_pipe, scratch
+from tfrio.cli.outputs import Output, compression_for, copy_records, is_pipe, scratch
 from tfrio.cli.report import Report, UsageError
 from tfrio.cli.terminal import Progress, counted
 
@@ -39,34 +39,31 @@ def _take_shards_from_name(args: Namespace) -> None:
         args.out, args.shards = prefix, count
 
 
-def convert(args: Namespace) -> Report:
-    _take_shards_from_name(args)
+def _target(args: Namespace) -> tuple[str, str]:
+    """The output's format and compression."""
     if not args.to and args.out.lower().removesuffix(".gz").endswith(_OTHER_FORMATS):
         raise UsageError(f"{args.out}: the formats are tfrecord, jsonl and parquet; choose one with --to")
     target = args.to or named_format(args.out)
-    compression = compression_for(args.out, args.compression)
+    compression = compression_for(args.out, args.compression, "snappy" if target == "parquet" else "none")
     if target != "tfrecord" and (args.shards or args.max_shard_bytes):
         raise UsageError(f"only TFRecord files are written in shards, not {target}")
     if target != "tfrecord" and compression == "zlib":
         raise UsageError(f"{target} takes --compression none or gzip")
+    return target, compression
+
+
+def convert(args: Namespace) -> Report:
+    _take_shards_from_name(args)
+    target, compression = _target(args)
     with rereadable(args.files) as inputs, Progress("records") as progress:
         output = Output(args.out, inputs, args.force, args.shards, args.max_shard_bytes)
         if target == "tfrecord" and not args.shuffle:
+            # Other formats go straight to the output, with no file in between.
             with output.records(compression) as writer:
                 _copy_inputs(inputs, writer, progress)
         else:
             with _as_dataset(inputs, output, args.seed if args.shuffle else None) as records:
-                if target == "tfrecord":
-                    with output.records(compression) as writer:
-                        _copy(records, writer, progress)
-                elif target == "jsonl":
-                    with output.file() as file:
-                        _write_lines(progress.over(json_lines(records)), file, compression)
-                else:
-                    from tfrio.cli.parquet import write_parquet
-
-                    with output.file() as file:
-                        write_parquet(records, file, args.compression or "snappy", progress)
+                _write(records, output, target, compression, progress)
     if is_pipe(args.out):
         return Report({}, [])
     data = {"records": progress.done, "files": output.names}
@@ -99,13 +96,21 @@ def _copy_inputs(inputs: Sequence[Input], writer: BaseWriter, progress: Progress
 
             read_parquet(run, writer, progress)
         else:
-            _copy(json_records(run) if kind == "jsonl" else dataset(run), writer, progress)
+            copy_records(json_records(run) if kind == "jsonl" else dataset(run), writer, progress)
 
 
-def _copy(records: Iterable[bytes], writer: BaseWriter, progress: Progress) -> None:
-    for batch in in_batches(records):
-        writer.write_records(batch)
-        progress.advance(len(batch))
+def _write(records: tfrio.Dataset, output: Output, target: str, compression: str, progress: Progress) -> None:
+    if target == "tfrecord":
+        with output.records(compression) as writer:
+            copy_records(records, writer, progress)
+    elif target == "jsonl":
+        with output.file() as file:
+            _write_lines(progress.over(json_lines(records)), file, compression)
+    else:
+        from tfrio.cli.parquet import write_parquet
+
+        with output.file() as file:
+            write_parquet(records, file, compression, progress)
 
 
 def _write_lines(lines: Iterable[bytes], file: IO[bytes], compression: str) -> None:

@@ -16,9 +16,8 @@ from typing import IO, Any, NamedTuple, cast
 import numpy as np
 
 from tfrio.cli.inputs import GZIP_MAGIC, Input
-from tfrio.cli.json_writer import FEATURE_LISTS
 from tfrio.cli.report import DataError
-from tfrio.cli.rows import WHOLE_RECORD, Feature, Row
+from tfrio.cli.rows import FEATURE_LISTS, WHOLE_RECORD, Feature, Row
 
 _TAGS = {"$int64": "int64", "$float": "float", "$bytes": "bytes", "$base64": "bytes"}
 _INT64 = range(-(2**63), 2**63)
@@ -35,7 +34,7 @@ class _Column(NamedTuple):
 def json_records(inputs: Sequence[Input]) -> Iterator[bytes]:
     decoder = _Decoder()
     for _ in decoder.rows(inputs):
-        pass
+        pass  # which settles each key's kind
     decoder.warn_of_lost_digits = True
     for row in decoder.rows(inputs):
         yield row if isinstance(row, bytes) else row.serialize()
@@ -109,16 +108,20 @@ class _Decoder:
 
     def rows(self, inputs: Sequence[Input]) -> Iterator[Row | bytes]:
         for given in inputs:
-            for self._place, line in _lines(given):
+            for place, line in _lines(given):
+                self._place = place
+                if line.startswith("["):
+                    advice = "`jq -c '.[]'` turns an array of objects into lines"
+                    raise DataError(f"{place}: expected one JSON object on each line, found an array; {advice}")
                 try:
                     row = self._row(self._json.decode(line))
                 except json.JSONDecodeError as error:
                     problem = f"{error.msg} at column {error.colno}"
-                    raise DataError(f"{self._place}: expected one JSON object on each line ({problem})") from None
+                    raise DataError(f"{place}: expected one JSON object on each line ({problem})") from None
                 except UnicodeError:
-                    raise DataError(f"{self._place}: the text is not UTF-8; save the file as UTF-8") from None
+                    raise DataError(f"{place}: the text is not UTF-8; save the file as UTF-8") from None
                 except (ValueError, RecursionError) as error:
-                    raise DataError(f"{self._place}: {error}") from None
+                    raise DataError(f"{place}: {error}") from None
                 yield row
 
     def _row(self, line: Any) -> Row | bytes:

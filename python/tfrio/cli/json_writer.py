@@ -10,11 +10,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tfrio.cli.content import is_text
-from tfrio.cli.rows import WHOLE_RECORD, Feature, Row, as_row, short_float
+from tfrio.cli.rows import FEATURE_LISTS, WHOLE_RECORD, Feature, Row, as_row, short_float
 from tfrio.cli.terminal import json_line
 from tfrio.errors import OpError
-
-FEATURE_LISTS = "$feature_lists"
 
 _LOOKAHEAD_RECORDS = 1000
 _LOOKAHEAD_BYTES = 4 << 20
@@ -25,9 +23,9 @@ def json_lines(records: Iterable[bytes]) -> Iterator[bytes]:
     rest = iter(records)
     first, fault = _look_ahead(rest)
     rows = [as_row(record) for record in first]
-    lengths = [(key, len(value.values)) for row in rows if row for key, value in row.features.items()]
-    encoder = _Encoder({key for key, _ in lengths} - {key for key, length in lengths if length != 1})
-    for record, row in itertools.chain(zip(first, rows, strict=True), ((record, as_row(record)) for record in rest)):
+    encoder = _Encoder(_single_valued(rows))
+    later = ((record, as_row(record)) for record in rest)
+    for record, row in itertools.chain(zip(first, rows, strict=True), later):
         if not record or row is None or WHOLE_RECORD in row.features or FEATURE_LISTS in row.features:
             yield json_line({WHOLE_RECORD: _base64(record)})
         else:
@@ -48,6 +46,12 @@ def _look_ahead(records: Iterator[bytes]) -> tuple[list[bytes], OpError | None]:
     except OpError as fault:
         return first, fault
     return first, None
+
+
+def _single_valued(rows: Iterable[Row | None]) -> set[str]:
+    """The keys that have one value wherever they occur."""
+    lengths = [(key, len(value.values)) for row in rows if row for key, value in row.features.items()]
+    return {key for key, _ in lengths} - {key for key, length in lengths if length != 1}
 
 
 def _base64(value: bytes) -> str:

@@ -17,8 +17,9 @@ from tfrio._files.names import file_system
 from tfrio._sinks import is_stream
 from tfrio._urls import is_url
 from tfrio._writer import BaseWriter
-from tfrio.cli.inputs import Input
+from tfrio.cli.inputs import Input, in_batches
 from tfrio.cli.report import UsageError
+from tfrio.cli.terminal import Progress
 
 SHARD_SUFFIX = r"-\d{5,}-of-\d{5,}"
 
@@ -27,8 +28,14 @@ def is_pipe(out: str) -> bool:
     return out == "-" or is_stream(out)
 
 
-def compression_for(out: str, asked: str | None) -> str:
-    return asked or {".gz": "gzip", ".zlib": "zlib"}.get(os.path.splitext(out.lower())[1], "none")
+def compression_for(out: str, asked: str | None, default: str = "none") -> str:
+    return asked or {".gz": "gzip", ".zlib": "zlib"}.get(os.path.splitext(out.lower())[1], default)
+
+
+def copy_records(records: Iterable[bytes], writer: BaseWriter, progress: Progress) -> None:
+    for batch in in_batches(records):
+        writer.write_records(batch)
+        progress.advance(len(batch))
 
 
 def refuse_replacing(existing: Sequence[str], inputs: Iterable[Input], force: bool) -> None:
@@ -56,7 +63,8 @@ def staging(folder: Path, replaced: Sequence[str] = ()) -> Iterator[Path]:
     with scratch(folder) as stage:
         yield stage
         names = sorted(os.listdir(stage))
-        if len(names) != 1 or len(replaced) != 1 or Path(replaced[0]).name != names[0]:
+        one_for_one = len(names) == 1 and [Path(old).name for old in replaced] == names
+        if not one_for_one:
             # The old files go first, so that a crash cannot leave a whole set made of old and new shards.
             for old in replaced:
                 os.unlink(old)
@@ -79,6 +87,16 @@ def scratch(folder: Path | None) -> Iterator[Path]:
         yield Path(name)
 
 
+def _shards_of(prefix: str) -> list[str]:
+    """The shards that exist, of sets of any size."""
+    if is_url(prefix):
+        near = file_system(prefix, None).glob(f"{prefix}-*-of-*")
+    else:
+        near = glob.glob(f"{glob.escape(prefix)}-*-of-*")
+    pattern = re.escape(os.path.basename(prefix)) + SHARD_SUFFIX
+    return sorted(name for name in near if re.fullmatch(pattern, os.path.basename(name)))
+
+
 class Output:
     """One file, or with `shards` or `max_shard_bytes` the prefix of a set. It is checked when it is made.
 
@@ -95,10 +113,11 @@ class Output:
         shards: int | None = None,
         max_shard_bytes: int | None = None,
     ) -> None:
-        self._name, self._split = name, (shards, max_shard_bytes) if shards or max_shard_bytes else None
+        self._name = name
+        self._split = (shards, max_shard_bytes) if shards or max_shard_bytes else None
         self.names = [name]
         self.folder: Path | None = None
-        self._existing: list[str] = []
+        self._replaced: list[str] = []
         if is_pipe(name):
             if self._split:
                 raise UsageError(f"{name} is a stream, so it cannot be written in shards")
@@ -107,15 +126,15 @@ class Output:
         if not os.path.basename(name) or (not self._split and system.kind(name) == "folder"):
             raise UsageError(f"{name!r} is a folder; name a file in it, such as {os.path.join(name, 'train')!r}")
         if not is_url(name):
+            # A link is written through, not replaced.
             self._name = name if self._split else os.path.realpath(name)
             self.folder = Path(self._name).parent
         if self._split:
-            pattern = re.escape(os.path.basename(name)) + SHARD_SUFFIX
-            near = system.glob(f"{name}-*-of-*") if is_url(name) else glob.glob(f"{glob.escape(name)}-*-of-*")
-            self._existing = sorted(other for other in near if re.fullmatch(pattern, os.path.basename(other)))
+            self._replaced = _shards_of(name)
+            refuse_replacing(self._replaced, inputs, force)
         elif system.kind(name):
-            self._existing = [name]
-        refuse_replacing(self._existing, inputs, force)
+            self._replaced = [self._name]
+            refuse_replacing([name], inputs, force)
 
     @contextlib.contextmanager
     def _staged(self) -> Iterator[str]:
@@ -123,7 +142,7 @@ class Output:
         if self.folder is None:
             yield self._name
             return
-        with staging(self.folder, self._existing if self._split or not self._existing else [self._name]) as stage:
+        with staging(self.folder, self._replaced) as stage:
             yield str(stage / os.path.basename(self._name))
 
     @contextlib.contextmanager

@@ -11,6 +11,8 @@ import tfrio
 
 #: The key, in JSON Lines and Parquet, of a record that is kept as plain bytes.
 WHOLE_RECORD = "$record"
+#: The key, in JSON Lines, of a SequenceExample's feature lists.
+FEATURE_LISTS = "$feature_lists"
 
 _KINDS = {"int64_list": "int64", "float_list": "float", "bytes_list": "bytes"}
 DTYPES: dict[str, Any] = {"int64": tfrio.int64, "float": tfrio.float32, "bytes": tfrio.string}
