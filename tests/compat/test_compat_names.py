@@ -11,6 +11,7 @@ from compat import names_page
 import tfrio.compat as tf
 import tfrio.compat.v1 as tf1
 from tfrio.compat._core import names
+from tfrio.compat._support import flags
 
 
 def test_the_page_of_names_is_current():
@@ -76,6 +77,16 @@ tf.app.run()
 """
     command = [sys.executable, "-c", script, "--count=3", "--noshuffle", tmp_path / "data"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "False [0 1 2 0 1]\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "value", "rest"),
+    [(["--on", "file"], True, ["file"]), (["file", "--on"], True, ["file"]), (["--on", "False"], False, [])],
+)
+def test_a_boolean_flag_takes_only_a_truth_value(words, value, rest, monkeypatch):
+    monkeypatch.setattr(flags, "FLAGS", flags.FlagValues())
+    tf1.flags.DEFINE_boolean("on", None)
+    assert (flags.FLAGS(["program", *words])[1:], flags.FLAGS.on) == (rest, value)
 
 
 def test_older_spellings():

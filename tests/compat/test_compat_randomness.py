@@ -85,6 +85,14 @@ def test_stateless_ops_depend_only_on_their_seed():
     assert draw[0] == draw[1] != draw[2]
 
 
+def test_multinomial_takes_its_seed_before_its_dtype():
+    def draw(*args, **kwargs):
+        tf.random.set_seed(None)
+        return tf1.multinomial(tf.zeros([1, 9]), 20, *args, **kwargs).numpy().tolist()
+
+    assert draw(3) == draw(seed=3, output_dtype=tf.int32) != draw(4)
+
+
 def test_images_resized_in_the_core_are_flipped_half_the_time(write):
     path = write({"image": bytes([0, 255])} for _ in range(200))
 

@@ -121,6 +121,7 @@ ARITHMETIC = [
     tf.cast(0.1, tf.float64)
     tf.bitcast(at, tf.int64)
     tf.math.acosh(p23 + 1)
+    tf.atan2(x=f23, y=f3)
     tf.math.xlogy(p23, p23)
     tf.math.angle(tf.complex(f23, f3))
     tf.abs(tf.complex(f3, f3))
@@ -162,6 +163,8 @@ REDUCTIONS = [
     tuple(tf.unique(ids))
     tuple(tf.unique_with_counts(s3))
     tf.searchsorted([-1., 0., 1.], f3)
+    tf.searchsorted(f0, f3)
+    tf.searchsorted(f3, f0)
     tf.math.segment_sum(f33, [0, 0, 2])
     tf.math.bincount(ids, minlength=5)
     tf.math.bincount(ids, weights=f64[:5], maxlength=2)
@@ -249,7 +252,7 @@ SHAPING = [
 
 STRINGS = [
     *every("tf.strings.$0($1)", "length lower upper strip bytes_split", "s s3 s22"),
-    *every("tf.strings.split($0)", "s s3 s22 s0 s3,',' s3,',',1 s,'/'"),
+    *every("tf.strings.split($0)", "s s3 s22 s0 s3,',' s3,',',1 s3,',',0 s,maxsplit=0 s,'/'"),
     *every("tf.strings.as_string($0)", "i23 f3 b3 f3,2 f3,3,True i3,width=4,fill='0' f3,shortest=True"),
     *every("tf.strings.to_number($0)", "digits digits,tf.int32 s3"),
     *every("tf.strings.reduce_join($0)", "s22 s22,0 s22,-1,True,'-' s22,[0,1] tf.strings.split(s3),-1,separator='+'"),
@@ -270,6 +273,7 @@ STRINGS = [
     tf.strings.unicode_decode(s3, 'UTF-8')
     tf.strings.unicode_encode(tf.strings.unicode_decode(s, 'UTF-8'), 'UTF-8')
     tf.strings.format('{} and {}', (i, i3))
+    tf.strings.format('{}!', s)
     tf.io.encode_base64(keys)
     tf.io.decode_base64(tf.io.encode_base64(keys, pad=True))
     tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(['a', 'bb'], [4, 5]), -1).lookup(s22)
@@ -287,7 +291,7 @@ COMPOSITE = [
         *every("RT.$0", "to_tensor() to_tensor(-1,shape=[4,2]) to_sparse() row_lengths() value_rowids() nrows()"),
         *every("RT.$0", "bounding_shape() merge_dims(0,1) flat_values with_row_splits_dtype(tf.int32)"),
         *every("RT[$0]", "0 -1,1 1: :,:2 :,-1: ::-1,::-1 :,0 ...,None"),
-        *every("tf.reduce_$0(RT, $1)", "sum max", "None 1"),
+        *every("tf.reduce_$0(RT, $1)", "sum max mean", "None 1"),
         *every("tf.$0", "cast(RT,tf.float32) gather(RT,[2,0]) gather(f3,RT) concat([RT,RT],0) concat([RT,RT],1)"),
         *every("tf.$0", "ragged.boolean_mask(RT,RT>0) ragged.map_flat_values(tf.square,RT) zeros_like(RT) size(RT)"),
         *every("tf.RaggedTensor.$0", "from_tensor(l23,padding=0) from_tensor(f234,i2) from_row_splits(f3,[0,1,2])"),
@@ -313,6 +317,9 @@ COMPOSITE = [
         tf.concat([[[9], [9], [9]], RT], 1)
         tf.ragged.constant([[[1, 2], []], [], [[3]]]).to_tensor()
         tf.ragged.constant([[[1, 2]], []], ragged_rank=1)
+        tf.ragged.constant([], tf.int32, ragged_rank=1)
+        tf.ragged.constant([[]], tf.int32, ragged_rank=2)
+        RT.to_tensor(shape=tf.constant([-1, 4]))
         tf.ragged.range(i2)
         tf.ragged.stack([i3, i2])
         """),
@@ -420,4 +427,6 @@ CONTROL.append(
     "[tf.feature_column.numeric_column('b', 3), tf.feature_column.numeric_column('a', normalizer_fn=tf.abs)])"
 )
 
-CASES = [*ARITHMETIC, *REDUCTIONS, *CREATION, *SHAPING, *STRINGS, *COMPOSITE, *IMAGES, *CODECS, *CONTROL]
+KERAS = every("tf.keras.backend.$0", "argmax(f23) argmin(f23) argmax(f23,0) constant([1,2]) dot(f23,f33) dot(f23,f234)")
+
+CASES = [*ARITHMETIC, *REDUCTIONS, *CREATION, *SHAPING, *STRINGS, *COMPOSITE, *IMAGES, *CODECS, *CONTROL, *KERAS]

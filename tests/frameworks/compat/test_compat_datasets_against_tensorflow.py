@@ -1,5 +1,7 @@
 """Each Dataset stage gives TensorFlow's elements, specs, cardinality and errors."""
 
+import gzip
+
 import numpy as np
 import pytest
 import tensorflow
@@ -30,6 +32,9 @@ PIPELINES = [
     D.from_tensor_slices(([np.ones(2, np.uint8)] * 2, list(np.arange(2))))
     D.counter(3, 2).take(3)
     D.choose_from_datasets([numbers, numbers.map(tf.negative)], D.range(2).repeat(3))
+    D.choose_from_datasets([numbers, numbers], D.range(-1, 1))
+    D.choose_from_datasets([numbers.take(1), numbers], D.range(2).repeat(3))
+    tf.data.experimental.choose_from_datasets([numbers.take(1), numbers], D.range(2).repeat(3))
     D.sample_from_datasets([numbers, lists], [0.5, 0.5]).take(0).map(lambda x: 1)
     D.sample_from_datasets([numbers, numbers.map(tf.negative)], [1.0, 1e-9], stop_on_empty_dataset=True)
     D.from_generator(lambda n: ((i, [1.0] * i) for i in range(n)), (tf.int32, tf.float32), ([], [None]), args=[3])
@@ -42,6 +47,8 @@ PIPELINES = [
     tf.data.TFRecordDataset([])
     tf.data.TFRecordDataset(path + '.missing')
     tf.data.TextLineDataset(path + '.txt')
+    tf.data.TextLineDataset(path + '.gz', b'GZIP')
+    tf.data.TextLineDataset(path + '.gz', 'gzip')
     tf.data.FixedLengthRecordDataset(path + '.txt', 2, 1, 1)
     numbers.concatenate(numbers.take(2))
     numbers.concatenate(lists.map(lambda x: tf.cast(x, tf.int32)))
@@ -89,6 +96,7 @@ def path(tmp_path_factory):
         for n in range(5):
             writer.write_example({"n": n, "v": np.arange(n), "w": np.ones(n, np.float32)})
     path.with_suffix(".txt").write_bytes(b"one\r\n\ntwo!")
+    path.with_suffix(".gz").write_bytes(gzip.compress(b"a\rb\r\r\nc\n\r"))
     return str(path)
 
 

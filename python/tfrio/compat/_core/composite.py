@@ -267,10 +267,7 @@ class RaggedTensor(Composite, Operators, Described):
         dense.set_shape(dims)
         if shape is None:
             return dense  # type: ignore[no-any-return]
-        sizes = [
-            bounds[axis] if size is None or (isinstance(size, int) and size < 0) else api("cast")(size, dtypes.int64)
-            for axis, size in enumerate(shape)
-        ]
+        sizes = [bounds[axis] if _is_open(size) else api("cast")(size, dtypes.int64) for axis, size in enumerate(shape)]
         dense = dense[tuple(slice(size) for size in sizes)]
         gaps = api("stack")(sizes) - api("shape")(dense, dtypes.int64)
         dense = api("pad")(dense, api("stack")([gaps * 0, gaps], 1), constant_values=fill)
@@ -322,6 +319,11 @@ class RaggedTensor(Composite, Operators, Described):
 
 def _partition(value: Any) -> Tensor:
     return convert(value) if hasattr(value, "dtype") else convert(value, dtypes.int64)
+
+
+def _is_open(size: Any) -> bool:
+    """Whether an entry of a requested shape leaves the size to the data."""
+    return size is None or (not isinstance(size, SymbolicTensor) and int(size) < 0)
 
 
 def _rows(value: Any, dtype: Any) -> Any:

@@ -12,6 +12,7 @@ from tfrio.compat._core.tensor import convert
 from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, Passes, method, static_method
 from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._data.ordering import seed_for
+from tfrio.errors import InvalidArgumentError, UnimplementedError
 
 
 @static_method
@@ -69,7 +70,7 @@ def sample_from_datasets(
     rerandomize_each_iteration: bool | None = None,
 ) -> Dataset:
     if isinstance(weights, Dataset):
-        raise tfrio.errors.UnimplementedError("tfrio.compat does not support a dataset of `weights`")
+        raise UnimplementedError("tfrio.compat does not support a dataset of `weights`")
     shares = None if weights is None else convert(weights)
     stream = None if context.process.seed is None else context.Stream()
 
@@ -82,7 +83,6 @@ def sample_from_datasets(
     return _combined(list(datasets), combine, arguments=(shares, seed), passes=Passes(seed is not None or bool(stream)))
 
 
-@export("data.experimental.choose_from_datasets", v1="contrib.data.choose_from_datasets")
 @static_method
 def choose_from_datasets(datasets: Any, choice_dataset: Dataset, stop_on_empty_dataset: bool = True) -> Dataset:
     def combine(natives: list[Any], scope: Scope) -> Any:
@@ -91,6 +91,8 @@ def choose_from_datasets(datasets: Any, choice_dataset: Dataset, stop_on_empty_d
         def chosen() -> Iterator[Any]:
             iterators, exhausted = [iter(native) for native in natives], set()
             for choice in choices:
+                if not 0 <= choice < len(iterators):
+                    raise InvalidArgumentError(f"The choice {choice} names none of the {len(iterators)} datasets")
                 try:
                     yield next(iterators[choice])
                 except StopIteration:
@@ -101,3 +103,11 @@ def choose_from_datasets(datasets: Any, choice_dataset: Dataset, stop_on_empty_d
         return tfrio.Dataset.from_generator(chosen)
 
     return _combined(list(datasets), combine, arguments=choice_dataset.needs)
+
+
+@export("data.experimental.choose_from_datasets", v1="contrib.data.choose_from_datasets")
+def choose_from_datasets_experimental(
+    datasets: Any, choice_dataset: Dataset, stop_on_empty_dataset: bool = False
+) -> Dataset:
+    """The older spelling has the opposite default."""
+    return choose_from_datasets(datasets, choice_dataset, stop_on_empty_dataset)

@@ -18,12 +18,13 @@ from tfrio.compat._core.dtypes import STRING
 from tfrio.compat._core.names import export
 from tfrio.compat._core.program import read_only
 from tfrio.compat._core.specs import TensorSpec
-from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert
+from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert, static
 from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, as_element, static_method
 from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._data.steps import flat
 from tfrio.compat._ops import debugging, elementwise, files, python_calls, shaping, sparse
 from tfrio.compat._support import gfile
+from tfrio.errors import InvalidArgumentError
 
 STRING_SPEC = TensorSpec((), dtypes.string)
 
@@ -216,6 +217,10 @@ class _ReadInPython(Dataset):
     """The pieces that `cut` finds in each file."""
 
     def __init__(self, filenames: Any, compression: Any, readers: Any, cut: Callable[[Any], Iterator[bytes]]) -> None:
+        compression = os.fsdecode(static(compression) or "")
+        if compression not in ("", "ZLIB", "GZIP"):
+            raise InvalidArgumentError(f"compression_type must be ZLIB, GZIP or '', not {compression!r}")
+
         def pieces(name: bytes) -> Iterator[bytes]:
             with gfile.GFile(name, "rb") as file:
                 if compression == "ZLIB":
@@ -233,6 +238,12 @@ class _ReadInPython(Dataset):
         super().__init__(STRING_SPEC, whole.plan, [whole])
 
 
+def _lines(file: Any) -> Iterator[bytes]:
+    """As in TensorFlow, every carriage return is dropped, wherever it stands."""
+    lines = (line.replace(b"\r", b"") for line in file)
+    return (line.removesuffix(b"\n") for line in lines if line)
+
+
 @export("data.TextLineDataset", v1="contrib.data.TextLineDataset")
 class TextLineDataset(_ReadInPython):
     def __init__(
@@ -243,9 +254,7 @@ class TextLineDataset(_ReadInPython):
         num_parallel_reads: Any = None,
         name: Any = None,
     ) -> None:
-        super().__init__(
-            filenames, compression_type, num_parallel_reads, lambda f: (line.rstrip(b"\r\n") for line in f)
-        )
+        super().__init__(filenames, compression_type, num_parallel_reads, _lines)
 
 
 @export("data.FixedLengthRecordDataset")
@@ -265,7 +274,7 @@ class FixedLengthRecordDataset(_ReadInPython):
             content = file.read()
             start, stop = header_bytes or 0, len(content) - (footer_bytes or 0)
             if (stop - start) % record_bytes:
-                raise tfrio.errors.InvalidArgumentError(f"{stop - start} bytes are not a whole number of records")
+                raise InvalidArgumentError(f"{stop - start} bytes are not a whole number of records")
             return (content[at : at + record_bytes] for at in range(start, stop, record_bytes))
 
         super().__init__(filenames, compression_type, num_parallel_reads, cut)

@@ -102,9 +102,8 @@ def _widened(x: Array, y: Array) -> tuple[Array, Array]:
     return x, y
 
 
-def binary(names: str, kernel: Kernel, kinds: str, result: DType | None = None, v1: str = "") -> Callable[..., Any]:
-    """Defines and publishes a function of two tensors of one dtype, which broadcast."""
-    operation = Op(_label(names), lambda x, y: kernel(*_widened(x, y)), batching.elementwise)
+def _of_two_tensors(label: str, kernel: Kernel, kinds: str, result: DType | None = None) -> Callable[..., Any]:
+    operation = Op(label, lambda x, y: kernel(*_widened(x, y)), batching.elementwise)
 
     def function(x: Any, y: Any, name: Any = None) -> Any:
         if isinstance(x, RaggedTensor) or isinstance(y, RaggedTensor):
@@ -113,7 +112,13 @@ def binary(names: str, kernel: Kernel, kinds: str, result: DType | None = None, 
         checked(x, kinds, operation.name)
         return operation([x, y], result or x.dtype, shapes.broadcast(x.dims, y.dims))
 
-    return _publish(function, operation.name, names, v1)
+    return function
+
+
+def binary(names: str, kernel: Kernel, kinds: str, result: DType | None = None, v1: str = "") -> Callable[..., Any]:
+    """Defines and publishes a function of two tensors of one dtype, which broadcast."""
+    label = _label(names)
+    return _publish(_of_two_tensors(label, kernel, kinds, result), label, names, v1)
 
 
 def _dividing(kernel: Kernel) -> Kernel:
@@ -134,10 +139,6 @@ def _truncating_divide(x: Array, y: Array) -> Any:
     return (x - np.fmod(x, y)) // y if x.dtype.kind in INTEGER else np.trunc(x / y)
 
 
-def _real_divide(x: Array, y: Array) -> Any:
-    return np.true_divide(x, y)
-
-
 def _in_python(function: Callable[[float], float]) -> Kernel:
     return np.vectorize(function, otypes=[float])
 
@@ -155,7 +156,7 @@ EVERY = NUMBER + BOOL + STRING
 add = binary("+add", np.add, NUMBER + STRING)
 subtract = binary("+subtract", np.subtract, NUMBER)
 multiply = binary("+multiply", np.multiply, NUMBER)
-realdiv = binary("realdiv", _real_divide, INEXACT)
+realdiv = binary("realdiv", np.true_divide, INEXACT)
 floordiv = binary("math.floordiv", _dividing(_floor_divide), REAL, v1="floordiv floor_div")
 truncatediv = binary("truncatediv", _dividing(_truncating_divide), REAL)
 binary("math.floormod math.mod", _dividing(np.mod), REAL, v1="floormod mod")
@@ -165,7 +166,6 @@ binary("math.multiply_no_nan", lambda x, y: np.where(y == 0, 0, x * y), INEXACT)
 binary("math.squared_difference", lambda x, y: np.square(x - y), REAL, v1="squared_difference")
 binary("math.xlogy", lambda x, y: np.where(x == 0, 0, x * np.log(y)), FLOAT)
 binary("+pow", np.power, NUMBER)
-binary("+atan2", np.arctan2, FLOAT)
 maximum = binary("+maximum", np.maximum, REAL)
 minimum = binary("+minimum", np.minimum, REAL)
 binary("+equal", np.equal, EVERY, dtypes.bool_)
@@ -223,6 +223,14 @@ unary("math.real", np.real, NUMBER, _real, v1="real")
 unary("math.imag", np.imag, NUMBER, _real, v1="imag")
 unary("math.angle", np.angle, INEXACT, _real, v1="angle")
 unary("math.conj", np.conj, NUMBER, v1="conj")
+
+
+_atan2 = _of_two_tensors("atan2", np.arctan2, FLOAT)
+
+
+@export("atan2 math.atan2")
+def atan2(y: Any, x: Any, name: Any = None) -> Any:
+    return _atan2(y, x)
 
 
 @export("truediv math.truediv divide math.divide")

@@ -41,6 +41,8 @@ def constant(
         items = [item for row in items for item in row]
     if ragged_rank is None:
         ragged_rank = len(levels) - len(inner_shape or ())
+    if _is_list(items) and not items:  # Empty lists are as deep as they are asked to be.
+        levels += [([], np.array([0]))] * (ragged_rank - len(levels))
     values = convert(levels[ragged_rank][0] if ragged_rank < len(levels) else items, creation.optional_dtype(dtype))
     splits = [elementwise.cast(level[1], row_splits_dtype) for level in levels[:ragged_rank]]
     return RaggedTensor.from_nested_row_splits(values, splits)

@@ -178,11 +178,16 @@ def _categorical(rng: np.random.Generator, logits: Array, count: Array) -> Any:
     return np.argmax(logits[:, None] + rng.gumbel(size=(rows, int(count), classes)), -1)
 
 
-@export("random.categorical", v1="multinomial random.multinomial", output_dtype="dtype")
+@export("random.categorical", output_dtype="dtype")
 def categorical(logits: Any, num_samples: Any, dtype: Any = None, seed: Any = None, name: Any = None) -> Tensor:
     logits, count = checked(logits, FLOAT, "random.categorical"), integers(num_samples, "random.categorical")
     dims = shapes.join((logits.shape.with_rank(2)[0],), known_entries(count))
     return _categorical(seed, [logits, count], dtypes.as_dtype(dtype or dtypes.int64), dims)
+
+
+@export(v1="multinomial random.multinomial", dtype="output_dtype")
+def multinomial(logits: Any, num_samples: Any, seed: Any = None, name: Any = None, output_dtype: Any = None) -> Tensor:
+    return categorical(logits, num_samples, output_dtype, seed)
 
 
 def _check_algorithm(alg: Any) -> None:

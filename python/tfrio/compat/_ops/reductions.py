@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -97,6 +98,8 @@ def _reduce_rows(values: Array, splits: Array, *, reduction: Op) -> Any:
 
 
 def _reduce_ragged(function: Callable[..., Any], reduction: Op, x: RaggedTensor, axes: Any) -> Any:
+    if reduction.name == "reduce_mean" and x.dtype.is_integer:
+        x = elementwise.cast(x, dtypes.float64)
     if axes is None:
         return function(x.flat_values)
     axis = shapes.check_axis(axes[0], len(x.shape))
@@ -104,8 +107,6 @@ def _reduce_ragged(function: Callable[..., Any], reduction: Op, x: RaggedTensor,
         raise UnimplementedError("A ragged tensor can be reduced whole, or along its last ragged axis or a later one")
     if axis > 1:
         return x.with_values(function(x.values, axis - 1))
-    if reduction.name == "reduce_mean" and x.dtype.is_integer:
-        x = elementwise.cast(x, dtypes.float64)
     return _reduce_rows([x.values, x.row_splits], x.dtype, shapes.splice(x.dims, 1), reduction=reduction)
 
 
@@ -253,7 +254,7 @@ def top_k(input: Any, k: Any = 1, sorted: bool = True, index_type: Any = dtypes.
 
 @op()
 def _searchsorted(sequences: Array, values: Array, *, side: Any) -> Any:
-    rows = zip(sequences.reshape(-1, sequences.shape[-1]), values.reshape(-1, values.shape[-1]), strict=True)
+    rows = zip(*(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]) for x in (sequences, values)), strict=True)
     return np.reshape([np.searchsorted(sequence, row, side) for sequence, row in rows], values.shape)
 
 

@@ -272,7 +272,7 @@ def reduce_join(inputs: Any, axis: Any = None, keepdims: bool = False, separator
 
 @into_pieces
 def _split_string(string: bytes, *, separator: bytes, limit: int) -> list[bytes]:
-    return string.split(separator or None, limit if limit > 0 else -1)
+    return string.split(separator or None, limit) if limit else [string]
 
 
 @export("strings.split")
@@ -353,7 +353,11 @@ def unicode_encode(input: Any, output_encoding: str, *, name: Any = None) -> Any
 
 @op()
 def _format(*arrays: Array, pieces: list[str], summarize: int) -> Any:
-    shown = [*(debugging.render(array, summarize) for array in arrays), ""]
+    def show(array: Array) -> str:
+        text = debugging.render(array, summarize)
+        return f'"{text}"' if array.dtype == object and not array.ndim else text  # Unlike `tf.print`.
+
+    shown = [*map(show, arrays), ""]
     return "".join(piece + text for piece, text in zip(pieces, shown, strict=True)).encode()
 
 

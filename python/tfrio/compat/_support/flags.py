@@ -5,9 +5,12 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NoReturn
 
 from tfrio.compat._core.names import export
+
+_TRUTH_VALUES = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
 
 def _publish(*names: str) -> Callable[[Any], Any]:
@@ -30,8 +33,16 @@ class FlagValues:
     def __call__(self, argv: list[str], known_only: bool = False) -> list[str]:
         """Reads `argv`, and gives the program's name and the arguments that are not flags."""
         self._argv = argv
-        self._parsed, rest = self._parser.parse_known_args(argv[1:])
+        self._parsed, rest = self._parser.parse_known_args(self._with_explicit_booleans(argv[1:]))
         return [*argv[:1], *rest]
+
+    def _with_explicit_booleans(self, words: list[str]) -> list[str]:
+        """Keeps a bare boolean flag from taking the word after it, unless that is a truth value."""
+        booleans = {f"--{name}" for name, action in self._actions.items() if action.type is _boolean}
+        return [
+            f"{word}=true" if word in booleans and following.lower() not in _TRUTH_VALUES else word
+            for word, following in pairwise([*words, ""])
+        ]
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._actions:
@@ -66,9 +77,9 @@ def define_enum(name: str, default: Any, enum_values: Any, help: str = "") -> No
 
 
 def _boolean(text: str) -> bool:
-    if text.lower() not in ("true", "t", "1", "false", "f", "0"):
+    if text.lower() not in _TRUTH_VALUES:
         raise ValueError(text)
-    return text.lower() in ("true", "t", "1")
+    return _TRUTH_VALUES[text.lower()]
 
 
 @_publish("DEFINE_boolean", "DEFINE_bool")

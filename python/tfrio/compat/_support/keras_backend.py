@@ -2,54 +2,49 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from tfrio.compat._core.names import api, export
 from tfrio.compat._ops import creation, elementwise, indexing, linalg, shaping
 
-for _name in [
-    "abs",
-    "argmax",
-    "argmin",
-    "cast",
-    "cos",
-    "equal",
-    "exp",
-    "greater",
-    "less",
-    "maximum",
-    "minimum",
-    "one_hot",
-    "pow",
-    "reshape",
-    "round",
-]:
-    export(f"keras.backend.{_name}")(api(_name))
-for _name in [
-    "shape",
-    "sign",
-    "sin",
-    "sqrt",
-    "square",
-    "stack",
-    "tile",
-    "transpose",
-    "zeros_like",
-    "ones_like",
-    "constant",
-]:
+_AS_AT_THE_TOP_LEVEL = (
+    "abs cast cos equal exp greater less maximum minimum one_hot ones_like pow reshape round shape sign sin sqrt "
+    "square stack tile transpose zeros_like"
+)
+for _name in _AS_AT_THE_TOP_LEVEL.split():
     export(f"keras.backend.{_name}")(api(_name))
 for _name in ("sum", "mean", "max", "min", "prod", "any", "all", "std"):
     export(f"keras.backend.{_name}")(api(f"math.reduce_{_name}"))
 
 export("keras.backend.log")(elementwise.log)
-export("keras.backend.dot")(linalg.matmul)
 export("keras.backend.gather")(indexing.gather)
 export("keras.backend.epsilon")(lambda: 1e-7)
 export("keras.backend.floatx")(lambda: "float32")
 export("keras.backend.flatten")(lambda x: shaping.reshape(x, [-1]))
 export("keras.backend.concatenate")(lambda tensors, axis=-1: shaping.concat(tensors, axis))
 export("keras.backend.expand_dims")(lambda x, axis=-1: shaping.expand_dims(x, axis))
+
+
+def _along_the_last_axis(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda input, axis=-1, *args, **kwargs: function(input, axis, *args, **kwargs)
+
+
+for _name in ("argmax", "argmin"):
+    export(f"keras.backend.{_name}")(_along_the_last_axis(api(_name)))
+
+
+@export("keras.backend.constant")
+def constant(value: Any, dtype: Any = None, shape: Any = None, name: Any = None) -> Any:
+    return creation.constant(value, dtype or "float32", shape)
+
+
+@export("keras.backend.dot")
+def dot(a: Any, b: Any, *args: Any, **kwargs: Any) -> Any:
+    """As numpy's: unlike `matmul`, it does not pair the leading axes off."""
+    if (creation.convert_to_tensor(b).ndim or 0) > 2:
+        return linalg.tensordot(a, b, [[-1], [-2]])
+    return linalg.matmul(a, b, *args, **kwargs)
 
 
 @export("keras.backend.clip")
