@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -12,10 +12,11 @@ from tfrio.compat._core import dtypes, shapes
 from tfrio.compat._core.dtypes import DType
 from tfrio.compat._core.names import api, export, refuse
 from tfrio.compat._core.nest import Composite, SparseTensorValue
-from tfrio.compat._core.shapes import Dims, TensorShape
+from tfrio.compat._core.shapes import Dims
 from tfrio.compat._core.tensor import (
     Described,
     Operators,
+    Shaped,
     SymbolicTensor,
     Tensor,
     convert,
@@ -25,7 +26,7 @@ from tfrio.compat._core.tensor import (
 
 
 @export("SparseTensor sparse.SparseTensor")
-class SparseTensor(Composite, Described):
+class SparseTensor(Composite, Shaped, Described):
     """The `values` at `indices` of a tensor of `dense_shape`."""
 
     def __init__(self, indices: Any, values: Any, dense_shape: Any) -> None:
@@ -44,13 +45,6 @@ class SparseTensor(Composite, Described):
     @property
     def dtype(self) -> DType:
         return self.values.dtype
-
-    @property
-    def shape(self) -> TensorShape:
-        return TensorShape(self.dims)
-
-    def get_shape(self) -> TensorShape:
-        return self.shape
 
     def set_shape(self, shape: Any) -> None:
         self.dims = shapes.merge(self.dims, shapes.as_dims(shape))
@@ -86,7 +80,7 @@ class SparseTensor(Composite, Described):
 
 
 @export("RaggedTensor")
-class RaggedTensor(Composite, Operators, Described):
+class RaggedTensor(Composite, Operators, Shaped, Described):
     """Rows of different lengths: row `i` is `values[row_splits[i]:row_splits[i + 1]]`."""
 
     def __init__(self, values: Any, row_splits: Any) -> None:
@@ -179,13 +173,6 @@ class RaggedTensor(Composite, Operators, Described):
     def dims(self) -> Dims:
         splits = shapes.size_at(self.row_splits.dims, 0)
         return shapes.join((None if splits is None else splits - 1, None), shapes.part(self.values.dims, 1))
-
-    @property
-    def shape(self) -> TensorShape:
-        return TensorShape(self.dims)
-
-    def get_shape(self) -> TensorShape:
-        return self.shape
 
     @property
     def flat_values(self) -> Tensor:
@@ -297,10 +284,7 @@ class RaggedTensor(Composite, Operators, Described):
         return [flat, self.row_splits, *inner]
 
     def with_components(self, components: list[Any]) -> RaggedTensor:
-        result = components[0]
-        for splits in reversed(components[1:]):
-            result = RaggedTensor(result, splits)
-        return result  # type: ignore[no-any-return]
+        return ragged_from_components(components)  # type: ignore[no-any-return]
 
     def __getitem__(self, key: Any) -> Any:
         return api("__operators__.ragged_getitem")(self, key)
@@ -315,6 +299,14 @@ class RaggedTensor(Composite, Operators, Described):
         if isinstance(self.flat_values, SymbolicTensor) or isinstance(self.row_splits, SymbolicTensor):
             return f"tf.RaggedTensor(values={self.values}, row_splits={self.row_splits})"
         return f"<tf.RaggedTensor {self.to_list()}>"
+
+
+def ragged_from_components(components: Sequence[Any]) -> Any:
+    """Partitions the flat values by each of the row splits that follow them, which are outermost first."""
+    result = components[0]
+    for splits in reversed(components[1:]):
+        result = RaggedTensor(result, splits)
+    return result
 
 
 def _partition(value: Any) -> Tensor:

@@ -11,7 +11,7 @@ import numpy as np
 
 import tfrio
 from tfrio.compat._core import dtypes, nest, shapes
-from tfrio.compat._core.composite import RaggedTensor, SparseTensor
+from tfrio.compat._core.composite import RaggedTensor, SparseTensor, ragged_from_components
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import Type, placeholder
 from tfrio.compat._core.names import export
@@ -164,10 +164,7 @@ class RaggedTensorSpec(TypeSpec):
         return [(self.dtype, flat), *((self.row_splits_dtype, (size,)) for size in splits)]
 
     def from_components(self, components: Sequence[Tensor]) -> Any:
-        result: Any = components[0]
-        for splits in reversed(components[1:]):
-            result = RaggedTensor(result, splits)
-        return result
+        return ragged_from_components(components)
 
     def to_arrays(self, native: Any) -> list[Array]:
         splits = []
@@ -239,6 +236,11 @@ def components(structure: Any) -> list[Tensor]:
     return [tensor for tensor in nest.flatten(structure, expand_composites=True) if tensor is not None]
 
 
+def identity(leaf: Any) -> tuple[int, ...]:
+    """A key that is equal for values made of the very same tensors. `==` on them would be an op."""
+    return tuple(map(id, components(leaf)))
+
+
 def component_types(specs: Any) -> list[Type]:
     return [type_ for spec in leaves(specs) for type_ in spec.component_types()]
 
@@ -247,6 +249,12 @@ def assemble(specs: Any, tensors: Iterable[Tensor]) -> Any:
     """The inverse of `components`."""
     remaining = iter(tensors)
     return each(lambda spec: spec.from_components([next(remaining) for _ in spec.component_types()]), specs)
+
+
+def from_arrays(specs: Any, arrays: Sequence[Array]) -> Any:
+    """Eager values, given the arrays of their components."""
+    pairs = zip(arrays, component_types(specs), strict=True)
+    return assemble(specs, [EagerTensor(array, dtype) for array, (dtype, _) in pairs])
 
 
 def placeholders(specs: Any) -> Any:

@@ -68,13 +68,11 @@ class Operators:
     __hash__ = object.__hash__
 
 
-@export("Tensor")
-class Tensor(Operators):
-    """A dense tensor: eager if it has a value, symbolic if it stands for one in a graph."""
+class Shaped:
+    """Shows a tensor's `dims` as the `TensorShape` that users know."""
 
     __slots__ = ()
-    dtype: DType
-    dims: Dims
+    dims: Any
 
     @property
     def shape(self) -> TensorShape:
@@ -82,6 +80,15 @@ class Tensor(Operators):
 
     def get_shape(self) -> TensorShape:
         return self.shape
+
+
+@export("Tensor")
+class Tensor(Operators, Shaped):
+    """A dense tensor: eager if it has a value, symbolic if it stands for one in a graph."""
+
+    __slots__ = ()
+    dtype: DType
+    dims: Dims
 
     @property
     def ndim(self) -> int | None:
@@ -270,21 +277,27 @@ def _to_array(value: Any, dtype: DType | None) -> Array:
     if dtype is None:
         listed_integers = isinstance(value, list | tuple) and array.dtype.kind in dtypes.INTEGER
         return array.astype(_default_dtype(array)) if from_python or listed_integers else array
-    allowed = {"b": "b", "i": "iufc", "u": "iufc", "f": "fc", "c": "c"}.get(array.dtype.kind, "f")
-    if array.size and dtype.kind not in (allowed if from_python else "biufc"):
-        exact = dtype.is_bool and array.dtype.kind == "i" and bool(np.isin(array, (0, 1)).all())
-        if not exact and not (array.dtype.kind == "b" and dtype.is_numeric):
-            raise DTypeError(f"Cannot convert {_brief(value)} to a tensor of dtype {dtype.name}")
+    if array.size and not _converts(array, dtype, from_python):
+        raise DTypeError(f"Cannot convert {_brief(value)} to a tensor of dtype {dtype.name}")
     with np.errstate(all="ignore"):
         return array.astype(dtype.numpy, copy=False)
 
 
+#: The kinds of dtype that a Python value of each kind may take.
+_WIDER_KINDS = {"b": "biufc", "i": "iufc", "u": "iufc", "f": "fc", "c": "c"}
+
+
+def _converts(array: Array, dtype: DType, from_python: bool) -> bool:
+    """numpy's numbers are cast to any dtype of numbers; Python's must keep their meaning."""
+    if dtype.is_bool and array.dtype.kind == "i" and np.isin(array, (0, 1)).all():
+        return True
+    return dtype.kind in (_WIDER_KINDS.get(array.dtype.kind, "f") if from_python else "biufc")
+
+
 def _default_dtype(array: Array) -> Any:
-    if (
-        array.dtype.kind in dtypes.INTEGER
-        and -(2**31) <= int(array.min(initial=0)) <= int(array.max(initial=0)) < 2**31
-    ):
-        return np.int32
+    if array.dtype.kind in dtypes.INTEGER:
+        fits = int(array.min(initial=0)) >= -(2**31) and int(array.max(initial=0)) < 2**31
+        return np.int32 if fits else array.dtype
     return np.float32 if array.dtype.kind == "f" else array.dtype
 
 

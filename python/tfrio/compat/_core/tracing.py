@@ -7,7 +7,7 @@ element instead, and is traced only to learn the types of its results, with the 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +17,7 @@ from tfrio.compat._core import context, shapes, specs
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import Op, copy_graph, next_number, nodes_behind, op
 from tfrio.compat._core.program import Program, read_only
-from tfrio.compat._core.tensor import EagerTensor, SymbolicTensor, Tensor
+from tfrio.compat._core.tensor import SymbolicTensor, Tensor
 
 #: How many ways through an untraceable function are tried for the types of its results.
 MAX_PATHS = 32
@@ -31,6 +31,15 @@ class Guesses:
     number: int = 2
     conditions_met: int = 0
     uses: list[str] = field(default_factory=list)
+
+    def alternatives(self) -> Iterator[Guesses]:
+        """After a trace, the answers that would lead another way through the function."""
+        is_first = not self.decisions and self.number == Guesses.number
+        if is_first and set(self.uses) != {"bool()"}:  # Shapes that follow from a number must not seem fixed.
+            yield from (Guesses(number=3), Guesses(number=1))
+        for position in range(len(self.decisions), min(self.conditions_met, MAX_PATHS)):
+            refusals = (False,) * (position - len(self.decisions))
+            yield Guesses((*self.decisions, *refusals, True), self.number)
 
 
 @dataclass
@@ -75,10 +84,8 @@ class Function:
         self.result_specs = specs.each(specs.spec_of, result)
         given = set(parameters)
         wanted = [*self.outputs, *effects]
-        used = [
-            *wanted,
-            *(t for node in nodes_behind(wanted, _Either(given, is_outside)) for t in (*node.inputs, *node.after)),
-        ]
+        own_nodes = nodes_behind(wanted, _Either(given, is_outside))
+        used = [*wanted, *(tensor for node in own_nodes for tensor in (*node.inputs, *node.after))]
         outside = (t for t in used if isinstance(t, SymbolicTensor) and t not in given and is_outside(t))
         self.captures: list[Tensor] = list(dict.fromkeys(outside))
 
@@ -102,6 +109,8 @@ class Function:
 
 @dataclass
 class _Either:
+    """Where a function's own graph ends: at its parameters, and at tensors from outside."""
+
     given: set[Tensor]
     is_outside: Callable[[Any], bool]
 
@@ -123,7 +132,7 @@ def trace(function: Callable[[Any], Any], argument_specs: Any, guesses: Guesses 
 
 def trace_or_wrap(function: Callable[[Any], Any], argument_specs: Any) -> Function:
     """Traces `function`; if it needs tensors' values, gives a graph of one op that calls it on each element."""
-    results, failures, uses = [], [], set()
+    results, failures = [], []
     paths = deque([Guesses()])
     for _ in range(MAX_PATHS):
         guesses = paths.popleft()
@@ -136,12 +145,7 @@ def trace_or_wrap(function: Callable[[Any], Any], argument_specs: Any) -> Functi
             if not guesses.uses:
                 raise
             failures.append(error)  # The real values may never lead here.
-        uses.update(guesses.uses)
-        if not guesses.decisions and guesses.number == 2 and uses != {"bool()"}:
-            paths += [Guesses(number=3), Guesses(number=1)]
-        for position in range(len(guesses.decisions), min(guesses.conditions_met, MAX_PATHS)):
-            refusals = (False,) * (position - len(guesses.decisions))
-            paths.append(Guesses((*guesses.decisions, *refusals, True), guesses.number))
+        paths += guesses.alternatives()
         if not paths:
             break
     if not results:
@@ -158,12 +162,10 @@ def trace_or_wrap(function: Callable[[Any], Any], argument_specs: Any) -> Functi
 
 @op(stateful=True, effect=True)
 def _untraced_python(*arrays: Array, function: Callable[[Any], Any], argument_specs: Any, salt: int) -> Any:
-    types = specs.component_types(argument_specs)
-    tensors = [EagerTensor(array, dtype) for array, (dtype, _) in zip(arrays, types, strict=True)]
     outer = context.current_frame()
     outer.draws[salt] += 1
     with context.running(context.Frame(outer.key + outer.draws[salt], salt)):
-        result = specs.components(function(specs.assemble(argument_specs, tensors)))
+        result = specs.components(function(specs.from_arrays(argument_specs, arrays)))
     return [read_only(tensor.concrete("a value")) for tensor in result]  # Any may be a constant of the closure.
 
 

@@ -64,13 +64,12 @@ class Dataset(nest.Composite, Described):
         passes: Passes | None = None,
     ) -> None:
         self.element_spec, self.plan, self.count_elements = element_spec, plan, count
-        own = (
-            tensor for tensor in nest.flatten(arguments, expand_composites=True) if isinstance(tensor, SymbolicTensor)
-        )
+        own = [leaf for leaf in nest.flatten(arguments, expand_composites=True) if isinstance(leaf, SymbolicTensor)]
+        #: The symbolic tensors whose values a scope must have before the dataset can be planned.
         self.needs: list[Tensor] = list(dict.fromkeys([*(t for parent in parents for t in parent.needs), *own]))
-        self.passes: set[Passes] = {each for parent in parents for each in parent.passes} | (
-            {passes} if passes else set()
-        )
+        self.passes: set[Passes] = {each for parent in parents for each in parent.passes}
+        if passes:
+            self.passes.add(passes)
         self.distributed: bool = any(parent.distributed for parent in parents)
         self.fixed_epoch: int | None = parents[0].fixed_epoch if parents else None
         self.given_options: Any = parents[0].given_options if parents else None

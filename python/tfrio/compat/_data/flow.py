@@ -76,6 +76,7 @@ class Flow:
         return Flow(native, flat(specs.leaves(element)), element)
 
     def continued(self, native: Native, element_spec: Any) -> Flow:
+        """As `of`, for a native dataset built on this flow's, whose `prefetch` is still to be applied."""
         return replace(Flow.of(native, element_spec), prefetch=self.prefetch)
 
     def copied(self) -> Flow:
@@ -143,6 +144,7 @@ class Flow:
         return Step(self.inputs, specs.leaves(result), effects)
 
     def _lowered(self, lists_as_vectors: bool = False) -> Flow:
+        """The flow with its parse, and the decoding after it, handed to the core; or as it is, if there is none."""
         records = self.inputs
         if not self._holds_strings():
             return self
@@ -158,17 +160,18 @@ class Flow:
 
     def _input_of(self, leaf: Any) -> Any:
         """The native leaf that `leaf` is, if it is one."""
-        parts = list(map(id, specs.components(leaf)))
-        return next((own for own in specs.leaves(self.inputs) if list(map(id, specs.components(own))) == parts), None)
+        wanted = specs.identity(leaf)
+        return next((own for own in specs.leaves(self.inputs) if specs.identity(own) == wanted), None)
 
     def _computed(self, leaves: Sequence[Any], effects: Sequence[Tensor]) -> Native:
+        """A native dataset of `leaves`, computed in numpy."""
         step = Step(self.inputs, leaves, effects)
         threads = self.threads if step.costly else None  # Light ops hold the interpreter's lock throughout.
         return self.native.map(step, threads, with_rng=step.stateful)
 
     def _is_settled(self) -> bool:
-        own = {tuple(map(id, specs.components(leaf))) for leaf in specs.leaves(self.inputs)}
-        return not self.effects and all(tuple(map(id, specs.components(x))) in own for x in specs.leaves(self.element))
+        own = set(map(specs.identity, specs.leaves(self.inputs)))
+        return not self.effects and own.issuperset(map(specs.identity, specs.leaves(self.element)))
 
     def settled(self) -> Flow:
         """The same flow with its graph run, so that every leaf of the element is one of the native element."""
@@ -220,8 +223,8 @@ class Flow:
         assert self.length_keys is not None
         tail = PaddedTail(specs.leaves(self.element), self.effects, paddings)
         varying = {key: value for key, value in self.inputs.items() if _varies(value)}
-        clash = tail.needs_sizes and any(self.length_keys[key] in self.inputs for key in self.inputs)
-        if not tail.possible or clash or not all(isinstance(value, Tensor) for value in self.inputs.values()):
+        keys_clash = tail.needs_sizes and any(self.length_keys[key] in self.inputs for key in self.inputs)
+        if not tail.possible or keys_clash or not all(isinstance(value, Tensor) for value in self.inputs.values()):
             return None
         wanted = {key: tail.paddings[value] for key, value in varying.items() if value in tail.paddings}
         fixed = {key: list(way.dims) for key, way in wanted.items() if way.dims and way.dims != varying[key].dims}
@@ -237,14 +240,16 @@ class Flow:
         }
         batches: dict[Tensor, Tensor] = {value: inputs[key] for key, value in self.inputs.items()}
         sizes: dict[Tensor, Tensor] = {}
-        for key, value in varying.items() if tail.needs_sizes else ():
-            sizes[value] = inputs[self.length_keys[key]] = placeholder(dtypes.int64, None)
+        if tail.needs_sizes:
+            for key, value in varying.items():
+                sizes[value] = inputs[self.length_keys[key]] = placeholder(dtypes.int64, None)
         leaves, effects = tail.build(batches, sizes, count)
         return Flow(
             native, inputs, specs.with_leaves(self.element, leaves), tuple(effects), self.threads, self.prefetch
         )
 
     def _batched_in_part(self, size: int, drop_remainder: bool, paddings: Sequence[Padding | None]) -> Flow:
+        """Runs for each element what cannot wait, batches its results, and leaves the rest for the batch."""
         leaves = specs.leaves(self.element)
         # Leaves that are padded are kept apart, so that one tensor can be padded in two ways.
         padded = {}
@@ -262,8 +267,8 @@ class Flow:
 
         own = [self._input_of(value) for value in values]
         # The core would pad parsed lists that must be equal, and would refuse unequal ones that nothing uses.
-        careful = self.length_keys or len(own) < len(specs.leaves(self.inputs))
-        unbatchable = careful and any(map(_varies, specs.leaves(self.inputs)))
+        parse_pending, some_unused = bool(self.length_keys), len(own) < len(specs.leaves(self.inputs))
+        unbatchable = (parse_pending or some_unused) and any(map(_varies, specs.leaves(self.inputs)))
         if not split.early_effects and not unbatchable and all(leaf is not None for leaf in own):
             native, inputs = self.native.batch(size, drop_remainder), specs.each(batch_of, self.inputs)
             by_leaf = dict(zip(map(id, specs.leaves(self.inputs)), specs.leaves(inputs), strict=True))
@@ -293,9 +298,11 @@ class Flow:
         flow = replace(self, element=parts)._batched_in_part(size, drop_remainder, ways)
         results = []
         for leaf, group in zip(leaves, flow.element, strict=True):
-            spec = specs.spec_of(leaf).batched(size if drop_remainder else None)
-            joined = _join_sparse.multiple(group, spec.component_types()) if len(group) > 1 else group
-            results.append(spec.from_components(joined) if len(group) > 1 else group[0])
+            if isinstance(leaf, SparseTensor):
+                spec = specs.spec_of(leaf).batched(size if drop_remainder else None)
+                results.append(spec.from_components(_join_sparse.multiple(group, spec.component_types())))
+            else:
+                results += group
         return replace(flow, element=specs.with_leaves(self.element, results))
 
     def finished(self) -> Flow:
@@ -305,6 +312,7 @@ class Flow:
 
 @op()
 def _padded_leaf(x: Array) -> Any:
+    """Having no batching rule, it keeps what it reads ahead of the batch."""
     return x
 
 
@@ -324,6 +332,6 @@ def _varies(leaf: Any) -> bool:
 
 def _same_layout(first: Any, second: Any) -> bool:
     def layout(structure: Any) -> list[Any]:
-        return [(path, *map(id, specs.components(leaf))) for path, leaf in with_paths(structure)]
+        return [(path, specs.identity(leaf)) for path, leaf in with_paths(structure)]
 
     return layout(first) == layout(second)

@@ -15,7 +15,7 @@ from tfrio.compat._core.composite import RaggedTensor, SparseTensor
 from tfrio.compat._core.specs import TensorSpec
 from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, static
 from tfrio.compat._data import sources
-from tfrio.compat._data.dataset import Dataset, DatasetSpec, method
+from tfrio.compat._data.dataset import UNKNOWN, Dataset, DatasetSpec, method
 from tfrio.compat._data.flow import Flow, Native, Scope
 from tfrio.compat._data.mapping import as_dataset, in_python, inner_passes, open_dataset, traced, unknown_count
 from tfrio.compat._data.ordering import require_positive
@@ -28,7 +28,10 @@ def _dims_of(shape: Any, scope: Scope | None = None) -> shapes.Dims:
     """A padded shape. Without a scope, its symbolic sizes are unknown."""
     if shape is None:
         return None
-    sizes = (scope.python(n) if scope else None if isinstance(n, SymbolicTensor) else static(n) for n in shape)
+    if scope:
+        sizes = [scope.python(n) for n in shape]
+    else:
+        sizes = [None if isinstance(n, SymbolicTensor) else static(n) for n in shape]
     return tuple(None if n is None or n < 0 else int(n) for n in sizes)
 
 
@@ -73,9 +76,8 @@ def _padded_shape(spec: Any, shape: Any) -> list[Any]:
             raise ValueError("You must provide `padded_shapes` for an element of unknown rank")
         return list(spec.dims)
     sizes = [shape] if isinstance(shape, int | np.integer) else list(shape)
-    known = tuple(None if n is None or isinstance(n, SymbolicTensor) or n < 0 else int(n) for n in sizes)
-    if spec.dims is not None and len(spec.dims) != len(known):
-        raise ValueError(f"The padded shape {known} is not compatible with the shape {spec.shape} of the element")
+    if spec.dims is not None and len(spec.dims) != len(sizes):
+        raise ValueError(f"The padded shape {_dims_of(sizes)} is not compatible with the element's, {spec.shape}")
     return sizes
 
 
@@ -126,6 +128,7 @@ def ragged_batch(
         return tuple(leaves), tuple(shaping.shape(leaf, row_splits_dtype) for leaf in leaves if varies(leaf))
 
     def cut(padded: Tensor, sizes: Tensor, dims: Any) -> Any:
+        """Goes down the ragged axes, with a mask of the entries that are real so far."""
         levels = max(axis for axis, size in enumerate(dims) if size is None) + 1
         mask, lengths = creation.ones_like(sizes[:, 0], dtypes.bool_), []
         for axis in range(levels):
@@ -172,7 +175,9 @@ def unbatch(self: Dataset, name: Any = None) -> Dataset:
     size = next((size for leaf in leaves if (size := shapes.size_at(leaf.dims, 0)) is not None), None)
 
     def count(elements: int, scope: Scope) -> int:
-        return elements if elements < 0 else unknown_count(elements, scope) if size is None else elements * size
+        if elements < 0:
+            return elements
+        return UNKNOWN if size is None else elements * size
 
     return self.derive(lambda flow, _: flow.continued(flow.flattened().unbatch(), spec), element_spec=spec, count=count)
 
@@ -182,7 +187,7 @@ def rebatch(self: Dataset, batch_size: Any, drop_remainder: Any = False, name: A
     return batch(unbatch(self), batch_size, drop_remainder)
 
 
-def _held(element_spec: Any, native: Native, count: int = -2) -> Dataset:
+def _held(element_spec: Any, native: Native, count: int = UNKNOWN) -> Dataset:
     return Dataset(element_spec, lambda _: Flow.of(native, element_spec), count=lambda _: count)
 
 
@@ -297,10 +302,8 @@ def bucket_by_sequence_length(
     general = group_by_window(self, bucket, batch_bucket, window_size_func=lambda number: sizes[number])
     if no_padding or pad_to_bucket_boundary or list(bucket_boundaries) != sorted(bucket_boundaries):
         return general
-    length, paddings = (
-        traced(element_length_func, self.element_spec),
-        _paddings(self.element_spec, padded_shapes, padding_values),
-    )
+    length = traced(element_length_func, self.element_spec)
+    paddings = _paddings(self.element_spec, padded_shapes, padding_values)
 
     def plan(scope: Scope) -> Flow:
         return self.plan(scope).bucketed(length, scope, in_the_core, _resolved(paddings, scope)) or general.plan(scope)

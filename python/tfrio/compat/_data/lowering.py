@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def lower(
     features, lists, lengths = specs.assemble(node.attrs["result_specs"], node.outputs)
     if features.keys() & lists.keys() or any(map(lowering.is_used, lengths.values())):
         return None
-    lowering.parsed = {id(value): key for key, value in features.items()}
+    lowering.key_of = {id(value): key for key, value in features.items()}
     lowering.request = request
     for key, value in features.items():
         feature = request.features[key]
@@ -78,7 +78,17 @@ def lower(
     )
 
 
+class _Decoder(NamedTuple):
+    """A native feature that gives the graph's tensor `last`, once the arithmetic in `later` is applied to it."""
+
+    feature: Any
+    last: Tensor
+    later: list[Node]
+
+
 class _Lowering:
+    """Collects the native features, a placeholder for each, and the tensors of the graph that those replace."""
+
     request: parsing.Request
 
     def __init__(self, outputs: Sequence[Tensor], check_all: bool) -> None:
@@ -87,7 +97,7 @@ class _Lowering:
         for node in nodes_behind(outputs):
             for tensor in (*node.inputs, *node.after):
                 self.readers[tensor].append(node)
-        self.parsed: dict[int, str] = {}
+        self.key_of: dict[int, str] = {}
         self.features: dict[str, Any] = {}
         self.inputs: dict[str, Any] = {}
         self.replacements: dict[Tensor, Tensor] = {}
@@ -109,6 +119,7 @@ class _Lowering:
         return result
 
     def keep(self, key: str, feature: Any, value: Any) -> None:
+        """Parses the feature as the user asked, if it is needed at all."""
         parts = specs.components(value)
         if (self.check_all and isinstance(feature, tfrio.FixedLenFeature)) or any(map(self.is_used, parts)):
             self.features[key], self.inputs[key] = feature, specs.spec_of(value).placeholder()
@@ -136,45 +147,55 @@ class _Lowering:
             self.replacements[node.outputs[0]] = values
 
     def decode(self, key: str, feature: Any, value: Any) -> bool:
-        """Moves the decoding of a bytes feature into the parse."""
+        """Moves the decoding of a bytes feature into the parse, and says whether it could."""
         if not isinstance(feature, tfrio.FixedLenFeature) or value.dtype is not dtypes.string or value.dims != ():
             return False
         node = self.only_reader(value)
         default = None if feature.default_value is None else np.asarray(feature.default_value, object).item()
         if node is None or default:  # An empty default fails to decode, as a missing feature does.
             return False
-        last: Tensor = node.outputs[0]
-        native: Any
-        dtype: dict[str, Any]
+        decoder = None
         if node.op is codecs.DECODE_IMAGE:
-            last, options, later = self.transform(last)
-            dtype = {"dtype": tfrio.float32} if options else {}
-            native = tfrio.ImageFeature(**(node.attrs | options | dtype))
-            if options and node.attrs["dtype"] != tfrio.uint8:
-                return False
-        elif node.op is codecs.DECODE_RAW and node.attrs["little_endian"] and node.attrs["length"] is None:
-            last, shape = self.reshaped(last)
-            if last.dtype.kind not in dtypes.REAL or last.dtype is dtypes.bfloat16:
-                return False
-            if default is not None and not shapes.size_of(last.dims):
-                return False
-            is_image = last.ndim == 3 and last.dtype in (dtypes.uint8, dtypes.float32)
-            last, options, later = self.transform(last) if is_image else (last, {}, [])
-            dtype = {"output_dtype": tfrio.float32} if options else {}
-            native = tfrio.RawFeature(node.attrs["dtype"].numpy, shape, **options, **dtype)
-        elif node.op is codecs.PARSE_TENSOR and last.dtype.kind in dtypes.REAL and last.dtype is not dtypes.bfloat16:
-            check = self.only_reader(last, "ensure_shape")
-            last, later = check.outputs[0] if check and shapes.is_static(check.outputs[0].dims) else last, []
-            if not shapes.is_static(last.dims):
-                return False
-            native = tfrio.TensorFeature(last.dtype.numpy, last.dims)
-        else:
+            decoder = self.image(node)
+        elif node.op is codecs.DECODE_RAW:
+            decoder = self.raw(node, has_default=default is not None)
+        elif node.op is codecs.PARSE_TENSOR:
+            decoder = self.tensor(node)
+        if decoder is None:
             return False
-        result: Tensor = self.add(key, native, last)
-        for step in later:
+        result: Tensor = self.add(key, decoder.feature, decoder.last)
+        for step in decoder.later:
             result = step.op.like(result, *step.inputs[1:])
-        self.replacements[last] = result
+        self.replacements[decoder.last] = result
         return True
+
+    def image(self, node: Node) -> _Decoder | None:
+        last, options, later = self.transform(node.outputs[0])
+        if options:
+            if node.attrs["dtype"] != tfrio.uint8:
+                return None
+            options["dtype"] = tfrio.float32
+        return _Decoder(tfrio.ImageFeature(**(node.attrs | options)), last, later)
+
+    def raw(self, node: Node, has_default: bool) -> _Decoder | None:
+        if not node.attrs["little_endian"] or node.attrs["length"] is not None:
+            return None
+        last, shape = self.reshaped(node.outputs[0])
+        if not _core_has(last.dtype) or (has_default and not shapes.size_of(last.dims)):
+            return None
+        is_image = last.ndim == 3 and last.dtype in (dtypes.uint8, dtypes.float32)
+        last, options, later = self.transform(last) if is_image else (last, {}, [])
+        if options:
+            options["output_dtype"] = tfrio.float32
+        return _Decoder(tfrio.RawFeature(node.attrs["dtype"].numpy, shape, **options), last, later)
+
+    def tensor(self, node: Node) -> _Decoder | None:
+        last = node.outputs[0]
+        if (check := self.only_reader(last, "ensure_shape")) and shapes.is_static(check.outputs[0].dims):
+            last = check.outputs[0]
+        if not _core_has(last.dtype) or not shapes.is_static(last.dims):
+            return None
+        return _Decoder(tfrio.TensorFeature(last.dtype.numpy, last.dims), last, [])
 
     def reshaped(self, raw: Tensor) -> tuple[Tensor, Any]:
         """Follows `decode_raw` into a reshape whose sizes are constants or features."""
@@ -189,9 +210,10 @@ class _Lowering:
         return raw, raw.dims if shapes.is_static(raw.dims) else None
 
     def size_named(self, size: Tensor) -> int | str | None:
+        """A size as the core takes it: a number, or the key of a required integer feature."""
         if not isinstance(size, SymbolicTensor):
             return int(size)
-        key = self.parsed.get(id(_before_casts(size)))
+        key = self.key_of.get(id(_before_casts(size)))
         required = key is not None and size.dims == () and self.request.features[key].default_value is None
         return key if required and _before_casts(size).dtype is dtypes.int64 else None
 
@@ -232,6 +254,10 @@ class _Lowering:
                 options[option] = values
             last = node.outputs[0]
         return last, options, later
+
+
+def _core_has(dtype: dtypes.DType) -> bool:
+    return dtype.kind in dtypes.REAL and dtype is not dtypes.bfloat16
 
 
 def _per_channel(node: Node) -> list[float] | None:

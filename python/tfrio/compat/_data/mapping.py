@@ -80,9 +80,8 @@ def map_(
 
 def _predicate(function: Any, element_spec: Any) -> Function:
     predicate = traced(function, element_spec)
-    if not isinstance(predicate.result, Tensor) or not TensorSpec((), dtypes.bool_).is_compatible_with(
-        predicate.result
-    ):
+    result = predicate.result
+    if not isinstance(result, Tensor) or not TensorSpec((), dtypes.bool_).is_compatible_with(result):
         raise ValueError(f"The predicate must return a scalar boolean tensor, but returns {predicate.result_specs}")
     return predicate
 
@@ -128,9 +127,12 @@ def _expanding(dataset: Dataset, map_func: Any, expand: Callable[[Native, Scope]
 
     def without_maps(result: Any) -> Dataset:
         inner = as_dataset(result)
-        while inner.mapping and not inner.mapping[1].captures and not isinstance(inner.mapping[2], Tensor):
-            inner, function, threads = inner.mapping
+        while inner.mapping:
+            parent, function, threads = inner.mapping
+            if function.captures or isinstance(threads, Tensor):
+                break
             moved.insert(0, (function, threads))
+            inner = parent
         return inner
 
     function = traced(map_func, dataset.element_spec, without_maps)
@@ -141,8 +143,8 @@ def _expanding(dataset: Dataset, map_func: Any, expand: Callable[[Native, Scope]
     def stage(flow: Flow, scope: Scope) -> Flow:
         return flow.continued(expand(flow.mapped(function, scope).flattened(), scope), spec)
 
-    details: dict[str, Any] = {"element_spec": spec, "count": unknown_count, "passes": inner_passes(function)}
-    result = dataset.derive(stage, function.captures, arguments, **details)
+    passes = inner_passes(function)
+    result = dataset.derive(stage, function.captures, arguments, element_spec=spec, count=unknown_count, passes=passes)
     for each, threads in moved:
         result = mapped(result, each, threads)
     return result
@@ -197,9 +199,8 @@ def scan(self: Dataset, initial_state: Any, scan_func: Any, name: Any = None) ->
     program, count = function.program(), len(specs.components(first))
 
     def scanned(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
-        state, captured = (
-            [scope.array(t) for t in tensors] for tensors in (specs.components(first), function.captures)
-        )
+        state = [scope.array(tensor) for tensor in specs.components(first)]
+        captured = [scope.array(tensor) for tensor in function.captures]
         for element in elements:
             arrays = program([*state, *(tensor.concrete("a value") for tensor in specs.components(element)), *captured])
             state = arrays[:count]

@@ -12,7 +12,7 @@ from tfrio.compat._core.graph import placeholder
 from tfrio.compat._core.tensor import SymbolicTensor
 from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, Passes, method
 from tfrio.compat._data.flow import Flow, Scope
-from tfrio.errors import InvalidArgumentError
+from tfrio.errors import FailedPreconditionError, InvalidArgumentError
 
 
 def require_positive(value: Any, what: str) -> None:
@@ -53,7 +53,9 @@ def repeat(self: Dataset, count: Any = None, name: Any = None) -> Dataset:
     def total(elements: int, scope: Scope) -> int:
         if elements == 0 or times(scope) == 0:
             return 0
-        return INFINITE if times(scope) < 0 else elements if elements < 0 else elements * times(scope)
+        if times(scope) < 0:
+            return INFINITE
+        return elements if elements < 0 else elements * times(scope)
 
     return self.derive(
         lambda flow, scope: flow.reordered(lambda native: native.repeat(times(scope))), count, count=total
@@ -64,9 +66,9 @@ def repeat(self: Dataset, count: Any = None, name: Any = None) -> Dataset:
 def take(self: Dataset, count: Any, name: Any = None) -> Dataset:
     def total(elements: int, scope: Scope) -> int:
         wanted = int(scope.python(count))
-        return (
-            elements if elements == UNKNOWN or wanted < 0 else wanted if elements == INFINITE else min(elements, wanted)
-        )
+        if elements == UNKNOWN or wanted < 0:
+            return elements
+        return wanted if elements == INFINITE else min(elements, wanted)
 
     return self.derive(
         lambda flow, s: flow.reordered(lambda native: native.take(int(s.python(count)))), count, count=total
@@ -77,7 +79,9 @@ def take(self: Dataset, count: Any, name: Any = None) -> Dataset:
 def skip(self: Dataset, count: Any, name: Any = None) -> Dataset:
     def total(elements: int, scope: Scope) -> int:
         skipped = int(scope.python(count))
-        return elements if elements < 0 else 0 if skipped < 0 else max(elements - skipped, 0)
+        if elements < 0:
+            return elements
+        return 0 if skipped < 0 else max(elements - skipped, 0)
 
     return self.derive(
         lambda flow, s: flow.reordered(lambda native: native.skip(int(s.python(count)))), count, count=total
@@ -144,14 +148,10 @@ def assert_cardinality(dataset: Dataset, expected: Any) -> Dataset:
             seen = 0
             for seen, element in enumerate(native, 1):
                 if 0 <= wanted < seen:
-                    raise tfrio.errors.FailedPreconditionError(
-                        f"The dataset has more than the {wanted} expected elements"
-                    )
+                    raise FailedPreconditionError(f"The dataset has more than the {wanted} expected elements")
                 yield element
             if seen != wanted:
-                raise tfrio.errors.FailedPreconditionError(
-                    f"The dataset has {seen} elements, not the {wanted} expected"
-                )
+                raise FailedPreconditionError(f"The dataset has {seen} elements, not the {wanted} expected")
 
         return flow.continued(tfrio.Dataset.from_generator(counted), dataset.element_spec)
 

@@ -101,14 +101,12 @@ class Arrange:
     """
 
     def __init__(self, inputs: Any, element: Any, form: str) -> None:
-        paths = {tuple(map(id, specs.components(leaf))): path for path, leaf in with_paths(inputs)}
+        paths = {specs.identity(leaf): path for path, leaf in with_paths(inputs)}
         self._spread, self._form = isinstance(inputs, tuple), form
-        self._template = specs.each(
-            lambda leaf: _Source(paths[tuple(map(id, specs.components(leaf)))], specs.spec_of(leaf)), element
-        )
+        self._template = specs.each(lambda leaf: _Source(paths[specs.identity(leaf)], specs.spec_of(leaf)), element)
+        self._sources = specs.leaves(self._template)
         # A flat dict of arrays is the most common element, and may have very many keys.
         self._keys: list[tuple[Any, Any]] | None = None
-        self._sources = specs.leaves(self._template)
         if type(element) is dict and form in ("native", "numpy"):
             sources = self._template.values()
             if all(isinstance(s, _Source) and len(s.path) == 1 and type(s.spec) is specs.TensorSpec for s in sources):

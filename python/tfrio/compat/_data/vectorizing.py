@@ -63,6 +63,7 @@ def _is_static(node: Node) -> bool:
 
 
 def _replay(chain: Sequence[Node], tensor: Tensor) -> Tensor:
+    """Applies a chain of pointwise ops to another tensor."""
     for node in chain:
         inputs = [tensor if isinstance(each, SymbolicTensor) else each for each in node.inputs]
         tensor = Node(node.op, inputs, [(node.outputs[0].dtype, tensor.dims)], node.attrs).outputs[0]
@@ -89,6 +90,18 @@ def _batch_of(tensor: Tensor, batches: dict[Tensor, Tensor], size: int | None) -
     return _for_each_element([tensor, next(iter(batches.values()))], tensor.dtype, shapes.join((size,), tensor.dims))
 
 
+def _can_wait(wanted: Sequence[Tensor], needed_early: set[Tensor]) -> list[Node]:
+    """The nodes that have a batching rule, and on which nothing that runs for each element depends, in order."""
+    early, late = set(needed_early), []
+    for node in reversed(nodes_behind([*wanted, *early])):
+        follows_only_effects = all(tensor.dtype is dtypes.operation for tensor in node.after)
+        if early.isdisjoint(node.outputs) and _is_static(node) and follows_only_effects and _has_rule(node):
+            late.append(node)
+        else:
+            early.update((*node.inputs, *node.after))
+    return late[::-1]
+
+
 class Split:
     """Cuts a graph in two: what must run for each element, and a tail over fixed shapes that can wait for the batch.
 
@@ -98,37 +111,26 @@ class Split:
     """
 
     def __init__(self, leaves: Sequence[Any], effects: Sequence[Tensor], pinned: Sequence[Tensor]) -> None:
+        """`pinned` are dense leaves that must be computed before the batch."""
         self._leaves = leaves
+        # Composite leaves are batched whole, but pointwise ops on a sparse one's values can wait.
         self._chains = {id(leaf): peel(leaf.values) for leaf in leaves if isinstance(leaf, SparseTensor)}
-        composites = {id(leaf): self._stripped(leaf) for leaf in leaves if not isinstance(leaf, Tensor)}
-        early = {*pinned, *specs.components(list(composites.values()))}
+        self._composites = {id(leaf): self._stripped(leaf) for leaf in leaves if not isinstance(leaf, Tensor)}
         dense = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-        self._late: list[Node] = []
-        for node in reversed(nodes_behind([*dense, *early, *effects])):
-            ordered = all(tensor.dtype is dtypes.operation for tensor in node.after)
-            if early.isdisjoint(node.outputs) and _is_static(node) and ordered and _has_rule(node):
-                self._late.insert(0, node)
-            else:
-                early.update((*node.inputs, *node.after))
+        self._late = _can_wait([*dense, *effects], {*pinned, *specs.components(list(self._composites.values()))})
+
         made_late = {output for node in self._late for output in node.outputs}
         read_late = [tensor for node in self._late for tensor in (*node.inputs, *node.after)]
-        crossing: list[Tensor] = [
-            t for t in (*dense, *read_late) if isinstance(t, SymbolicTensor) and t not in made_late
-        ]
-        crossing += pinned
+        crossing = [t for t in (*dense, *read_late) if isinstance(t, SymbolicTensor) and t not in made_late]
+        self._dense = [tensor for tensor in dict.fromkeys([*crossing, *pinned]) if tensor.dtype is not dtypes.operation]
         self.early_effects = [t for t in (*effects, *read_late) if t.dtype is dtypes.operation and t not in made_late]
         self.early_effects += [effect for effect in effects if effect.dtype is not dtypes.operation]
         self._late_effects = [effect for effect in effects if effect in made_late]
-        self._dense = [tensor for tensor in dict.fromkeys(crossing) if tensor.dtype is not dtypes.operation]
-        self._composites = composites
+
         if not self._dense and (dense or self._late):  # Nothing would tell the tail the size of the batch.
-            self._late, self._late_effects, self.early_effects, self._dense = (
-                [],
-                [],
-                list(effects),
-                list(dict.fromkeys(dense)),
-            )
-        self.handed_over: list[Any] = [*self._dense, *composites.values()]
+            self._late, self._late_effects = [], []
+            self._dense, self.early_effects = list(dict.fromkeys(dense)), list(effects)
+        self.handed_over: list[Any] = [*self._dense, *self._composites.values()]
 
     def _stripped(self, leaf: Any) -> Any:
         return leaf.with_values(self._chains[id(leaf)][0]) if id(leaf) in self._chains else leaf
@@ -174,7 +176,8 @@ def _repad(padded: Array, sizes: Array, *, value: Array) -> Any:
 
 @op()
 def _require_equal_shapes(padded: Array, sizes: Array) -> Any:
-    for position in np.flatnonzero((sizes != sizes[0]).any(1))[:1]:
+    if (differs := (sizes != sizes[0]).any(1)).any():
+        position = differs.argmax()
         raise InvalidArgumentError(
             f"Cannot batch tensors with different shapes: the first element has shape {sizes[0].tolist()} "
             f"and element {position} has shape {sizes[position].tolist()}. padded_batch pads them."
@@ -184,6 +187,7 @@ def _require_equal_shapes(padded: Array, sizes: Array) -> Any:
 
 @op()
 def _unpadded(padded: Array, sizes: Array, *constants: Array, call: Call) -> Any:
+    """Runs an op of fixed result shape on the real part of each element."""
     if (sizes == padded.shape[1:]).all():
         return _batched.kernel(padded, *constants, call=call)
     return np.stack(
@@ -224,9 +228,8 @@ class PaddedTail:
                 fixed.append(leaf)
             else:
                 base, chain = peel(leaf)
-                self.possible &= self._pad(
-                    base, padding if padding is None or not chain else _with_zeros(padding, base)
-                )
+                # The wanted value is one for the end of the chain, whose dtype may be another.
+                self.possible &= self._pad(base, _with_zeros(padding, base) if padding and chain else padding)
                 self.needs_sizes |= not self.possible or not self._padded_already(leaf, padding)
         self._nodes = nodes_behind(fixed, _Varying())
         for node in self._nodes:
@@ -236,7 +239,8 @@ class PaddedTail:
                 self.needs_sizes = True
 
     def _pad(self, base: Tensor, padding: Padding | None) -> bool:
-        padding = padding or _with_zeros(Padding(base.dims, dtypes.zero(base.dtype)), base)
+        """Notes how `base` is to be padded. False if it is no input, or is wanted in two shapes."""
+        padding = padding or Padding(base.dims, dtypes.zero(base.dtype))
         return _is_input(base) and self.paddings.setdefault(base, padding).dims == padding.dims
 
     def _padded_already(self, leaf: Tensor, padding: Padding | None) -> bool:
@@ -294,6 +298,8 @@ class PaddedTail:
 
 
 class _Varying:
+    """Every tensor whose shape is not fixed."""
+
     def __contains__(self, tensor: Any) -> bool:
         return not shapes.is_static(tensor.dims)
 

@@ -41,13 +41,39 @@ def _enqueued(tensors: tuple[Any, ...]) -> tuple[Dataset, frozenset[Any]]:
     origins = frozenset(node.attrs["iterator"] for node in takers)
     if len(origins) < len(takers):
         raise UnimplementedError("One element of a queue cannot be made of several reads from the same queue")
-    pairs = [_source_of(node, used) for node in takers] or [
-        (sources.counter(), [specs.TensorSpec((), dtypes.int64).placeholder()])
-    ]
+    pairs = [_source_of(node, used) for node in takers]
+    if not pairs:  # Constants and random ops never run out.
+        pairs = [(sources.counter(), [specs.TensorSpec((), dtypes.int64).placeholder()])]
     datasets, parameters = zip(*pairs, strict=True)
     function = Function([t for group in parameters for t in group], tensors, (), lambda t: t.node.op is PLACEHOLDER)
     source = datasets[0] if len(datasets) == 1 else combining.zip_(datasets)
     return mapping.mapped(source, function, tfrio.AUTOTUNE), origins
+
+
+def _joined(tensors_list: Any, enqueue_many: bool, dims: Any, keep_input: Any) -> Dataset:
+    """What every list of tensors enqueues, as one dataset. `keep_input`, if given, is the last part of an element."""
+    streams: dict[Any, Dataset] = {}
+    for tensors in tensors_list:
+        values = [specs.as_value(value) for value in nest.children(tensors)]
+        for value, shape in zip(values, dims or (), strict=False):
+            value.set_shape(shapes.join((None,) * enqueue_many, shapes.as_dims(shape)))
+        # A serialised sparse tensor travels as itself, beside its shape, and is serialised only if that is fetched.
+        parts = [_unserialized(value) for value in values]
+        dataset, origins = _enqueued((*parts, *([] if keep_input is None else [convert(keep_input)])))
+        # Threads that share their sources race for elements, so the first may as well win every time.
+        streams.setdefault(origins, dataset)
+    first, *others = streams.values()
+    return combining.sample_from_datasets([first, *others]) if others else first
+
+
+def _paddings(element_spec: Any, dynamic_pad: bool) -> list[Any]:
+    """How each leaf is padded. A queue must know the ranks of what it pads, and the shapes of the rest."""
+    leaves = specs.leaves(element_spec)
+    dense = [spec for spec in leaves if isinstance(spec, specs.TensorSpec)]
+    if not all(spec.dims is not None if dynamic_pad else shapes.is_static(spec.dims) for spec in dense):
+        what = "ranks" if dynamic_pad else "shapes"
+        raise ValueError(f"All {what} must be fully defined: {[spec.shape for spec in leaves]}")
+    return [(spec.dims, convert(dtypes.zero(spec.dtype))) if dynamic_pad and spec in dense else None for spec in leaves]
 
 
 def _batches(
@@ -64,37 +90,15 @@ def _batches(
     first = tensors_list[0]
     if not len(first):
         raise ValueError("Expected at least one tensor in batch().")
-    streams: dict[Any, Dataset] = {}
-    for tensors in tensors_list:
-        values = [specs.as_value(value) for value in nest.children(tensors)]
-        for value, shape in zip(values, dims or (), strict=False):
-            value.set_shape(shapes.join((None,) * enqueue_many, shapes.as_dims(shape)))
-        # A serialised sparse tensor travels as itself, beside its shape, and is serialised only if that is fetched.
-        parts = [_unserialized(value) for value in values]
-        dataset, origins = _enqueued((*parts, *([] if keep_input is None else [convert(keep_input)])))
-        # Threads that share their sources race for elements, so the first may as well win every time.
-        streams.setdefault(origins, dataset)
-    dataset, *others = streams.values()
-    dataset = combining.sample_from_datasets([dataset, *others]) if others else dataset
-    if keep_input is not None and (not enqueue_many or convert(keep_input).dims == ()):
-        dataset, keep_input = _kept(dataset), None
-    dataset = dataset.unbatch() if enqueue_many else dataset
-    dataset = reorder(dataset if keep_input is None else _kept(dataset))
-    leaves = specs.leaves(dataset.element_spec)
-    for spec in leaves:
-        if isinstance(spec, specs.TensorSpec) and (
-            spec.dims is None if dynamic_pad else not shapes.is_static(spec.dims)
-        ):
-            raise ValueError(
-                f"All {'ranks' if dynamic_pad else 'shapes'} must be fully defined: {[s.shape for s in leaves]}"
-            )
-    paddings = [
-        (s.dims, convert(dtypes.zero(s.dtype))) if dynamic_pad and isinstance(s, specs.TensorSpec) else None
-        for s in leaves
-    ]
-    batches = Queue(
-        grouping.batched(dataset, batch_size, not allow_smaller_final_batch, paddings).prefetch(2)
-    ).dequeue()
+    dataset = _joined(tensors_list, enqueue_many, dims, keep_input)
+    keep_each_row = keep_input is not None and enqueue_many and convert(keep_input).dims != ()
+    if keep_input is not None and not keep_each_row:
+        dataset = _kept(dataset)
+    if enqueue_many:
+        dataset = _kept(dataset.unbatch()) if keep_each_row else dataset.unbatch()
+    paddings = _paddings(dataset.element_spec, dynamic_pad)
+    dataset = grouping.batched(reorder(dataset), batch_size, not allow_smaller_final_batch, paddings)
+    batches = Queue(dataset.prefetch(2)).dequeue()
     results = [sparse.serialize_rows(*batch) if isinstance(batch, tuple) else batch for batch in batches]
     if isinstance(first, Mapping):
         return nest.rebuild(first, results)

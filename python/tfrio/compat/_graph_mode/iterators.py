@@ -53,7 +53,7 @@ class Iterator:
         self.element_spec, self.dataset = element_spec, dataset
         self.initializer: Tensor | None = None
         self._name = b"iterator %d" % next(self._numbers)
-        self._chooser: list[Tensor] = []
+        self._chooser: list[Tensor] = []  # For `from_string_handle`, the handle of the iterator to read.
         self._latest: Tensor | None = None
 
     @staticmethod
@@ -79,13 +79,13 @@ class Iterator:
         return _string_handle([], dtypes.string, (), iterator=self, handle=self._name)
 
     def make_initializer(self, dataset: Dataset, name: Any = None) -> Tensor | None:
-        if not all(
-            specs.leaves(specs.each(specs.TypeSpec.is_compatible_with, self.element_spec, dataset.element_spec))
-        ):
+        compatible = specs.each(specs.TypeSpec.is_compatible_with, self.element_spec, dataset.element_spec)
+        if not all(specs.leaves(compatible)):
             raise TypeError(f"Expected a dataset of {self.element_spec}, but got one of {dataset.element_spec}")
         return _initialize.perform(dataset.components(), iterator=self)
 
     def get_next(self, name: Any = None) -> Any:
+        # Outside a session, results that are asked for out of order must still get their own elements.
         pending = isinstance(self._latest, SymbolicTensor) and not self._latest.node.forced
         types = specs.component_types(self.element_spec)
         results = GET_NEXT.multiple(self._chooser, types, iterator=self, earlier=self._latest if pending else None)

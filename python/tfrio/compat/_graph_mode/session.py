@@ -134,12 +134,9 @@ def _fed_arrays(feed_dict: Any) -> dict[Tensor, Array]:
         for key, value in zip(nest.flatten(keys), nest.flatten_up_to(keys, values), strict=True):
             if not all(isinstance(tensor, SymbolicTensor) for tensor in specs.components(key)):
                 raise UnimplementedError(f"Only placeholders and what follows from them can be fed, not {key!r}")
-            spec = specs.spec_of(key)
-            arrays = (
-                [convert(value, key.dtype).numpy()]
-                if key.dtype is dtypes.string and isinstance(key, Tensor)
-                else spec.to_arrays(value)
-            )
+            if isinstance(key, Tensor) and key.dtype is dtypes.string:
+                value = convert(value, key.dtype).numpy()  # Text becomes bytes.
+            arrays = specs.spec_of(key).to_arrays(value)
             for tensor, array in zip(specs.components(key), arrays, strict=True):
                 array = np.asarray(array, tensor.dtype.numpy)
                 if not shapes.compatible(array.shape, tensor.dims):

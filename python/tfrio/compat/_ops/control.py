@@ -16,7 +16,8 @@ from tfrio.compat._core.names import api, export
 from tfrio.compat._core.program import Program
 from tfrio.compat._core.tensor import EagerTensor, SymbolicTensor, Tensor, checked, convert
 from tfrio.compat._core.tracing import Function, trace
-from tfrio.compat._ops import shaping
+from tfrio.compat._ops import reductions, shaping
+from tfrio.compat._ops.elementwise import cast
 from tfrio.compat._ops.tensor_array import TensorArray
 
 
@@ -51,6 +52,7 @@ def _switch(index: Array, *captured: Array, programs: list[Program], counts: lis
 
 
 def _unpack_single(result: Any) -> Any:
+    """Without `strict`, a list of one result stands for that result."""
     return result[0] if isinstance(result, list | tuple) and len(result) == 1 else result
 
 
@@ -66,7 +68,7 @@ def _branch(index: Tensor, branches: Sequence[Callable[[], Any]]) -> Any:
 
 @export("cond")
 def cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: Any = None) -> Any:
-    return _branch(api("cast")(checked(pred, BOOL + dtypes.REAL, "cond"), dtypes.bool_), [false_fn, true_fn])
+    return _branch(cast(checked(pred, BOOL + dtypes.REAL, "cond"), dtypes.bool_), [false_fn, true_fn])
 
 
 @export(v1="cond")
@@ -101,8 +103,8 @@ def case(
     conditions, branches = zip(
         *(pred_fn_pairs.items() if isinstance(pred_fn_pairs, Mapping) else pred_fn_pairs), strict=True
     )
-    true = api("cast")(shaping.stack([shaping.reshape(condition, []) for condition in conditions]), dtypes.int32)
-    count = api("reduce_sum")(true)
+    true = cast(shaping.stack([shaping.reshape(condition, []) for condition in conditions]), dtypes.int32)
+    count = reductions.reduce_sum(true)
     allowed = ((count <= 1) | (not exclusive)) & ((count > 0) | (default is not None))
     with control_dependencies([api("Assert")(allowed, ["tf.case found this many true conditions:", count])]):
         first = shaping.identity(api("argmax")(shaping.concat([true, [1]], 0)))
@@ -136,11 +138,9 @@ def while_loop(
 
     def proceed(state: Any) -> Tensor:
         wanted = convert(cond(*state[1]))
-        return (
-            wanted
-            if maximum_iterations is None
-            else wanted & (state[0] < api("cast")(maximum_iterations, dtypes.int32))
-        )
+        if maximum_iterations is not None:
+            wanted &= state[0] < cast(maximum_iterations, dtypes.int32)
+        return wanted
 
     def step(state: Any) -> Any:
         before = nest.flatten(given)
@@ -150,7 +150,7 @@ def while_loop(
         ]
         return state[0] + 1, nest.pack_sequence_as(given, values)
 
-    state = convert(0), given
+    state = convert(0), given  # The number of iterations so far, and the loop's variables.
     if not context.building():
         while proceed(state):
             state = step(state)

@@ -49,17 +49,19 @@ def on_values(function: Callable[..., Any], *operands: Any) -> Any:
             same = operand.row_splits is leader.row_splits
             values.append(operand.values if same else _same_rows(operand, leader))
         elif not isinstance(operand, int | float | str | bytes) and convert(operand).ndim == len(leader.shape):
-            column = shapes.size_at(convert(operand).dims, 1) == 1
-            if not column:
-                raise UnimplementedError("A ragged tensor combines with a dense one only if that has one column")
-            rows = convert(operand)
-            values.append(rows[0] if rows.shape[0] == 1 else _take_rows(rows, leader.value_rowids()))
+            values.append(_for_each_value(convert(operand), leader))
         else:
             values.append(operand)
     return leader.with_values(function(*values))
 
 
-def _take_rows(column: Tensor, rows: Tensor) -> Tensor:
+def _for_each_value(column: Tensor, leader: RaggedTensor) -> Any:
+    """Repeats each row of a dense operand for the values in that row of `leader`."""
+    if shapes.size_at(column.dims, 1) != 1:
+        raise UnimplementedError("A ragged tensor combines with a dense one only if that has one column")
+    if column.shape[0] == 1:
+        return column[0]
+    rows = leader.value_rowids()
     return _spread_rows([column, rows], column.dtype, shapes.join(rows.dims, shapes.part(column.dims, 2)))
 
 

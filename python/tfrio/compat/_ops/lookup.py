@@ -22,10 +22,8 @@ class KeyValueTensorInitializer:
     def __init__(
         self, keys: Any, values: Any, key_dtype: Any = None, value_dtype: Any = None, name: Any = None
     ) -> None:
-        keys, values = (
-            convert(keys, creation.optional_dtype(key_dtype)),
-            convert(values, creation.optional_dtype(value_dtype)),
-        )
+        keys = convert(keys, creation.optional_dtype(key_dtype))
+        values = convert(values, creation.optional_dtype(value_dtype))
         self.key_dtype, self.value_dtype = keys.dtype, values.dtype
         self.entries: dict[Any, Any] = {}
         for key, value in zip(keys.numpy().tolist(), values.numpy().tolist(), strict=True):

@@ -13,7 +13,7 @@ from tfrio.compat._core import context, dtypes, nest, shapes, specs
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
-from tfrio.compat._core.tensor import EagerTensor, SymbolicTensor, convert
+from tfrio.compat._core.tensor import SymbolicTensor, convert
 from tfrio.errors import InvalidArgumentError, OpError, OutOfRangeError, UnknownError
 
 
@@ -33,9 +33,7 @@ def python_errors() -> Iterator[None]:
 
 @op(stateful=True, effect=True)
 def _py_function(*arrays: Array, function: Any, argument_specs: Any, result_specs: list[Any], as_numpy: bool) -> Any:
-    types = specs.component_types(argument_specs)
-    tensors = (EagerTensor(array, dtype) for array, (dtype, _) in zip(arrays, types, strict=True))
-    arguments = specs.assemble(argument_specs, tensors)
+    arguments = specs.from_arrays(argument_specs, arrays)
     with python_errors(), context.running(context.current_frame()):
         returned = function(*([argument.numpy() for argument in arguments] if as_numpy else arguments))
         if not result_specs:

@@ -40,10 +40,8 @@ class RandomOp:
             return None if batch is None or call.attrs["stream"].seeded else batch(call)
 
         name = kernel.__name__.strip("_")
-        self._stateful, self._stateless = (
-            Op(name, stateful, batch and unless_seeded, stateful=True),
-            Op(f"stateless_{name}", stateless),
-        )
+        self._stateful = Op(name, stateful, batch and unless_seeded, stateful=True)
+        self._stateless = Op(f"stateless_{name}", stateless)
 
     def __call__(self, seed: Any, inputs: list[Tensor], dtype: DType, dims: Dims, /, **attrs: Any) -> Tensor:
         return self.multiple(seed, inputs, [(dtype, dims)], **attrs)[0]

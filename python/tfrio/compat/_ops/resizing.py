@@ -136,9 +136,6 @@ def _resize(images: Array, size: Array, *, method: str, grid: str, antialias: bo
     return images
 
 
-RESIZE = _resize
-
-
 def _fitted(images: Tensor, size: Any) -> Any:
     """The largest size within `size` that keeps the aspect ratio."""
     old = elementwise.cast(shaping.shape(images)[-3:-1], dtypes.float32)
@@ -164,7 +161,7 @@ def _resized(
         size = _fitted(images, size)
     dims = shapes.join(images.dims[:-3], known_entries(size) or (None, None), images.dims[-1:])
     dtype = images.dtype if method == "nearest" else dtypes.float32
-    return RESIZE([images, size], dtype, dims, method=method, grid=grid, antialias=antialias)
+    return _resize([images, size], dtype, dims, method=method, grid=grid, antialias=antialias)
 
 
 @export("image.resize")
