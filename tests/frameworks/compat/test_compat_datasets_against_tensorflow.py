@@ -31,6 +31,7 @@ PIPELINES = [
     D.zip(numbers, numbers.map(lambda n: n * n)).map(lambda a, b: b - a).batch(4)
     D.from_tensor_slices(([np.ones(2, np.uint8)] * 2, list(np.arange(2))))
     D.counter(3, 2).take(3)
+    numbers.batch(2, True).batch(2)
     D.choose_from_datasets([numbers, numbers.map(tf.negative)], D.range(2).repeat(3))
     D.choose_from_datasets([numbers, numbers], D.range(-1, 1))
     D.choose_from_datasets([numbers.take(1), numbers], D.range(2).repeat(3))
