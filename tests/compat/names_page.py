@@ -12,7 +12,7 @@ INTRODUCTION = """\
 # Names in `tfrio.compat`
 
 Every name that [the drop-in](migration.md) supports. Any other raises `AttributeError` at once. `tfrio.compat` and
-`tfrio.compat.v1` both answer to all of them; a name in both columns has each version's own signature.
+`tfrio.compat.v1` both answer to all of them; a name in both columns has a signature for each version.
 
 `python tests/compat/names_page.py` generates this page from the code.
 """
