@@ -75,19 +75,6 @@ impl<'a> Padded<'a> {
         bytemuck::pod_read_unaligned::<u64>(&self.peek()[..8]).to_le()
     }
 
-    /// Asks for the first `most` bytes to be brought into cache.
-    #[inline]
-    pub fn prefetch(self, most: usize) {
-        #[cfg(target_arch = "x86_64")]
-        for line in self.bytes()[..self.len.min(most)].chunks(64) {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            // SAFETY: every x86-64 CPU has SSE, and a prefetch changes no memory.
-            unsafe { _mm_prefetch(line.as_ptr().cast(), _MM_HINT_T0) };
-        }
-        #[cfg(not(target_arch = "x86_64"))]
-        let _ = most;
-    }
-
     #[inline]
     pub fn split_at(self, at: usize) -> Option<(Self, Self)> {
         let rest = self.len.checked_sub(at)?;
@@ -98,4 +85,17 @@ impl<'a> Padded<'a> {
     pub fn after(self, at: usize) -> Option<Self> {
         Some(self.split_at(at)?.1)
     }
+}
+
+/// Asks for `bytes` to be brought into cache.
+#[inline]
+pub fn prefetch(bytes: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in bytes.chunks(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 CPU has SSE, and a prefetch changes no memory.
+        unsafe { _mm_prefetch(line.as_ptr().cast(), _MM_HINT_T0) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = bytes;
 }

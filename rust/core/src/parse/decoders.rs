@@ -65,10 +65,6 @@ fn image_shape(shape: &[usize]) -> Result<[usize; 3]> {
 }
 
 impl Items for Raw<'_> {
-    fn is_heavy(&self) -> bool {
-        self.transform.is_some()
-    }
-
     fn measure(&self, row: usize, shapes: &mut Vec<usize>) -> Result<()> {
         let (_, shape) = self.read(row)?;
         match self.transform {
@@ -141,10 +137,6 @@ impl Image<'_> {
 }
 
 impl Items for Image<'_> {
-    fn is_heavy(&self) -> bool {
-        true
-    }
-
     fn measure(&self, row: usize, shapes: &mut Vec<usize>) -> Result<()> {
         shapes.extend(self.read(row)?.2);
         Ok(())

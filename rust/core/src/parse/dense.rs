@@ -2,20 +2,16 @@
 
 use super::decoders::{Image, Raw, Tensor};
 use super::lists::{Fixed, List, Steps, fill_scalars};
-use super::pad::{self, Filler};
-use super::spec::{ColumnSpec, Layout, Source};
+use super::pad::Filler;
+use super::shapes::{Shapes, wrong_rank};
+use super::spec::{ColumnSpec, Source};
 use super::tile::{Cells, Fault, Outcome};
-use crate::array::{Array, Value};
+use crate::array::Array;
 use crate::buffer::Buffer;
 use crate::{Error, Result};
 
 /// The arrays that the rows of a tile hold.
 pub trait Items: Sync {
-    /// Whether one row is work enough to give to another thread. Such items are never strings.
-    fn is_heavy(&self) -> bool {
-        false
-    }
-
     /// Appends the row's shape.
     fn measure(&self, row: usize, shapes: &mut Vec<usize>) -> Result<()>;
 
@@ -65,32 +61,51 @@ pub fn fill(column: &ColumnSpec, cells: Cells<'_>, array: &mut Array, first: usi
         .try_for_each(|row| items.write(row, &mut out[row * size..], text).map_err(|e| Fault::at(row, e))))
 }
 
-/// The column's array, and its lengths if the layout asks for them.
-pub fn build(column: &ColumnSpec, cells: Cells<'_>, bound: Option<usize>) -> Outcome<(Value, Option<Array>)> {
-    let (rows, limit) = (cells.rows(), cells.tile.max_bytes);
-    if let (Source::Fixed { shape, .. }, Layout::Stack) = (&column.source, &column.layout) {
-        let mut array = Array::new(column.dtype, [&[rows], &shape[..]].concat(), limit)?;
-        fill(column, cells, &mut array, 0)?;
-        return Ok((Value::Dense(array), None));
+pub fn measure(column: &ColumnSpec, cells: Cells<'_>) -> Outcome<Shapes> {
+    let rows = cells.rows();
+    if rows == 0 {
+        let sizes = empty_shape(&column.source);
+        return Ok(Shapes { rows, rank: sizes.len(), sizes });
     }
     with_items!(column, cells, |items| {
-        let shapes = Shapes::measure(items, rows, empty_shape(&column.source))?;
-        let (target, padding) = match &column.layout {
-            Layout::Pad(padding) => (pad::target(&shapes, padding, bound)?, Some(padding)),
-            _ => (shapes.common()?, None),
-        };
-        let mut array = Array::new(column.dtype, [&[rows], &target[..]].concat(), limit)?;
-        let filler = Filler::new(padding, &mut array);
-        let writer = Writer { items, shapes: &shapes, target: &target, filler, limit };
-        writer.write(0..rows, &mut array.data, &mut array.text)?;
-        let lengths = padding.and_then(|padding| padding.report).map(|report| pad::report(&shapes, &target, report));
-        Ok((Value::Dense(array), lengths.transpose()?))
+        let (mut rank, mut sizes) = (0, Vec::with_capacity(rows));
+        for row in 0..rows {
+            items.measure(row, &mut sizes).map_err(|error| Fault::at(row, error))?;
+            if row == 0 {
+                rank = sizes.len();
+            } else if sizes.len() != (row + 1) * rank {
+                return Err(wrong_rank(row, rank, &sizes[row * rank..]));
+            }
+        }
+        Ok(Shapes { rows, rank, sizes })
     })
+}
+
+/// How the rows of a tile, which have these shapes, fit slots of the target's shape.
+#[derive(Clone, Copy)]
+pub struct Placement<'a> {
+    pub shapes: &'a Shapes,
+    pub target: &'a [usize],
+    pub filler: &'a Filler,
+}
+
+/// Writes each row of a tile to its slot in `out`.
+pub fn write(
+    column: &ColumnSpec,
+    cells: Cells<'_>,
+    placement: Placement<'_>,
+    out: &mut [u8],
+    text: &mut Vec<u8>,
+) -> Outcome<()> {
+    // Outside a pool, `join` would start rayon's global one, which does not survive a fork.
+    let shared = column.source.is_heavy() && rayon_core::current_thread_index().is_some();
+    let (rows, limit) = (cells.rows(), cells.tile.max_bytes);
+    with_items!(column, cells, |items| Writer { items, placement, shared, limit }.write(0..rows, out, text))
 }
 
 /// Each row's size on `axis`.
 pub fn lengths(column: &ColumnSpec, cells: Cells<'_>, axis: usize) -> Outcome<Vec<usize>> {
-    let shapes = with_items!(column, cells, |items| Shapes::measure(items, cells.rows(), Vec::new()))?;
+    let shapes = measure(column, cells)?;
     let no_axis = || Error::invalid(format!("the feature has no axis {axis} to take a length from")).into();
     (0..shapes.rows).map(|row| shapes.get(row).get(axis).copied().ok_or_else(no_axis)).collect()
 }
@@ -106,59 +121,18 @@ fn empty_shape(source: &Source) -> Vec<usize> {
     }
 }
 
-/// The shape of each row. With no rows, it holds one shape that stands in for them.
-pub struct Shapes {
-    pub rows: usize,
-    pub rank: usize,
-    pub sizes: Vec<usize>,
-}
-
-impl Shapes {
-    fn measure(items: &impl Items, rows: usize, empty: Vec<usize>) -> Outcome<Self> {
-        let mut rank = empty.len();
-        let mut sizes = if rows == 0 { empty } else { Vec::with_capacity(rows * rank) };
-        for row in 0..rows {
-            items.measure(row, &mut sizes).map_err(|error| Fault::at(row, error))?;
-            if row == 0 {
-                rank = sizes.len();
-            } else if sizes.len() != (row + 1) * rank {
-                let reason =
-                    format!("expected rank {rank} like the batch's first record, found {:?}", &sizes[row * rank..]);
-                return Err(Fault::at(row, Error::invalid(reason)));
-            }
-        }
-        Ok(Self { rows, rank, sizes })
-    }
-
-    #[inline]
-    pub fn get(&self, row: usize) -> &[usize] {
-        &self.sizes[row * self.rank..][..self.rank]
-    }
-
-    fn common(&self) -> Outcome<Vec<usize>> {
-        let first = self.get(0);
-        let Some(row) = (1..self.rows).find(|&row| self.get(row) != first) else { return Ok(first.to_vec()) };
-        let reason = format!(
-            "expected shape {first:?} like the batch's first record, found {:?}; use padded_batch, or give a size",
-            self.get(row)
-        );
-        Err(Fault::at(row, Error::invalid(reason)))
-    }
-}
-
 struct Writer<'a, I> {
     items: &'a I,
-    shapes: &'a Shapes,
-    target: &'a [usize],
-    filler: Filler,
+    placement: Placement<'a>,
+    /// Whether other threads take some of the rows.
+    shared: bool,
     limit: usize,
 }
 
 impl<I: Items> Writer<'_, I> {
     fn write(&self, rows: std::ops::Range<usize>, out: &mut [u8], text: &mut Vec<u8>) -> Outcome<()> {
         let slot = out.len() / rows.len().max(1);
-        // Outside a pool, `join` would start rayon's global one, which does not survive a fork.
-        if self.items.is_heavy() && rows.len() > 1 && rayon_core::current_thread_index().is_some() {
+        if self.shared && rows.len() > 1 {
             let (middle, (front, back)) = (rows.start + rows.len() / 2, out.split_at_mut(rows.len() / 2 * slot));
             let (front, back) = rayon_core::join(
                 || self.write(rows.start..middle, front, &mut Vec::new()),
@@ -174,16 +148,17 @@ impl<I: Items> Writer<'_, I> {
 
     #[inline]
     fn write_row(&self, row: usize, slot: &mut [u8], text: &mut Vec<u8>) -> Result<()> {
-        let shape = self.shapes.get(row);
-        let bytes = shape.iter().fold(self.filler.size(), |bytes, &size| bytes.saturating_mul(size));
+        let Placement { shapes, target, filler } = self.placement;
+        let shape = shapes.get(row);
+        let bytes = shape.iter().fold(filler.size(), |bytes, &size| bytes.saturating_mul(size));
         // Short only on the first axis, a record is a prefix of its slot.
-        if bytes <= slot.len() && shape.iter().zip(self.target).skip(1).all(|(own, padded)| own == padded) {
+        if bytes <= slot.len() && shape.iter().zip(target).skip(1).all(|(own, padded)| own == padded) {
             self.items.write(row, slot, text)?;
-            self.filler.fill(&mut slot[bytes..]);
+            filler.fill(&mut slot[bytes..]);
         } else if bytes <= self.limit {
             let mut whole = Buffer::new(bytes)?;
             self.items.write(row, &mut whole, text)?;
-            self.filler.copy(&whole, shape, slot, self.target);
+            filler.copy(&whole, shape, slot, target);
         } else {
             return Err(Error::exhausted(format!("shape {shape:?} is larger than max_batch_bytes={}", self.limit)));
         }

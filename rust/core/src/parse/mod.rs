@@ -1,12 +1,15 @@
 //! Records into arrays. A spec is compiled once; a batch then locates its features row by row, and fills its arrays
 //! column by column.
 
+mod batch;
 mod cast;
 mod decoders;
 mod dense;
 mod lists;
+mod measured;
 mod nested;
 mod pad;
+mod shapes;
 mod sparse;
 pub mod spec;
 pub mod tensor;
@@ -14,17 +17,17 @@ mod tile;
 
 use std::collections::HashMap;
 
+pub use batch::Batch;
 use bumpalo::Bump;
 pub use tile::{Fault, Memo, Outcome, Row};
 
 use self::spec::{ColumnSpec, Key, Layout, Size, Source, Spec};
 use self::tile::{Cells, Tile};
-use crate::array::{Array, Value};
+use crate::array::Value;
 use crate::dtype::DType;
 use crate::example::{Hints, Locator, Map, Reader, Values};
+use crate::padded::prefetch;
 
-/// Fixed shapes are parsed this many bytes of records at a time, so that the columns find them still in cache.
-const TILE_BYTES: usize = 48 << 10;
 const PREFETCH_ROWS: usize = 3;
 const PREFETCH_BYTES: usize = 2048;
 
@@ -34,8 +37,8 @@ pub struct Parser {
     slots: Vec<Vec<usize>>,
     keys: Vec<(Map, Key)>,
     locator: Locator,
-    /// Each column's shape in one record, if all are known beforehand.
-    fixed_shapes: Option<Vec<Vec<usize>>>,
+    /// Each column's shape in one record, where that is known beforehand.
+    fixed_shapes: Vec<Option<Vec<usize>>>,
 }
 
 impl Parser {
@@ -56,9 +59,14 @@ impl Parser {
         self.spec.single
     }
 
-    /// Whether [`Batch::add`] may be called many times, with a few rows each.
+    /// Whether [`Batch::add`] may be called many times, with a few rows each. Images would then be too few to share
+    /// between threads.
     pub fn takes_rows_piecemeal(&self) -> bool {
-        self.fixed_shapes.is_some()
+        self.spec.columns.iter().all(|column| column.source.is_dense() && !column.source.is_heavy())
+    }
+
+    pub fn pads(&self) -> bool {
+        self.spec.columns.iter().any(|column| column.layout.padding().is_some())
     }
 
     /// Whether a column's shape comes from decoding bytes.
@@ -89,17 +97,8 @@ impl Parser {
         self.spec.columns.iter().map(cost).fold(lists + arrays * ARRAY_OVERHEAD, usize::saturating_add)
     }
 
-    pub fn start(&self, rows: usize) -> Outcome<Batch<'_>> {
-        let mut values = Vec::with_capacity(self.spec.columns.len());
-        for (column, shape) in self.spec.columns.iter().zip(self.fixed_shapes.iter().flatten()) {
-            let array = Array::new(column.dtype, [&[rows], &shape[..]].concat(), self.spec.max_batch_bytes);
-            values.push(Value::Dense(array.map_err(|error| error.in_feature(&column.key))?));
-        }
-        Ok(Batch { parser: self, rows, added: 0, values, padding: Vec::new(), hints: hints_for(rows) })
-    }
-
     pub fn parse(&self, rows: &[Row<'_>]) -> Outcome<Vec<Value>> {
-        let mut batch = self.start(rows.len())?;
+        let mut batch = Batch::new(self, rows.len())?;
         batch.add(rows)?;
         batch.finish()
     }
@@ -131,7 +130,9 @@ impl Parser {
         slots.resize(rows.len() * width, Values::MISSING);
         for (index, row) in rows.iter().enumerate() {
             // Shuffled records lie anywhere in memory, where the CPU cannot foresee them.
-            rows.get(index + PREFETCH_ROWS).inspect(|later| later.data.prefetch(PREFETCH_BYTES));
+            if let Some(later) = rows.get(index + PREFETCH_ROWS) {
+                prefetch(&later.data.bytes()[..later.data.len().min(PREFETCH_BYTES)]);
+            }
             let located = self.locator.locate(
                 row.data,
                 Reader { arena, max_nesting },
@@ -158,93 +159,6 @@ impl Parser {
             Fault::at(0, crate::Error::invalid(reason))
         })?;
         Ok(Some(boundary - 1))
-    }
-}
-
-/// A batch that is being parsed.
-pub struct Batch<'p> {
-    parser: &'p Parser,
-    rows: usize,
-    added: usize,
-    values: Vec<Value>,
-    padding: Vec<u8>,
-    hints: Hints,
-}
-
-impl Batch<'_> {
-    /// Takes all the rows, or the next few if [`Parser::takes_rows_piecemeal`]. A fault's row counts from the batch's
-    /// start, and need not be the first that is bad.
-    pub fn add(&mut self, mut rows: &[Row<'_>]) -> Outcome<()> {
-        if self.parser.spec.mark_padding {
-            self.padding.extend(rows.iter().map(|row| u8::from(row.padding)));
-        }
-        if !self.parser.takes_rows_piecemeal() {
-            return self.build(rows);
-        }
-        while !rows.is_empty() {
-            let (tile, rest) = rows.split_at((TILE_BYTES / (rows[0].data.len() + 64)).max(8).min(rows.len()));
-            self.fill(tile).map_err(|fault| fault.after(self.added))?;
-            (self.added, rows) = (self.added + tile.len(), rest);
-        }
-        Ok(())
-    }
-
-    fn fill(&mut self, rows: &[Row<'_>]) -> Outcome<()> {
-        let (parser, arena, mut slots) = (self.parser, Bump::new(), Vec::new());
-        let tile = parser.locate(rows, &arena, &mut self.hints, &mut slots)?;
-        for (index, (column, value)) in parser.spec.columns.iter().zip(&mut self.values).enumerate() {
-            let filled = dense::fill(column, parser.cells(&tile, index), value.values_mut(), self.added);
-            filled.map_err(|fault| fault.in_feature(&column.key))?;
-        }
-        Ok(())
-    }
-
-    fn build(&mut self, rows: &[Row<'_>]) -> Outcome<()> {
-        let (parser, arena, mut slots) = (self.parser, Bump::new(), Vec::new());
-        let tile = parser.locate(rows, &arena, &mut self.hints, &mut slots)?;
-        let bound = parser.bucket_bound(&tile)?;
-        for (index, column) in parser.spec.columns.iter().enumerate() {
-            let cells = parser.cells(&tile, index);
-            let built = match &column.source {
-                Source::Nested { .. } => nested::build(column, cells, bound),
-                Source::Sparse { size, sorted, .. } => {
-                    sparse::build(column.dtype, size, *sorted, cells).map(|v| (v, None))
-                }
-                _ => dense::build(column, cells, bound),
-            };
-            let (value, lengths) = built.map_err(|fault| fault.in_feature(&column.key))?;
-            self.values.push(value);
-            self.values.extend(lengths.map(Value::Dense));
-        }
-        Ok(())
-    }
-
-    pub fn finish(mut self) -> Outcome<Vec<Value>> {
-        let spec = &self.parser.spec;
-        let mut values = self.values.iter_mut();
-        for column in &spec.columns {
-            let reports = matches!(&column.layout, Layout::Pad(padding) if padding.report.is_some());
-            for (casts, value) in
-                [&column.casts, &column.length_casts][..1 + usize::from(reports)].iter().zip(&mut values)
-            {
-                casts
-                    .iter()
-                    .try_for_each(|&to| cast::convert(value, to))
-                    .map_err(|fault| fault.in_feature(&column.key))?;
-            }
-        }
-        if spec.mark_padding {
-            let mut marks = Array::new(DType::Bool, vec![self.rows], usize::MAX)?;
-            marks.data.copy_from_slice(&self.padding);
-            self.values.push(Value::Dense(marks));
-        }
-        for members in &spec.stacks {
-            cast::side_by_side(&mut self.values, members, spec.max_batch_bytes)?;
-        }
-        if spec.single {
-            return self.values.into_iter().map(|value| Ok(value.without_batch_axis()?)).collect();
-        }
-        Ok(self.values)
     }
 }
 

@@ -3,9 +3,9 @@
 
 use bumpalo::Bump;
 
-use super::dense::Shapes;
 use super::lists::items_in;
 use super::pad::{self, Filler};
+use super::shapes::Shapes;
 use super::spec::{ColumnSpec, Layout, Padding, Partition, Source};
 use super::tile::{Cells, Fault, Outcome};
 use crate::array::{Array, Value};

@@ -1,6 +1,6 @@
 //! The shape of a padded batch, and its padding.
 
-use super::dense::Shapes;
+use super::shapes::Shapes;
 use super::spec::{Padding, Report};
 use super::tile::{Fault, Outcome};
 use crate::array::Array;

@@ -92,6 +92,18 @@ pub enum Source {
     },
 }
 
+impl Source {
+    /// Whether each record gives one array.
+    pub fn is_dense(&self) -> bool {
+        !matches!(self, Self::Nested { .. } | Self::Sparse { .. })
+    }
+
+    /// Whether one record is work enough to give to another thread. Such values are never strings.
+    pub fn is_heavy(&self) -> bool {
+        matches!(self, Self::Image { .. } | Self::Raw { transform: Some(_), .. })
+    }
+}
+
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Size {
@@ -132,6 +144,12 @@ pub enum Layout {
     /// With row splits of this type.
     Ragged(DType),
     Sparse,
+}
+
+impl Layout {
+    pub fn padding(&self) -> Option<&Padding> {
+        if let Self::Pad(padding) = self { Some(padding) } else { None }
+    }
 }
 
 #[derive(Clone, Default, Deserialize)]

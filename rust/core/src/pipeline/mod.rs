@@ -6,6 +6,7 @@
 
 mod element;
 mod load;
+mod parse;
 mod plan;
 mod read;
 mod records;

@@ -1,6 +1,8 @@
 //! Records that have left a pipeline's root as a run, and go to the host one at a time.
 
 use super::element::{Element, Recipe};
+use super::records::{Data, Records};
+use crate::padded::prefetch;
 
 #[derive(Default)]
 pub struct Rest {
@@ -18,14 +20,19 @@ impl Rest {
 
     #[inline]
     pub fn next_record(&mut self) -> Option<&[u8]> {
-        let Element::Records(run) = self.runs.last()? else { return None };
+        let Element::Records(Records { data: Data::Shared { chunk, frames }, .. }) = self.runs.last()? else {
+            return None;
+        };
         // The last is left to `take`, so that a run is never empty.
-        if self.taken + 1 >= run.count() {
+        if self.taken + 1 >= frames.len() {
             return None;
         }
+        let frame = chunk.frames[frames.start as usize + self.taken];
         self.taken += 1;
-        run.get((self.taken + 3).min(run.count() - 1)).prefetch(256);
-        Some(run.get(self.taken - 1).bytes())
+        let bytes = &chunk.buffer[frame.start..];
+        // Another core read these bytes, and short records are too few lines for the CPU to follow by itself.
+        bytes.get(1024..1024 + 256).inspect(|later| prefetch(later));
+        Some(&bytes[..frame.len])
     }
 
     /// What is left of the first run.

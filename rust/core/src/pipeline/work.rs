@@ -4,18 +4,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::element::{Element, Foreign};
 use super::load::load;
+use super::parse::{parse, rows};
 use super::plan::{Function, Node, Reply, Site};
 use super::records::Records;
 use super::stage::Skipped;
 use super::workers::Workers;
 use crate::array::Value;
-use crate::parse::{Fault, Outcome, Parser, Row};
+use crate::parse::{Outcome, Parser};
 use crate::process::lock;
-use crate::source::Medium;
 use crate::{Error, ErrorKind};
 
-/// Large records are read this many bytes at a time and parsed at once, while they are in cache.
-const LOAD_BYTES: u64 = 256 << 10;
 /// How many records are checked together. A bad one costs at most this many again.
 const CHECK_RECORDS: usize = 64;
 /// Copying a page costs less than a system call, and the system reads whole pages anyway.
@@ -167,44 +165,11 @@ fn rejection(record: &Records, error: Error, skip: bool) -> Event {
     }
 }
 
-fn rows(records: &[Records]) -> Vec<Row<'_>> {
-    let mut rows = Vec::with_capacity(records.iter().map(Records::count).sum());
-    records.iter().for_each(|run| rows.extend(run.rows()));
-    rows
-}
-
 /// Loads single records together, which saves reads. One that fails is loaded again in its turn, and reported then.
 fn load_ahead(elements: Vec<Element>, gap: u64, workers: Option<&Workers>) -> Vec<Records> {
     let mut records: Vec<_> = elements.into_iter().filter_map(into_records).collect();
     let _ = load(&mut records, gap, workers);
     records
-}
-
-/// Parses `records` as one batch.
-pub fn parse(parser: &Parser, records: &mut [Records], workers: Option<&Workers>) -> Outcome<Vec<Value>> {
-    let load = |records: &mut [Records]| {
-        let row_of = |records: &[Records], index: usize| records[..index].iter().map(Records::count).sum();
-        load(records, 0, workers).map_err(|fault| Fault { row: fault.row.map(|index| row_of(records, index)), ..fault })
-    };
-    let on_disk = |records: &Records| !records.is_loaded() && records.origin.member.storage.medium() == Medium::Disk;
-    if !parser.takes_rows_piecemeal() || !records.iter().any(on_disk) {
-        load(records)?;
-        return parser.parse(&rows(records));
-    }
-    let mut batch = parser.start(records.iter().map(Records::count).sum())?;
-    let (mut rest, mut done) = (records.iter(), 0);
-    while rest.len() > 0 {
-        let (mut piece, mut bytes) = (Vec::new(), 0);
-        while let Some(next) = (bytes < LOAD_BYTES).then(|| rest.next()).flatten() {
-            bytes += next.bytes();
-            piece.push(next.clone());
-        }
-        load(&mut piece).map_err(|fault| fault.after(done))?;
-        let rows = rows(&piece);
-        batch.add(&rows)?;
-        done += rows.len();
-    }
-    batch.finish()
 }
 
 struct Check<'a> {

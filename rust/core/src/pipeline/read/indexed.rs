@@ -7,10 +7,10 @@ use crate::array::Value;
 use crate::parse::Parser;
 use crate::pipeline::element::Element;
 use crate::pipeline::load::load;
+use crate::pipeline::parse::parse;
 use crate::pipeline::plan::{Context, Node, Order, Plan, Site};
 use crate::pipeline::records::{Data, Member, Origin, Records};
 use crate::pipeline::stage::{Input, Pull, Resume, Stage, State};
-use crate::pipeline::work;
 use crate::pipeline::workers::{Workers, guarded};
 use crate::random::{Permutation, below, mix};
 use crate::source::Medium;
@@ -60,9 +60,8 @@ impl Table {
 
     /// Reads these records and parses each by itself.
     pub fn parse(&self, ids: &[i64], epoch: u64, parser: &Parser) -> Result<Vec<Vec<Value>>> {
-        let parse = |record: &mut [Records]| {
-            work::parse(parser, record, None).map_err(|fault| record[0].origin.blame(fault.error))
-        };
+        let parse =
+            |record: &mut [Records]| parse(parser, record, None).map_err(|fault| record[0].origin.blame(fault.error));
         guarded(|| self.read(ids, epoch)?.chunks_mut(1).map(parse).collect())
     }
 }

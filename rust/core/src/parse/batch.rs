@@ -1,0 +1,146 @@
+//! A batch that is being parsed.
+
+use bumpalo::Bump;
+
+use super::measured::Measured;
+use super::spec::{ColumnSpec, Source};
+use super::tile::{Cells, Outcome, Row};
+use super::{Parser, cast, dense, hints_for, nested, sparse};
+use crate::array::{Array, Value};
+use crate::dtype::DType;
+use crate::example::Hints;
+
+/// Fixed shapes are parsed this many bytes of records at a time, so that the columns find them still in cache.
+const TILE_BYTES: usize = 48 << 10;
+
+/// A column's values, and its lengths if the layout asks for them.
+type Results = (Value, Option<Array>);
+
+enum Column<'p> {
+    /// Its shape is known beforehand.
+    Fixed(Array),
+    Measured(Box<Measured<'p>>),
+    /// Ragged or sparse, and so made from all rows at once.
+    Gathered(Option<Box<Results>>),
+}
+
+impl<'p> Column<'p> {
+    fn new(spec: &'p ColumnSpec, fixed_shape: Option<&[usize]>, rows: usize, limit: usize) -> Outcome<Self> {
+        Ok(match fixed_shape {
+            Some(shape) => Self::Fixed(Array::new(spec.dtype, [&[rows], shape].concat(), limit)?),
+            None if spec.source.is_dense() => Self::Measured(Box::new(Measured::new(spec, rows))),
+            None => Self::Gathered(None),
+        })
+    }
+
+    #[inline]
+    fn add(&mut self, spec: &ColumnSpec, cells: Cells<'_>, first: usize, bound: Option<usize>) -> Outcome<()> {
+        match (self, &spec.source) {
+            (Self::Fixed(array), _) => dense::fill(spec, cells, array, first)?,
+            (Self::Measured(column), _) => column.add(cells, bound)?,
+            (Self::Gathered(results), Source::Sparse { size, sorted, .. }) => {
+                *results = Some(Box::new((sparse::build(spec.dtype, size, *sorted, cells)?, None)));
+            }
+            (Self::Gathered(results), _) => *results = Some(Box::new(nested::build(spec, cells, bound)?)),
+        }
+        Ok(())
+    }
+
+    /// Appends the column's results, cast as the spec asks.
+    fn finish(self, spec: &ColumnSpec, out: &mut Vec<Value>) -> Outcome<()> {
+        let (values, lengths) = match self {
+            Self::Fixed(array) => (Value::Dense(array), None),
+            Self::Measured(column) => column.finish().map(|(array, lengths)| (Value::Dense(array), lengths))?,
+            Self::Gathered(results) => *results.ok_or_else(|| crate::Error::invalid("the batch was given no rows"))?,
+        };
+        let mut push = |mut value: Value, casts: &[DType]| {
+            casts.iter().try_for_each(|&to| cast::convert(&mut value, to)).map(|()| out.push(value))
+        };
+        push(values, &spec.casts)?;
+        lengths.map_or(Ok(()), |lengths| push(Value::Dense(lengths), &spec.length_casts))
+    }
+}
+
+pub struct Batch<'p> {
+    parser: &'p Parser,
+    added: usize,
+    columns: Vec<Column<'p>>,
+    padding: Vec<u8>,
+    hints: Hints,
+}
+
+impl<'p> Batch<'p> {
+    pub fn new(parser: &'p Parser, rows: usize) -> Outcome<Self> {
+        let mut columns = Vec::with_capacity(parser.spec.columns.len());
+        for (spec, shape) in parser.spec.columns.iter().zip(&parser.fixed_shapes) {
+            let column = Column::new(spec, shape.as_deref(), rows, parser.spec.max_batch_bytes);
+            columns.push(column.map_err(|fault| fault.in_feature(&spec.key))?);
+        }
+        Ok(Self { parser, added: 0, columns, padding: Vec::new(), hints: hints_for(rows) })
+    }
+
+    /// Pads from the start for a row that will be added later, which saves widening the arrays then.
+    pub fn foresee(&mut self, row: Row<'_>) {
+        let (parser, rows, arena, mut slots) = (self.parser, [row], Bump::new(), Vec::new());
+        let Ok(tile) = parser.locate(&rows, &arena, &mut Hints::unused(), &mut slots) else { return };
+        let Ok(bound) = parser.bucket_bound(&tile) else { return };
+        for (index, column) in self.columns.iter_mut().enumerate() {
+            if let Column::Measured(column) = column {
+                column.foresee(parser.cells(&tile, index), bound);
+            }
+        }
+    }
+
+    /// The bytes that were written again because a later row was wider than those before it.
+    pub fn moved_bytes(&self) -> usize {
+        self.columns.iter().map(|column| if let Column::Measured(column) = column { column.moved } else { 0 }).sum()
+    }
+
+    /// Takes all the rows, or the next few if [`Parser::takes_rows_piecemeal`]. A fault's row counts from the batch's
+    /// start, and need not be the first that is bad.
+    pub fn add(&mut self, mut rows: &[Row<'_>]) -> Outcome<()> {
+        if self.parser.spec.mark_padding {
+            self.padding.extend(rows.iter().map(|row| u8::from(row.padding)));
+        }
+        if self.parser.fixed_shapes.contains(&None) {
+            return self.add_tile(rows);
+        }
+        while let Some(first) = rows.first() {
+            let tile;
+            (tile, rows) = rows.split_at((TILE_BYTES / (first.data.len() + 64)).max(8).min(rows.len()));
+            self.add_tile(tile)?;
+        }
+        Ok(())
+    }
+
+    fn add_tile(&mut self, rows: &[Row<'_>]) -> Outcome<()> {
+        let (parser, first, arena, mut slots) = (self.parser, self.added, Bump::new(), Vec::new());
+        let tile = parser.locate(rows, &arena, &mut self.hints, &mut slots).map_err(|fault| fault.after(first))?;
+        let bound = parser.bucket_bound(&tile).map_err(|fault| fault.after(first))?;
+        for (index, (spec, column)) in parser.spec.columns.iter().zip(&mut self.columns).enumerate() {
+            let added = column.add(spec, parser.cells(&tile, index), first, bound);
+            added.map_err(|fault| fault.after(first).in_feature(&spec.key))?;
+        }
+        self.added += rows.len();
+        Ok(())
+    }
+
+    pub fn finish(self) -> Outcome<Vec<Value>> {
+        let (spec, mut values) = (&self.parser.spec, Vec::with_capacity(self.columns.len()));
+        for (spec, column) in spec.columns.iter().zip(self.columns) {
+            column.finish(spec, &mut values).map_err(|fault| fault.in_feature(&spec.key))?;
+        }
+        if spec.mark_padding {
+            let mut marks = Array::new(DType::Bool, vec![self.added], usize::MAX)?;
+            marks.data.copy_from_slice(&self.padding);
+            values.push(Value::Dense(marks));
+        }
+        for members in &spec.stacks {
+            cast::side_by_side(&mut values, members, spec.max_batch_bytes)?;
+        }
+        if spec.single {
+            return values.into_iter().map(|value| Ok(value.without_batch_axis()?)).collect();
+        }
+        Ok(values)
+    }
+}
