@@ -2,6 +2,7 @@
 
 mod arrays;
 mod errors;
+mod exclusive;
 mod files;
 mod images;
 mod interpreter;

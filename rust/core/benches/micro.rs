@@ -34,7 +34,7 @@ fn field(tag: u8, content: &[u8]) -> Vec<u8> {
 
 fn checksums() {
     let data: Vec<u8> = (0..1 << 18).map(|index| mix(0, index) as u8).collect();
-    for length in [64, 1024, 65_536] {
+    for length in [61, 300, 600, 1201, 4001, 65_536] {
         for backend in checksum::backends() {
             let work = || data.chunks(length).fold(0, |sum, chunk| sum ^ (backend.crc32c)(chunk));
             report(&format!("crc32c, {}, {length} bytes", backend.name), data.len(), "B", work);

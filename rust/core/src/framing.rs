@@ -17,7 +17,7 @@ pub fn header(length: u64) -> [u8; HEADER] {
     header
 }
 
-#[inline]
+#[inline(always)]
 pub fn footer(data: &[u8]) -> [u8; FOOTER] {
     masked(data).to_le_bytes()
 }
@@ -37,14 +37,14 @@ pub fn claimed_length(header: &[u8; HEADER]) -> u64 {
 }
 
 /// The data's length, if `bytes` start with a whole header whose checksum agrees.
-#[inline]
+#[inline(always)]
 pub fn length(bytes: &[u8]) -> Option<u64> {
     let header = bytes.first_chunk::<HEADER>()?;
     (header[8..] == masked(&header[..8]).to_le_bytes()).then(|| claimed_length(header))
 }
 
 /// Whether the data of a whole frame agrees with its footer.
-#[inline]
+#[inline(always)]
 pub fn data_is_intact(frame: &[u8]) -> bool {
     let (data, stored) = frame[HEADER..].split_at(frame.len() - OVERHEAD);
     stored == footer(data)

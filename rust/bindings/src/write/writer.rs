@@ -1,17 +1,16 @@
 //! The core's writer, made safe to share between threads and to inherit through `fork`.
 
 use std::ffi::OsString;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::AtomicBool;
 
 use pyo3::prelude::*;
-use pyo3::sync::MutexExt;
 use tfrio_core::process::Process;
 use tfrio_core::write::{Compression, Container, Format, Split, Writer, local_files};
 use tfrio_core::{Error, Result};
 
 use super::{gather, host};
 use crate::errors::{OrRaise, to_python};
+use crate::exclusive::Exclusive;
 
 /// `tfrio._options.Deflate`, whose ranges have been checked.
 #[derive(FromPyObject)]
@@ -35,9 +34,7 @@ impl From<Deflate> for Compression {
 pub struct PyWriter {
     name: String,
     /// `None` only while this is dropped.
-    writer: Option<Mutex<Writer>>,
-    /// The thread that holds the lock, or 0.
-    holder: AtomicUsize,
+    writer: Option<Exclusive<Writer>>,
     process: Process,
     warned: AtomicBool,
 }
@@ -67,8 +64,7 @@ impl PyWriter {
         });
         Ok(Self {
             name: name.to_string_lossy().into_owned(),
-            writer: Some(Mutex::new(writer.or_raise(py)?)),
-            holder: AtomicUsize::new(0),
+            writer: Some(Exclusive::new(writer.or_raise(py)?)),
             process: Process::current(),
             warned: AtomicBool::new(false),
         })
@@ -132,21 +128,18 @@ impl PyWriter {
         self.with(py, |it| if it.has_room(record.len()) { it.write(record) } else { py.detach(|| it.write(record)) })
     }
 
-    /// Waits for the lock without the GIL, which the lock's holder may need in order to finish.
     fn with<T>(&self, py: Python<'_>, action: impl FnOnce(&mut Writer) -> Result<T>) -> PyResult<T> {
-        thread_local!(static MARK: u8 = const { 0 });
-        let thread = MARK.with(|mark| std::ptr::from_ref(mark).addr());
         let refuse = |reason| Err(Error::precondition(reason).in_file(&self.name)).or_raise(py);
-        let Some(mutex) = self.writer.as_ref().filter(|_| !self.is_inherited()) else {
+        let Some(shared) = self.writer.as_ref().filter(|_| !self.is_inherited()) else {
             return refuse("this writer belongs to the parent process; open one in each process, each to its own file");
         };
-        if self.holder.load(Ordering::Relaxed) == thread {
+        let Some(mut writer) = shared.hold(py) else {
             return refuse("the writer was called from within one of its own calls");
+        };
+        if shared.is_poisoned() {
+            return refuse("an earlier call broke this writer");
         }
-        let Ok(mut writer) = mutex.lock_py_attached(py) else { return refuse("an earlier call broke this writer") };
-        self.holder.store(thread, Ordering::Relaxed);
         let result = action(&mut writer).map_err(|error| (error, partial_note(&writer)));
-        self.holder.store(0, Ordering::Relaxed);
         drop(writer);
         result.map_err(|(error, note)| {
             let exception = to_python(py, &error);
@@ -164,8 +157,8 @@ impl Drop for PyWriter {
         if self.is_inherited() {
             // Dropping a Python file would flush the parent's data, and a thread of the parent may have been writing.
             std::mem::forget(writer);
-        } else if let Some(writer) = writer {
-            writer.into_inner().unwrap_or_else(PoisonError::into_inner).abandon();
+        } else if let Some(mut writer) = writer {
+            writer.get_mut().abandon();
         }
     }
 }

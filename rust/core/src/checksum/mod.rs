@@ -25,7 +25,16 @@ pub fn backends() -> Vec<Backend> {
     everywhere.into_iter().collect()
 }
 
-#[inline]
+/// Runs a loop over many short records, compiled so that their checksums need no calls. Mark it `#[inline(always)]`.
+#[inline(always)]
+pub fn inlined<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    return x86::with_instruction(work);
+    #[cfg(not(target_arch = "x86_64"))]
+    work()
+}
+
+#[inline(always)]
 pub fn crc32c(data: &[u8]) -> u32 {
     #[cfg(target_arch = "x86_64")]
     if let Some(crc) = x86::crc32c(data) {
@@ -35,7 +44,7 @@ pub fn crc32c(data: &[u8]) -> u32 {
 }
 
 /// The checksum as TFRecord stores it.
-#[inline]
+#[inline(always)]
 pub fn masked(data: &[u8]) -> u32 {
     crc32c(data).rotate_right(15).wrapping_add(0xa282_ead8)
 }

@@ -6,7 +6,7 @@ use super::{Content, ReadOptions, sniff};
 use crate::buffer::Buffer;
 use crate::framing::{self, HEADER, OVERHEAD};
 use crate::padded::{PAD, Padded};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, checksum};
 
 /// The most that is read to confirm the length in a damaged header.
 const LONGEST_GUESS: u64 = 128 << 20;
@@ -109,7 +109,10 @@ impl Scanner {
     fn scan(&mut self, until: u64) {
         self.chunk.covers.start = self.offset();
         while !self.chunk.last && self.offset() < until {
-            self.take_good_records(until);
+            checksum::inlined(
+                #[inline(always)]
+                || self.take_good_records(until),
+            );
             if self.offset() < until && !self.take_difficult_record() {
                 break;
             }
@@ -118,6 +121,7 @@ impl Scanner {
     }
 
     /// The hot loop: whole, undamaged records that are already in the buffer.
+    #[inline(always)]
     fn take_good_records(&mut self, until: u64) {
         let bytes = &self.chunk.buffer[..self.filled];
         let (mut at, until) = (self.at, (until - self.chunk.base).min(bytes.len() as u64) as usize);
