@@ -80,6 +80,11 @@ def test_folders_and_globs_pass_over_sidecars(make, entry):
     assert found(entry) == ["set/_c", "set/a", "set/b"]
 
 
+def test_a_glob_that_asks_for_sidecars_gets_them(make):
+    make("set/a.json", "set/b.json", "set/c")
+    assert found("set/*.json") == ["set/a.json", "set/b.json"]
+
+
 @pytest.mark.parametrize(
     ("entry", "complaint"),
     [("nothing", "no such file"), ("no*", "no file matches"), ("set", "holds no record files"), ("set/*", "no file")],

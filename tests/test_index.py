@@ -174,6 +174,10 @@ def test_index_dir_is_filled_on_demand(tmp_path, path):
     assert names(tmp_path / "a/b") == ["data.idx"] and names(tmp_path) == ["a", "data"]
 
 
+def test_index_dir_may_be_a_file_url(tmp_path, path):
+    assert tfrio.build_index(path, f"file://{tmp_path}/indexes") == [str(tmp_path / "indexes/data.idx")]
+
+
 def test_an_index_dir_that_cannot_be_written_is_no_obstacle(path):
     assert len(RecordSource(path, index_dir=f"{path}/indexes")) == 40
 

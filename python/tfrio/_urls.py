@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -16,6 +17,11 @@ T = TypeVar("T")
 
 #: Seconds to wait before each further try. A client such as s3fs makes tries of its own within each.
 RETRY_WAITS = (0.1, 0.4, 1.6, 4.0)
+
+
+def as_name(path: Any) -> str:
+    """A path or a URL as text. A `file://` URL is its path."""
+    return os.fsdecode(path).removeprefix("file://")
 
 
 def is_url(name: str) -> bool:

@@ -14,7 +14,7 @@ from typing import IO, Any, NoReturn, Self, TypeAlias
 from tfrio import _native, _values  # noqa: F401 (the native writer calls `_values`, and should not have to load it)
 from tfrio._options import Deflate, TFRecordOptions, deflate_settings
 from tfrio._sinks import StreamSink, is_stream, remote_opener
-from tfrio._urls import is_url
+from tfrio._urls import as_name, is_url
 from tfrio.errors import InvalidArgumentError
 
 PathName: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -141,7 +141,7 @@ class TFRecordWriter(BaseWriter):
 
 
 def path_name(path: PathName) -> str:
-    name = os.fsdecode(path).removeprefix("file://")
+    name = as_name(path)
     if not name:
         raise InvalidArgumentError("the path is empty")
     return name

@@ -10,7 +10,7 @@ from typing import Any
 
 from tfrio._files.base import File, FileSystem
 from tfrio._files.local import LocalFileSystem
-from tfrio._urls import is_url
+from tfrio._urls import as_name, is_url
 from tfrio.errors import NotFoundError
 
 _SIDECAR = (
@@ -67,7 +67,7 @@ def locator(storage_options: Mapping[str, Any] | None) -> Callable[[Any], tuple[
     systems: dict[bool, FileSystem] = {}
 
     def locate(entry: Any) -> tuple[FileSystem, str]:
-        name = os.fsdecode(entry).removeprefix("file://")
+        name = as_name(entry)
         if (remote := is_url(name)) not in systems:
             systems[remote] = file_system(name, storage_options)
         return systems[remote], name
@@ -85,12 +85,17 @@ def expand(system: FileSystem, name: str, *, sidecars_if_alone: bool = False) ->
     if kind is None and not re.search(r"[*?[]", name):
         return None
     found = system.files_in(name) if kind == "folder" else system.glob(name)
-    names = [match for match in found if not re.fullmatch(_SIDECAR, match.rpartition("/")[2], re.DOTALL)]
+    asks_for_sidecars = kind is None and _is_sidecar(name)
+    names = [match for match in found if asks_for_sidecars or not _is_sidecar(match)]
     if not names and not (sidecars_if_alone and found):
         problem = "the folder holds no record files" if kind == "folder" else "no file matches the pattern"
         raise NotFoundError(f"{name}: {problem}", name)
     _warn_of_missing_shards(system, names)
     return sorted(names or found, key=os.fsencode)
+
+
+def _is_sidecar(name: str) -> bool:
+    return re.fullmatch(_SIDECAR, name.rpartition("/")[2], re.DOTALL) is not None
 
 
 def _shard_names(prefix: str, count: int, suffix: str) -> Iterable[str]:

@@ -13,6 +13,7 @@ from tfrio import _native
 from tfrio._arguments import choice, compression, integer
 from tfrio._files.base import File
 from tfrio._files.names import entries, expand, locator, resolve
+from tfrio._urls import as_name
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
 
 MAX_RECORD_BYTES = 2**31
@@ -51,7 +52,7 @@ class Source:
             "max_record_bytes": integer("max_record_bytes", max_record_bytes, 0),
         }
         self.threads = None if threads is None else integer("threads", threads, 1)
-        self.index_dir = None if index_dir is None else os.path.abspath(os.fsdecode(index_dir))
+        self.index_dir = None if index_dir is None else os.path.abspath(as_name(index_dir))
         self.files: list[File] = resolve(filenames, storage_options, keep_missing=self.skips)
         self._learned: dict[Hashable, Any] = {}
         self._stamps: list[Hashable] = []

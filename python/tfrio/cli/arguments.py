@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 import tfrio
+from tfrio._urls import as_name
 from tfrio.cli.report import UsageError
 
 _FILES = "paths, globs, folders, NAME@8 or URLs; - is standard input"
@@ -55,11 +56,6 @@ def _image_size(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"[1-9]\d{0,3}(x[1-9]\d{0,3})?", text):
         raise argparse.ArgumentTypeError(f"expected a size such as 256 or 224x320, not {text!r}")
     return tuple(map(int, text.split("x")))
-
-
-def _output(text: str) -> str:
-    """A `file://` URL becomes its path, as for inputs, so that the two can be compared."""
-    return text.removeprefix("file://")
 
 
 def _add_force(parser: argparse.ArgumentParser) -> None:
@@ -111,16 +107,16 @@ def make_parser() -> argparse.ArgumentParser:
 
     repair = command("repair", "checks", "copy the good records of a damaged file", files=False)
     repair.add_argument("file", metavar="FILE", help="the damaged file")
-    repair.add_argument("out", type=_output, metavar="OUT", help="the new file")
+    repair.add_argument("out", type=as_name, metavar="OUT", help="the new file")
     _add_compression(repair)
     _add_force(repair)
 
     index = command("index", "checks", "write NAME.idx for each file, for random access")
-    index.add_argument("--index-dir", type=_output, metavar="FOLDER", help="where they go (default: beside the files)")
+    index.add_argument("--index-dir", type=as_name, metavar="FOLDER", help="where they go (default: beside the files)")
     _add_force(index)
 
     convert = command("convert", "convert", "reshard, recompress, shuffle; to and from Parquet and JSON Lines")
-    convert.add_argument("out", type=_output, metavar="OUT", help="a file or a prefix of shards; - is standard output")
+    convert.add_argument("out", type=as_name, metavar="OUT", help="a file or a prefix of shards; - is standard output")
     convert.add_argument("--to", choices=["tfrecord", "jsonl", "parquet"], help="default: by the extension of OUT")
     convert.add_argument("--shuffle", action="store_true", help="permute all records; they need not fit in memory")
     _add_shards_and_seed(convert)
@@ -129,14 +125,14 @@ def make_parser() -> argparse.ArgumentParser:
 
     pack = command("pack", "pack", "turn class folders of images into shards and a label map", files=False)
     pack.add_argument("folder", metavar="FOLDER", help="holds a folder of images for each class")
-    pack.add_argument("out", type=_output, metavar="OUT", help="the folder for the shards and labels.json")
+    pack.add_argument("out", type=as_name, metavar="OUT", help="the folder for the shards and labels.json")
     pack.add_argument("--validation", type=_between(0, 1), metavar="SHARE", help="of each class to set aside, as 0.1")
     pack.add_argument("--resize", type=_image_size, metavar="SIZE", help="256 limits the shorter side; or HEIGHTxWIDTH")
     _add_shards_and_seed(pack)
     _add_force(pack)
 
     view = command("view", "view", "write one HTML page with the schema, histograms and a gallery")
-    view.add_argument("--out", type=_output, required=True, metavar="PAGE", help="the page to write")
+    view.add_argument("--out", type=as_name, required=True, metavar="PAGE", help="the page to write")
     view.add_argument("-n", type=_whole(0), default=120, help="records in the gallery (default: %(default)s)")
     _add_sample(view)
     _add_force(view)
