@@ -240,7 +240,7 @@ SHAPING = [
     tf.roll(f23, i, 1)
     tf.broadcast_to(f3, [2, 3])
     tf.broadcast_to(f3, i2)
-    tf.broadcast_to(f3, i2[::-1])
+    tf.broadcast_to(f3, [i + 1, 3])
     tf.strided_slice(f234, [0, 1], [2, 3], [1, 2], shrink_axis_mask=1)
     tf.tensor_scatter_nd_update(f23, [[1]], [f3])
     tf.tensor_scatter_nd_update(f23, [[2]], [f3])
