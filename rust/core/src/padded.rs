@@ -86,16 +86,3 @@ impl<'a> Padded<'a> {
         Some(self.split_at(at)?.1)
     }
 }
-
-/// Asks for `bytes` to be brought into cache.
-#[inline]
-pub fn prefetch(bytes: &[u8]) {
-    #[cfg(target_arch = "x86_64")]
-    for line in bytes.chunks(64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 CPU has SSE, and a prefetch changes no memory.
-        unsafe { _mm_prefetch(line.as_ptr().cast(), _MM_HINT_T0) };
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = bytes;
-}

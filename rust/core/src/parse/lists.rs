@@ -9,6 +9,7 @@ use super::tile::{Cells, wrong_count};
 use crate::dtype::DType;
 use crate::example::{Kind, Reader, varint, wire};
 use crate::padded::Padded;
+use crate::prefetch::prefetch_ahead;
 use crate::{Error, Result};
 
 /// The shortcut for one number a record. False if any row needs a closer look.
@@ -119,24 +120,46 @@ pub struct Steps<'a> {
     pub allow_missing: bool,
 }
 
-impl<'a> Steps<'a> {
-    /// Steps of floats with the same tags and lengths lie at a fixed stride, so finding one need not wait for the one
-    /// before it. Gives the floats of each, or `None` for a step that is unlike the first.
+/// Steps of floats that all have the same tags and lengths, and so lie at a fixed stride.
+struct Strided<'a> {
+    list: &'a [u8],
+    stride: usize,
+    /// The bytes of each step that come before its floats.
+    tags: usize,
+}
+
+impl<'a> Strided<'a> {
+    /// `None` unless every step of `list` is like the first, and has `count` floats.
     #[inline]
-    fn strided(&self, row: usize) -> Option<impl Iterator<Item = Option<&'a [u8]>> + use<'a>> {
-        let list = Some(self.cells.get(row).data).filter(|_| self.dtype == DType::Float32)?;
+    fn new(list: Padded<'a>, count: usize) -> Option<Self> {
         let (step, rest) = wire::delimited(list, 0x0a)?;
         let floats = wire::sole(wire::sole(step, 0x12)?, 0x0a)?;
         let stride = list.len() - rest.len();
         let tags = stride - floats.len();
-        let start = |step: Padded<'_>| bytemuck::pod_read_unaligned::<u128>(&step.peek()[..16]);
-        let (first, relevant) = (start(list), (1 << (8 * tags)) - 1);
-        let floats_at = move |at: usize| {
-            let step = list.after(at).filter(|&step| (start(step) ^ first) & relevant == 0)?;
-            step.bytes().get(tags..stride)
-        };
-        (floats.len() == 4 * self.shape.iter().product::<usize>())
-            .then(|| (0..list.len()).step_by(stride).map(floats_at))
+        let start = |at: usize| bytemuck::pod_read_unaligned::<u128>(&list.with_padding()[at..][..16]);
+        let first = start(0);
+        let unlike = || (0..list.len() / stride).fold(0, |bits, step| bits | (start(step * stride) ^ first));
+        (floats.len() == 4 * count && list.len().is_multiple_of(stride) && unlike() << (128 - 8 * tags) == 0)
+            .then_some(Self { list: list.bytes(), stride, tags })
+    }
+
+    fn steps(&self) -> usize {
+        self.list.len() / self.stride
+    }
+
+    fn write(&self, out: &mut [u8]) {
+        let size = self.stride - self.tags;
+        for (index, step) in self.list.chunks_exact(self.stride).enumerate() {
+            prefetch_ahead(out, index * size, size);
+            out[index * size..][..size].copy_from_slice(&step[self.tags..]);
+        }
+    }
+}
+
+impl<'a> Steps<'a> {
+    fn strided(&self, row: usize) -> Option<Strided<'a>> {
+        let list = Some(self.cells.get(row).data).filter(|_| self.dtype == DType::Float32)?;
+        Strided::new(list, self.shape.iter().product())
     }
 }
 
@@ -145,21 +168,17 @@ impl Items for Steps<'_> {
         if self.cells.get(row).is_absent() && !self.allow_missing {
             return Err(self.cells.missing(row));
         }
-        shapes.push(
-            match self.strided(row).and_then(|mut steps| steps.try_fold(0, |count, step| step.and(Some(count + 1)))) {
-                Some(count) => count,
-                None => self.cells.get(row).count(Kind::Steps, self.cells.tile.max_nesting)?,
-            },
-        );
+        shapes.push(match self.strided(row) {
+            Some(strided) => strided.steps(),
+            None => self.cells.get(row).count(Kind::Steps, self.cells.tile.max_nesting)?,
+        });
         shapes.extend_from_slice(self.shape);
         Ok(())
     }
 
     fn write(&self, row: usize, out: &mut [u8], text: &mut Vec<u8>) -> Result<()> {
-        let copy = |(step, floats): (usize, Option<&[u8]>)| {
-            floats.map(|floats| out[step * floats.len()..][..floats.len()].copy_from_slice(floats))
-        };
-        if self.strided(row).and_then(|steps| steps.enumerate().try_for_each(copy)).is_some() {
+        if let Some(strided) = self.strided(row) {
+            strided.write(out);
             return Ok(());
         }
         let (arena, max_nesting) = (Bump::new(), self.cells.tile.max_nesting);

@@ -26,7 +26,7 @@ use self::tile::{Cells, Tile};
 use crate::array::Value;
 use crate::dtype::DType;
 use crate::example::{Hints, Locator, Map, Reader, Values};
-use crate::padded::prefetch;
+use crate::prefetch::prefetch;
 
 const PREFETCH_ROWS: usize = 3;
 const PREFETCH_BYTES: usize = 2048;

@@ -12,7 +12,7 @@ use crate::source::{Chunk, Frame, Medium};
 use crate::{Error, Result};
 
 /// The records of one read from a disk start within this many bytes, so that they are checked while in cache.
-const WINDOW: u64 = 128 << 10;
+const WINDOW: u64 = 256 << 10;
 
 /// A record to read.
 struct Wanted<'a> {
@@ -46,9 +46,12 @@ pub fn load(records: &mut [Records], gap: u64, workers: Option<&Workers>) -> Out
     });
 
     let size = |stretch: &[Wanted<'_>]| stretch.iter().map(|record| record.bytes).sum::<usize>();
+    let mut start = wanted[0].offset;
     let together = |a: &Wanted<'_>, b: &Wanted<'_>| {
-        let near = (a.end()..=a.end() + gap).contains(&b.offset);
-        near && std::ptr::eq(a.member, b.member) && (medium != Medium::Disk || a.offset / WINDOW == b.offset / WINDOW)
+        let near = std::ptr::eq(a.member, b.member) && (a.end()..=a.end() + gap).contains(&b.offset);
+        let together = near && (medium != Medium::Disk || b.offset - start < WINDOW);
+        start = if together { start } else { b.offset };
+        together
     };
     let mut buffer = Buffer::new(size(&wanted) + PAD)?;
     let (mut reads, mut rest) = (Vec::new(), &mut buffer[..]);

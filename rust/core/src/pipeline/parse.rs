@@ -8,7 +8,7 @@ use crate::parse::{Batch, Fault, Outcome, Parser, Row};
 use crate::source::Medium;
 
 /// Large records are read this many bytes at a time and parsed at once, while they are in cache.
-const PIECE_BYTES: u64 = 128 << 10;
+const PIECE_BYTES: u64 = 256 << 10;
 
 pub fn rows(records: &[Records]) -> Vec<Row<'_>> {
     let mut rows = Vec::with_capacity(count(records));

@@ -2,7 +2,7 @@
 
 use super::element::{Element, Recipe};
 use super::records::{Data, Records};
-use crate::padded::prefetch;
+use crate::prefetch::prefetch;
 
 #[derive(Default)]
 pub struct Rest {

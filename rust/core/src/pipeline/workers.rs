@@ -143,10 +143,15 @@ impl<T: Send> Monitor<T> {
 
     pub fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
         let result = change(&mut lock(&self.state));
+        self.wake();
+        result
+    }
+
+    /// Has those who wait look at the state again.
+    pub fn wake(&self) {
         if self.waiters.load(Ordering::Relaxed) > 0 {
             self.changed.notify_all();
         }
-        result
     }
 
     /// Whether `ready` came to hold in time.
@@ -166,6 +171,12 @@ impl<T: Send> Monitor<T> {
 
 /// The result of a job. A job whose task is dropped before it starts never runs.
 pub struct Task<T>(Arc<Monitor<Option<Result<T>>>>);
+
+impl<T> Clone for Task<T> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
 
 impl<T: Send + 'static> Task<T> {
     pub fn done(result: Result<T>) -> Self {
@@ -190,6 +201,14 @@ impl<T: Send + 'static> Task<T> {
 
     pub fn wait_until_done(&self, host: &dyn Host) -> Result<()> {
         self.0.wait(host, Option::is_some)
+    }
+
+    /// Waits until it is done, or until `most` has passed.
+    pub fn wait_briefly(&self, host: &dyn Host, most: Duration) -> Result<()> {
+        host.wait(&|turn| {
+            self.0.wait_for(turn.min(most), Option::is_some);
+            true
+        })
     }
 
     /// Takes the result. After an interruption it may be called again.

@@ -27,6 +27,8 @@ const GATHER_BYTES: usize = 16 << 20;
 const BYTES_PER_THREAD: usize = 48 << 20;
 /// What a reference to a record costs.
 const RECORD_BYTES: usize = 128;
+/// The longest that a finished group waits for the next.
+const LINGER: Duration = Duration::from_millis(2);
 
 struct Group {
     task: Task<Vec<Event>>,
@@ -55,9 +57,27 @@ impl Queue {
 struct Limit {
     groups: usize,
     bytes: usize,
+    /// A feed that has filled the queue sleeps until this many groups have left it.
+    refill: usize,
 }
 
 impl Limit {
+    fn of(work: &Work, threads: usize) -> Self {
+        let groups = |groups| Self { groups, bytes: usize::MAX, refill: 1 };
+        match *work {
+            Work::Hold { count } => groups(count),
+            Work::Call { threads, .. } => groups(2 * threads),
+            Work::Gather { .. } => groups(threads),
+            Work::Check { .. } | Work::Parse { .. } => {
+                Self { groups: 3 * threads + 2, bytes: BYTES_PER_THREAD * threads, refill: threads + 1 }
+            }
+        }
+    }
+
+    fn wants_refill(self, queue: &Queue) -> bool {
+        queue.groups.len() + self.refill <= self.groups && self.has_room(queue)
+    }
+
     fn has_room(self, queue: &Queue) -> bool {
         let bytes = queue.groups.iter().fold(0, |sum, group| group.bytes.saturating_add(sum));
         queue.groups.len() < self.groups && (bytes < self.bytes || queue.groups.len() < 2)
@@ -138,7 +158,9 @@ impl Feed {
     fn run(mut self, queue: &Monitor<Queue>, limit: Limit) {
         let workers = Arc::clone(&self.workers);
         loop {
-            queue.wait_for(Duration::MAX, |queue| queue.closed || limit.has_room(queue));
+            if !limit.has_room(&lock(&queue.state)) {
+                queue.wait_for(Duration::MAX, |queue| queue.closed || limit.wants_refill(queue));
+            }
             if lock(&queue.state).closed {
                 return;
             }
@@ -188,15 +210,7 @@ impl Ahead {
                 .ok_or_else(crate::pipeline::saved::mismatch)?;
         }
         let (site, workers, checkpoint) = (context.site(node), Arc::clone(&context.workers), input.save());
-        let limit = match *site.work() {
-            Work::Hold { count } => Limit { groups: count, bytes: usize::MAX },
-            Work::Call { threads, .. } => Limit { groups: 2 * threads, bytes: usize::MAX },
-            Work::Gather { .. } => Limit { groups: workers.threads.div_ceil(context.width), bytes: usize::MAX },
-            _ => {
-                let threads = workers.threads.div_ceil(context.width);
-                Limit { groups: 3 * threads + 2, bytes: BYTES_PER_THREAD * threads }
-            }
-        };
+        let limit = Limit::of(site.work(), workers.threads.div_ceil(context.width));
         let (own_pool, elements, bytes, skipped, until_checkpoint) = Default::default();
         let feed = Some(Feed {
             input,
@@ -239,7 +253,11 @@ impl Ahead {
                 result => result?,
             }
             self.queue.wait(pull.host, |queue| !queue.groups.is_empty())?;
-            self.awaited = self.queue.update(|queue| queue.groups.pop_front());
+            self.awaited = lock(&self.queue.state).groups.pop_front();
+            if self.limit.wants_refill(&lock(&self.queue.state)) {
+                self.queue.wake();
+            }
+            self.linger(pull.host)?;
         }
         let events = self.awaited.as_ref().map(|group| group.task.wait(pull.host)).transpose()?;
         if let (Some(events), Some(mut group)) = (events, self.awaited.take()) {
@@ -248,6 +266,16 @@ impl Ahead {
             self.events.extend(group.end.map(|end| end.map_or_else(Event::Failed, |()| Event::End)));
         }
         Ok(())
+    }
+
+    /// If the awaited group means a sleep, sleeps for the one after it too, so that one waking serves both. The first,
+    /// small groups are not held up.
+    fn linger(&self, host: &dyn Host) -> Result<()> {
+        if !self.awaited.as_ref().is_some_and(|group| group.bytes >= GROUP_BYTES && !group.task.is_done()) {
+            return Ok(());
+        }
+        let next = lock(&self.queue.state).groups.front().map(|group| group.task.clone());
+        next.map_or(Ok(()), |next| next.wait_briefly(host, LINGER))
     }
 
     fn delivered(&mut self, count: usize) {
