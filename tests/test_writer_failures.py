@@ -88,6 +88,19 @@ def test_a_killed_writer_leaves_the_old_file(old):
     assert records(old) == [b"old"] and [name for name in names(old.parent) if name[0] != "."] == ["a"]
 
 
+@pytest.mark.parametrize("append", [False, True])
+def test_a_published_file_grows_by_whole_records(tmp_path, append):
+    written = [bytes([size % 251]) * size for size in (70_001, 3, 900_001, 99_999, 200_000, 100_003, 170_000)]
+    with tfrio.TFRecordWriter(tmp_path / "a", append=append) as writer:
+        if not append:
+            writer.flush()
+        for record in written:
+            writer.write(record)
+            seen = list(tfrio.TFRecordDataset(tmp_path / "a"))
+            assert seen == written[: len(seen)]
+        assert len(seen) > 3
+
+
 @pytest.mark.parametrize("compression", [None, "GZIP"])
 def test_a_failure_at_any_write_is_raised_and_stays(compression):
     for failing in itertools.count():

@@ -179,10 +179,12 @@ impl<'a> Batch<'a> {
                 };
                 thread::Builder::new().spawn_scoped(scope, work).ok().map(|_| (full, send_empty))
             };
-            let lanes: Vec<_> = (0..helpers).map(start_helper).collect();
+            // This thread takes the first chunk, while the helpers start.
+            let lanes: Vec<_> = (1..=helpers).map(start_helper).collect();
             let mut own = Vec::new();
             for chunk in 0..chunks {
-                if let Some(Some((full, empty))) = lanes.get(chunk % helpers.max(1))
+                if let Some(Some((full, empty))) =
+                    chunk.checked_sub(1).and_then(|later| lanes.get(later % helpers.max(1)))
                     && let Ok(frames) = full.recv()
                 {
                     consume(&frames)?;

@@ -119,6 +119,10 @@ impl Sink for LocalFile {
         Ok(())
     }
 
+    fn is_hidden(&self) -> bool {
+        self.hidden.is_some()
+    }
+
     fn checkpoint(&mut self, ending: &[u8]) -> Result<()> {
         self.settle(self.position, ending)?;
         self.kept = Some((self.position, ending.to_vec()));

@@ -11,7 +11,7 @@ use crate::framing::{self, OVERHEAD};
 use crate::process::usable_cores;
 use crate::{Error, Result};
 
-const PLAIN_BUFFER: usize = 128 << 10;
+const PLAIN_BUFFER: usize = 256 << 10;
 /// What the buffers of a set of shards may hold together, as far as the smallest useful buffer allows.
 const BUFFER_BUDGET: usize = 64 << 20;
 
@@ -51,7 +51,7 @@ pub struct RecordFile {
     deflater: Option<Deflater>,
     index: Option<Index>,
     buffer: Vec<u8>,
-    /// For a compressed file, a whole number of blocks.
+    /// A power of two for a plain file, and a whole number of blocks for a compressed one.
     limit: usize,
     /// Whether this continues a file that has records.
     continues: bool,
@@ -96,7 +96,7 @@ impl RecordFile {
     fn new(name: &OsStr, sink: Box<dyn Sink>, index: Option<Index>, format: Format, peers: usize) -> Self {
         let share = BUFFER_BUDGET / peers;
         let (deflater, limit) = match format.compression {
-            None => (None, share.clamp(8 << 10, PLAIN_BUFFER)),
+            None => (None, 1 << share.clamp(8 << 10, PLAIN_BUFFER).ilog2()),
             Some(settings) => {
                 let cores = usable_cores();
                 (Some(Deflater::new(settings, cores)), (share / BLOCK).clamp(1, 8 * cores) * BLOCK)
@@ -179,25 +179,40 @@ impl RecordFile {
         action(self).map_err(|error| error.in_file(&self.name))
     }
 
-    /// `parts` make up whole frames. A plain file is written up to such a boundary, and a compressed one in whole blocks.
+    /// `parts` make up whole frames.
     fn push(&mut self, parts: &[&[u8]]) -> Result<()> {
-        if self.deflater.is_none() {
-            let size = parts.iter().map(|part| part.len()).sum();
-            if !self.has_room(size) {
-                self.drain()?;
-            }
-            if !self.has_room(size) {
-                return parts.iter().try_for_each(|part| self.sink.write(part));
+        if self.deflater.is_none() && !self.sink.is_hidden() {
+            return self.push_whole(parts);
+        }
+        parts.iter().try_for_each(|part| self.push_in_blocks(part))
+    }
+
+    /// Ends each write where a record does, for a file that may be read as it grows.
+    fn push_whole(&mut self, parts: &[&[u8]]) -> Result<()> {
+        let size = parts.iter().map(|part| part.len()).sum();
+        if !self.has_room(size) {
+            self.drain()?;
+        }
+        if !self.has_room(size) {
+            return parts.iter().try_for_each(|part| self.sink.write(part));
+        }
+        parts.iter().for_each(|part| self.buffer.extend_from_slice(part));
+        Ok(())
+    }
+
+    /// Passes on only full buffers. The system caches such aligned writes in large pages, which is faster.
+    fn push_in_blocks(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while let Some((head, rest)) = bytes.split_at_checked(self.limit - self.buffer.len()) {
+            self.buffer.extend_from_slice(head);
+            self.drain()?;
+            bytes = rest;
+            if self.deflater.is_none() && bytes.len() >= self.limit {
+                let blocks;
+                (blocks, bytes) = bytes.split_at(bytes.len() / self.limit * self.limit);
+                self.sink.write(blocks)?;
             }
         }
-        for &(mut part) in parts {
-            while let Some((head, rest)) = part.split_at_checked(self.limit - self.buffer.len()) {
-                self.buffer.extend_from_slice(head);
-                self.drain()?;
-                part = rest;
-            }
-            self.buffer.extend_from_slice(part);
-        }
+        self.buffer.extend_from_slice(bytes);
         Ok(())
     }
 

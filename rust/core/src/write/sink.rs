@@ -9,6 +9,11 @@ pub trait Sink: Send {
     /// Writes all of `bytes`.
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
 
+    /// Whether no reader can see the file yet.
+    fn is_hidden(&self) -> bool {
+        false
+    }
+
     /// Makes what was written last, and visible if it can grow afterwards. `ending` would make the file whole; a sink
     /// may put it after the data, to be overwritten by the next write.
     fn checkpoint(&mut self, ending: &[u8]) -> Result<()>;
