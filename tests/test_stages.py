@@ -105,6 +105,17 @@ def test_a_shuffle_moves_elements_no_further_forward_than_its_buffer(tmp_path):
     assert max(number - position for position, number in enumerate(order)) == 9
 
 
+@pytest.mark.parametrize(
+    "holder", [lambda data: data, lambda data: data.shuffle(700, seed=1), Dataset.cache, lambda data: data.prefetch(99)]
+)
+def test_a_shuffle_reuses_only_memory_that_no_later_stage_holds(tmp_path, holder):
+    rows = [[number] * (20 + number % 9) for number in range(200, 5200)]
+    records = stored(tmp_path / "data", [{"ids": ids} for ids in rows])
+    dataset = holder(records.shuffle(50, seed=0)).parse({"ids": RaggedFeature(int64)}).batch(64)
+    for _ in range(2):
+        assert sorted(ids for batch in dataset for ids in batch["ids"].to_list()) == rows
+
+
 def test_each_pass_of_a_shuffle_is_new_and_follows_from_the_seed(dataset):
     def passes(**options):
         shuffled = dataset.shuffle(10, **options)

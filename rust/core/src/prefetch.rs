@@ -1,25 +1,25 @@
 //! Hints to the cache, for memory that the CPU would not fetch in time by itself.
 
-/// Asks for `bytes` to be brought into cache.
+/// Asks for `value` to be brought into cache.
 #[inline]
-pub fn prefetch(bytes: &[u8]) {
+pub fn prefetch<T: ?Sized>(value: &T) {
     #[cfg(target_arch = "x86_64")]
-    for line in bytes.chunks(64) {
+    for offset in (0..size_of_val(value)).step_by(64) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: every x86-64 CPU has SSE, and a prefetch changes no memory.
-        unsafe { _mm_prefetch(line.as_ptr().cast(), _MM_HINT_T0) };
+        unsafe { _mm_prefetch(std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset), _MM_HINT_T0) };
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = bytes;
+    let _ = value;
 }
 
-/// For a loop that is about to write `len` bytes at `at`: asks for those that it will write some turns later.
+/// For a loop that has come to `len` bytes at `at`: asks for those that it will use some turns later.
 ///
-/// A store that misses the cache holds up those behind it, whereas many of these hints are served at once.
+/// A miss holds up what follows it, whereas many of these hints are served at once.
 #[inline]
-pub fn prefetch_ahead(out: &[u8], at: usize, len: usize) {
+pub fn prefetch_ahead(bytes: &[u8], at: usize, len: usize) {
     const DISTANCE: usize = 8 << 10;
-    if let Some(later) = out.get(at + DISTANCE..) {
+    if let Some(later) = bytes.get(at + DISTANCE..) {
         prefetch(&later[..len.min(DISTANCE).min(later.len())]);
     }
 }

@@ -86,7 +86,7 @@ impl Element {
     #[inline]
     pub fn detached(self) -> Self {
         match self {
-            Self::Records(records) => Self::Records(records.detached()),
+            Self::Records(records) => Self::Records(records.detached(None)),
             Self::List(items) => Self::List(items.into_iter().flat_map(Self::singles).map(Self::detached).collect()),
             other => other,
         }

@@ -4,6 +4,7 @@
 //! records, not their bytes. Reading, checksumming and parsing are tasks for [`workers`], taken back in the order in
 //! which they were given out.
 
+mod copies;
 mod element;
 mod load;
 mod parse;

@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use super::load::load;
 use super::plan::Site;
 use crate::framing::OVERHEAD;
-use crate::padded::{PAD, Padded};
+use crate::padded::Padded;
 use crate::parse::{Memo, Row};
+use crate::prefetch::prefetch_ahead;
 use crate::random::mix;
 use crate::source::{Chunk, Opened, ReadAt, ReadOptions, Storage};
 use crate::{Error, Result};
@@ -88,8 +89,11 @@ pub enum Data {
         chunk: Arc<Chunk>,
         frames: Range<u32>,
     },
-    /// The data, and [`PAD`] bytes more.
-    Own(Arc<[u8]>),
+    /// The first `len` bytes of `memory`, which has at least [`crate::padded::PAD`] more.
+    Own {
+        memory: Arc<[u8]>,
+        len: usize,
+    },
     /// Still in the file. Whoever needs the bytes reads and checks them, so they arrive in that thread's cache.
     Stored {
         len: u64,
@@ -97,8 +101,17 @@ pub enum Data {
 }
 
 impl Data {
-    pub fn copy_of(data: Padded<'_>) -> Self {
-        Self::Own(data.with_padding().into())
+    /// Copies into `spare`, if nothing else refers to it and it is about the right size.
+    #[inline]
+    pub fn copy_of(data: Padded<'_>, spare: Option<Arc<[u8]>>) -> Self {
+        let (bytes, len) = (data.with_padding(), data.len());
+        if let Some(mut memory) = spare.filter(|spare| spare.len() <= bytes.len() + bytes.len() / 4)
+            && let Some(room) = Arc::get_mut(&mut memory).and_then(|memory| memory.get_mut(..bytes.len()))
+        {
+            room.copy_from_slice(bytes);
+            return Self::Own { memory, len };
+        }
+        Self::Own { memory: bytes.into(), len }
     }
 }
 
@@ -121,7 +134,7 @@ impl Records {
                 let (first, last) = (chunk.frames[frames.start as usize], chunk.frames[frames.end as usize - 1]);
                 (last.start + last.len - first.start + OVERHEAD) as u64
             }
-            Data::Own(data) => (data.len() - PAD + OVERHEAD) as u64,
+            Data::Own { len, .. } => (len + OVERHEAD) as u64,
             Data::Stored { len } => len + OVERHEAD as u64,
         }
     }
@@ -135,7 +148,7 @@ impl Records {
     pub fn get(&self, index: usize) -> Padded<'_> {
         match &self.data {
             Data::Shared { chunk, frames } => chunk.data(chunk.frames[frames.start as usize + index]),
-            Data::Own(data) => Padded::new(data, data.len() - PAD),
+            Data::Own { memory, len } => Padded::new(memory, *len),
             Data::Stored { .. } => unreachable!("a record was used before it was loaded"),
         }
     }
@@ -167,11 +180,20 @@ impl Records {
 
     /// One record that holds no more of its chunk than its own size again.
     #[inline]
-    pub fn detached(mut self) -> Self {
+    pub fn detached(mut self, spare: Option<Arc<[u8]>>) -> Self {
         if matches!(&self.data, Data::Shared { chunk, .. } if self.get(0).len() < chunk.buffer.len() / 2) {
-            self.data = Data::copy_of(self.get(0));
+            self.data = Data::copy_of(self.get(0), spare);
         }
         self
+    }
+
+    /// Asks the cache for what follows the record in its chunk, which will be copied next.
+    #[inline]
+    pub fn prefetch_following(&self) {
+        if let Data::Shared { chunk, frames } = &self.data {
+            let frame = chunk.frames[frames.start as usize];
+            prefetch_ahead(&chunk.buffer, frame.start, frame.len);
+        }
     }
 
     /// Reads and checks the record, if it is still in its file.

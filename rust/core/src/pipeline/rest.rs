@@ -31,7 +31,7 @@ impl Rest {
         self.taken += 1;
         let bytes = &chunk.buffer[frame.start..];
         // Another core read these bytes, and short records are too few lines for the CPU to follow by itself.
-        bytes.get(1024..1024 + 256).inspect(|later| prefetch(later));
+        bytes.get(1024..1024 + 256).inspect(|later| prefetch(*later));
         Some(&bytes[..frame.len])
     }
 

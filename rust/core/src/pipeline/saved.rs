@@ -245,7 +245,7 @@ impl Reader<'_> {
                 let offset = chunk.base + (frame.start - HEADER) as u64;
                 while wanted.pop_if(|range| range.end <= offset).is_some() {}
                 if wanted.last().is_some_and(|range| range.contains(&offset)) {
-                    inflated.insert(offset, Data::copy_of(chunk.data(frame)));
+                    inflated.insert(offset, Data::copy_of(chunk.data(frame), None));
                 }
             }
             if chunk.last {

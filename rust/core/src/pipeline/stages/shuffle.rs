@@ -2,6 +2,9 @@
 
 use super::{Element, Input, Pull, Resume, Stage, State};
 use crate::Result;
+use crate::pipeline::copies::Copies;
+use crate::pipeline::records::{Data, Records};
+use crate::prefetch::prefetch;
 use crate::random::{below, mix};
 
 pub struct Shuffle {
@@ -10,11 +13,27 @@ pub struct Shuffle {
     key: u64,
     draws: u64,
     buffer: Vec<Element>,
+    copies: Copies,
 }
 
 impl Shuffle {
     pub fn new(input: Input, size: usize, key: u64, from: Resume<'_>) -> Self {
-        Self { input, size, key, draws: from.number(0), buffer: from.held }
+        Self { input, size, key, draws: from.number(0), buffer: from.held, copies: Copies::default() }
+    }
+
+    /// The place in the buffer that the draw after `skipped` others takes, if the buffer stays as long as it is.
+    #[inline]
+    fn choice(&self, skipped: u64) -> usize {
+        below(mix(self.key, self.draws + skipped), self.buffer.len() as u64) as usize
+    }
+
+    /// Draws are known beforehand, so the cache can fetch first an element and then the record that it points to.
+    #[inline]
+    fn prefetch_draws(&self) {
+        prefetch(&self.buffer[self.choice(8)]);
+        if let Element::Records(Records { data: Data::Own { memory, .. }, .. }) = &self.buffer[self.choice(4)] {
+            prefetch(&memory[0]);
+        }
     }
 }
 
@@ -22,14 +41,16 @@ impl Stage for Shuffle {
     fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
         while self.buffer.len() < self.size {
             let Some(element) = self.input.next_before_fault(pull, 1)? else { break };
-            self.buffer.push(element.detached());
+            self.buffer.push(self.copies.detach(element));
         }
         if self.buffer.is_empty() {
             return self.input.end();
         }
-        let chosen = below(mix(self.key, self.draws), self.buffer.len() as u64);
+        self.prefetch_draws();
+        let element = self.buffer.swap_remove(self.choice(0));
         self.draws += 1;
-        Ok(Some(self.buffer.swap_remove(chosen as usize)))
+        self.copies.lend(&element);
+        Ok(Some(element))
     }
 
     fn save(&self) -> State {
