@@ -10,6 +10,7 @@ use tfrio_core::padded::{PAD, Padded};
 use tfrio_core::parse::{Parser, Row};
 use tfrio_core::random::mix;
 use tfrio_core::source::{Content, ReadOptions, Scanner};
+use tfrio_core::write::wire::{self, field};
 use tfrio_core::{checksum, framing};
 
 /// Prints the best rate of many short runs. One call of `work` handles `amount` units.
@@ -24,17 +25,14 @@ fn report<T>(name: &str, amount: usize, unit: &str, mut work: impl FnMut() -> T)
 }
 
 fn varint_bytes(value: u64) -> Vec<u8> {
-    let groups = (64 - value.leading_zeros()).div_ceil(7).max(1);
-    (0..groups).map(|group| (value >> (7 * group)) as u8 & 0x7f | u8::from(group + 1 < groups) << 7).collect()
-}
-
-fn field(tag: u8, content: &[u8]) -> Vec<u8> {
-    [&[tag], &varint_bytes(content.len() as u64)[..], content].concat()
+    let mut out = Vec::new();
+    wire::put_varint(&mut out, value);
+    out
 }
 
 fn checksums() {
     let data: Vec<u8> = (0..1 << 18).map(|index| mix(0, index) as u8).collect();
-    for length in [61, 300, 600, 1201, 4001, 65_536] {
+    for length in [61, 1201, 65_536] {
         for backend in checksum::backends() {
             let work = || data.chunks(length).fold(0, |sum, chunk| sum ^ (backend.crc32c)(chunk));
             report(&format!("crc32c, {}, {length} bytes", backend.name), data.len(), "B", work);
@@ -78,11 +76,11 @@ fn parsing() {
     for (order, stride) in [("in one order", 0), ("in changing order", 7)] {
         let record = |row: usize| {
             let entry = |(key, index): (&String, u64)| {
-                let feature = field(0x1a, &field(0x0a, &varint_bytes(mix(row as u64, index) >> 44)));
-                field(0x0a, &[field(0x0a, key.as_bytes()), field(0x12, &feature)].concat())
+                let feature = field(3, &field(1, &varint_bytes(mix(row as u64, index) >> 44)));
+                field(1, &[field(1, key.as_bytes()), field(2, &feature)].concat())
             };
             let entries: Vec<u8> = keys.iter().cycle().skip(row * stride % 40).zip(0..40).flat_map(entry).collect();
-            [field(0x0a, &entries), vec![0; PAD]].concat()
+            [field(1, &entries), vec![0; PAD]].concat()
         };
         let records: Vec<Vec<u8>> = (0..256).map(record).collect();
         let rows: Vec<Row<'_>> = records.iter().map(|data| Row::new(Padded::new(data, data.len() - PAD), 0)).collect();

@@ -13,6 +13,7 @@ use tfrio_core::framing;
 use tfrio_core::padded::Padded;
 use tfrio_core::parse::{Parser, Row};
 use tfrio_core::source::{self, Content, InOrder, Medium, Opened, ReadOptions, Scanner, Stop, Storage};
+use tfrio_core::write::wire::field;
 
 struct Memory(Vec<u8>);
 
@@ -172,13 +173,9 @@ pub fn sequence(data: &[u8]) {
 
 /// Parses an Example whose feature `a` is the one string `data`.
 fn decode(data: &[u8], parsers: &[Parser]) {
-    let field = |tag: u8, content: &[u8]| {
-        let length = [0, 7, 14, 21].map(|shift| (content.len() >> shift) as u8 & 0x7f | u8::from(shift < 21) << 7);
-        [&[tag], &length[..], content].concat()
-    };
-    let entry = [field(0x0a, b"a"), field(0x12, &field(0x0a, &field(0x0a, data)))].concat();
+    let entry = [field(1, b"a"), field(2, &field(1, &field(1, data)))].concat();
     let arena = Bump::new();
-    let record = Padded::join(&arena, &[&field(0x0a, &field(0x0a, &entry))]);
+    let record = Padded::join(&arena, &[&field(1, &field(1, &entry))]);
     parsers.iter().for_each(|parser| drop(parse(parser, record, 1)));
 }
 

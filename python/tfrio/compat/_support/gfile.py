@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from tfrio import errors
+from tfrio._urls import as_name
 from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import Tensor, as_bytes
 
@@ -27,7 +28,7 @@ _ERRORS: dict[type[OSError], type[errors.OpError]] = {
 
 
 def as_path(path: Any) -> str:
-    return os.fsdecode(path.numpy() if isinstance(path, Tensor) else path).removeprefix("file://")
+    return as_name(path.numpy() if isinstance(path, Tensor) else path)
 
 
 def _remote(path: str) -> Any:

@@ -15,7 +15,7 @@ pub mod tensor;
 #[cfg(test)]
 mod tests;
 mod values;
-mod wire;
+pub mod wire;
 mod writer;
 
 pub use batch::{Batch, Column};

@@ -63,6 +63,13 @@ pub fn put_field(out: &mut Vec<u8>, field: u8, content: &[u8]) {
     out.extend_from_slice(content);
 }
 
+/// A length-delimited field on its own.
+pub fn field(number: u8, content: &[u8]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(field_size(content.len()));
+    put_field(&mut out, number, content);
+    out
+}
+
 /// Appends a field whose size is known only once `fill` has run, and returns that size. The content is moved if its
 /// size takes other room than `guess` would.
 #[inline]
