@@ -18,7 +18,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import DATA, rate, shards
+from harness import CORES, DATA, rate, shards
 
 from tfrio.cli import main as command
 
@@ -45,7 +45,7 @@ def verify_is_fast() -> bool:
                 raise RuntimeError(output.getvalue())
         return size
 
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         bare = rate(lambda: sum(pool.map(read_bare, files)), 2.0)
     ours = rate(verify, 2.0)
     met = ours / bare >= LEAST_SHARE_OF_BARE_READ

@@ -15,10 +15,13 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).parent / "yardstick"))
 
 import datasets
-from run import DATA, WORKLOADS
+from run import CORES, DATA, WORKLOADS
 from run import child as yardstick_child
 
-__all__ = ["DATA", "WORKLOADS", "datasets", "in_child", "rate", "shards"]
+__all__ = ["CLICKS", "CORES", "DATA", "WORKLOADS", "datasets", "in_child", "rate", "shards"]
+
+#: The type of each feature of that workload.
+CLICKS = {"label": "int64"} | dict.fromkeys(datasets.DENSE, "float32") | dict.fromkeys(datasets.CATEGORICAL, "int64")
 
 
 def shards(name: str) -> list[str]:

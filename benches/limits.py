@@ -96,6 +96,11 @@ def keep_all(path):
     next(iter(tfrio.TFRecordDataset(path).repeat().shuffle(100_000)))
 
 
+def shuffle_twice(path):
+    """The second buffer holds on to records whose memory the first waits to use again."""
+    iter(tfrio.TFRecordDataset(path).shuffle(100).shuffle(100)).drain()
+
+
 def memory(folder):
     large = {"blob": bytes(16 * MIB)}
     plain, compressed = write(folder / "large", 8, large), write(folder / "large.gz", 8, large, "GZIP")
@@ -106,6 +111,7 @@ def memory(folder):
         "slow consumer, 16 MiB records, gzip": (consume_slowly, compressed, False),
         "shuffle buffer of 97 MiB": (keep_all, small),
         "shuffle buffer of 10 MiB, from 970 MiB": (keep_a_few, small),
+        "two small shuffle buffers": (shuffle_twice, write(folder / "tiny", 2_000_000, {"n": 1})),
     }
     print(f"{'Memory':<44}{'peak MiB':>12}")
     for name, case in cases.items():

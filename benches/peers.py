@@ -7,20 +7,18 @@ from __future__ import annotations
 
 import itertools
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from string import digits
 from typing import Any
 
-from harness import DATA, WORKLOADS, datasets, in_child, rate, shards
+from harness import CLICKS, CORES, DATA, WORKLOADS, in_child, rate, shards
 
 ROOT = Path(__file__).resolve().parent.parent
-CORES = len(os.sched_getaffinity(0))
-CLICKS = {"label": "int"} | dict.fromkeys(datasets.DENSE, "float") | dict.fromkeys(datasets.CATEGORICAL, "int")
 KINDS = {
-    "clicks": CLICKS,
+    "clicks": {key: dtype.rstrip(digits) for key, dtype in CLICKS.items()},
     "tokens": dict.fromkeys(["label", "source", "target"], "int"),
     "pixels": {"label": "int", "pic": "int"},
 }

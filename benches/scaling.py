@@ -8,13 +8,12 @@ import sys
 import time
 from pathlib import Path
 
-from harness import WORKLOADS, rate, shards
+from harness import CORES, WORKLOADS, rate, shards
 from variants import VARIANTS
 from with_tfrio import dataset
 
 import tfrio
 
-CORES = len(os.sched_getaffinity(0))
 SERIAL_LIMIT = 0.05
 
 

@@ -19,10 +19,11 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from string import digits
 from typing import Any
 
 import numpy as np
-from harness import WORKLOADS, datasets, in_child, rate, shards
+from harness import CLICKS, CORES, WORKLOADS, in_child, rate, shards
 from with_tfrio import LABEL, dataset
 
 import tfrio
@@ -31,12 +32,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "frameworks"))
 
 from local_services import local_ray, local_s3, s3_options
 
-CORES = len(os.sched_getaffinity(0))
-CLICKS = (
-    LABEL
-    | dict.fromkeys(datasets.DENSE, tfrio.FixedLenFeature([], tfrio.float32))
-    | dict.fromkeys(datasets.CATEGORICAL, tfrio.FixedLenFeature([], tfrio.int64))
-)
+CLICK_SPEC = {key: tfrio.FixedLenFeature([], dtype) for key, dtype in CLICKS.items()}
 
 # What was compared, with both figures; their ratio; and its target.
 Result = tuple[str, float, float]
@@ -98,7 +94,7 @@ def torch() -> list[Result]:
     with tempfile.TemporaryDirectory() as folder:
         subset = first_records(files[0], 16 * batch, folder)
         create_index(subset, f"{subset}.index")
-        kinds = {key: "float" if key in datasets.DENSE else "int" for key in CLICKS}
+        kinds = {key: dtype.rstrip(digits) for key, dtype in CLICKS.items()}
         theirs = DataLoader(TFRecordDataset(subset, f"{subset}.index", kinds), batch_size=batch, **workers)
         peer = rate(lambda: rows(theirs))
     return [
@@ -138,7 +134,7 @@ def s3() -> list[Result]:
         client = s3fs.S3FileSystem(**s3_options(port))
         client.call_s3("create_bucket", Bucket="bucket")
         client.put(files, urls)
-        batches = tfrio.TFRecordDataset(urls, storage_options=s3_options(port)).parse(CLICKS).batch(1024)
+        batches = tfrio.TFRecordDataset(urls, storage_options=s3_options(port)).parse(CLICK_SPEC).batch(1024)
 
         def moving(action: Callable[[], Any]) -> Callable[[], int]:
             return lambda: action() and megabytes

@@ -14,12 +14,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from harness import DATA, datasets, in_child, rate, shards
+from harness import CLICKS, CORES, DATA, datasets, in_child, rate, shards
 
 import tfrio
 
 ROWS = 100_000
-CLICKS = {"label": "int64"} | dict.fromkeys(datasets.DENSE, "float32") | dict.fromkeys(datasets.CATEGORICAL, "int64")
 
 
 def written(name: str, records: Callable[[], Iterable[bytes]], num_shards: int = 8) -> Callable[[], list[str]]:
@@ -128,9 +127,9 @@ def with_tensorflow(variant: Variant) -> list[Callable[[], Iterable[Any]]]:
     """As the yardstick's tuned pipelines: batch, then parse, reading either one file at a time or one a core."""
     import tensorflow as tf
 
-    files, spec, cores = variant.files(), variant.spec(tf.io), len(os.sched_getaffinity(0))
+    files, spec = variant.files(), variant.spec(tf.io)
     serial, names = tf.data.TFRecordDataset(files), tf.data.Dataset.from_tensor_slices(files)
-    unordered = {"cycle_length": cores, "num_parallel_calls": cores, "deterministic": False}
+    unordered = {"cycle_length": CORES, "num_parallel_calls": CORES, "deterministic": False}
     if variant.shuffle:
         sources = [serial, names.interleave(tf.data.TFRecordDataset, **unordered)]
         batched = [source.shuffle(variant.shuffle, seed=0).batch(variant.batch) for source in sources]

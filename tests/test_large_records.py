@@ -6,7 +6,7 @@ from elements import plain, stored
 
 import tfrio
 from tfrio import FixedLenFeature, FixedLenSequenceFeature, TensorFeature, VarLenFeature, float32, int64, string
-from tfrio.errors import DataLossError, InvalidArgumentError
+from tfrio.errors import DataLossError, InvalidArgumentError, ResourceExhaustedError
 
 ROWS = 24
 #: How long a row's list is. The largest record is the fifth, whatever its list holds.
@@ -82,6 +82,12 @@ def test_a_misfit_is_named_after_the_rows_before_it(tmp_path, bad, odd, batched,
     with pytest.raises(error, match=complaint) as caught:
         next(batches)
     assert (caught.value.record, caught.value.feature) == (bad, "grid")
+
+
+def test_a_batch_that_outgrows_its_limit_early_says_that_it_may_grow_further(tmp_path):
+    records = large(tmp_path, lambda row: {"ids": [1] * row})
+    with pytest.raises(ResourceExhaustedError, match="max_batch_bytes=1000; the rows still to come may need more"):
+        list(records.parse({"ids": VarLenFeature(int64)}, max_batch_bytes=1000).padded_batch(ROWS))
 
 
 def test_damage_in_the_largest_record_is_met_in_its_turn(tmp_path):

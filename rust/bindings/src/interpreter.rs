@@ -7,12 +7,10 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use tfrio_core::pipeline::Host;
+use tfrio_core::process::TURN;
 use tfrio_core::{Error, ErrorKind, Result};
 
 use crate::errors::{OrRaise, from_python};
-
-/// The longest that a signal waits to be handled.
-const TURN: Duration = Duration::from_millis(20);
 
 /// A host that holds the GIL except while it waits, and breaks off after one turn. Its caller then handles signals
 /// with no lock held, so that a handler may save the iterator's state, and calls again.
@@ -25,25 +23,17 @@ impl<'py> Turn<'py> {
     pub fn new(py: Python<'py>) -> Self {
         Self { py, began: Cell::new(None) }
     }
-
-    pub fn is_over(error: &Error) -> bool {
-        error.kind == ErrorKind::Interrupted && error.cause.is_none()
-    }
-
-    fn over() -> Error {
-        Error::new(ErrorKind::Interrupted, "")
-    }
 }
 
 impl Host for Turn<'_> {
     fn poll(&self) -> Result<()> {
         let began = self.began.get().unwrap_or_else(Instant::now);
         self.began.set(Some(began));
-        if began.elapsed() < TURN { Ok(()) } else { Err(Self::over()) }
+        if began.elapsed() < TURN { Ok(()) } else { Err(Error::end_of_turn()) }
     }
 
     fn wait(&self, ready: &(dyn Fn(Duration) -> bool + Sync)) -> Result<()> {
-        if self.py.detach(|| ready(TURN)) { Ok(()) } else { Err(Self::over()) }
+        if self.py.detach(|| ready(TURN)) { Ok(()) } else { Err(Error::end_of_turn()) }
     }
 }
 
@@ -60,7 +50,7 @@ impl Courtesy {
         self.calls = self.calls.wrapping_add(1);
         if self.calls.is_multiple_of(64) && self.began.get_or_insert_with(Instant::now).elapsed() > TURN {
             self.began = None;
-            return Err(Turn::over());
+            return Err(Error::end_of_turn());
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The base of `tfrio.Iterator`. Its `__next__` is native, so that a loop over records runs no Python of ours.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyTuple};
+use pyo3::types::PyTuple;
 use tfrio_core::pipeline::{Pipeline, Skipped};
 use tfrio_core::process::Process;
 use tfrio_core::{Error, ErrorKind};
@@ -35,10 +35,16 @@ impl PyIterator {
 
     /// The next record, if it takes no more than a copy.
     #[inline]
-    fn record_at_hand<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyAny>> {
-        let copy = |run: &mut Run| Some(PyBytes::new(py, run.pipeline.as_mut()?.record_at_hand()?).into_any());
+    fn record_at_hand<'py>(&self, py: Python<'py>) -> Option<PyResult<Bound<'py, PyAny>>> {
+        let copy = |run: &mut Run| {
+            let record = run.pipeline.as_mut()?.record_at_hand()?;
+            // SAFETY: the thread is attached, and the pointer and the length are those of one slice.
+            Some(unsafe { pyo3::ffi::PyBytes_FromStringAndSize(record.as_ptr().cast(), record.len() as _) })
+        };
         // SAFETY: making `bytes` runs no Python code, since the garbage collector does not track them.
-        self.process.is_current().then(|| unsafe { self.run.briefly(py, copy) }).flatten()
+        let bytes = self.process.is_current().then(|| unsafe { self.run.briefly(py, copy) })??;
+        // SAFETY: it is a new reference, or null with an exception set.
+        Some(unsafe { Bound::from_owned_ptr_or_err(py, bytes) })
     }
 
     #[inline(never)]
@@ -60,7 +66,7 @@ impl PyIterator {
             match result {
                 Ok(Some(element)) => return element_to_python(py, &element).map(Some),
                 Ok(None) => return this.call_method0("_finish").map(|_| None),
-                Err(error) if Turn::is_over(&error) => py.detach(|| ()),
+                Err(error) if error.is_end_of_turn() => py.detach(|| ()),
                 Err(error) => return Err(to_python(py, &error)),
             }
         }
@@ -129,7 +135,7 @@ impl PyIterator {
     }
 
     fn __next__<'py>(this: &Bound<'py, Self>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        this.get().record_at_hand(this.py()).map_or_else(|| Self::pull(this), |record| Ok(Some(record)))
+        this.get().record_at_hand(this.py()).map_or_else(|| Self::pull(this), |record| record.map(Some))
     }
 }
 

@@ -78,15 +78,6 @@ impl Value {
         values
     }
 
-    pub fn bytes(&self) -> usize {
-        let bytes = |array: &Array| array.data.len() + array.text.len();
-        match self {
-            Self::Dense(values) => bytes(values),
-            Self::Ragged { values, splits } => bytes(values) + splits.iter().map(bytes).sum::<usize>(),
-            Self::Sparse { indices, values, .. } => bytes(values) + bytes(indices),
-        }
-    }
-
     /// The only row of a batch of one.
     pub fn without_batch_axis(mut self) -> Result<Self> {
         match &mut self {

@@ -72,6 +72,15 @@ impl Error {
         Self::new(ErrorKind::FailedPrecondition, reason)
     }
 
+    /// The host has waited for one turn, and will call again.
+    pub fn end_of_turn() -> Self {
+        Self::new(ErrorKind::Interrupted, "")
+    }
+
+    pub fn is_end_of_turn(&self) -> bool {
+        self.kind == ErrorKind::Interrupted && self.cause.is_none()
+    }
+
     pub fn caused_by(mut self, cause: impl Any + Send + Sync) -> Self {
         self.0.cause = Some(Arc::new(cause));
         self

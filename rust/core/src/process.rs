@@ -1,7 +1,11 @@
-//! What belongs to one process: its cores, and its identity across `fork`.
+//! What belongs to one process: its cores, its signals, and its identity across `fork`.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::time::Duration;
+
+/// The longest that a wait goes without a look for a signal, or for an order to stop.
+pub const TURN: Duration = Duration::from_millis(20);
 
 static FORKS: AtomicU64 = AtomicU64::new(0);
 

@@ -16,13 +16,13 @@ const LARGEST_WRITE: usize = 8 << 20;
 /// `open(name, provisional)` returns an object with the methods of a [`Sink`].
 pub fn opener(open: Py<PyAny>) -> Opener {
     Box::new(move |name, naming| {
-        let sink = attached(|py| open.call1(py, (name, naming == Naming::Provisional)))?;
+        let sink = in_python(|py| open.call1(py, (name, naming == Naming::Provisional)))?;
         Ok(Box::new(HostSink(sink)))
     })
 }
 
 /// A full disk becomes our error, as for a local file. Any other exception is raised as it was.
-fn attached<T>(action: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
+fn in_python<T>(action: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
     Python::attach(|py| {
         action(py).map_err(|error| {
             let code = error.value(py).getattr("errno").and_then(|code| code.extract());
@@ -38,13 +38,13 @@ struct HostSink(Py<PyAny>);
 
 impl HostSink {
     fn call(&self, method: &str) -> Result<()> {
-        attached(|py| self.0.call_method0(py, method).map(drop))
+        in_python(|py| self.0.call_method0(py, method).map(drop))
     }
 }
 
 impl Sink for HostSink {
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        let write = |part| attached(|py| self.0.call_method1(py, "write", (PyBytes::new(py, part),)).map(drop));
+        let write = |part| in_python(|py| self.0.call_method1(py, "write", (PyBytes::new(py, part),)).map(drop));
         bytes.chunks(LARGEST_WRITE).try_for_each(write)
     }
 
@@ -57,7 +57,7 @@ impl Sink for HostSink {
     }
 
     fn aim(&mut self, name: &OsStr) -> Result<()> {
-        attached(|py| self.0.call_method1(py, "aim", (name,)).map(drop))
+        in_python(|py| self.0.call_method1(py, "aim", (name,)).map(drop))
     }
 
     fn withdraw(&mut self) -> Result<()> {

@@ -7,6 +7,7 @@ use super::wire::{self, Field, Fields};
 use crate::array::{Span, intern};
 use crate::dtype::DType;
 use crate::padded::Padded;
+use crate::write::wire::put_varint;
 use crate::{Error, Result};
 
 /// The three lists are numbered as in a `Feature`.
@@ -164,13 +165,7 @@ impl<'a> Reader<'a> {
                 (Kind::Int64, (1, Field::Bytes(run))) if run.bytes().last() >= Some(&0x80) => return Err(bad_varint()),
                 (Kind::Float | Kind::Int64, (1, Field::Bytes(run))) => data.extend_from_slice(run.bytes()),
                 (Kind::Float, (1, Field::Fixed32(bits))) => data.extend_from_slice(&bits.to_le_bytes()),
-                (Kind::Int64, (1, Field::Varint(mut value))) => {
-                    while value >= 0x80 {
-                        data.push(value as u8 | 0x80);
-                        value >>= 7;
-                    }
-                    data.push(value as u8);
-                }
+                (Kind::Int64, (1, Field::Varint(value))) => put_varint(data, value),
                 _ => {}
             }
         }

@@ -5,7 +5,7 @@ use bumpalo::Bump;
 use super::measured::Measured;
 use super::spec::{ColumnSpec, Source};
 use super::tile::{Cells, Outcome, Row};
-use super::{Parser, cast, dense, hints_for, nested, sparse};
+use super::{Parser, cast, dense, hints_for, nested, sparse, stack};
 use crate::array::{Array, Value};
 use crate::dtype::DType;
 use crate::example::Hints;
@@ -136,7 +136,7 @@ impl<'p> Batch<'p> {
             values.push(Value::Dense(marks));
         }
         for members in &spec.stacks {
-            cast::side_by_side(&mut values, members, spec.max_batch_bytes)?;
+            stack::side_by_side(&mut values, members, spec.max_batch_bytes)?;
         }
         if spec.single {
             return values.into_iter().map(|value| Ok(value.without_batch_axis()?)).collect();

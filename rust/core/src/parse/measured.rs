@@ -51,8 +51,11 @@ impl<'p> Measured<'p> {
             }
             shapes.expect(&self.target)?;
         }
-        let (array, filler) = self.take_array(cells.tile.max_bytes)?;
-        let (array, filler) = self.array.insert((array, filler));
+        let fitting = self.take_array(cells.tile.max_bytes).map_err(|error| match done + shapes.rows < self.rows {
+            true => Error::new(error.kind, format!("{}; the rows still to come may need more", error.reason)),
+            false => error,
+        })?;
+        let (array, filler) = self.array.insert(fitting);
         let slot = array.data.len() / self.rows.max(1);
         let out = &mut array.data[done * slot..][..shapes.rows * slot];
         let placement = Placement { shapes: &shapes, target: &self.target, filler };

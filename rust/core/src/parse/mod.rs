@@ -12,6 +12,7 @@ mod pad;
 mod shapes;
 mod sparse;
 pub mod spec;
+mod stack;
 pub mod tensor;
 mod tile;
 

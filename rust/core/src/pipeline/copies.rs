@@ -12,25 +12,34 @@ use crate::prefetch::prefetch;
 const LARGEST_RECORD: usize = 8 << 10;
 /// More than the records on their way to a parser usually take. It is reached where a later stage keeps them.
 const MOST_BYTES: usize = 16 << 20;
+/// What a lent record costs besides its bytes.
+const ENTRY_BYTES: usize = 64;
 /// How many records before its reuse memory is brought into cache.
 const LEAD: usize = 8;
 
-#[derive(Default)]
 pub struct Copies {
     /// The memory of records that have been given out, oldest first.
     lent: VecDeque<Arc<[u8]>>,
     bytes: usize,
+    most_bytes: usize,
 }
 
 impl Copies {
+    /// For one of `peers` buffers that run side by side.
+    pub fn new(peers: usize) -> Self {
+        Self { lent: VecDeque::new(), bytes: 0, most_bytes: MOST_BYTES / peers }
+    }
+
     /// As [`Element::detached`].
     #[inline]
     pub fn detach(&mut self, element: Element) -> Element {
         let Element::Records(record) = element else { return element.detached() };
         record.prefetch_following();
         self.lent.get(LEAD).inspect(|memory| prefetch(&memory[..]));
-        let is_back = self.lent.front().is_some_and(|memory| Arc::strong_count(memory) == 1);
-        Element::Records(record.detached(if is_back { self.take_oldest() } else { None }))
+        // Where the oldest is still out though a younger one is back, it is a straggler that would block the rest.
+        let is_back = |age: usize| self.lent.get(age).is_some_and(|memory| Arc::strong_count(memory) == 1);
+        let spare = if is_back(0) || is_back(LEAD / 2) { self.take_oldest() } else { None };
+        Element::Records(record.detached(spare))
     }
 
     /// Keeps the memory of an element that is given out, to use again once the element is gone.
@@ -38,16 +47,17 @@ impl Copies {
     pub fn lend(&mut self, element: &Element) {
         if let Element::Records(Records { data: Data::Own { memory, .. }, .. }) = element
             && memory.len() <= LARGEST_RECORD
+            && Arc::strong_count(memory) == 1
         {
-            self.bytes += memory.len();
+            self.bytes += memory.len() + ENTRY_BYTES;
             self.lent.push_back(Arc::clone(memory));
-            while self.bytes > MOST_BYTES {
+            while self.bytes > self.most_bytes {
                 self.take_oldest();
             }
         }
     }
 
     fn take_oldest(&mut self) -> Option<Arc<[u8]>> {
-        self.lent.pop_front().inspect(|memory| self.bytes -= memory.len())
+        self.lent.pop_front().inspect(|memory| self.bytes -= memory.len() + ENTRY_BYTES)
     }
 }

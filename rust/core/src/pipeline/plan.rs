@@ -241,7 +241,7 @@ impl Context {
             Node::Repeat { input, count } => Input::new(Sequence::repeat(self, input, *count, from)?),
             Node::Concatenate { inputs } => Input::new(Sequence::concatenate(self, inputs, from)?),
             Node::Shuffle { input, size, seed, reshuffle } => {
-                Input::new(Shuffle::new(build(input)?, *size, self.key(*seed, *reshuffle), from))
+                Input::new(Shuffle::new(build(input)?, *size, self.key(*seed, *reshuffle), self.width, from))
             }
             Node::Batch { input, size, drop_remainder } => {
                 Input::new(Batch::new(build(input)?, *size, *drop_remainder, from))

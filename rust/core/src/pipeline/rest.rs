@@ -4,6 +4,9 @@ use super::element::{Element, Recipe};
 use super::records::{Data, Records};
 use crate::prefetch::prefetch;
 
+/// The bytes that are brought into cache, counted from the start of the record that is handed over.
+const PREFETCHED: std::ops::Range<usize> = 1024..1280;
+
 #[derive(Default)]
 pub struct Rest {
     /// Last first. There is at most one, unless they come from a saved state.
@@ -31,7 +34,7 @@ impl Rest {
         self.taken += 1;
         let bytes = &chunk.buffer[frame.start..];
         // Another core read these bytes, and short records are too few lines for the CPU to follow by itself.
-        bytes.get(1024..1024 + 256).inspect(|later| prefetch(*later));
+        bytes.get(PREFETCHED).inspect(|later| prefetch(*later));
         Some(&bytes[..frame.len])
     }
 

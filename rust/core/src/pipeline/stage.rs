@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::element::{Element, Recipe};
+use crate::process::TURN;
 use crate::{Error, ErrorKind, Result};
 
 /// The thread that pulls, as far as waiting concerns it.
@@ -12,7 +13,7 @@ pub trait Host {
 
     /// Calls `ready`, which blocks for at most the time given, until it is true.
     fn wait(&self, ready: &(dyn Fn(Duration) -> bool + Sync)) -> Result<()> {
-        while !ready(Duration::from_millis(20)) {
+        while !ready(TURN) {
             self.poll()?;
         }
         Ok(())

@@ -9,10 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Medium, Opened, ReadAt, Stop, Storage};
+use crate::process::TURN;
 use crate::{Error, ErrorKind, Result};
-
-/// How often a wait on a pipe looks whether its reader has gone.
-const POLL_MILLISECONDS: i32 = 20;
 
 static HELD_OPEN: AtomicUsize = AtomicUsize::new(0);
 
@@ -127,7 +125,7 @@ impl Read for Pipe {
         while !self.stop.load(Ordering::Relaxed) {
             let mut request = libc::pollfd { fd: self.file.as_raw_fd(), events: libc::POLLIN, revents: 0 };
             // SAFETY: `request` is one valid entry for an open descriptor.
-            if unsafe { libc::poll(&mut request, 1, POLL_MILLISECONDS) } > 0 {
+            if unsafe { libc::poll(&mut request, 1, TURN.as_millis() as i32) } > 0 {
                 match self.file.read(buffer) {
                     Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
                     result => return result,

@@ -63,7 +63,7 @@ pub fn put_field(out: &mut Vec<u8>, field: u8, content: &[u8]) {
     out.extend_from_slice(content);
 }
 
-/// A length-delimited field on its own.
+/// A length-delimited field on its own, for the benchmarks and fuzzers that build records by hand.
 pub fn field(number: u8, content: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(field_size(content.len()));
     put_field(&mut out, number, content);

@@ -1,70 +1,14 @@
-//! Records by position. They stay in their files until a worker needs them, so a rank reads only its own.
+//! Records in an order that an index gives. They stay in their files until a worker needs them, so a rank reads only its own.
 
 use std::sync::Arc;
 
 use super::index::{Entry, Index};
-use crate::array::Value;
-use crate::parse::Parser;
+use super::table::Table;
+use crate::Result;
 use crate::pipeline::element::Element;
-use crate::pipeline::load::load;
-use crate::pipeline::parse::parse;
-use crate::pipeline::plan::{Context, Node, Order, Plan, Site};
-use crate::pipeline::records::{Data, Member, Origin, Records};
+use crate::pipeline::plan::{Context, Order, Plan};
 use crate::pipeline::stage::{Input, Pull, Resume, Stage, State};
-use crate::pipeline::workers::{Workers, guarded};
 use crate::random::{Permutation, below, mix};
-use crate::source::Medium;
-use crate::{Error, ErrorKind, Result};
-
-/// An index and its files, each opened when first read.
-pub struct Table {
-    index: Arc<Index>,
-    members: Vec<Arc<Member>>,
-}
-
-impl Table {
-    pub fn new(index: &Arc<Index>) -> Result<Self> {
-        Self::at(
-            &Site::root(&Arc::new(Node::Indexed { index: Arc::clone(index), order: Order::Files { cycle: 1 } })),
-            index,
-        )
-    }
-
-    fn at(site: &Arc<Site>, index: &Arc<Index>) -> Result<Self> {
-        let members = (0..index.files.storages.len()).map(|number| Member::new(site, number)).collect::<Result<_>>()?;
-        Ok(Self { index: Arc::clone(index), members })
-    }
-
-    #[inline]
-    fn get(&self, (number, entry): (usize, Entry), epoch: u64) -> Records {
-        let origin =
-            Origin { member: Arc::clone(&self.members[number]), epoch, ordinal: entry.ordinal, offset: entry.offset };
-        Records::new(origin, Data::Stored { len: entry.len })
-    }
-
-    /// Reads and checks these records. A negative id counts from the end.
-    pub fn read(&self, ids: &[i64], epoch: u64) -> Result<Vec<Records>> {
-        let total = self.index.total();
-        let record = |&id: &i64| match if id < 0 { total.checked_add_signed(id) } else { Some(id as u64) } {
-            Some(position) if position < total => Ok(self.get(self.index.get(position), epoch)),
-            _ => Err(Error::new(ErrorKind::OutOfRange, format!("index {id} is out of range for {total} records"))),
-        };
-        let mut records = ids.iter().map(record).collect::<Result<Vec<_>>>()?;
-        let remote = records.len() > 1 && records[0].origin.member.storage.medium() == Medium::Remote;
-        let workers = remote.then(|| Workers::new(1));
-        match load(&mut records, 0, workers.as_deref().map(|workers| &**workers)) {
-            Ok(()) => Ok(records),
-            Err(fault) => Err(fault.row.iter().fold(fault.error, |error, &row| records[row].origin.blame(error))),
-        }
-    }
-
-    /// Reads these records and parses each by itself.
-    pub fn parse(&self, ids: &[i64], epoch: u64, parser: &Parser) -> Result<Vec<Vec<Value>>> {
-        let parse =
-            |record: &mut [Records]| parse(parser, record, None).map_err(|fault| record[0].origin.blame(fault.error));
-        guarded(|| self.read(ids, epoch)?.chunks_mut(1).map(parse).collect())
-    }
-}
 
 pub fn indexed(context: &Context, node: &Plan, index: &Arc<Index>, order: Order, from: Resume<'_>) -> Result<Input> {
     let (table, epoch, total) = (Arc::new(Table::at(&context.site(node), index)?), context.epoch, index.total());

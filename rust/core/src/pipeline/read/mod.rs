@@ -5,11 +5,13 @@ mod indexed;
 mod ranges;
 mod reader;
 mod stream;
+mod table;
 
 use std::sync::Arc;
 
 pub use index::Index;
-pub use indexed::{Table, indexed};
+pub use indexed::indexed;
+pub use table::Table;
 
 use super::element::Element;
 use super::plan::{Access, Context, Plan};

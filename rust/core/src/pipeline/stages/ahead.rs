@@ -33,6 +33,8 @@ const LINGER: Duration = Duration::from_millis(2);
 struct Group {
     task: Task<Vec<Event>>,
     bytes: usize,
+    /// Whether it is a full group of small elements, for which waking a thread is a noticeable cost.
+    lingers: bool,
     skipped: Vec<Skipped>,
     /// The input's state after this group.
     checkpoint: Option<State>,
@@ -118,6 +120,7 @@ impl Feed {
         };
         let checkpoint = (self.until_checkpoint == 0).then(|| self.input.save());
         self.until_checkpoint += checkpoint.as_ref().map_or(0, State::weight);
+        let lingers = self.elements.len() > 1 && self.bytes >= GROUP_BYTES;
         let (elements, site, workers) =
             (std::mem::take(&mut self.elements), Arc::clone(&self.site), Arc::clone(&self.workers));
         let job = move || Ok(site.run(elements, Some(&workers)));
@@ -132,6 +135,7 @@ impl Feed {
         Ok(Group {
             task,
             bytes: std::mem::take(&mut self.bytes),
+            lingers,
             skipped: std::mem::take(&mut self.skipped),
             checkpoint,
             end,
@@ -179,6 +183,7 @@ impl Group {
         Self {
             task: Task::done(Ok(Vec::new())),
             bytes: 0,
+            lingers: false,
             skipped: Vec::new(),
             checkpoint: None,
             end: Some(Err(error)),
@@ -247,9 +252,8 @@ impl Ahead {
     fn take_group(&mut self, pull: &mut Pull<'_>) -> Result<()> {
         while self.awaited.is_none() {
             // An input that keeps us waiting, as a pipe may, must not hold back a result that is ready.
-            let waited = |error: &Error| error.kind == ErrorKind::Interrupted && error.cause.is_none();
             match self.top_up(pull.host) {
-                Err(error) if waited(&error) && lock(&self.queue.state).has_result() => {}
+                Err(error) if error.is_end_of_turn() && lock(&self.queue.state).has_result() => {}
                 result => result?,
             }
             self.queue.wait(pull.host, |queue| !queue.groups.is_empty())?;
@@ -268,10 +272,9 @@ impl Ahead {
         Ok(())
     }
 
-    /// If the awaited group means a sleep, sleeps for the one after it too, so that one waking serves both. The first,
-    /// small groups are not held up.
+    /// If the awaited group means a sleep, sleeps for the one after it too, so that one waking serves both.
     fn linger(&self, host: &dyn Host) -> Result<()> {
-        if !self.awaited.as_ref().is_some_and(|group| group.bytes >= GROUP_BYTES && !group.task.is_done()) {
+        if !self.awaited.as_ref().is_some_and(|group| group.lingers && !group.task.is_done()) {
             return Ok(());
         }
         let next = lock(&self.queue.state).groups.front().map(|group| group.task.clone());

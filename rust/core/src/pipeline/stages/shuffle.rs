@@ -7,6 +7,9 @@ use crate::pipeline::records::{Data, Records};
 use crate::prefetch::prefetch;
 use crate::random::{below, mix};
 
+/// How many draws a fetch from memory takes.
+const LEAD: u64 = 4;
+
 pub struct Shuffle {
     input: Input,
     size: usize,
@@ -17,8 +20,8 @@ pub struct Shuffle {
 }
 
 impl Shuffle {
-    pub fn new(input: Input, size: usize, key: u64, from: Resume<'_>) -> Self {
-        Self { input, size, key, draws: from.number(0), buffer: from.held, copies: Copies::default() }
+    pub fn new(input: Input, size: usize, key: u64, peers: usize, from: Resume<'_>) -> Self {
+        Self { input, size, key, draws: from.number(0), buffer: from.held, copies: Copies::new(peers) }
     }
 
     /// The place in the buffer that the draw after `skipped` others takes, if the buffer stays as long as it is.
@@ -30,8 +33,8 @@ impl Shuffle {
     /// Draws are known beforehand, so the cache can fetch first an element and then the record that it points to.
     #[inline]
     fn prefetch_draws(&self) {
-        prefetch(&self.buffer[self.choice(8)]);
-        if let Element::Records(Records { data: Data::Own { memory, .. }, .. }) = &self.buffer[self.choice(4)] {
+        prefetch(&self.buffer[self.choice(2 * LEAD)]);
+        if let Element::Records(Records { data: Data::Own { memory, .. }, .. }) = &self.buffer[self.choice(LEAD)] {
             prefetch(&memory[0]);
         }
     }

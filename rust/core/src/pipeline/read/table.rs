@@ -1,0 +1,64 @@
+//! Random access to the records of an index.
+
+use std::sync::Arc;
+
+use super::index::{Entry, Index};
+use crate::array::Value;
+use crate::parse::Parser;
+use crate::pipeline::load::load;
+use crate::pipeline::parse::parse;
+use crate::pipeline::plan::{Node, Order, Site};
+use crate::pipeline::records::{Data, Member, Origin, Records};
+use crate::pipeline::workers::{Workers, guarded};
+use crate::source::Medium;
+use crate::{Error, ErrorKind, Result};
+
+/// An index and its files, each opened when first read.
+pub struct Table {
+    pub(super) index: Arc<Index>,
+    members: Vec<Arc<Member>>,
+}
+
+impl Table {
+    pub fn new(index: &Arc<Index>) -> Result<Self> {
+        Self::at(
+            &Site::root(&Arc::new(Node::Indexed { index: Arc::clone(index), order: Order::Files { cycle: 1 } })),
+            index,
+        )
+    }
+
+    pub(super) fn at(site: &Arc<Site>, index: &Arc<Index>) -> Result<Self> {
+        let members = (0..index.files.storages.len()).map(|number| Member::new(site, number)).collect::<Result<_>>()?;
+        Ok(Self { index: Arc::clone(index), members })
+    }
+
+    #[inline]
+    pub(super) fn get(&self, (number, entry): (usize, Entry), epoch: u64) -> Records {
+        let origin =
+            Origin { member: Arc::clone(&self.members[number]), epoch, ordinal: entry.ordinal, offset: entry.offset };
+        Records::new(origin, Data::Stored { len: entry.len })
+    }
+
+    /// Reads and checks these records. A negative id counts from the end.
+    pub fn read(&self, ids: &[i64], epoch: u64) -> Result<Vec<Records>> {
+        let total = self.index.total();
+        let record = |&id: &i64| match if id < 0 { total.checked_add_signed(id) } else { Some(id as u64) } {
+            Some(position) if position < total => Ok(self.get(self.index.get(position), epoch)),
+            _ => Err(Error::new(ErrorKind::OutOfRange, format!("index {id} is out of range for {total} records"))),
+        };
+        let mut records = ids.iter().map(record).collect::<Result<Vec<_>>>()?;
+        let remote = records.len() > 1 && records[0].origin.member.storage.medium() == Medium::Remote;
+        let workers = remote.then(|| Workers::new(1));
+        match load(&mut records, 0, workers.as_deref().map(|workers| &**workers)) {
+            Ok(()) => Ok(records),
+            Err(fault) => Err(fault.row.iter().fold(fault.error, |error, &row| records[row].origin.blame(error))),
+        }
+    }
+
+    /// Reads these records and parses each by itself.
+    pub fn parse(&self, ids: &[i64], epoch: u64, parser: &Parser) -> Result<Vec<Vec<Value>>> {
+        let parse_one =
+            |record: &mut [Records]| parse(parser, record, None).map_err(|fault| record[0].origin.blame(fault.error));
+        guarded(|| self.read(ids, epoch)?.chunks_mut(1).map(parse_one).collect())
+    }
+}
