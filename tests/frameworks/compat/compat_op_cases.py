@@ -144,10 +144,14 @@ ARITHMETIC = [
 ]
 
 REDUCTIONS = [
+    *every("tf.reduce_mean(tf.RaggedTensor.from_row_lengths(i23, [0, 2]), $0)", "None 2"),
     *every("tf.math.reduce_$0($1)", "sum mean prod min max", "f234 i23 f0 f234,1 f234,[0,-1],True i23,-1 f03,0 u3"),
     *every("tf.math.reduce_$0($1)", "std variance logsumexp", "f234 f234,-1"),
     *every("tf.reduce_$0($1)", "any all", "b23 b23,0 i23"),
-    *every("tf.$0($1)", "argmax argmin", "f23 f234,-1 i23,1,tf.int32 f0"),
+    *every("tf.$0($1)", "argmax argmin", "f23 f234,-1 i23,1,tf.int32 f0 b3 h3"),
+    *every("tf.$0($1)", "argmax argmin", "odd odd[:1] odd[:2] odd[:3:2] odd[3::-3]"),
+    *every("tf.nn.$0($1)", "softmax log_softmax", "f23+1e6 f23*0-1e30 f234+1e6,1 odd[2:]"),
+    *every("tf.math.bincount($0)", "ids[:3],l3*2**20+1 ids[:3],l3,1,2 i3,l3"),
     *every("tf.math.$0(i23, $1)", "cumsum cumprod", "0 1,True -1,False,True 1,True,True"),
     *every("tf.$0($1)", "sort argsort", "f23 f23,0,'DESCENDING' ids"),
     *every("tf.norm(f23, $0)", "'euclidean' 1,1 np.inf,0,True"),
@@ -221,6 +225,7 @@ SHAPING = [
     *every("tf.gather($0)", "f33,ids f234,at,axis=1 s3,i f33,[3] f33,[-1] f23,at,batch_dims=1 [5,6,7],ids f33,i0"),
     *every("tf.gather($0)", "f234,at,axis=2,batch_dims=1 np.eye(3),ids,axis=1 f23,[2,0],axis=-1"),
     *every("tf.gather_nd($0)", "f23,at f234,at f234,[[1]] f234,at,1 f23,[[2,0]]"),
+    *every("tf.gather_nd($0)", "f23,at[:,:0] f23,i0 f23,tf.zeros([2,4,0],tf.int32),1"),
     *every("tf.boolean_mask($0)", "f23,b2 f23,b23 f23,b3,1 s3,b3 f23,b3"),
     *every("tf.tensor_scatter_nd_$0(f23, at, [5., -5.])", "update add sub max min"),
     *lines("""

@@ -87,3 +87,17 @@ def test_batching_rules_agree_with_running_each_element():
             assert_same(list(batches), [expected], where=expression)
             compared += 1
     assert compared > len(CASES) * 0.7
+
+
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [
+        ("tf.data.Dataset.range(6).batch(3).rebatch([2, 1])", "a list of sizes"),
+        ("tf.io.encode_png(tf.stack([img, img]))", "a batch of images"),
+        ("tf.RaggedTensor.from_row_lengths(f23, [0, 2]).row_lengths(2)", "not ragged"),
+    ],
+)
+def test_what_only_tensorflow_does_is_refused_clearly(expression, message):
+    eagerly(tensorflow, expression, inputs_of(expression))
+    with pytest.raises(tfrio.errors.UnimplementedError, match=message):
+        eagerly(tfrio.compat, expression, inputs_of(expression))

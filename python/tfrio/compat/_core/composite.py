@@ -23,6 +23,7 @@ from tfrio.compat._core.tensor import (
     known_entries,
     static,
 )
+from tfrio.errors import UnimplementedError
 
 
 @export("SparseTensor sparse.SparseTensor")
@@ -197,6 +198,8 @@ class RaggedTensor(Composite, Operators, Shaped, Described):
 
     def row_lengths(self, axis: int = 1, name: Any = None) -> Any:
         axis = shapes.check_axis(axis, len(self.shape))
+        if axis > self.ragged_rank:
+            raise UnimplementedError(f"tfrio.compat does not support row_lengths of axis {axis}, which is not ragged")
         if axis > 1:
             return self.with_values(self.values.row_lengths(axis - 1))
         return self.row_limits() - self.row_starts() if axis else self.nrows()

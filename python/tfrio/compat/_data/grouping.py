@@ -22,6 +22,7 @@ from tfrio.compat._data.ordering import require_positive
 from tfrio.compat._data.steps import Step
 from tfrio.compat._data.vectorizing import Padding
 from tfrio.compat._ops import creation, debugging, elementwise, indexing, reductions, shaping
+from tfrio.errors import UnimplementedError
 
 
 def _dims_of(shape: Any, scope: Scope | None = None) -> shapes.Dims:
@@ -184,6 +185,8 @@ def unbatch(self: Dataset, name: Any = None) -> Dataset:
 
 @method
 def rebatch(self: Dataset, batch_size: Any, drop_remainder: Any = False, name: Any = None) -> Dataset:
+    if convert(batch_size).ndim:
+        raise UnimplementedError("tfrio.compat does not support a list of sizes in rebatch: give one size")
     return batch(unbatch(self), batch_size, drop_remainder)
 
 

@@ -18,6 +18,7 @@ from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, checked, convert, integers, static
 from tfrio.compat._ops import image_colour, image_geometry, random, shaping
+from tfrio.errors import UnimplementedError
 
 
 def scalar_string(value: Any, what: str) -> Tensor:
@@ -237,6 +238,8 @@ def random_jpeg_quality(image: Any, min_jpeg_quality: int, max_jpeg_quality: int
 
 @op(costly=True)
 def _encode_png(image: Array, *, level: int) -> Any:
+    if image.ndim > 3:
+        raise UnimplementedError("tfrio.compat does not support a batch of images in encode_png: use tf.map_fn")
     height, width, channels = image.shape
     header = struct.pack(">IIBBxxx", width, height, 8 * image.itemsize, (0, 4, 2, 6)[channels - 1])
     rows = np.ascontiguousarray(image, image.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)

@@ -231,6 +231,8 @@ def _coordinates(indices: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
 @op()
 def _gather_nd(params: Array, indices: Array, *, batch_dims: int) -> Any:
     grid = np.indices(indices.shape[:-1], sparse=True)[:batch_dims]
+    if not indices.shape[-1]:  # An index of no axes picks everything.
+        return np.broadcast_to(params[tuple(grid)], (*indices.shape[:-1], *params.shape[batch_dims:])).copy()
     return params[(*grid, *_coordinates(indices, params.shape[batch_dims:]))]
 
 

@@ -45,7 +45,8 @@ def _sum(x: Array, *, axis: Any, keepdims: bool = False) -> Any:
     return x.sum(axis, np.float64 if x.dtype.kind == "f" else x.dtype, keepdims=keepdims)
 
 
-def _mean(x: Array, *, axis: Any, keepdims: bool = False) -> Any:
+def _mean(x: Array, *, axis: Any, keepdims: bool = False, in_float64: bool = False) -> Any:
+    x = x.astype(np.float64) if in_float64 else x
     total = _sum(x, axis=axis, keepdims=keepdims)
     count = x.size // max(total.size, 1)
     if x.dtype.kind not in dtypes.INTEGER:
@@ -98,15 +99,24 @@ def _reduce_rows(values: Array, splits: Array, *, reduction: Op) -> Any:
 
 
 def _reduce_ragged(function: Callable[..., Any], reduction: Op, x: RaggedTensor, axes: Any) -> Any:
-    if reduction.name == "reduce_mean" and x.dtype.is_integer:
-        x = elementwise.cast(x, dtypes.float64)
+    in_float64 = reduction.name == "reduce_mean" and x.dtype.is_integer
+
+    def reduce_values(values: Any, axis: int | None) -> Any:
+        if not in_float64 or isinstance(values, RaggedTensor):
+            return function(values, axis)
+        # The kernel converts them, since a `cast` would change the op names that saved states hold.
+        dims = reduced(values.dims, axes_of(axis), False)
+        return reduction([values], dtypes.float64, dims, axis=axes_of(axis), keepdims=False, in_float64=True)
+
     if axes is None:
-        return function(x.flat_values)
+        return reduce_values(x.flat_values, None)
     axis = shapes.check_axis(axes[0], len(x.shape))
     if len(axes) > 1 or axis < x.ragged_rank:
         raise UnimplementedError("A ragged tensor can be reduced whole, or along its last ragged axis or a later one")
     if axis > 1:
-        return x.with_values(function(x.values, axis - 1))
+        return x.with_values(reduce_values(x.values, axis - 1))
+    if in_float64:
+        x = elementwise.cast(x, dtypes.float64)
     return _reduce_rows([x.values, x.row_splits], x.dtype, shapes.splice(x.dims, 1), reduction=reduction)
 
 
@@ -155,7 +165,10 @@ def l2_normalize(x: Any, axis: Any = None, epsilon: float = 1e-12, name: Any = N
 
 @export("nn.log_softmax math.log_softmax", dim="axis")
 def log_softmax(logits: Any, axis: Any = None, name: Any = None) -> Any:
-    return logits - reduce_logsumexp(logits, -1 if axis is None else axis, keepdims=True)
+    axis = -1 if axis is None else axis
+    # The sum of large logits is rounded coarsely, so the first subtraction only brings them near zero.
+    shifted = logits - reduce_logsumexp(logits, axis, keepdims=True)
+    return shifted - reduce_logsumexp(shifted, axis, keepdims=True)
 
 
 @export("nn.softmax math.softmax", dim="axis")
@@ -179,8 +192,19 @@ def _position_of(label: str, kernel: Kernel) -> None:
     export(v1=f"{label} math.{label}")(v1_function)
 
 
-_position_of("argmax", np.argmax)
-_position_of("argmin", np.argmin)
+def _argmax(x: Array, *, axis: int) -> Any:
+    """TensorFlow starts from the lowest finite number and looks for greater ones, so it passes over NaN."""
+    dtype = dtypes.from_numpy(x.dtype)
+    return np.argmax(np.fmax(x, dtype.min) if dtype.is_floating else x, axis)
+
+
+def _argmin(x: Array, *, axis: int) -> Any:
+    dtype = dtypes.from_numpy(x.dtype)
+    return np.argmin(np.fmin(x, dtype.max) if dtype.is_floating else x, axis)
+
+
+_position_of("argmax", _argmax)
+_position_of("argmin", _argmin)
 
 
 def _running(label: str, names: str, ufunc: np.ufunc) -> Callable[..., Tensor]:
@@ -327,9 +351,15 @@ def segment_sum(data: Any, segment_ids: Any, name: Any = None) -> Tensor:
 def _bincount(values: Array, weights: Array, shortest: Array, longest: Array) -> Any:
     if values.shape != weights.shape:
         raise ValueError("the weights must have the shape of the values")
+    if values.min(initial=0) < 0:
+        raise ValueError("the values must not be negative")
     kept = values < longest
     length = min(max(int(values.max(initial=-1)) + 1, int(shortest)), int(longest))
-    return np.bincount(values[kept], weights[kept], length)
+    if weights.dtype not in (np.int64, np.uint64):
+        return np.bincount(values[kept], weights[kept], length)
+    sums = np.zeros(length, weights.dtype)  # `np.bincount` adds in float64, which cannot hold these.
+    np.add.at(sums, values[kept], weights[kept])
+    return sums
 
 
 @export("math.bincount", v1="bincount")
