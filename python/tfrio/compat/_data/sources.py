@@ -218,7 +218,7 @@ class _ReadInPython(Dataset):
 
     def __init__(self, filenames: Any, compression: Any, readers: Any, cut: Callable[[Any], Iterator[bytes]]) -> None:
         compression = os.fsdecode(static(compression) or "")
-        if compression not in ("", "ZLIB", "GZIP"):
+        if compression not in ("ZLIB", "GZIP") and compression.upper() not in ("", "NONE", "AUTO"):
             raise InvalidArgumentError(f"compression_type must be ZLIB, GZIP or '', not {compression!r}")
 
         def pieces(name: bytes) -> Iterator[bytes]:

@@ -231,8 +231,10 @@ _atan2 = _of_two_tensors("atan2", np.arctan2, FLOAT)
 
 
 @export("atan2 math.atan2")
-def atan2(y: Any, x: Any, name: Any = None) -> Any:
-    return _atan2(y, x)
+def atan2(*args: Any, **kwargs: Any) -> Any:
+    """Takes `y, x, name`. After a first operand by position, the second may have either name."""
+    operands = [kwargs.pop(key) for key in ("y", "x") if key in kwargs]
+    return _atan2(*args, *operands, **kwargs)
 
 
 @export("truediv math.truediv divide math.divide")

@@ -183,9 +183,14 @@ def categorical(logits: Any, num_samples: Any, dtype: Any = None, seed: Any = No
     return _categorical(seed, [logits, count], dtypes.as_dtype(dtype or dtypes.int64), dims)
 
 
-@export(v1="multinomial random.multinomial", dtype="output_dtype")
-def multinomial(logits: Any, num_samples: Any, seed: Any = None, name: Any = None, output_dtype: Any = None) -> Tensor:
-    return categorical(logits, num_samples, output_dtype, seed)
+@export(v1="multinomial random.multinomial", output_dtype="dtype")
+def multinomial(logits: Any, num_samples: Any, *args: Any, **kwargs: Any) -> Tensor:
+    """Takes TF1's order, `seed, name, output_dtype`, and that of `categorical` too: `dtype, seed, name`."""
+    first, second = (*args, None, None)[:2]
+    has_dtype_first = isinstance(first, DType | np.dtype | type | str) or "seed" in kwargs
+    if has_dtype_first or not isinstance(second, str | None):
+        return categorical(logits, num_samples, *args, **kwargs)
+    return categorical(logits, num_samples, **dict(zip(("seed", "name", "dtype"), args, strict=False)), **kwargs)
 
 
 def _check_algorithm(alg: Any) -> None:

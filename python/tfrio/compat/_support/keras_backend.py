@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from tfrio.compat._core.dtypes import BOOL, REAL
 from tfrio.compat._core.names import api, export
+from tfrio.compat._core.tensor import Tensor, convert
 from tfrio.compat._ops import creation, elementwise, indexing, linalg, shaping
 
 _AS_AT_THE_TOP_LEVEL = (
@@ -36,15 +38,18 @@ for _name in ("argmax", "argmin"):
 
 @export("keras.backend.constant")
 def constant(value: Any, dtype: Any = None, shape: Any = None, name: Any = None) -> Any:
-    return creation.constant(value, dtype or "float32", shape)
+    """Real numbers and booleans become float32 by default. Tensors, and other values, keep their dtype."""
+    if dtype is None and not isinstance(value, Tensor) and convert(value).dtype.kind in REAL + BOOL:
+        dtype = "float32"
+    return creation.constant(value, dtype, shape)
 
 
 @export("keras.backend.dot")
-def dot(a: Any, b: Any, *args: Any, **kwargs: Any) -> Any:
-    """As numpy's: unlike `matmul`, it does not pair the leading axes off."""
-    if (creation.convert_to_tensor(b).ndim or 0) > 2:
+def dot(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, *, name: Any = None) -> Any:
+    """As numpy's, which does not pair the leading axes off. With a transpose, which Keras lacks, it is `matmul`."""
+    if (convert(b).ndim or 0) > 2 and not (transpose_a or transpose_b):
         return linalg.tensordot(a, b, [[-1], [-2]])
-    return linalg.matmul(a, b, *args, **kwargs)
+    return linalg.matmul(a, b, transpose_a, transpose_b)
 
 
 @export("keras.backend.clip")
