@@ -12,7 +12,7 @@ import numpy as np
 import tfrio
 
 
-def make_folders(root):
+def make_folders(root: Path) -> Path:
     """Three classes of plain pictures, each in the colour that it is named for."""
     for channel, name in enumerate(["red", "green", "blue"]):
         (root / name).mkdir(parents=True, exist_ok=True)
@@ -23,7 +23,7 @@ def make_folders(root):
     return root
 
 
-def write(root):
+def write(root: Path) -> None:
     classes = sorted(folder.name for folder in root.iterdir() if folder.is_dir())
     Path("labels.json").write_text(json.dumps({name: label for label, name in enumerate(classes)}))
     with tfrio.TFRecordWriter("photos.tfrecord") as writer:
@@ -44,7 +44,7 @@ def write(root):
                 )
 
 
-def read():
+def read() -> tfrio.Dataset:
     features = {
         "image/encoded": tfrio.ImageFeature(channels=3, size=(32, 32)),
         "image/class/label": tfrio.FixedLenFeature([], tfrio.int64),

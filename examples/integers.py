@@ -7,7 +7,7 @@ import tfrio
 END = 1
 
 
-def write():
+def write() -> None:
     numbers = np.arange(1000, 1006)
     with tfrio.TFRecordWriter("digits.tfrecord") as writer:
         writer.write_batch({"digits": numbers[:, None] // [1000, 100, 10, 1] % 10, "odd": numbers % 2})
@@ -16,14 +16,14 @@ def write():
         writer.write_batch({"source": sources, "target": [source[::-2] for source in sources]})
 
 
-def digits():
+def digits() -> tfrio.Dataset:
     features = {"digits": tfrio.FixedLenFeature([4], tfrio.int64), "odd": tfrio.FixedLenFeature([], tfrio.int64)}
     # After `batch`, the function is called once a batch, not once a record.
     batches = tfrio.TFRecordDataset("digits.tfrecord").parse(features).repeat(2).batch(4)
     return batches.map(lambda batch: (batch["digits"], batch["odd"]))
 
 
-def sentences():
+def sentences() -> tfrio.Dataset:
     features = {"source": tfrio.RaggedFeature(tfrio.int64), "target": tfrio.RaggedFeature(tfrio.int64)}
     pairs = tfrio.TFRecordDataset("sentences.tfrecord").parse(features)
     return pairs.map(lambda pair: (pair["source"], np.append(pair["target"], END))).repeat(2).padded_batch(2)

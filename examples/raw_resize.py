@@ -8,13 +8,13 @@ import tfrio
 SIZES = [(120, 160), (300, 200), (224, 224), (64, 500)]
 
 
-def gradient(height, width):
+def gradient(height: int, width: int) -> np.ndarray:
     """Red rises downwards, and green to the right."""
     y, x = np.mgrid[:height, :width]
     return np.dstack([256 * y // height, 256 * x // width, np.full_like(x, height // 2)]).astype(np.uint8)
 
 
-def write():
+def write() -> None:
     with tfrio.TFRecordWriter("raw.tfrecord") as writer:
         for size in SIZES:
             pixels = gradient(*size)
@@ -22,7 +22,7 @@ def write():
             writer.write_example({"image": pixels.tobytes(), "height": height, "width": width, "channels": channels})
 
 
-def read(size=None):
+def read(size: tuple[int, int] | None = None) -> tfrio.Dataset:
     image = tfrio.RawFeature(tfrio.uint8, ("height", "width", "channels"), size=size)
     return tfrio.TFRecordDataset("raw.tfrecord").parse({"image": image})
 

@@ -4,11 +4,12 @@ import tempfile
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 import tfrio
 
 
-def write(path):
+def write(path: str) -> None:
     """Noisy JPEGs. The label is the colour that is strongest."""
     random = np.random.default_rng(0)
     with tfrio.TFRecordWriter(path) as writer:
@@ -18,13 +19,13 @@ def write(path):
             writer.write_example({"image": tfrio.encode_jpeg(pixels), "label": label})
 
 
-def read(path):
+def read(path: str) -> tf.data.Dataset:
     image = tfrio.ImageFeature(channels=3, size=(16, 16), dtype=tfrio.float32, flip=True, mean=128, std=64, seed=0)
     features = {"image": image, "label": tfrio.FixedLenFeature([], tfrio.int64)}
     return tfrio.TFRecordDataset(path).global_shuffle(seed=0).parse(features).batch(32).to_tensorflow(label="label")
 
 
-def train(dataset):
+def train(dataset: tf.data.Dataset) -> None:
     keras.utils.set_random_seed(0)
     image = keras.Input((16, 16, 3), name="image")
     pooled = keras.layers.GlobalAveragePooling2D()(keras.layers.Conv2D(8, 3, activation="relu")(image))

@@ -7,19 +7,21 @@ import argparse
 import os
 import signal
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 import torch.distributed as dist
 
 import tfrio
+import tfrio.torch
 
 VOCABULARY = 100
 EPOCHS = 3
 SAVE_EVERY = 10
 
 
-def write(path):
+def write(path: Path) -> None:
     """Sentences of any length. The label is whether most of their words come from the upper half."""
     random = np.random.default_rng(0)
     sentences = [random.integers(0, VOCABULARY, length) for length in random.integers(1, 12, 2000)]
@@ -28,17 +30,17 @@ def write(path):
         writer.write_batch({"words": sentences, "label": labels})
 
 
-def read(path):
+def read(path: Path) -> tfrio.torch.TorchDataset:
     features = {"words": tfrio.RaggedFeature(tfrio.int64), "label": tfrio.FixedLenFeature([], tfrio.int64)}
     return tfrio.TFRecordDataset(path).global_shuffle(seed=0).distribute().parse(features).batch(32).to_torch()
 
 
-def save(checkpoint, path):
+def save(checkpoint: dict[str, Any], path: Path) -> None:
     torch.save(checkpoint, path.with_suffix(".partial"))
     path.with_suffix(".partial").replace(path)
 
 
-def train(folder, crash_at):
+def train(folder: Path, crash_at: int | None) -> None:
     is_first = dist.get_rank() == 0
     if is_first and not (folder / "train.tfrecord").exists():
         folder.mkdir(parents=True, exist_ok=True)

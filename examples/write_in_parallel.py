@@ -19,7 +19,7 @@ BATCHES = 4
 ROWS = 250
 
 
-def write_shard(prefix, crash_at, shard):
+def write_shard(prefix: Path, crash_at: int | None, shard: int) -> str:
     """Its content follows from its number alone, so it does not matter which run writes it."""
     random = np.random.default_rng(shard)
     name = tfrio.shard_name(prefix, shard, SHARDS)
@@ -33,7 +33,7 @@ def write_shard(prefix, crash_at, shard):
     return name
 
 
-def write_missing(folder, crash_at):
+def write_missing(folder: Path, crash_at: int | None) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for unfinished in folder.glob(".train-*.partial"):
         unfinished.unlink()
