@@ -83,3 +83,19 @@ def test_ignore_errors_leaves_a_later_cast_of_batches_to_fail(tmp_path):
     batches = stored(tmp_path / "data", [{"n": 300}]).parse(SPEC).batch(2).ignore_errors()
     with pytest.raises(InvalidArgumentError, match="300 does not fit int8"):
         list(batches.cast({"n": "int8"}))
+
+
+@pytest.mark.parametrize("longest", [3, 40, 700, 2048, 2049])
+@pytest.mark.parametrize(
+    ("dtype", "padding", "value"), [(int64, 0, int), (int64, -7, int), (tfrio.string, b"?", lambda n: b"%d" % n)]
+)
+def test_rows_that_are_mostly_padding_keep_nothing_of_earlier_batches(tmp_path, longest, dtype, padding, value):
+    lengths = [longest if row % 150 == 70 else row % 61 % longest for row in range(450)]
+    rows = [[value(131 * row + at) for at in range(length)] for row, length in enumerate(lengths)]
+    records = stored(tmp_path / "data", [{"n": 0} | ({"ids": row} if row else {}) for row in rows])
+    batches = records.repeat(3).parse({"ids": VarLenFeature(dtype)}).padded_batch(150, padding_values={"ids": padding})
+    found = []
+    for batch in batches:
+        found += batch["ids"].tolist()
+        batch["ids"].fill(value(1))
+    assert found == [row + [padding] * (longest - len(row)) for row in rows] * 3

@@ -1,5 +1,7 @@
 //! Columns in which each record is one dense array: measure them, then write each into its place in the batch.
 
+use std::ops::Range;
+
 use super::decoders::{Image, Raw, Tensor};
 use super::lists::{Fixed, List, Steps, fill_scalars};
 use super::pad::Filler;
@@ -8,7 +10,13 @@ use super::spec::{ColumnSpec, Source};
 use super::tile::{Cells, Fault, Outcome};
 use crate::array::Array;
 use crate::buffer::Buffer;
+use crate::example::varint;
 use crate::{Error, Result};
+
+/// Short rows are padded beforehand, this many bytes at a time. One long fill need not fetch the memory that it
+/// overwrites, whereas a short one for each row waits for it.
+const STRETCH_BYTES: usize = 64 << 10;
+const SHORT_ROW_BYTES: usize = 16 << 10;
 
 /// The arrays that the rows of a tile hold.
 pub trait Items: Sync {
@@ -130,7 +138,7 @@ struct Writer<'a, I> {
 }
 
 impl<I: Items> Writer<'_, I> {
-    fn write(&self, rows: std::ops::Range<usize>, out: &mut [u8], text: &mut Vec<u8>) -> Outcome<()> {
+    fn write(&self, rows: Range<usize>, out: &mut [u8], text: &mut Vec<u8>) -> Outcome<()> {
         let slot = out.len() / rows.len().max(1);
         if self.shared && rows.len() > 1 {
             let (middle, (front, back)) = (rows.start + rows.len() / 2, out.split_at_mut(rows.len() / 2 * slot));
@@ -140,21 +148,39 @@ impl<I: Items> Writer<'_, I> {
             );
             return front.and(back);
         }
+        let pads_first = (1..=SHORT_ROW_BYTES).contains(&slot) && self.is_mostly_padding(rows.clone(), out.len());
+        let mut padded = if pads_first { 0 } else { usize::MAX };
         for (index, row) in rows.enumerate() {
-            self.write_row(row, &mut out[index * slot..][..slot], text).map_err(|error| Fault::at(row, error))?;
+            if padded == index * slot {
+                padded = out.len().min(padded + STRETCH_BYTES / slot * slot);
+                self.placement.filler.fill(&mut out[index * slot..padded]);
+            }
+            let slot = &mut out[index * slot..][..slot];
+            self.write_row(row, slot, pads_first, text).map_err(|error| Fault::at(row, error))?;
         }
         Ok(())
     }
 
+    fn is_mostly_padding(&self, rows: Range<usize>, room: usize) -> bool {
+        rows.map(|row| self.bytes(row)).fold(0, usize::saturating_add) < room / 2
+    }
+
+    /// The size of the row's own values.
     #[inline]
-    fn write_row(&self, row: usize, slot: &mut [u8], text: &mut Vec<u8>) -> Result<()> {
+    fn bytes(&self, row: usize) -> usize {
+        let Placement { shapes, filler, .. } = self.placement;
+        shapes.get(row).iter().fold(filler.size(), |bytes, &size| bytes.saturating_mul(size))
+    }
+
+    #[inline]
+    fn write_row(&self, row: usize, slot: &mut [u8], is_padded: bool, text: &mut Vec<u8>) -> Result<()> {
         let Placement { shapes, target, filler } = self.placement;
-        let shape = shapes.get(row);
-        let bytes = shape.iter().fold(filler.size(), |bytes, &size| bytes.saturating_mul(size));
+        let (shape, bytes) = (shapes.get(row), self.bytes(row));
         // Short only on the first axis, a record is a prefix of its slot.
         if bytes <= slot.len() && shape.iter().zip(target).skip(1).all(|(own, padded)| own == padded) {
-            self.items.write(row, slot, text)?;
-            filler.fill(&mut slot[bytes..]);
+            let end = if is_padded { slot.len().min(bytes + varint::SCRATCH_BYTES) } else { slot.len() };
+            self.items.write(row, &mut slot[..end], text)?;
+            filler.fill(&mut slot[bytes..end]);
         } else if bytes <= self.limit {
             let mut whole = Buffer::new(bytes)?;
             self.items.write(row, &mut whole, text)?;

@@ -5,6 +5,9 @@ mod avx2;
 
 use crate::padded::Padded;
 
+/// With this much room after its values, [`decode`] is at its fastest.
+pub const SCRATCH_BYTES: usize = 32 * size_of::<i64>();
+
 const CONTINUATION: u64 = 0x8080_8080_8080_8080;
 
 /// How many values end in `packed`.

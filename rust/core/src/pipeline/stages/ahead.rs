@@ -20,7 +20,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// Groups start small, for a quick first result, and grow until waking a thread for one is cheap in comparison.
 const FIRST_GROUP_BYTES: usize = 256 << 10;
-const GROUP_BYTES: usize = 4 << 20;
+const GROUP_BYTES: usize = 3 << 20;
 /// The more scattered records are read together, the closer they lie.
 const GATHER_BYTES: usize = 16 << 20;
 /// The most that may be in flight for each thread, unless that is less than two groups.
