@@ -10,7 +10,7 @@ pub mod buffer;
 pub mod dtype;
 pub mod error;
 pub mod padded;
-mod prefetch;
+pub mod prefetch;
 pub mod process;
 pub mod random;
 

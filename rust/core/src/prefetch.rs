@@ -1,16 +1,23 @@
 //! Hints to the cache, for memory that the CPU would not fetch in time by itself.
 
+/// Asks for the line at `address` to be brought into cache. Any address will do.
+#[inline]
+pub fn prefetch_line(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 CPU has SSE, and a prefetch neither faults nor changes memory.
+        unsafe { _mm_prefetch(address.cast(), _MM_HINT_T0) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// Asks for `value` to be brought into cache.
 #[inline]
 pub fn prefetch<T: ?Sized>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of_val(value)).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 CPU has SSE, and a prefetch changes no memory.
-        unsafe { _mm_prefetch(std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset), _MM_HINT_T0) };
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    (0..size_of_val(value)).step_by(64).for_each(|offset| prefetch_line(start.wrapping_add(offset)));
 }
 
 /// For a loop that has come to `len` bytes at `at`: asks for those that it will use some turns later.

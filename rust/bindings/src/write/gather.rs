@@ -13,6 +13,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, PyString, PyTuple, PyType};
 use tfrio_core::Error;
 use tfrio_core::error::printable;
+use tfrio_core::prefetch::prefetch_line;
 use tfrio_core::write::{Batch, Column, Kind, List, Values, example};
 
 use crate::errors::{OrRaise, to_python};
@@ -83,7 +84,9 @@ pub fn convert<'py>(function: &str, value: &Object<'py>) -> PyResult<Object<'py>
 fn items<'py>(mapping: &Object<'py>) -> PyResult<Vec<(Object<'py>, Object<'py>)>> {
     if let Ok(dict) = mapping.cast_exact::<PyDict>() {
         let mut items = Vec::with_capacity(dict.len());
-        items.extend(dict);
+        // A number may lie on the cache line after its object's header. Fetched one by one, these misses add up.
+        let contents = |value: &Object<'_>| value.as_ptr().wrapping_add(1).cast();
+        items.extend(dict.iter().inspect(|(_, value)| prefetch_line(contents(value))));
         return Ok(items);
     }
     let mapping = mapping.cast::<PyMapping>().map_err(|_| wrong_type("expected a dict of features", mapping))?;
