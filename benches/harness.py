@@ -18,10 +18,12 @@ import datasets
 from run import CORES, DATA, WORKLOADS
 from run import child as yardstick_child
 
-__all__ = ["CLICKS", "CORES", "DATA", "WORKLOADS", "datasets", "in_child", "rate", "shards"]
+__all__ = ["CLICKS", "CLICK_KINDS", "CORES", "DATA", "WORKLOADS", "datasets", "in_child", "rate", "shards"]
 
 #: The type of each feature of that workload.
 CLICKS = {"label": "int64"} | dict.fromkeys(datasets.DENSE, "float32") | dict.fromkeys(datasets.CATEGORICAL, "int64")
+#: The same, as the `tfrecord` package spells it.
+CLICK_KINDS = {key: "float" if dtype == "float32" else "int" for key, dtype in CLICKS.items()}
 
 
 def shards(name: str) -> list[str]:

@@ -11,14 +11,13 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from string import digits
 from typing import Any
 
-from harness import CLICKS, CORES, DATA, WORKLOADS, in_child, rate, shards
+from harness import CLICK_KINDS, CORES, DATA, WORKLOADS, in_child, rate, shards
 
 ROOT = Path(__file__).resolve().parent.parent
 KINDS = {
-    "clicks": {key: dtype.rstrip(digits) for key, dtype in CLICKS.items()},
+    "clicks": CLICK_KINDS,
     "tokens": dict.fromkeys(["label", "source", "target"], "int"),
     "pixels": {"label": "int", "pic": "int"},
 }

@@ -19,11 +19,10 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from string import digits
 from typing import Any
 
 import numpy as np
-from harness import CLICKS, CORES, WORKLOADS, in_child, rate, shards
+from harness import CLICK_KINDS, CLICKS, CORES, WORKLOADS, in_child, rate, shards
 from with_tfrio import LABEL, dataset
 
 import tfrio
@@ -94,8 +93,7 @@ def torch() -> list[Result]:
     with tempfile.TemporaryDirectory() as folder:
         subset = first_records(files[0], 16 * batch, folder)
         create_index(subset, f"{subset}.index")
-        kinds = {key: dtype.rstrip(digits) for key, dtype in CLICKS.items()}
-        theirs = DataLoader(TFRecordDataset(subset, f"{subset}.index", kinds), batch_size=batch, **workers)
+        theirs = DataLoader(TFRecordDataset(subset, f"{subset}.index", CLICK_KINDS), batch_size=batch, **workers)
         peer = rate(lambda: rows(theirs))
     return [
         compared("to_torch", direct, "plain iteration", arrays, 0.9),

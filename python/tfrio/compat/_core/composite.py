@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -287,7 +287,7 @@ class RaggedTensor(Composite, Operators, Shaped, Described):
         return [flat, self.row_splits, *inner]
 
     def with_components(self, components: list[Any]) -> RaggedTensor:
-        return ragged_from_components(components)  # type: ignore[no-any-return]
+        return RaggedTensor.from_nested_row_splits(components[0], components[1:], validate=False)  # type: ignore[no-any-return]
 
     def __getitem__(self, key: Any) -> Any:
         return api("__operators__.ragged_getitem")(self, key)
@@ -302,14 +302,6 @@ class RaggedTensor(Composite, Operators, Shaped, Described):
         if isinstance(self.flat_values, SymbolicTensor) or isinstance(self.row_splits, SymbolicTensor):
             return f"tf.RaggedTensor(values={self.values}, row_splits={self.row_splits})"
         return f"<tf.RaggedTensor {self.to_list()}>"
-
-
-def ragged_from_components(components: Sequence[Any]) -> Any:
-    """Partitions the flat values by each of the row splits that follow them, which are outermost first."""
-    result = components[0]
-    for splits in reversed(components[1:]):
-        result = RaggedTensor(result, splits)
-    return result
 
 
 def _partition(value: Any) -> Tensor:

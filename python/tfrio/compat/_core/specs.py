@@ -11,7 +11,7 @@ import numpy as np
 
 import tfrio
 from tfrio.compat._core import dtypes, nest, shapes
-from tfrio.compat._core.composite import RaggedTensor, SparseTensor, ragged_from_components
+from tfrio.compat._core.composite import RaggedTensor, SparseTensor
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import Type, placeholder
 from tfrio.compat._core.names import export
@@ -164,7 +164,7 @@ class RaggedTensorSpec(TypeSpec):
         return [(self.dtype, flat), *((self.row_splits_dtype, (size,)) for size in splits)]
 
     def from_components(self, components: Sequence[Tensor]) -> Any:
-        return ragged_from_components(components)
+        return RaggedTensor.from_nested_row_splits(components[0], components[1:], validate=False)
 
     def to_arrays(self, native: Any) -> list[Array]:
         splits = []

@@ -149,9 +149,9 @@ impl<I: Items> Writer<'_, I> {
             return front.and(back);
         }
         let pads_first = (1..=SHORT_ROW_BYTES).contains(&slot) && self.is_mostly_padding(rows.clone(), out.len());
-        let mut padded = if pads_first { 0 } else { usize::MAX };
+        let mut padded = 0;
         for (index, row) in rows.enumerate() {
-            if padded == index * slot {
+            if pads_first && padded == index * slot {
                 padded = out.len().min(padded + STRETCH_BYTES / slot * slot);
                 self.placement.filler.fill(&mut out[index * slot..padded]);
             }

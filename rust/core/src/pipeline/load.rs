@@ -11,8 +11,8 @@ use crate::parse::{Fault, Outcome};
 use crate::source::{Chunk, Frame, Medium};
 use crate::{Error, Result};
 
-/// The records of one read from a disk start within this many bytes, so that they are checked while in cache.
-const WINDOW: u64 = 256 << 10;
+/// The records of one read from a disk start within this many bytes, so that they are checked and parsed in cache.
+pub const WINDOW: u64 = 256 << 10;
 
 /// A record to read.
 struct Wanted<'a> {

@@ -1,14 +1,11 @@
 //! Gives the records of a batch to its parser, reading those that were left in their files.
 
-use super::load::load;
+use super::load::{WINDOW, load};
 use super::records::Records;
 use super::workers::Workers;
 use crate::array::Value;
 use crate::parse::{Batch, Fault, Outcome, Parser, Row};
 use crate::source::Medium;
-
-/// Large records are read this many bytes at a time and parsed at once, while they are in cache.
-const PIECE_BYTES: u64 = 256 << 10;
 
 pub fn rows(records: &[Records]) -> Vec<Row<'_>> {
     let mut rows = Vec::with_capacity(count(records));
@@ -25,6 +22,7 @@ pub fn parse(parser: &Parser, records: &mut [Records], workers: Option<&Workers>
     parser.parse(&rows(records))
 }
 
+/// Parses each read before the next is made.
 fn parse_in_pieces(parser: &Parser, records: &mut [Records], workers: Option<&Workers>) -> Outcome<Vec<Value>> {
     let mut batch = Batch::new(parser, count(records))?;
     // The largest record most likely decides how far to pad. If it cannot be read, it fails again in its turn.
@@ -37,7 +35,7 @@ fn parse_in_pieces(parser: &Parser, records: &mut [Records], workers: Option<&Wo
     let (mut rest, mut rows_done, mut bytes_done) = (records.iter(), 0, 0);
     while rest.len() > 0 {
         // Where that guess was poor, widening the arrays again and again would cost more than the cache saves.
-        let until = if batch.moved_bytes() as u64 > bytes_done / 4 { u64::MAX } else { bytes_done + PIECE_BYTES };
+        let until = if batch.moved_bytes() as u64 > bytes_done / 4 { u64::MAX } else { bytes_done + WINDOW };
         let mut piece = Vec::new();
         while bytes_done < until
             && let Some(run) = rest.next()
