@@ -232,6 +232,29 @@ def test_an_iterator_resumes(position, path):
     assert_same(list(resumed), list(first))
 
 
+@pytest.mark.parametrize("fixed", ["neither", "left", "right"])
+def test_a_stored_state_of_a_dot_product_still_loads(fixed):
+    state = {
+        "version": 1,
+        "pipeline": ["from_tensor_slices(6 rows)", "batch(2)", "map(numpy[matmul])"],
+        "files": "0 files, e3b0c44298fc1c149afbf4c8996fb924",
+        "epoch": 0,
+        "seeds": [],
+        "ranks": [],
+        "position": '{"scopes":[],"files":[],"records":[],"root":[[],[],[[[],[],[[[],[],[[[],[],[[[2],[],[]]]]]]]]]]}',
+    }
+    a, b = np.arange(36.0).reshape(6, 2, 3), np.arange(144.0).reshape(6, 2, 3, 4)
+
+    def operands(left, right):
+        return a[0] if fixed == "left" else left, b[0] if fixed == "right" else right
+
+    pairs = tf.data.Dataset.from_tensor_slices((a, b))
+    resumed = iter(pairs.map(lambda *pair: tf.keras.backend.dot(*operands(*pair))).batch(2))
+    resumed.load_state_dict(state)
+    expected = [np.dot(*operands(a[row], b[row])) for row in range(2, 6)]
+    np.testing.assert_array_equal(np.concatenate(list(resumed)), expected)
+
+
 def test_the_native_dataset_pickles_and_gives_the_same(path):
     assert_same(list(pickle.loads(pickle.dumps(noisy(path).to_tfrio()))), list(noisy(path)))
 

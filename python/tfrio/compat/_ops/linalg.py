@@ -8,7 +8,7 @@ import numpy as np
 
 from tfrio.compat._core import batching, dtypes, shapes
 from tfrio.compat._core.dtypes import INEXACT, NUMBER, Array
-from tfrio.compat._core.graph import op
+from tfrio.compat._core.graph import Call, Kernel, op
 from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, static
 from tfrio.compat._ops import creation, elementwise, shaping
@@ -16,8 +16,19 @@ from tfrio.compat._ops.reductions import axes_of, reduced
 from tfrio.errors import InvalidArgumentError
 
 
-@op(batching.elementwise)
-def _matmul(a: Array, b: Array) -> Any:
+def _matmul_of_batches(call: Call) -> Kernel | None:
+    if call.attrs.get("paired", True) or None in call.input_dims:
+        return batching.elementwise(call)
+    rank_a, rank_b = (len(dims or ()) for dims in call.input_dims)
+    # Each row of `a` becomes a matrix that broadcasts against all those of `b`.
+    new_in_a, new_in_b = tuple(range(-rank_b, -1)), tuple(range(1 - rank_a - rank_b, -rank_b))
+    return lambda a, b: np.matmul(np.expand_dims(a, new_in_a), np.expand_dims(b, new_in_b))[..., 0, :]
+
+
+@op(_matmul_of_batches)
+def _matmul(a: Array, b: Array, *, paired: bool = True) -> Any:
+    if not paired:
+        return np.dot(a, b)
     if min(a.ndim, b.ndim) < 2:
         raise ValueError("the operands must be matrices")
     return np.matmul(a, b)
@@ -32,6 +43,13 @@ def matmul(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False,
         raise InvalidArgumentError(f"Matrix size-incompatible: {a.shape} and {b.shape}")
     outer = shapes.broadcast(shapes.part(a.dims, 0, -2), shapes.part(b.dims, 0, -2))
     return _matmul([a, b], a.dtype, shapes.join(outer, (shapes.size_at(a.dims, -2), shapes.size_at(b.dims, -1))))
+
+
+def dot(a: Any, b: Any) -> Tensor:
+    """Multiplies every row of `a` by every matrix of `b`. Saved states know this as `matmul`, not `tensordot`."""
+    a, b = convert_alike(a, b)
+    dims = shapes.join(reduced(a.dims, (-1,), False), reduced(b.dims, (-2,), False))
+    return _matmul([a, b], a.dtype, dims, paired=False)
 
 
 @export("linalg.matvec")

@@ -48,7 +48,7 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: Any = None)
 def dot(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, *, name: Any = None) -> Any:
     """As numpy's, which does not pair the leading axes off. With a transpose, which Keras lacks, it is `matmul`."""
     if (convert(b).ndim or 0) > 2 and not (transpose_a or transpose_b):
-        return linalg.tensordot(a, b, [[-1], [-2]])
+        return linalg.dot(a, b)
     return linalg.matmul(a, b, transpose_a, transpose_b)
 
 
