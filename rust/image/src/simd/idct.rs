@@ -108,30 +108,36 @@ fn fast(lines: Lines) -> Lines {
 #[inline]
 #[target_feature(enable = "avx2")]
 fn accurate<const N: usize, const PASS: usize>(lines: Lines) -> Lines {
+    let mut out = [_mm256_setzero_si256(); 8];
+    line_and_mirror::<N, PASS, 0>(&lines, &mut out);
+    line_and_mirror::<N, PASS, 1>(&lines, &mut out);
+    line_and_mirror::<N, PASS, 2>(&lines, &mut out);
+    line_and_mirror::<N, PASS, 3>(&lines, &mut out);
+    out
+}
+
+/// `Y` is a constant so that the weights are too. In a loop they are built anew for every block.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn line_and_mirror<const N: usize, const PASS: usize, const Y: usize>(lines: &Lines, out: &mut Lines) {
+    let Some(weights) = matrix::<N>().get(Y) else { return };
     let shift = shifts::<N>()[PASS];
-    let mut halves = [[_mm256_setzero_si256(); 8]; 2];
-    for (half, sums) in halves.iter_mut().enumerate() {
-        for (i, weights) in matrix::<N>().iter().enumerate() {
-            // Negated, since the largest weight is 32768.
-            let minus = |a: usize, b: usize| {
-                let pairs = match half {
-                    0 => _mm256_unpacklo_epi16(lines[a], lines[b]),
-                    _ => _mm256_unpackhi_epi16(lines[a], lines[b]),
-                };
-                _mm256_madd_epi16(pairs, cast([[-weights[a] as i16, -weights[b] as i16]; 8]))
-            };
-            let even =
-                _mm256_sub_epi32(_mm256_sub_epi32(_mm256_set1_epi32(1 << (shift - 1)), minus(0, 4)), minus(2, 6));
-            let minus_odd = _mm256_add_epi32(minus(1, 3), minus(5, 7));
-            sums[i] = _mm256_sra_epi32(_mm256_sub_epi32(even, minus_odd), _mm_cvtsi32_si128(shift));
-            sums[N - 1 - i] = _mm256_sra_epi32(_mm256_add_epi32(even, minus_odd), _mm_cvtsi32_si128(shift));
-        }
-    }
-    let [mut low, high] = halves;
-    for i in 0..N {
-        low[i] = _mm256_packs_epi32(low[i], high[i]);
-    }
-    low
+    // Negated, since the largest weight is 32768.
+    let minus = |a: usize, b: usize| {
+        let weights = cast([[-weights[a] as i16, -weights[b] as i16]; 8]);
+        let (low, high) = (_mm256_unpacklo_epi16(lines[a], lines[b]), _mm256_unpackhi_epi16(lines[a], lines[b]));
+        [_mm256_madd_epi16(low, weights), _mm256_madd_epi16(high, weights)]
+    };
+    let add = |a: [__m256i; 2], b: [__m256i; 2]| [_mm256_add_epi32(a[0], b[0]), _mm256_add_epi32(a[1], b[1])];
+    let sub = |a: [__m256i; 2], b: [__m256i; 2]| [_mm256_sub_epi32(a[0], b[0]), _mm256_sub_epi32(a[1], b[1])];
+    let narrow = |[low, high]: [__m256i; 2]| {
+        let shift = _mm_cvtsi32_si128(shift);
+        _mm256_packs_epi32(_mm256_sra_epi32(low, shift), _mm256_sra_epi32(high, shift))
+    };
+    let even = sub(sub([_mm256_set1_epi32(1 << (shift - 1)); 2], minus(0, 4)), minus(2, 6));
+    let minus_odd = add(minus(1, 3), minus(5, 7));
+    out[Y] = narrow(sub(even, minus_odd));
+    out[N - 1 - Y] = narrow(add(even, minus_odd));
 }
 
 #[inline]
