@@ -35,6 +35,7 @@ def shards(name: str) -> list[str]:
 
 def rate(epoch: Callable[[], int], seconds: float = 1.0, before: Callable[[], None] = lambda: None) -> float:
     """Records a second: the median of the passes after an untimed first. `epoch` gives how many records it read."""
+    before()
     epoch()
     rates: list[float] = []
     deadline = time.perf_counter() + seconds

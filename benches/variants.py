@@ -155,7 +155,8 @@ def measure(variant: Variant, pipelines: list[Callable[[], Iterable[Any]]]) -> t
     keys = [key for key, dtype in variant.dtypes.items() if dtype == "int64"]
     total = sum(int(batch[key].sum()) for batch in pipelines[0]() for key in keys) % 2**64
     epochs = [lambda batches=batches: sum(len(batch["label"]) for batch in batches()) for batches in pipelines]
-    return max(rate(epoch, 0.7, evict) for epoch in epochs), total
+    # A shared disk stalls now and then, so its median needs several passes.
+    return max(rate(epoch, 4 if variant.cold else 0.7, evict) for epoch in epochs), total
 
 
 def main(names: list[str]) -> int:
