@@ -255,6 +255,17 @@ def test_a_stored_state_of_a_dot_product_still_loads(fixed):
     np.testing.assert_array_equal(np.concatenate(list(resumed)), expected)
 
 
+@pytest.mark.parametrize("shape", [(3,), (3, 4), (2, 3, 4)])
+def test_a_dot_product_goes_by_the_rank_found_when_it_runs(shape):
+    a, b = np.arange(36.0).reshape(6, 2, 3), np.arange(6.0 * np.prod(shape)).reshape(6, *shape)
+
+    def product(left, right):
+        return tf.keras.backend.dot(left, tf.numpy_function(lambda same: same, [right], tf.float64))
+
+    batches = tf.data.Dataset.from_tensor_slices((a, b)).map(product).batch(2)
+    np.testing.assert_array_equal(np.concatenate(list(batches)), list(map(np.dot, a, b)))
+
+
 def test_the_native_dataset_pickles_and_gives_the_same(path):
     assert_same(list(pickle.loads(pickle.dumps(noisy(path).to_tfrio()))), list(noisy(path)))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,15 +21,21 @@ def _matmul_of_batches(call: Call) -> Kernel | None:
     if call.attrs.get("paired", True) or None in call.input_dims:
         return batching.elementwise(call)
     rank_a, rank_b = (len(dims or ()) for dims in call.input_dims)
-    # Each row of `a` becomes a matrix that broadcasts against all those of `b`.
-    new_in_a, new_in_b = tuple(range(-rank_b, -1)), tuple(range(1 - rank_a - rank_b, -rank_b))
-    return lambda a, b: np.matmul(np.expand_dims(a, new_in_a), np.expand_dims(b, new_in_b))[..., 0, :]
+
+    def run(a: Array, b: Array) -> Any:
+        # The rows of each `a` make one matrix, which broadcasts against all those of its `b`.
+        rows = a.shape[-rank_a:-1]
+        matrix = a.reshape(*a.shape[:-rank_a], *(1,) * (rank_b - 2), math.prod(rows), a.shape[-1])
+        product = np.moveaxis(np.matmul(matrix, b), -2, -rank_b)
+        return product.reshape(*product.shape[:-rank_b], *rows, *product.shape[1 - rank_b :])
+
+    return run
 
 
 @op(_matmul_of_batches)
 def _matmul(a: Array, b: Array, *, paired: bool = True) -> Any:
     if not paired:
-        return np.dot(a, b)
+        return np.tensordot(a, b, (-1, -min(b.ndim, 2)))  # np.dot uses no BLAS above rank 2.
     if min(a.ndim, b.ndim) < 2:
         raise ValueError("the operands must be matrices")
     return np.matmul(a, b)

@@ -47,7 +47,8 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: Any = None)
 @export("keras.backend.dot")
 def dot(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, *, name: Any = None) -> Any:
     """As numpy's, which does not pair the leading axes off. With a transpose, which Keras lacks, it is `matmul`."""
-    if (convert(b).ndim or 0) > 2 and not (transpose_a or transpose_b):
+    rank = convert(b).ndim
+    if (rank is None or rank > 2) and not (transpose_a or transpose_b):
         return linalg.dot(a, b)
     return linalg.matmul(a, b, transpose_a, transpose_b)
 
