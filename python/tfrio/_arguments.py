@@ -7,6 +7,8 @@ import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from tfrio.errors import InvalidArgumentError
 
 AUTOTUNE = -1
@@ -31,6 +33,13 @@ def integer(name: str, value: Any, least: int | None = None) -> int:
     if abs(number) >= 2**63:
         raise InvalidArgumentError(f"{name} must fit in 64 bits, not {number}")
     return number
+
+
+def flag(name: str, value: Any) -> bool:
+    """True or false. Anything else, such as `"false"` or a dict, would count as true."""
+    if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def tunable(name: str, value: Any) -> int | None:
