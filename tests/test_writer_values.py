@@ -140,13 +140,16 @@ def test_keys_are_sorted_and_checked():
         tfrio.serialize_example([1])
 
 
-def test_lost_precision_warns_once_for_each_writer():
-    with tfrio.TFRecordWriter(io.BytesIO()) as writer, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        writer.write_example({"exact": [0.5, float("nan"), float("inf")], "single": np.float32(0.1)})
-        writer.write_batch({"time": np.array([0.1])})
-        writer.write_example({"other": 0.1})
-    assert [(it.filename, str(it.message)[:30]) for it in caught] == [(__file__, 'feature "time" loses precision')]
+def test_rounding_is_told_once_for_each_key_of_each_writer():
+    for _ in range(2):
+        with tfrio.TFRecordWriter(io.BytesIO()) as writer, warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            writer.write_example({"exact": [0.5, float("nan"), float("inf")], "single": np.float32(0.1)})
+            writer.write_batch({"time": np.array([0.1])})
+            writer.write_example({"time": 0.1, "rate": 0.1})
+            writer.write_example({"rate": 0.1, "time": 0.1}, {"step": [0.1]})
+        told = [(it.filename, str(it.message)[:30]) for it in caught]
+        assert told == [(__file__, f'feature "{key}" loses precision') for key in ("time", "rate", "step")]
 
 
 def test_sequence_example():

@@ -2,12 +2,10 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
-use std::ffi::CString;
 use std::iter::once;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use numpy::{Element, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
-use pyo3::exceptions::{PyOverflowError, PyTypeError, PyUserWarning, PyValueError};
+use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, PyString, PyTuple, PyType};
@@ -16,6 +14,7 @@ use tfrio_core::error::printable;
 use tfrio_core::prefetch::prefetch_line;
 use tfrio_core::write::{Batch, Column, Kind, List, Values, example};
 
+use super::warned::Warned;
 use crate::errors::{OrRaise, to_python};
 
 /// As deep as a numpy array can be. It also stops a list that holds itself.
@@ -30,7 +29,7 @@ thread_local! {
 }
 
 /// Encodes an `Example`, or a `SequenceExample` unless `sequences` is `None`.
-pub fn example(features: &Object<'_>, sequences: &Object<'_>, warned: &AtomicBool) -> PyResult<Vec<u8>> {
+pub fn example(features: &Object<'_>, sequences: &Object<'_>, warned: &Warned) -> PyResult<Vec<u8>> {
     let mut gatherer = Gatherer::new(features.py(), warned);
     let features = if features.is_none() && !sequences.is_none() { Vec::new() } else { items(features)? };
     let sequences = (!sequences.is_none()).then(|| items(sequences)).transpose()?;
@@ -42,7 +41,7 @@ pub fn example(features: &Object<'_>, sequences: &Object<'_>, warned: &AtomicBoo
 
 pub fn with_batch(
     columns: &Object<'_>,
-    warned: &AtomicBool,
+    warned: &Warned,
     action: impl FnOnce(&Batch<'_>) -> PyResult<()>,
 ) -> PyResult<()> {
     let mut gatherer = Gatherer::new(columns.py(), warned);
@@ -115,7 +114,7 @@ fn in_feature(py: Python<'_>, error: PyErr, key: &[u8]) -> PyErr {
 struct Gatherer<'a, 'py> {
     py: Python<'py>,
     values: Values,
-    warned: &'a AtomicBool,
+    warned: &'a Warned,
 }
 
 impl Drop for Gatherer<'_, '_> {
@@ -126,7 +125,7 @@ impl Drop for Gatherer<'_, '_> {
 }
 
 impl<'a, 'py> Gatherer<'a, 'py> {
-    fn new(py: Python<'py>, warned: &'a AtomicBool) -> Self {
+    fn new(py: Python<'py>, warned: &'a Warned) -> Self {
         Self { py, values: SPARE.take(), warned }
     }
 
@@ -136,18 +135,17 @@ impl<'a, 'py> Gatherer<'a, 'py> {
         items: &'k [(Object<'_>, Object<'_>)],
         read: impl Fn(&mut Self, &Object<'_>) -> PyResult<T>,
     ) -> PyResult<Vec<(&'k [u8], T)>> {
-        let mut entries = Vec::with_capacity(items.len());
+        let (mut entries, mut rounded) = (Vec::with_capacity(items.len()), Vec::new());
         for (key, value) in items.iter().filter(|(_, value)| !value.is_none()) {
             let name = text_of(key)?.ok_or_else(|| wrong_type("a feature's key must be a str", key))?;
             entries.push((name, read(self, value).map_err(|error| in_feature(self.py, error, name))?));
-            if self.values.take_rounded() && !self.warned.swap(true, Ordering::Relaxed) {
-                let message = format!(
-                    "feature {:?} loses precision: the format stores float64 values as float32. Convert them yourself \
-                     to silence this, or keep them exact with serialize_tensor",
-                    String::from_utf8_lossy(name)
-                );
-                PyErr::warn(self.py, &self.py.get_type::<PyUserWarning>(), &CString::new(message)?, 2)?;
+            if self.values.end_feature().map_err(|error| to_python(self.py, &error.in_feature(name)))? {
+                rounded.reserve(items.len() - rounded.len());
+                rounded.push(name);
             }
+        }
+        if !rounded.is_empty() {
+            self.warned.tell(self.py, &rounded, entries.iter().map(|entry| entry.0))?;
         }
         Ok(entries)
     }

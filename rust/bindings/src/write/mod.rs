@@ -2,9 +2,8 @@
 
 mod gather;
 mod host;
+mod warned;
 mod writer;
-
-use std::sync::atomic::AtomicBool;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -12,6 +11,7 @@ use tfrio_core::Error;
 use tfrio_core::dtype::DType;
 use tfrio_core::write::tensor;
 
+use self::warned::Warned;
 use crate::errors::OrRaise;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -26,7 +26,7 @@ fn serialize_example<'py>(
     features: &Bound<'py, PyAny>,
     sequences: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyBytes>> {
-    static WARNED: AtomicBool = AtomicBool::new(false);
+    static WARNED: Warned = Warned::new();
     Ok(PyBytes::new(features.py(), &gather::example(features, sequences, &WARNED)?))
 }
 

@@ -9,6 +9,7 @@ mod deflate;
 pub mod example;
 mod local;
 mod records;
+mod rounding;
 mod shards;
 mod sink;
 pub mod tensor;

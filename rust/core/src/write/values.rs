@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::rounding::{Rounding, exact_float};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,11 +41,11 @@ pub struct Values {
     pub(super) floats: Vec<f32>,
     strings: Vec<Range<usize>>,
     text: Vec<u8>,
-    rounded: bool,
+    rounding: Rounding,
 }
 
 impl Values {
-    /// Gives `list` a kind, even if it stays empty. Integers among floats become floats, as in numpy.
+    /// Gives `list` a kind, even if it stays empty. Integers among floats become floats, if that keeps them.
     #[inline]
     pub fn declare(&mut self, list: &mut List, kind: Kind) -> Result<()> {
         match (list.kind, kind) {
@@ -56,7 +57,8 @@ impl Values {
             (Kind::Int64, Kind::Float) => {
                 let ints = self.ints.split_off(list.start);
                 *list = List::default();
-                self.push_doubles(list, ints.into_iter().map(|int| int as f64))?;
+                self.declare(list, Kind::Float)?;
+                self.push_ints(list, ints.into_iter())?;
             }
             _ => return Err(Error::invalid("a list holds strings or numbers, but this one has both")),
         }
@@ -66,7 +68,8 @@ impl Values {
     #[inline]
     pub fn push_ints(&mut self, list: &mut List, ints: impl ExactSizeIterator<Item = i64>) -> Result<()> {
         if list.kind == Kind::Float {
-            return self.push_doubles(list, ints.map(|int| int as f64));
+            list.count += ints.len();
+            return ints.into_iter().try_for_each(|int| exact_float(int).map(|float| self.floats.push(float)));
         }
         self.declare(list, Kind::Int64)?;
         list.count += ints.len();
@@ -82,16 +85,10 @@ impl Values {
     }
 
     #[inline]
-    pub fn push_doubles(&mut self, list: &mut List, doubles: impl ExactSizeIterator<Item = f64>) -> Result<()> {
+    pub fn push_doubles(&mut self, list: &mut List, doubles: impl ExactSizeIterator<Item = f64> + Clone) -> Result<()> {
         self.declare(list, Kind::Float)?;
         list.count += doubles.len();
-        let mut rounded = false;
-        self.floats.extend(doubles.map(|double| {
-            rounded |= f64::from(double as f32) != double && !double.is_nan();
-            double as f32
-        }));
-        self.rounded |= rounded;
-        Ok(())
+        self.rounding.narrow(doubles, &mut self.floats)
     }
 
     pub fn push_string(&mut self, list: &mut List, string: &[u8]) -> Result<()> {
@@ -108,9 +105,10 @@ impl Values {
         self.floats.extend([0.0; 16]);
     }
 
-    /// Whether a number has changed on its way to float32 since the last call.
-    pub fn take_rounded(&mut self) -> bool {
-        std::mem::take(&mut self.rounded)
+    /// Whether a number of this feature was rounded on its way to float32. It is an error if ids were.
+    #[inline]
+    pub fn end_feature(&mut self) -> Result<bool> {
+        std::mem::take(&mut self.rounding).finish()
     }
 
     /// Empties the store, and keeps its memory unless that is a lot.
@@ -123,7 +121,7 @@ impl Values {
         self.floats.clear();
         self.strings.clear();
         self.text.clear();
-        self.rounded = false;
+        self.rounding = Rounding::default();
     }
 
     /// No less than all values take when encoded.
