@@ -171,6 +171,9 @@ fn describe(encoded: &[u8]) -> String {
         [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "WebP",
         [b'B', b'M', ..] => "BMP",
         [b'I', b'I', b'*', 0, ..] | [b'M', b'M', 0, b'*', ..] => "TIFF",
+        _ if [&b"/9j/"[..], b"_9j_", b"iVBORw0KGg", b"data:image/"].iter().any(|start| encoded.starts_with(start)) => {
+            return "an image as base64 text; decode that first, and store the bytes".into();
+        }
         _ => {
             let start = encoded[..encoded.len().min(8)].escape_ascii();
             return format!("{} bytes that start with b\"{start}\" (RawFeature reads bare pixels)", encoded.len());

@@ -50,6 +50,8 @@ impl Locator {
     }
 
     /// Sets the slot of each wanted key that the record has. Of a repeated key, the last counts.
+    ///
+    /// Gives whether the record has any entry. One that has none may be another type of message.
     #[inline]
     pub fn locate<'a>(
         &self,
@@ -57,24 +59,26 @@ impl Locator {
         reader: Reader<'a>,
         hints: &mut Hints,
         slots: &mut [Values<'a>],
-    ) -> Result<()> {
+    ) -> Result<bool> {
         if let Some(features) = wire::sole(record, 0x0a) {
             return self.features(features, reader, hints, slots);
         }
-        let mut fields = Fields::new(record, reader.max_nesting);
+        let (mut fields, mut any) = (Fields::new(record, reader.max_nesting), false);
         while let Some(field) = fields.next_field()? {
             match (field, &self.lists) {
-                ((1, Field::Bytes(features)), _) => self.features(features, reader, hints, slots)?,
+                ((1, Field::Bytes(features)), _) => any |= self.features(features, reader, hints, slots)?,
                 ((2, Field::Bytes(lists)), Some(keys)) => {
                     let mut entries = Fields::new(lists, reader.max_nesting);
                     while let Some(entry) = entries.next_item()? {
                         self.entry(entry, Map::Lists, keys, reader, slots)?;
+                        any = true;
                     }
                 }
+                ((2, Field::Bytes(lists)), None) => any |= wire::delimited(lists, 0x0a).is_some(),
                 _ => {}
             }
         }
-        Ok(())
+        Ok(any)
     }
 
     fn features<'a>(
@@ -83,7 +87,7 @@ impl Locator {
         reader: Reader<'a>,
         hints: &mut Hints,
         slots: &mut [Values<'a>],
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (mut position, mut learned) = (0, false);
         while !map.is_empty() {
             map = guessed_entries(map, hints.guesses.get(position..).unwrap_or_default(), &mut position, slots);
@@ -104,7 +108,7 @@ impl Locator {
             (map, position) = (entries.rest(), position + 1);
         }
         hints.pause = if learned { Hints::PAUSE } else { hints.pause.saturating_sub(1) };
-        Ok(())
+        Ok(position > 0)
     }
 
     /// Takes short entries in any order, and gives what is left.

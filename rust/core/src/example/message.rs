@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::values::Kind;
 use super::wire::{self, DEFAULT_MAX_NESTING, Field, Fields};
-use crate::Result;
 use crate::padded::Padded;
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Feature {
@@ -22,22 +22,44 @@ pub enum Feature {
 pub struct Message {
     pub features: BTreeMap<Vec<u8>, Feature>,
     pub lists: BTreeMap<Vec<u8>, Vec<Feature>>,
-    /// Whether the top level has other fields, which suggests another kind of message.
+    /// Whether it or one of its two maps has other fields, which suggests another kind of message.
     pub has_unknown_fields: bool,
 }
 
 impl Message {
     pub fn decode(record: Padded<'_>) -> Result<Self> {
         let mut message = Self::default();
-        each_field(record, |number, field| match (number, field) {
-            (1, Field::Bytes(map)) => decode_map(map, &mut message.features, Feature::merge),
-            (2, Field::Bytes(map)) => decode_map(map, &mut message.lists, merge_steps),
-            _ => {
-                message.has_unknown_fields = true;
-                Ok(())
-            }
+        each_field(record, |number, field| {
+            message.has_unknown_fields |= match (number, field) {
+                (1, Field::Bytes(map)) => decode_map(map, &mut message.features, Feature::merge)?,
+                (2, Field::Bytes(map)) => decode_map(map, &mut message.lists, merge_steps)?,
+                _ => true,
+            };
+            Ok(())
         })?;
         Ok(message)
+    }
+
+    /// As `decode`, but refuses a message of another type, which protobuf would take for an empty `Example`.
+    pub fn decode_example(record: Padded<'_>) -> Result<Self> {
+        let message = Self::decode(record).map_err(|error| diagnosed(record, error))?;
+        if message.has_unknown_fields && message.features.is_empty() && message.lists.is_empty() {
+            return Err(Error::invalid(format!("{OTHER_TYPE}, but a protobuf message of another type")));
+        }
+        Ok(message)
+    }
+}
+
+const OTHER_TYPE: &str = "the record is neither an Example nor a SequenceExample";
+
+/// Rewords the error about a record whose own fields are whole: only what they hold is not as in an `Example`.
+#[cold]
+pub fn diagnosed(record: Padded<'_>, error: Error) -> Error {
+    match error.reason.strip_prefix(wire::MALFORMED) {
+        Some(reason) if error.feature.is_none() && each_field(record, |_, _| Ok(())).is_ok() => Error::invalid(
+            format!("{OTHER_TYPE}, but a protobuf message of another type, or one that is damaged inside ({reason})"),
+        ),
+        _ => error,
     }
 }
 
@@ -95,12 +117,18 @@ fn merge_steps(steps: &mut Vec<Feature>, list: Padded<'_>) -> Result<()> {
     })
 }
 
+/// Gives whether the map has other fields than entries.
 fn decode_map<T: Default>(
     map: Padded<'_>,
     into: &mut BTreeMap<Vec<u8>, T>,
     merge: fn(&mut T, Padded<'_>) -> Result<()>,
-) -> Result<()> {
-    each_item(map, |entry| {
+) -> Result<bool> {
+    let mut has_others = false;
+    each_field(map, |number, field| {
+        let (1, Field::Bytes(entry)) = (number, field) else {
+            has_others = true;
+            return Ok(());
+        };
         let (mut key, mut value) = (Padded::EMPTY, T::default());
         each_field(entry, |number, field| {
             match (number, field) {
@@ -112,7 +140,8 @@ fn decode_map<T: Default>(
         })?;
         into.insert(key.bytes().to_vec(), value);
         Ok(())
-    })
+    })?;
+    Ok(has_others)
 }
 
 fn each_item<'a>(message: Padded<'a>, mut visit: impl FnMut(Padded<'a>) -> Result<()>) -> Result<()> {

@@ -13,7 +13,7 @@ pub mod varint;
 pub mod wire;
 
 pub use locate::{Hints, Locator, Map};
-pub use message::{Feature, Message};
+pub use message::{Feature, Message, diagnosed};
 pub use survey::Survey;
 pub use values::{Kind, Reader, Values};
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{Feature, Kind, Message};
+use crate::Result;
 use crate::padded::Padded;
-use crate::{Error, Result};
 
 #[derive(Default)]
 pub struct Survey {
@@ -35,10 +35,7 @@ impl Tally {
 
 impl Survey {
     pub fn add(&mut self, record: Padded<'_>) -> Result<()> {
-        let message = Message::decode(record)?;
-        if message.has_unknown_fields && message.features.is_empty() && message.lists.is_empty() {
-            return Err(Error::invalid("the record is neither an Example nor a SequenceExample"));
-        }
+        let message = Message::decode_example(record)?;
         self.records += 1;
         for (key, feature) in message.features.into_iter().filter(|(_, feature)| *feature != Feature::Unset) {
             self.keys.entry((false, key)).or_default().add(&[feature]);

@@ -21,9 +21,11 @@ pub struct Fields<'a> {
     max_nesting: usize,
 }
 
+pub(super) const MALFORMED: &str = "the record is not a valid protobuf message: ";
+
 #[cold]
 pub fn malformed(reason: &str) -> Error {
-    Error::invalid(format!("the record is not a valid protobuf message: {reason}"))
+    Error::invalid(format!("{MALFORMED}{reason}"))
 }
 
 /// A varint and what follows it. Spare bits of a tenth byte are dropped.

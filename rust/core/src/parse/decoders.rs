@@ -24,7 +24,8 @@ pub struct Raw<'a> {
 impl<'a> Raw<'a> {
     /// The row's bytes, checked against its stored shape.
     fn read(&self, row: usize) -> Result<(&'a [u8], Vec<usize>)> {
-        let bytes = self.cells.string(row)?.bytes();
+        let string = self.cells.string(row)?;
+        let bytes = string.bytes();
         let mut named = (0..).map(|index| self.cells.other(index));
         let sizes = self.shape.iter().map(|size| match size {
             Size::Fixed(size) => Ok(Some(*size)),
@@ -41,7 +42,10 @@ impl<'a> Raw<'a> {
         }
         let shape: Vec<_> = sizes.iter().map(|size| size.map_or(-1, |size| size as i64)).collect();
         let (multiple, stored, found) = (if free { "a multiple of " } else { "" }, self.stored, bytes.len());
-        Err(Error::invalid(format!("expected {multiple}{known} bytes for {stored} of shape {shape:?}, found {found}")))
+        let hint = tensor::hint(string).unwrap_or_default();
+        Err(Error::invalid(format!(
+            "expected {multiple}{known} bytes for {stored} of shape {shape:?}, found {found}{hint}"
+        )))
     }
 
     fn seed(&self, row: usize) -> u64 {

@@ -26,7 +26,7 @@ use self::spec::{ColumnSpec, Key, Layout, Size, Source, Spec};
 use self::tile::{Cells, Tile};
 use crate::array::Value;
 use crate::dtype::DType;
-use crate::example::{Hints, Locator, Map, Reader, Values};
+use crate::example::{Hints, Locator, Map, Message, Reader, Values, diagnosed};
 use crate::prefetch::prefetch;
 
 const PREFETCH_ROWS: usize = 3;
@@ -140,7 +140,9 @@ impl Parser {
                 hints,
                 &mut slots[index * width..][..width],
             );
-            located.map_err(|error| Fault::at(index, error))?;
+            if !located.map_err(|error| Fault::at(index, diagnosed(row.data, error)))? {
+                Message::decode_example(row.data).map_err(|error| Fault::at(index, error))?;
+            }
         }
         Ok(Tile { rows, slots, keys: &self.keys, max_nesting, max_bytes: self.spec.max_batch_bytes })
     }

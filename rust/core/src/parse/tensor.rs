@@ -134,6 +134,15 @@ impl<'a> Tensor<'a> {
     }
 }
 
+/// The end of an error about bytes that were taken for something else, if they are a serialized tensor.
+#[cold]
+pub fn hint(bytes: Padded<'_>) -> Option<String> {
+    let &[0x08, code, 0x12, ..] = bytes.bytes() else { return None };
+    let dtype = DType::ALL.into_iter().find(|&known| known as u8 == code)?;
+    let shape = Tensor::read(bytes, dtype, wire::DEFAULT_MAX_NESTING).ok()?.shape;
+    Some(format!("; they are a serialized tensor of {dtype} with shape {shape:?}, which TensorFeature reads"))
+}
+
 /// Copies little-endian numbers to the start of `out`. numpy needs each boolean to be 0 or 1.
 pub fn copy_numbers(bytes: &[u8], dtype: DType, out: &mut [u8]) {
     if dtype == DType::Bool {

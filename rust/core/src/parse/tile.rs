@@ -124,7 +124,10 @@ impl<'a> Cells<'a> {
         if self.get(row).kind == Kind::Unset {
             return Error::invalid("the feature is required, but this record has the key with no values of any kind");
         }
-        let message = Message::decode(self.tile.rows[row].data).unwrap_or_default();
+        let message = match Message::decode_example(self.tile.rows[row].data) {
+            Ok(message) => message,
+            Err(error) => return error,
+        };
         let list = |keys: Vec<&Key>| {
             let quoted =
                 keys.iter().take(MOST_KEYS).map(|key| format!("'{}'", printable(&String::from_utf8_lossy(key))));
