@@ -164,6 +164,8 @@ def test_the_core_and_numpy_agree_on_random_specs(tmp_path, stage):
         make = random_examples.sequence_examples if seed % 2 else random_examples.examples
         *specs, rows = make(random.Random(seed), tfrio, 7)
         parsed = stored(tmp_path / "data", rows).parse(*specs)
+        if stage == "multiple" and all(part.dtype == tfrio.string for part in parsed.element_spec.values()):
+            continue  # a number pads none of these
         native, in_numpy = STAGES[stage](parsed), STAGES[stage](parsed.filter(lambda _: True))
         assert (is_native(native) or stage == "ragged") and not is_native(in_numpy)
         assert plain(list(native)) == plain(list(in_numpy)), specs

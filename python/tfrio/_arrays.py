@@ -8,17 +8,40 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from tfrio._dtypes import Array, DType, string
+from tfrio._dtypes import Array, DType, dtype_name, int64, string
+from tfrio._numbers import converted, of_one_dtype
 from tfrio.errors import InvalidArgumentError
+
+_SCALARS = (int, float, np.generic)
+
+
+def unmasked(value: Any) -> Array:
+    """`value` as a plain array. numpy alone would keep what a mask hides, and take a missing number for NaN."""
+    if hasattr(value, "recordmask") and np.ma.getmaskarray(value).any():
+        raise InvalidArgumentError("masked values cannot be kept; fill them first")
+    array = np.asarray(value)
+    if array.dtype.kind == "f" and _has_nulls(value):
+        raise InvalidArgumentError("missing numbers would become NaN; fill them first, or give a list with None")
+    return array
+
+
+def _has_nulls(value: Any) -> bool:
+    """Arrow and Polars count them. pandas gives floats for its integers only if some are missing."""
+    count = getattr(value, "null_count", 0)
+    count = count() if callable(count) else count
+    return (isinstance(count, int) and count > 0) or getattr(getattr(value, "dtype", None), "kind", "f") in "biu"
 
 
 def as_array(value: Any) -> Array:
-    """`value` as numpy has it, but with strings as objects: numpy's own string types drop trailing zero bytes."""
-    if isinstance(value, np.ndarray) and value.dtype.kind not in "SUT":
+    """`value` as numpy has it, but with exact integers, and strings as objects: numpy's drop trailing zero bytes."""
+    if type(value) is np.ndarray and value.dtype.kind not in "SUT":
         return value
     if isinstance(value, bytes):
         return np.array(value, string)
-    array = np.asarray(value)
+    array = np.asarray(value) if isinstance(value, _SCALARS) else unmasked(value)
+    if array.dtype.char in "dD" and isinstance(value, list | tuple) and (np.abs(array) >= 2.0**53).any():
+        # Only now can an integer among them have lost digits.
+        return np.reshape(of_one_dtype([np.asarray(item) for item in np.array(value, object).flat]), array.shape)
     if array.dtype.kind not in "SUT":
         return array
     array = np.array(value, dtype=object)
@@ -26,15 +49,25 @@ def as_array(value: Any) -> Array:
     return array
 
 
+def as_array_of(value: Any, dtype: DType) -> Array:
+    """`value` as an array of `dtype`, unless that would change it by more than rounding."""
+    array = as_array(value)
+    if dtype == array.dtype == string:
+        if odd := [item for item in array.flat if not isinstance(item, bytes | str)]:
+            raise InvalidArgumentError(f"expected string, found {odd[0]!r}")
+        return as_array(array.tolist()) if array.size else array
+    return converted(array, dtype)
+
+
 def filled(shape: Any, dtype: DType, value: Any = None) -> Array:
     """An array of `value`, which defaults to zero or the empty string."""
-    if dtype != string:
-        if dtype.kind in "iu" and isinstance(value, float | np.floating) and not float(value).is_integer():
-            raise InvalidArgumentError(f"an array of {dtype} cannot be filled with {value!r}; cast it first")
-        return np.zeros(shape, dtype) if value is None else np.full(shape, value, dtype)
-    array = np.empty(shape, dtype)
-    array.fill(b"" if value is None else as_array(value).item())
-    return array
+    if value is None:
+        return np.full(shape, np.array(b"", string)) if dtype == string else np.zeros(shape, dtype)
+    try:
+        return np.full(shape, as_array_of(value, dtype))
+    except InvalidArgumentError:
+        reason = f"an array of {dtype_name(dtype)} cannot be filled with {value!r}; cast it first"
+        raise InvalidArgumentError(reason) from None
 
 
 class SparseArray:
@@ -43,9 +76,9 @@ class SparseArray:
     __slots__ = ("dense_shape", "indices", "values")
 
     def __init__(self, indices: Any, values: Any, dense_shape: Any) -> None:
-        self.dense_shape: Array = np.asarray(dense_shape, np.int64)
+        self.dense_shape: Array = converted(np.asarray(dense_shape), int64)
         self.values: Array = as_array(values)
-        self.indices: Array = np.asarray(indices, np.int64)
+        self.indices: Array = converted(np.asarray(indices), int64)
         if self.indices.ndim != 2:
             self.indices = self.indices.reshape(len(self.values), len(self.dense_shape))
 
@@ -63,6 +96,9 @@ class SparseArray:
         if outside.any():
             raise InvalidArgumentError(f"index {self.indices[outside][0].tolist()} lies outside shape {self.shape}")
         dense = filled(self.shape, self.dtype, default_value)
+        places = np.ravel_multi_index(tuple(self.indices.T), self.shape) if len(self.indices) > 1 else np.arange(0)
+        if (np.diff(places) <= 0).any() and len(np.unique(places)) < len(places):
+            raise InvalidArgumentError("an index is given twice, and a dense array would keep only one of its values")
         dense[tuple(self.indices.T)] = self.values
         return dense
 

@@ -19,6 +19,7 @@ from tfrio._dataset import Dataset
 from tfrio._dtypes import Array, string
 from tfrio._extras import needs_extra
 from tfrio._iterator import Iterator
+from tfrio._numbers import converted
 from tfrio._ops import batches, order, values
 from tfrio._ops.base import Op
 from tfrio._ops.sources import Records
@@ -87,6 +88,8 @@ def to_arrow(dataset: Dataset, *, batch_size: int | None = None, text: Iterable[
         batch_size: Rows in a batch. The default comes to about 8 MiB of records.
         text: The keys whose strings are UTF-8 text. Other strings are binary.
     """
+    if isinstance(text, Mapping) or not isinstance(text, Iterable):
+        raise TypeError(f"text must be a key or a list of keys, not {text!r}")
     if isinstance(dataset._spec, ArraySpec) and dataset._spec.dtype == string:
         dataset = dataset.parse()
     if not dataset._op.is_batched:
@@ -132,7 +135,10 @@ def _name(key: Any) -> str:
 
 def _named(nest: Any) -> dict[str, Any]:
     if isinstance(nest, Mapping):
-        return {_name(key): part for key, part in nest.items()}
+        named = {_name(key): part for key, part in nest.items()}
+        if len(named) < len(nest):
+            raise InvalidArgumentError(f"two of the keys {list(nest)} would give columns of the same name")
+        return named
     if _nest.is_tuple(nest):
         return dict(zip(map(str, getattr(nest, "_fields", range(len(nest)))), nest, strict=True))
     return {"value": nest}
@@ -171,11 +177,15 @@ def _array(value: Any, kind: pa.DataType) -> pa.Array:
         value = _sparse_rows(value, with_indices=pa.types.is_struct(kind))
     if pa.types.is_struct(kind):
         parts = _named(value)
+        if parts.keys() != {field.name for field in kind}:
+            raise ValueError(f"it has the keys {list(parts)}")
         return pa.StructArray.from_arrays([_array(parts[field.name], field.type) for field in kind], fields=list(kind))
     if isinstance(value, RaggedArray):
         return _lists(value.row_splits, value.values, kind)
     array = as_array(value)
     if array.ndim < 2:
+        if pa.types.is_floating(kind) or pa.types.is_boolean(kind):  # Arrow itself checks only integers
+            array = converted(array, np.dtype(kind.to_pandas_dtype()))
         return pa.array(array, kind)
     rows, width, *rest = array.shape
     return _lists(np.arange(rows + 1) * width, array.reshape(rows * width, *rest), kind)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
-
 from tfrio import _nest
 from tfrio._arguments import integer
-from tfrio._arrays import ArraySpec, as_array, is_fixed
+from tfrio._arrays import ArraySpec, as_array, as_array_of, is_fixed
 from tfrio._dtypes import Array, DType, dtype_name, string
 from tfrio._frozen import Frozen
 from tfrio._parse.decoders import MAX_BATCH_BYTES
@@ -99,6 +97,13 @@ class Batching(Frozen):
         same_sort = (as_array(self.values).dtype == string) == (dtype == string)
         return self if same_sort else replace(self, values=None)
 
+    def check_value_serves(self, dtypes: Iterable[DType]) -> None:
+        """Raises if `for_leaf` would drop the padding value for every part."""
+        if self.values is None or isinstance(self.values, Mapping | tuple):
+            return
+        if all(self.for_leaf(self, dtype).values is None for dtype in dtypes):
+            raise TypeError(f"padding_values is {self.values!r}, but no part of the elements is of that sort")
+
     def pads(self, spec: ArraySpec | None) -> bool:
         """Whether a leaf may gain padding, and so has lengths to report."""
         if self.mode != "pad":
@@ -115,18 +120,10 @@ class Batching(Frozen):
 
 def cast_literal(name: str, value: Any, dtype: DType) -> Array:
     """`value` as an array of `dtype`, unless that would change it by more than rounding."""
-    array = as_array(value)
-    if array.size == 0:
-        return array.astype(dtype)
-    if dtype == string or array.dtype == string:
-        if dtype == array.dtype and all(isinstance(item, bytes | str) for item in array.flat):
-            return as_array(array.tolist())
-    else:
-        with np.errstate(all="ignore"):
-            converted = array.astype(dtype)
-        if dtype.kind not in "biu" or np.array_equal(converted, array):
-            return converted
-    raise TypeError(f"{name} must be of {dtype_name(dtype)}, not {value!r}")
+    try:
+        return as_array_of(value, dtype)
+    except InvalidArgumentError:
+        raise TypeError(f"{name} must be of {dtype_name(dtype)}, not {value!r}") from None
 
 
 def scalar_of(name: str, value: Any, dtype: DType) -> Array:

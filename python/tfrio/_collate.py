@@ -11,7 +11,8 @@ import numpy as np
 from tfrio import _nest
 from tfrio._arrays import ArraySpec, RaggedArray, SparseArray, as_array, filled, is_fixed
 from tfrio._batching import Batching, report_name
-from tfrio._dtypes import Array, DType, string
+from tfrio._dtypes import Array, string
+from tfrio._numbers import of_one_dtype
 from tfrio.errors import DataLossError, InvalidArgumentError, OpError, ResourceExhaustedError
 
 Shape = Sequence[int | None]
@@ -19,6 +20,8 @@ Shape = Sequence[int | None]
 
 def collate(items: Sequence[Any], how: Batching, spec: Any = None, bound: int | None = None) -> Any:
     """One batch of `items`. `spec` tells what is known of their shapes; `bound` is the size for axes that may vary."""
+    if how.values is not None:
+        how.check_value_serves(ArraySpec.like(leaf).dtype for item in items for leaf in _nest.leaves(item))
     batch, lengths = _collate(items, how, how, spec, bound, None)
     if how.with_lengths and lengths is not None:
         raise InvalidArgumentError("with_lengths needs elements that are dicts, to name the lengths")
@@ -67,20 +70,21 @@ def _leaf(
         strings[:] = items
         return strings, None
     if how.mode != "pad" and isinstance(first, SparseArray):
-        return _stack_sparse(items), None
+        return _stack_sparse(_with_one_dtype(items)), None
     if how.mode != "pad" and isinstance(first, RaggedArray):
-        return _ragged(items, first.row_splits.dtype), None
+        return _ragged(_with_one_dtype(items), first.row_splits.dtype), None
     if isinstance(first, SparseArray | RaggedArray):
-        how = how.for_leaf(parent, first.dtype)
+        items = _with_one_dtype(items)
+        how = how.for_leaf(parent, items[0].dtype)
         dense = [item.to_dense(how.value(item.dtype)) for item in items]
         padded, shapes = _pad(dense, how, spec.shape if spec else _free_axes(first), bound)
         return padded, shapes[:, 0].copy()
-    arrays = [as_array(item) for item in items]
+    arrays = of_one_dtype([as_array(item) for item in items])
     rank, known = arrays[0].ndim, spec.shape if spec else None
     if how.mode == "ragged" and rank and not is_fixed(spec):
         return _ragged(arrays, how.row_splits_dtype, known), None
     if how.pads(spec) and (rank or how.sizes(0)):
-        padded, shapes = _pad(arrays, how.for_leaf(parent, _common_dtype(arrays)), known, bound)
+        padded, shapes = _pad(arrays, how.for_leaf(parent, arrays[0].dtype), known, bound)
         report = how.report or ("length" if rank == 1 else "shape")
         return padded, shapes[:, 0].copy() if report == "length" else shapes
     for array in arrays:
@@ -90,9 +94,15 @@ def _leaf(
     return np.stack(arrays), None
 
 
-def _common_dtype(arrays: Sequence[Array]) -> DType:
-    # An empty list has no dtype of its own.
-    return np.result_type(*({array.dtype for array in arrays if array.size} or {arrays[0].dtype}))
+def _with_one_dtype(items: Sequence[Any]) -> Sequence[Any]:
+    """Sparse or ragged arrays whose values are of one type."""
+    if len({item.dtype for item in items}) == 1:
+        return items
+    if isinstance(items[0], RaggedArray):
+        flats = of_one_dtype([item.flat_values for item in items])
+        return [item.with_flat_values(flat) for item, flat in zip(items, flats, strict=True)]
+    flats = of_one_dtype([item.values for item in items])
+    return [SparseArray(item.indices, flat, item.dense_shape) for item, flat in zip(items, flats, strict=True)]
 
 
 def _free_axes(leaf: SparseArray | RaggedArray) -> Shape:
@@ -125,7 +135,7 @@ def _pad(arrays: Sequence[Array], how: Batching, known: Shape | None, bound: int
             advice = "pad further, or pass truncate=True"
             raise DataLossError(f"expected a size of at most {size} on axis {axis}, found {longest}; {advice}")
         target.append(-(-longest // multiples[axis]) * multiples[axis] if size is None else size)
-    dtype = _common_dtype(arrays)
+    dtype = arrays[0].dtype
     if (needed := len(arrays) * math.prod(target) * dtype.itemsize) > how.max_bytes:
         reason = f"would take {needed} bytes, more than max_batch_bytes ({how.max_bytes})"
         raise ResourceExhaustedError(f"padding to {[len(arrays), *target]} {reason}")
@@ -158,12 +168,28 @@ def _join(parts: Sequence[Any], dtype: Any, known: Shape | None) -> Any:
         rows = [part.reshape(part.shape[0] * part.shape[1], *part.shape[2:]) for part in parts]
         lengths = np.repeat([0, *(part.shape[1] for part in parts)], [1, *map(len, parts)])
         return RaggedArray(_join(rows, dtype, known and known[1:]), np.cumsum(lengths, dtype=dtype))
-    return np.concatenate([part for part in parts if part.size] if any(part.size for part in parts) else parts)
+    return np.concatenate(parts)
 
 
 def as_arrays(nest: Any) -> Any:
-    """`nest` with every leaf an array of some kind."""
-    return _nest.map_leaves(lambda leaf: leaf if isinstance(leaf, SparseArray | RaggedArray) else as_array(leaf), nest)
+    """`nest` with every leaf an array of some kind, and the sparse ones in the order of their rows."""
+
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, SparseArray):
+            return _in_row_order(leaf) if leaf.indices.size else leaf
+        return leaf if isinstance(leaf, RaggedArray) else as_array(leaf)
+
+    return _nest.map_leaves(convert, nest)
+
+
+def _in_row_order(sparse: SparseArray) -> SparseArray:
+    rows = sparse.indices[:, 0]
+    if (outside := (rows < 0) | (rows >= len(sparse))).any():
+        raise InvalidArgumentError(f"index {sparse.indices[outside][0].tolist()} lies outside shape {sparse.shape}")
+    if (np.diff(rows) >= 0).all():
+        return sparse
+    order = np.argsort(rows, kind="stable")
+    return SparseArray(sparse.indices[order], sparse.values[order], sparse.dense_shape)
 
 
 def count_rows(batch: Any) -> int:
@@ -174,13 +200,13 @@ def count_rows(batch: Any) -> int:
 
 
 def take_row(batch: Any, row: int) -> Any:
-    """One row of every part, as a copy."""
+    """One row of every part of what `as_arrays` gave, as a copy."""
 
     def take(leaf: Any) -> Any:
         if not isinstance(leaf, SparseArray):
             return copy_leaf(leaf[row])
-        chosen = leaf.indices[:, 0] == row
-        return SparseArray(leaf.indices[chosen][:, 1:].copy(), leaf.values[chosen], leaf.dense_shape[1:].copy())
+        chosen = slice(*np.searchsorted(leaf.indices[:, 0], [row, row + 1]))
+        return copy_leaf(SparseArray(leaf.indices[chosen, 1:], leaf.values[chosen], leaf.dense_shape[1:]))
 
     return _nest.map_leaves(take, batch)
 

@@ -25,6 +25,7 @@ def as_columns(batch: pa.RecordBatch) -> dict[str, Any]:
 
 def as_column(name: str, column: pa.Array) -> Any:
     """Something with an item for each row, which is `None` for a null."""
+    column = _plain(column)  # a dictionary may hold nulls that its column does not count
     if pa.types.is_null(column.type):
         return [None] * len(column)
     items, splits = _flattened(name, column.drop_null() if column.null_count else column)
@@ -44,7 +45,7 @@ def as_column(name: str, column: pa.Array) -> Any:
 
 def _flattened(name: str, column: pa.Array) -> tuple[pa.Array, Array | None]:
     """The innermost items, and where each row's start, unless the column has no lists."""
-    items, splits = _plain(column), None
+    items, splits = column, None
     while hasattr(items.type, "value_type") and not pa.types.is_map(items.type):
         offsets = np.concatenate([[0], np.cumsum(pc.list_value_length(items).to_numpy(), dtype=np.int64)])
         splits = offsets if splits is None else offsets[splits]

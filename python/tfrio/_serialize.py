@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tfrio import _native
-from tfrio._dtypes import Array, as_dtype, dtype_name
-from tfrio._values import unmasked
+from tfrio._arrays import as_array, unmasked
+from tfrio._dtypes import Array, as_dtype, dtype_name, float32, string
+from tfrio._numbers import converted
 from tfrio.errors import InvalidArgumentError
 
 
@@ -36,13 +37,13 @@ def _from_python(value: Any) -> Array:
         first = first[0]
     if isinstance(first, bytes | str):
         return np.array(value, dtype=object)  # numpy's own strings drop trailing zero bytes
-    array = np.asarray(value)
-    if array.dtype.kind in "SU":
+    array = as_array(value)
+    if array.dtype == string and any(isinstance(item, bytes) for item in array.flat):
         raise InvalidArgumentError("a tensor holds strings or numbers, but this one has both")
     if hasattr(first, "dtype"):
         return array
     if array.dtype == np.float64:
-        return array.astype(np.float32)
+        return converted(array, float32)
     if array.dtype == np.int64 and np.array_equal(narrow := array.astype(np.int32), array):
         return narrow
     return array

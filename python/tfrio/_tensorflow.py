@@ -10,10 +10,11 @@ import numpy as np
 
 from tfrio import _nest
 from tfrio._arguments import INFINITE_CARDINALITY
-from tfrio._arrays import ArraySpec, RaggedArray, SparseArray
+from tfrio._arrays import ArraySpec, RaggedArray, SparseArray, as_array
 from tfrio._dataset import Dataset
-from tfrio._dtypes import dtype_name
+from tfrio._dtypes import as_dtype, dtype_name
 from tfrio._extras import needs_extra
+from tfrio._numbers import converted
 from tfrio._sizes import count_unasked
 from tfrio.errors import InvalidArgumentError
 
@@ -51,10 +52,10 @@ def to_tensorflow(dataset: Dataset, *, label: Any = None, output_signature: Any 
                     iterator._finish()
                 yield _converted(arrange(element), signature)
 
-    converted = tf.data.Dataset.from_generator(elements, output_signature=signature)
+    result = tf.data.Dataset.from_generator(elements, output_signature=signature)
     if size >= 0 or size == INFINITE_CARDINALITY:
-        converted = converted.apply(tf.data.experimental.assert_cardinality(size))
-    return converted
+        result = result.apply(tf.data.experimental.assert_cardinality(size))
+    return result
 
 
 def _type_spec(spec: ArraySpec) -> tf.TypeSpec:
@@ -72,16 +73,21 @@ def _converted(value: Any, spec: Any) -> Any:
             return {key: _converted(value[key], part) for key, part in spec.items()}
         return _nest.tuple_like(spec, list(map(_converted, value, spec)))
     if isinstance(value, SparseArray):
-        return tf.SparseTensor(value.indices, tf.constant(value.values, spec.dtype), value.dense_shape)
+        return tf.SparseTensor(value.indices, tf.constant(_fitted(value.values, spec), spec.dtype), value.dense_shape)
     if isinstance(spec, tf.RaggedTensorSpec):
         return _ragged(value, spec.ragged_rank, spec)
-    return value
+    return _fitted(value, spec) if isinstance(spec, tf.TensorSpec) else value
+
+
+def _fitted(value: Any, spec: Any) -> Any:
+    """TensorFlow would wrap or cut a number whose type is not the signature's."""
+    return converted(as_array(value), as_dtype(spec.dtype))
 
 
 def _ragged(value: Any, rank: int, spec: tf.RaggedTensorSpec) -> Any:
     """A spec cannot tell a ragged axis from a dense one of unknown size, so each of those becomes ragged."""
     if not rank:
-        return tf.constant(value, spec.dtype)
+        return tf.constant(_fitted(value, spec), spec.dtype)
     if not isinstance(value, RaggedArray):
         rows, width, *rest = value.shape
         value = RaggedArray(value.reshape(rows * width, *rest), np.arange(rows + 1) * width)

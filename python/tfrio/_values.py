@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._dtypes import Array
+from tfrio._arrays import unmasked
+from tfrio._dtypes import Array, float64
+from tfrio._numbers import converted
 
 
 def as_record(record: Any) -> bytes:
@@ -58,7 +60,7 @@ def as_flat(array: Array) -> list[Any] | Array:
         if np.can_cast(dtype, wider):
             return array.astype(wider, order="C")
     if dtype.kind == "f":
-        return array.astype(np.float64, order="C")
+        return converted(array, float64).copy()
     raise TypeError(f"a feature cannot hold {dtype}; convert it, or store it with serialize_tensor")
 
 
@@ -77,13 +79,6 @@ def as_column(column: Any) -> tuple[list[Any] | Array, Array | None]:
     if isinstance(column, Sequence) and not isinstance(column, str | bytes | bytearray | memoryview):
         return list(column), None
     raise TypeError(f"expected a list or array with a row for each record or step, found one {type(column).__name__}")
-
-
-def unmasked(value: Any) -> Array:
-    """`value` as a plain array. numpy alone would drop a mask and keep what it hides."""
-    if hasattr(value, "recordmask") and np.ma.getmaskarray(value).any():
-        raise ValueError("masked values cannot be stored; fill them first")
-    return np.asarray(value)
 
 
 _GAPS = "a sparse value is written as lists, so each row's indices must run 0, 1, 2, ...; write others as features"

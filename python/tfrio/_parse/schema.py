@@ -110,6 +110,7 @@ class Schema(Frozen):
         if self.stacks and any(isinstance(option, Mapping) for option in (how.shapes, how.values, how.multiples)):
             raise NotNativeError
         how.check_parts(self.columns | ({PADDING_KEY: None} if self.mark_padding else {}))
+        how.check_value_serves(column.dtype for column in self.columns.values())
         schema = replace(self, batching=how)
         schema.describe()  # which raises for what the core cannot do
         return schema
@@ -145,8 +146,9 @@ class Schema(Frozen):
         """The spec for the core, and the names of its results."""
         names, stacks = list(self.results()), []
         for name, keys in self.stacks:
-            stacks.append([names.index(key) for key in keys])
-            names = [*(other for other in names if other not in keys), name]
+            places = {other: place for place, other in enumerate(names)}
+            stacks.append([places.pop(key) for key in keys])
+            names = [*places, name]
         seeds = {name: seed.value for name, seed in self.seeds.items()} | self.seed_values
         spec = {
             "columns": [column.describe(self._how(name), seeds.get(name)) for name, column in self.columns.items()],

@@ -39,6 +39,22 @@ impl Sample {
         }
         Ok(())
     }
+
+    /// Refuses pixels of this type that a narrower one would clip.
+    pub(crate) fn check_range(self, pixels: &[u8], to: Self) -> Result<()> {
+        if to.size() >= self.size() {
+            return Ok(());
+        }
+        let (name, most) = if to == Self::U8 { ("uint8", 255.0) } else { ("uint16", 65535.0) };
+        let is_outside = |value: &f32| !(-0.5..most + 0.5).contains(value);
+        let outside = match self {
+            Self::F32 => pixels.as_chunks::<4>().0.iter().map(load).find(is_outside),
+            _ => pixels.as_chunks::<2>().0.iter().map(load).find(is_outside),
+        };
+        outside.map_or(Ok(()), |value| {
+            Err(Error::invalid(format!("the value {value} does not fit {name}: output_dtype does not scale pixels")))
+        })
+    }
 }
 
 /// Reads the sample that takes `N` bytes.

@@ -102,6 +102,7 @@ impl Transform {
     pub fn apply(&self, pixels: &[u8], sample: Sample, input: [usize; 3], seed: u64, out: &mut [u8]) -> Result<()> {
         let plan = self.plan(input, seed)?;
         sample.check_size("an image", pixels, input)?;
+        sample.check_range(pixels, self.dtype)?;
         self.check_output(&plan, out)?;
         render(Simd::detect(), self, &plan, &mut Stored { pixels, height: input[0] }, sample, out);
         Ok(())
