@@ -40,6 +40,9 @@ def as_dtype(value: Any) -> DType:
         dtype: DType | None = None if name is None else np.dtype(name)
     except TypeError:
         dtype = None
+    # numpy takes any class that it does not know for `object`.
+    if dtype is not None and dtype.kind == "O" and isinstance(name, type) and name not in (object, np.object_):
+        dtype = None
     if dtype is not None and dtype.kind in "OSUT":
         return string
     if dtype is None or not dtype.isnative or (dtype.char not in "?bhilqBHILQefdFD" and dtype.name != "bfloat16"):

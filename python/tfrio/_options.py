@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Container
 from typing import Any, NamedTuple
 
-from tfrio._arguments import compression
+from tfrio._arguments import compression, integer
+from tfrio._frozen import Settings
 from tfrio.errors import InvalidArgumentError
 
 _FULL_FLUSH = 3
+_OF_ZLIB = ("flush_mode", "window_bits", "compression_level", "compression_method", "mem_level", "compression_strategy")
 
 
-class TFRecordOptions:
+class TFRecordOptions(Settings):
     """zlib's settings for a writer, with TensorFlow's names. `None` takes the default.
 
     Args:
-        compression_type: `"GZIP"`, `"ZLIB"`, or `""` for none. Without compression the rest has no effect.
+        compression_type: `"GZIP"`, `"ZLIB"`, or `""` for none. Without compression, zlib's settings are refused.
         flush_mode: 0 to 3. Every 128 KiB block ends in a sync flush; 3 makes that a full flush.
         input_buffer_size: Any positive size. Buffers are sized by the number of cores, and change no byte.
         output_buffer_size: Likewise.
@@ -74,12 +75,10 @@ class Deflate(NamedTuple):
 def deflate_settings(options: object) -> Deflate | None:
     """What a writer's `options` ask for, or `None` for no compression."""
     container = compression(options)
-    if not container:
-        return None
 
     def field(name: str, default: int, allowed: Container[int], expected: str) -> int:
         given = getattr(options, name, None)
-        value = default if given is None else operator.index(given)
+        value = default if given is None else integer(name, given)
         if value not in allowed:
             raise InvalidArgumentError(f"{name} must be {expected}, not {value}")
         return value
@@ -88,6 +87,10 @@ def deflate_settings(options: object) -> Deflate | None:
     windows = [*range(9, 16), *(range(25, 32) if gzip else ())]
     field("input_buffer_size", 1, range(1, 1 << 63), "positive")
     field("output_buffer_size", 1, range(1, 1 << 63), "positive")
+    if not container:
+        if given := [name for name in _OF_ZLIB if getattr(options, name, None) is not None]:
+            raise InvalidArgumentError(f'{given[0]} has no effect unless compression_type is "GZIP" or "ZLIB"')
+        return None
     field("compression_method", 8, [8], "8 (deflate)")
     level = field("compression_level", -1, range(-1, 10), "from -1 to 9")
     return Deflate(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Set
 from dataclasses import replace
 from typing import Any
 
@@ -207,7 +208,7 @@ def _sequence(key: bytes, feature: FixedLenSequenceFeature, in_lists: bool) -> C
     if in_lists:
         if feature.default_value is not None:
             raise InvalidArgumentError("a feature list takes no default_value; use padded_batch(padding_values=...)")
-        source = {"steps": {"shape": shape, "allow_missing": bool(feature.allow_missing)}}
+        source = {"steps": {"shape": shape, "allow_missing": feature.allow_missing}}
         return Column(key, True, spec, source, _padding(None))
     if not feature.allow_missing:
         raise InvalidArgumentError("FixedLenSequenceFeature needs allow_missing=True outside of sequence_features")
@@ -218,6 +219,8 @@ def _sequence(key: bytes, feature: FixedLenSequenceFeature, in_lists: bool) -> C
 
 
 def _sparse(key: bytes, feature: SparseFeature) -> Column:
+    if isinstance(feature.index_key, Set):
+        raise TypeError("index_key needs its keys in the order of the axes, which a set lacks")
     index_keys = [feature.index_key] if isinstance(feature.index_key, str | bytes) else list(feature.index_key)
     size = _known(as_shape(feature.size))
     if not size or len(index_keys) != len(size):
@@ -225,7 +228,7 @@ def _sparse(key: bytes, feature: SparseFeature) -> Column:
     details = {
         "index_keys": [list(as_key(k)) for k in index_keys],
         "size": size,
-        "sorted": bool(feature.already_sorted),
+        "sorted": feature.already_sorted,
     }
     return Column(key, False, ArraySpec(tuple(size), feature.dtype, "sparse"), {"sparse": details}, "sparse")
 

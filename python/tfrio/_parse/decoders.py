@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from tfrio import _native
-from tfrio._arguments import Seed, choice, integer
+from tfrio._arguments import Seed, choice, flag, integer
+from tfrio._arrays import unmasked
 from tfrio._dtypes import Array, as_dtype, dtype_name, float32, string, uint8, uint16
 from tfrio._parse.features import Spec, as_shape
 from tfrio.errors import InvalidArgumentError
 
 MAX_PIXELS = 2**27
 MAX_BATCH_BYTES = 2**32
+_CROP_FRACTION = 0.875
 
 
 class _Transforming(Spec):
@@ -25,7 +27,7 @@ class _Transforming(Spec):
         self,
         size: Any,
         crop: str | None,
-        crop_fraction: float,
+        crop_fraction: float | None,
         antialias: bool,
         method: str,
         flip: bool,
@@ -37,17 +39,22 @@ class _Transforming(Spec):
     ) -> None:
         self.size = _size(size)
         self.crop = choice("crop", crop, None, "center", "random")
-        self.crop_fraction = float(crop_fraction)
-        if not 0 < self.crop_fraction <= 1:
-            raise InvalidArgumentError(f"crop_fraction must be above 0 and at most 1, not {crop_fraction}")
-        self.antialias = bool(antialias)
+        self.crop_fraction = _fraction(crop_fraction)
+        self.antialias = flag("antialias", antialias)
         self.method = choice("method", method, "bilinear", "bilinear_legacy", "bilinear_align_corners")
-        self.flip = bool(flip)
+        self.flip = flag("flip", flip)
         self.mean = _per_channel("mean", mean)
         self.std = _per_channel("std", std)
         self.layout = choice("layout", layout, "HWC", "CHW")
         self.seed = None if seed is None else operator.index(seed)
         self.value_key = value_key
+        if crop_fraction is not None and crop != "center":
+            raise InvalidArgumentError('crop_fraction has no effect without crop="center"')
+        self._need_size(antialias=self.antialias, method=method != "bilinear")
+
+    def _need_size(self, **given: bool) -> None:
+        if self.size is None and any(given.values()):
+            raise InvalidArgumentError(f"{next(name for name in given if given[name])} has no effect without a size")
 
     @property
     def is_random(self) -> bool:
@@ -55,7 +62,8 @@ class _Transforming(Spec):
 
     def transform(self, dtype: Any) -> dict[str, Any]:
         names = ("size", "crop", "crop_fraction", "antialias", "method", "flip", "mean", "std", "layout")
-        return {name: getattr(self, name) for name in names} | {"dtype": dtype_name(dtype)}
+        resolved = {"crop_fraction": self.crop_fraction or _CROP_FRACTION, "dtype": dtype_name(dtype)}
+        return {name: getattr(self, name) for name in names} | resolved
 
     def transformed_shape(self, height: int | None, width: int | None, channels: int | None) -> tuple[int | None, ...]:
         sizes = self.size or ([None, None] if self.crop else [height, width])
@@ -71,12 +79,24 @@ def _size(size: Any) -> list[int | None] | None:
     return [None if side is None else integer("size", side, 1) for side in sizes]
 
 
+def _fraction(share: Any) -> float | None:
+    if share is None:
+        return None
+    if np.asarray(share).dtype.kind not in "iuf":
+        raise TypeError(f"crop_fraction must be a number, not {share!r}")
+    if not 0 < float(share) <= 1:
+        raise InvalidArgumentError(f"crop_fraction must be above 0 and at most 1, not {share}")
+    return float(share)
+
+
 def _per_channel(name: str, values: Any) -> list[float] | None:
     if values is None:
         return None
-    numbers = np.ravel(values).astype(float)
-    if not np.isfinite(numbers).all():
-        raise InvalidArgumentError(f"{name} must be finite, not {values!r}")
+    numbers = np.ravel(values)
+    if numbers.dtype.kind not in "iuf" or numbers.size not in (1, *np.shape(values)) or not numbers.size:
+        raise TypeError(f"{name} must be a number, or one for each channel, not {values!r}")
+    if not (np.abs(numbers) <= np.finfo(float32).max).all():
+        raise InvalidArgumentError(f"{name} must be finite as a float32, not {values!r}")
     return [float(number) for number in numbers]
 
 
@@ -103,7 +123,7 @@ class ImageFeature(_Transforming):
         reduce: bool = False,
         max_pixels: int = MAX_PIXELS,
         crop: str | None = None,
-        crop_fraction: float = 0.875,
+        crop_fraction: float | None = None,
         antialias: bool = False,
         method: str = "bilinear",
         flip: bool = False,
@@ -116,11 +136,12 @@ class ImageFeature(_Transforming):
         self.channels = choice("channels", integer("channels", channels), 0, 1, 3, 4)
         self.dtype = _pixel_dtype("dtype", dtype)
         self.dct_method = choice("dct_method", dct_method, "INTEGER_ACCURATE", "INTEGER_FAST")
-        self.fancy_upscaling = bool(fancy_upscaling)
+        self.fancy_upscaling = flag("fancy_upscaling", fancy_upscaling)
         self.ratio = choice("ratio", integer("ratio", ratio), 1, 2, 4, 8)
-        self.reduce = bool(reduce)
+        self.reduce = flag("reduce", reduce)
         self.max_pixels = integer("max_pixels", max_pixels, 1)
         super().__init__(size, crop, crop_fraction, antialias, method, flip, mean, std, layout, seed, value_key)
+        self._need_size(reduce=self.reduce)
         _native.check_decoder(json.dumps(self.decoder()))
 
     def decoder(self) -> dict[str, Any]:
@@ -144,7 +165,7 @@ class RawFeature(_Transforming):
         size: Any = None,
         output_dtype: Any = None,
         crop: str | None = None,
-        crop_fraction: float = 0.875,
+        crop_fraction: float | None = None,
         antialias: bool = False,
         method: str = "bilinear",
         flip: bool = False,
@@ -189,17 +210,39 @@ class TensorFeature(Spec):
         self.value_key = value_key
 
 
+def _stored_bytes(function: str, data: Any) -> bytes:
+    """`bytes` alone would take a number for a length, and an array of strings for its pointers."""
+    if isinstance(data, bytes):
+        return bytes(data)
+    if isinstance(data, str) or hasattr(data, "__fspath__"):
+        raise TypeError(f"{function} takes a file's bytes, not its name; read {data!r} first")
+    if hasattr(data, "__array__"):
+        array = np.asarray(data)
+        if array.dtype.kind in "OS" and not array.ndim:
+            return _stored_bytes(function, array.item())
+        if array.dtype != uint8 or not array.ndim or array.size not in array.shape:
+            raise TypeError(f"{function} takes one string of bytes, not {array.dtype} of shape {array.shape}")
+        return array.tobytes()
+    try:
+        return bytes(memoryview(data))
+    except TypeError:
+        raise TypeError(f"{function} takes one string of bytes, not {type(data).__name__}") from None
+
+
 def decode_image(data: bytes, feature: ImageFeature | None = None) -> Array:
     """Decodes one JPEG or PNG image as `feature` says."""
-    if isinstance(data, str) or hasattr(data, "__fspath__"):
-        raise TypeError(f"decode_image takes a file's bytes, not its name; read {data!r} first")
+    data = _stored_bytes("decode_image", data)
+    if not isinstance(feature, ImageFeature | None):
+        raise TypeError(f"feature must be an ImageFeature, such as ImageFeature(channels=3), not {feature!r}")
     feature = feature or ImageFeature()
-    return _native.decode_image(bytes(data), json.dumps(feature.decoder()), Seed(feature.seed).value)
+    return _native.decode_image(data, json.dumps(feature.decoder()), Seed(feature.seed).value)
 
 
 def transform_image(pixels: Any, **steps: Any) -> Array:
     """Crops, resizes, flips and normalises one array of pixels. `steps` are the keywords of `RawFeature`."""
-    pixels = np.asarray(pixels)
+    if "value_key" in steps:
+        raise TypeError("transform_image takes no value_key, since it reads no record")
+    pixels = unmasked(pixels)
     feature = RawFeature(pixels.dtype, pixels.shape, **steps)
     if not feature.is_image:
         return np.array(pixels)
@@ -211,14 +254,16 @@ def transform_image(pixels: Any, **steps: Any) -> Array:
 
 def image_shape(data: bytes) -> tuple[int, int, int]:
     """The height, width and channels that an image decodes to, from its header alone."""
-    return _native.image_shape(bytes(data), json.dumps({"max_pixels": 2**63}))
+    return _native.image_shape(_stored_bytes("image_shape", data), json.dumps({"max_pixels": 2**63}))
 
 
 def encode_jpeg(
     pixels: Any, quality: int = 95, progressive: bool = False, optimize: bool = False, chroma_downsampling: bool = True
 ) -> bytes:
     """A JPEG file of uint8 pixels: grey, or height by width by 1 or 3 channels."""
-    pixels = np.asarray(pixels)
+    pixels, quality = unmasked(pixels), integer("quality", quality)
+    progressive, optimize = flag("progressive", progressive), flag("optimize", optimize)
+    chroma_downsampling = flag("chroma_downsampling", chroma_downsampling)
     if pixels.dtype != uint8 or pixels.ndim not in (2, 3) or not 0 <= quality <= 100:
         found = f"{pixels.dtype} of shape {pixels.shape} and quality {quality}"
         raise InvalidArgumentError(f"expected uint8 pixels of rank 2 or 3 and a quality of 0 to 100, found {found}")
@@ -228,4 +273,5 @@ def encode_jpeg(
 
 def parse_tensor(serialized: bytes, out_type: Any, *, max_batch_bytes: int = MAX_BATCH_BYTES) -> Any:
     """The array that `serialize_tensor` or TensorFlow stored."""
-    return _native.parse_tensor(bytes(serialized), dtype_name(as_dtype(out_type)), max_batch_bytes)
+    serialized, limit = _stored_bytes("parse_tensor", serialized), integer("max_batch_bytes", max_batch_bytes, 1)
+    return _native.parse_tensor(serialized, dtype_name(as_dtype(out_type)), limit)

@@ -8,7 +8,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from tfrio._arguments import flag
 from tfrio._dtypes import as_dtype, dtype_name, int32
+from tfrio._frozen import Settings
+from tfrio.errors import InvalidArgumentError
 
 
 def source_code(value: Any) -> str:
@@ -24,8 +27,8 @@ def source_code(value: Any) -> str:
     return repr(value)
 
 
-class Spec:
-    """A value whose attributes are the arguments of its constructor."""
+class Spec(Settings):
+    """Prints as Python, and equals what prints the same."""
 
     #: How many arguments `repr` shows by position.
     _required: ClassVar[int] = 1
@@ -33,9 +36,6 @@ class Spec:
     @property
     def _fields(self) -> tuple[str, ...]:
         return tuple(vars(self))
-
-    def _replace(self, **changes: Any) -> Any:
-        return type(self)(**vars(self) | changes)
 
     def __repr__(self) -> str:
         positional, keywords = list(vars(self).values())[: self._required], list(vars(self).items())[self._required :]
@@ -66,6 +66,8 @@ def as_shape(shape: Any) -> list[Any]:
 def _size(size: Any) -> Any:
     size = getattr(size, "value", size)  # TensorFlow 1's `Dimension`
     size = size.item() if isinstance(size, np.generic) else size
+    if isinstance(size, bool):
+        raise TypeError(f"a size must be an integer, not {size}")
     return None if size == -1 else size
 
 
@@ -95,7 +97,7 @@ class FixedLenSequenceFeature(Spec):
     def __init__(self, shape: Any, dtype: Any, allow_missing: bool = False, default_value: Any = None) -> None:
         self.shape = as_shape(shape)
         self.dtype = as_dtype(dtype)
-        self.allow_missing = allow_missing
+        self.allow_missing = flag("allow_missing", allow_missing)
         self.default_value = default_value
 
 
@@ -109,7 +111,7 @@ class SparseFeature(Spec):
         self.value_key = value_key
         self.dtype = as_dtype(dtype)
         self.size = size
-        self.already_sorted = already_sorted
+        self.already_sorted = flag("already_sorted", already_sorted)
 
 
 class _Partition(Spec):
@@ -161,7 +163,7 @@ class RaggedFeature(Spec):
         self.value_key = value_key
         self.partitions = tuple(map(_partition, partitions))
         self.row_splits_dtype = as_dtype(row_splits_dtype)
-        self.validate = validate
+        self.validate = flag("validate", validate)
 
 
 def _partition(partition: Any) -> Any:
@@ -176,6 +178,8 @@ class InFeatureList(Spec):
     """Marks an entry of `features` as one of `sequence_features`, so that one dict can describe a SequenceExample."""
 
     def __init__(self, feature: Any, key: str | bytes | None = None) -> None:
+        if key is not None and getattr(feature, "value_key", None) not in (None, key):
+            raise InvalidArgumentError(f"key={key!r} and value_key={feature.value_key!r} name two lists; give one")
         self.feature = feature
         self.key = key
 

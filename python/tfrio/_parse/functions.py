@@ -28,7 +28,7 @@ def as_records(serialized: Any) -> tuple[list[bytes], bool]:
         return [bytes(serialized)], True
     if hasattr(serialized, "__array__"):
         serialized = np.asarray(serialized, object).tolist()
-    single = isinstance(serialized, _RECORD) or not isinstance(serialized, Iterable)
+    single = isinstance(serialized, (*_RECORD, Mapping)) or not isinstance(serialized, Iterable)
     records: list[Any] = [serialized] if single else list(serialized)
     if set(map(type, records)) <= {bytes}:
         return records, single
@@ -47,6 +47,13 @@ def _one(serialized: Any) -> bytes:
     return records[0]
 
 
+def _check_unused(example_names: Any, name: Any) -> None:
+    """These have no effect, so a spec that was put in their place would have none either."""
+    if isinstance(example_names, Mapping) or not isinstance(name, str | bytes | None):
+        advice = "parse_sequence_example takes a second spec, and limits are keywords"
+        raise TypeError(f"example_names and name only hold names, not {example_names!r} and {name!r}; {advice}")
+
+
 def parse_example(
     serialized: Any,
     features: Features,
@@ -57,6 +64,7 @@ def parse_example(
     max_nesting: int = MAX_NESTING,
 ) -> Parsed:
     """Parses a list of Examples into one array for each feature. A single record gives arrays with no batch axis."""
+    _check_unused(example_names, name)
     records, single = as_records(serialized)
     schema = Schema.of(features, None, max_batch_bytes, max_nesting)
     return replace(schema, batching=None if single else Batching()).compile().parse(records, 0)
@@ -66,7 +74,7 @@ def parse_single_example(
     serialized: Any, features: Features, example_names: Any = None, name: str | None = None, **limits: Any
 ) -> Parsed:
     """Parses one Example."""
-    return parse_example(_one(serialized), features, **limits)
+    return parse_example(_one(serialized), features, example_names, name, **limits)
 
 
 def _place(key: Any, in_lists: bool) -> tuple[Any, int]:
@@ -84,6 +92,7 @@ def parse_sequence_example(
     max_nesting: int = MAX_NESTING,
 ) -> tuple[Parsed, Parsed, Parsed]:
     """Parses a list of SequenceExamples into their context, their feature lists and the steps in each padded list."""
+    _check_unused(example_names, name)
     records, single = as_records(serialized)
     # The context and the lists may share a key, so each result is named by its key and its part.
     schema = Schema.of(context_features, sequence_features or {}, max_batch_bytes, max_nesting, _place)
@@ -111,4 +120,5 @@ def parse_single_sequence_example(
     **limits: Any,
 ) -> tuple[Parsed, Parsed]:
     """Parses one SequenceExample into its context and its feature lists."""
-    return parse_sequence_example(_one(serialized), context_features, sequence_features, **limits)[:2]
+    record = _one(serialized)
+    return parse_sequence_example(record, context_features, sequence_features, example_name, name, **limits)[:2]
