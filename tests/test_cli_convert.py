@@ -15,11 +15,14 @@ import pytest
 from commands import everything_in, ok, read, refused, report, run, write
 
 import tfrio
+from tfrio._from_arrow import as_columns
+from tfrio.cli import json_reader
 
 FLOATS = np.array([math.nan, math.inf, -math.inf, -0.0, 1e-45, 3.4028235e38, 0.1, 7.038531e-26], np.float32)
 NO_INTS, NO_FLOATS, NO_BYTES = (np.array([], dtype) for dtype in (np.int64, np.float32, object))
 ROUND_TRIPS = {
     "numbers": [{"i": [-(2**63), 2**63 - 1], "f": FLOATS}, {"i": 2**53 + 1, "f": FLOATS[3:]}, {"f": 2.0}],
+    "large floats": [{"f": np.float32(123456789)}, {"f": np.array([2**31, 2**63, 1.7e18, 1e30], np.float32)}],
     "strings": [{"s": "猫\u2028\x85", "b": b"\xff\0"}, {"s": "", "b": "text"}, {"s": "NaN", "b": [b"", b"\x80"]}],
     "missing and empty": [{"i": 1, "f": NO_FLOATS, "s": NO_BYTES}, {}, {"i": NO_INTS, "s": "x"}],
     "missing scalars": [{"i": 2**63 - 1, "s": "x"}, {}, {"s": "y", "f": math.nan}],
@@ -158,6 +161,11 @@ def test_nested_objects_and_bare_nan():
         (b'{"a": 9223372036854775808}', "does not fit int64"),
         (b'{"b": 1e39}', "does not fit float32"),
         (b'{"b": 1e999}', "does not fit float32"),
+        (b'{"b": 1e-50}', "does not fit float32"),
+        (b'{"b": -1.0e-999}', "does not fit float32"),
+        (b'{"b": 123456789.0}', "does not fit float32"),
+        (b'{"b": [16777217, 0.5]}', "does not fit float32"),
+        (b'{"$feature_lists": false}', "list of steps"),
         (b'{"b": "caf\xe9"}', "UTF-8"),
         (b'{"caf\xe9": 1}', "UTF-8"),
         (b'{"b": {"$base64": "?"}}', "base64"),
@@ -174,10 +182,34 @@ def test_what_is_ambiguous_is_refused_with_its_line(line, words):
     assert everything_in(".") == ["rows.jsonl"]
 
 
-def test_lost_digits_are_warned_of_once():
-    Path("rows.jsonl").write_text('{"a": 0.1}\n{"a": 16777217}\n{"a": 1700000000.5}\n')
-    (warning,) = run("convert", "rows.jsonl", "out").err.splitlines()
-    assert "line 2: key 'a': floats have 32 bits, so 16777217 is stored as" in warning
+def test_lost_digits_are_told_once_for_each_key():
+    times = '{"at": 1700000001.0}\n{"at": 1700000000.5}\n'
+    Path("rows.jsonl").write_text('{"a": 0.1}\n{"a": 0.123456789012}\n{"a": 0.23456789012}\n' + times)
+    first, second = run("convert", "rows.jsonl", "out").err.splitlines()
+    assert "line 2: key 'a': floats have 32 bits, so 0.123456789012 is stored as 0.12345679" in first
+    assert "line 4: key 'at'" in second and len(read("out")) == 5
+
+
+def test_ids_in_a_float_column_are_refused():
+    Path("rows.jsonl").write_text('{"user": 123456790}\n{"user": 0.5}\n')
+    assert "line 1: key 'user': 123456790 does not fit float32" in refused(1, "convert", "rows.jsonl", "out")
+    pq.write_table(pa.table({"user": [123456789.0, None, 123456790.0]}), "rows.parquet")
+    assert "'user': 123456789 does not fit float32" in refused(1, "convert", "rows.parquet", "out")
+
+
+def test_a_null_in_a_dictionary_is_a_missing_key():
+    column = pa.DictionaryArray.from_arrays([0, 1], pa.array([2**53 + 1, None]))
+    with tfrio.TFRecordWriter("out") as writer:
+        writer.write_batch(as_columns(pa.record_batch({"id": column})))
+    assert read("out") == examples({"id": 2**53 + 1}, {})
+
+
+def test_a_json_line_has_a_limit(monkeypatch):
+    monkeypatch.setattr(json_reader, "_LONGEST_INFLATED_LINE", 3 << 20)
+    fits, too_long = (json.dumps({"a": "x" * ((3 << 20) - 9 + more)}) + "\n" for more in (0, 1))
+    assert len(from_json(gzip.compress(fits.encode() * 2, 1))) == len(from_json(too_long * 2)) == 2
+    Path("rows.jsonl").write_bytes(gzip.compress(("\n" + fits + too_long).encode(), 1))
+    assert "line 3: a line may have at most 3145728" in refused(1, "convert", "rows.jsonl", "other")
 
 
 def test_parquet_has_the_types_that_people_expect():

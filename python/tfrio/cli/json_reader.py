@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import base64
 import codecs
+import collections
+import contextlib
 import gzip
 import io
 import json
@@ -15,6 +17,8 @@ from typing import IO, Any, NamedTuple, cast
 
 import numpy as np
 
+from tfrio._dtypes import float32
+from tfrio._numbers import LAST_WHOLE, converted
 from tfrio.cli.inputs import GZIP_MAGIC, Input
 from tfrio.cli.report import DataError
 from tfrio.cli.rows import FEATURE_LISTS, WHOLE_RECORD, Feature, Row
@@ -24,6 +28,10 @@ _INT64 = range(-(2**63), 2**63)
 _SPECIAL_FLOATS = ("NaN", "Infinity", "-Infinity")
 # From here on, a number rounds to float32's infinity.
 _FLOAT32_LIMIT = 2.0**128 - 2.0**103
+_LEAST_FLOAT32 = 2.0**-149
+# The largest record, of 2 GiB, fits as base64. A compressed file gets less, since it can be a thousandth of that size.
+_LONGEST_LINE = 3 << 30
+_LONGEST_INFLATED_LINE = 1 << 30
 
 
 class _Column(NamedTuple):
@@ -32,16 +40,21 @@ class _Column(NamedTuple):
 
 
 def json_records(inputs: Sequence[Input]) -> Iterator[bytes]:
+    for given in inputs:
+        _check_lengths(given)
     decoder = _Decoder()
-    for _ in decoder.rows(inputs):
-        pass  # which settles each key's kind
-    decoder.warn_of_lost_digits = True
-    for row in decoder.rows(inputs):
-        yield row if isinstance(row, bytes) else row.serialize()
+    try:
+        for _ in decoder.rows(inputs):
+            pass
+        decoder.settled = True
+        for row in decoder.rows(inputs):
+            yield row if isinstance(row, bytes) else row.serialize()
+    except MemoryError:
+        raise DataError(f"{decoder.place or inputs[0].name}: this line or the next does not fit in memory") from None
 
 
-def _lines(given: Input) -> Iterator[tuple[str, str]]:
-    """Each line that is not blank, after the words that locate it."""
+@contextlib.contextmanager
+def _text(given: Input) -> Iterator[io.TextIOWrapper]:
     with given.open() as stored:
         compressed = stored.read(3) == GZIP_MAGIC
         stored.seek(0)
@@ -52,25 +65,49 @@ def _lines(given: Input) -> Iterator[tuple[str, str]]:
             # Bytes that are not UTF-8 fail later, where their line is known.
             text = io.TextIOWrapper(file, "utf-16" if wide else "utf-8", "surrogateescape")
             try:
-                for number, line in enumerate(text, 1):
-                    if line := line.strip("\ufeff\x1a \t\n"):
-                        yield f"{given.name}, line {number}", line
+                yield text
             finally:
                 text.detach()
         except (EOFError, UnicodeError, zlib.error, gzip.BadGzipFile) as error:
             raise DataError(f"{given.name}: {error}") from None
 
 
+def _check_lengths(given: Input) -> None:
+    """Finds a line that is too long without holding it."""
+    number, length = 1, 0
+    with _text(given) as text:
+        inflated = isinstance(text.buffer, gzip.GzipFile)
+        limit = _LONGEST_INFLATED_LINE if inflated else _LONGEST_LINE
+        while piece := text.read(1 << 20):
+            first, newline, rest = piece.partition("\n")
+            length += len(first)
+            if length > limit:
+                advice = "; if it is meant to be that long, decompress the file first" * inflated
+                raise DataError(f"{given.name}, line {number}: a line may have at most {limit} characters{advice}")
+            if newline:
+                number, length = number + 1 + rest.count("\n"), len(rest.rpartition("\n")[2])
+
+
+def _lines(given: Input) -> Iterator[tuple[str, str]]:
+    """Each line that is not blank, after the words that locate it."""
+    with _text(given) as text:
+        for number, line in enumerate(text, 1):
+            if line := line.strip("\ufeff\x1a \t\n"):
+                yield f"{given.name}, line {number}", line
+
+
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise ValueError(f"the key {max(members, key=keys.count)!r} is given twice")
+        ((key, _),) = collections.Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r} is given twice")
     return members
 
 
-def _finite(text: str) -> float:
-    if math.isinf(number := float(text)):
+def _float(text: str) -> float:
+    """Python alone reads what is beyond float64 as infinity or zero."""
+    number = float(text)
+    if math.isinf(number) or (not number and text.lower().partition("e")[0].strip("-.0")):
         raise ValueError(f"{text} does not fit float32")
     return number
 
@@ -101,15 +138,19 @@ def _kind(values: list[Any]) -> str | None:
 
 class _Decoder:
     def __init__(self) -> None:
-        self._json = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite)
+        self._json = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float)
         self._columns: dict[tuple[bool, str], _Column] = {}
-        self._place = ""
-        self.warn_of_lost_digits = False
+        self.place = ""
+        #: Whether the first pass is over, so that each key's kind is known.
+        self.settled = False
+        #: Keys with a large number that has a fraction. These hold measurements, which are whole only by chance.
+        self._measured: set[tuple[bool, str]] = set()
+        self._warned: set[tuple[bool, str]] = set()
 
     def rows(self, inputs: Sequence[Input]) -> Iterator[Row | bytes]:
         for given in inputs:
             for place, line in _lines(given):
-                self._place = place
+                self.place = place
                 if line.startswith("["):
                     advice = "`jq -c '.[]'` turns an array of objects into lines"
                     raise DataError(f"{place}: expected one JSON object on each line, found an array; {advice}")
@@ -131,7 +172,8 @@ class _Decoder:
             if len(line) > 1 or not isinstance(line[WHOLE_RECORD], str):
                 raise ValueError(f'"{WHOLE_RECORD}" must be the only key, and hold base64')
             return base64.b64decode(line[WHOLE_RECORD], validate=True)
-        lists = line.pop(FEATURE_LISTS, None) or {}
+        if (lists := line.pop(FEATURE_LISTS, None)) is None:
+            lists = {}
         if not isinstance(lists, dict) or not all(isinstance(steps, list | None) for steps in lists.values()):
             raise ValueError(f'"{FEATURE_LISTS}" must hold a list of steps for each key')
         features = _object(list(_flattened(line)))
@@ -156,8 +198,10 @@ class _Decoder:
                 raise ValueError(f"{tag} cannot hold {found} values")
             if kind == "bytes":
                 values = [base64.b64decode(v, validate=True) if tag == "$base64" else v.encode() for v in values]
-            else:
-                self._check_numbers(key, kind, values)
+            elif kind == "float":
+                self._check_floats((in_lists, key), values)
+            elif outside := [value for value in values if value not in _INT64]:
+                raise ValueError(f"{outside[0]} does not fit int64")
         except UnicodeError:
             raise
         except ValueError as error:
@@ -167,21 +211,36 @@ class _Decoder:
     def _column_kind(self, key: tuple[bool, str], kind: str) -> str:
         column = self._columns.get(key)
         if column is None or (column.kind, kind) == ("int64", "float"):
-            column = self._columns[key] = _Column(kind, self._place)
+            column = self._columns[key] = _Column(kind, self.place)
         if (column.kind == "bytes") != (kind == "bytes"):
             here, there = ("text", "a number") if kind == "bytes" else ("a number", "text")
             raise ValueError(f"found {here}, but {there} in {column.first_seen}; write them all one way")
         return column.kind
 
-    def _check_numbers(self, key: str, kind: str | None, values: list[Any]) -> None:
+    def _check_floats(self, key: tuple[bool, str], values: list[Any]) -> None:
         for value in values:
-            too_large = value not in _INT64 if kind == "int64" else _FLOAT32_LIMIT <= abs(value) < math.inf
-            if too_large:
-                raise ValueError(f"{value} does not fit {'int64' if kind == 'int64' else 'float32'}")
-            if kind == "float" and self.warn_of_lost_digits and _loses_digits(value):
-                self.warn_of_lost_digits = False
+            size = abs(value)
+            if size and not _LEAST_FLOAT32 <= size <= LAST_WHOLE:
+                self._check_extreme(key, value)
+            if self.settled and key not in self._warned and _loses_digits(value):
+                self._warned.add(key)
                 stored = f"{value} is stored as {np.float32(value)!s}"
-                warnings.warn(f"{self._place}: key {key!r}: floats have 32 bits, so {stored}", stacklevel=1)
+                warnings.warn(f"{self.place}: key {key[1]!r}: floats have 32 bits, so {stored}", stacklevel=1)
+
+    def _check_extreme(self, key: tuple[bool, str], value: float) -> None:
+        if _FLOAT32_LIMIT <= abs(value) < math.inf:
+            raise ValueError(f"{value} does not fit float32")
+        if isinstance(value, float) and abs(value) > LAST_WHOLE:
+            if value % 1 > 0:
+                self._measured.add(key)
+            # An export has each float32 in its shortest spelling, which may be another whole number.
+            if not self.settled or key in self._measured or not _loses_digits(value):
+                return
+        try:
+            converted(np.array(value if abs(value) < 2**64 else float(value)), float32)
+        except ValueError as error:
+            advice = "; write ids as integers, with no floats under the same key" * (abs(value) > 1)
+            raise ValueError(f"{error}{advice}") from None
 
 
 def _loses_digits(value: float) -> bool:
