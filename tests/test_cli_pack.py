@@ -3,8 +3,10 @@
 import collections
 import json
 import os
+import struct
 from pathlib import Path
 
+import numpy as np
 import pytest
 from commands import everything_in, jpeg, ok, read, refused, report
 from PIL import Image
@@ -88,6 +90,39 @@ def test_an_earlier_run_is_replaced_only_by_force():
     assert "--force" in refused(2, "pack", "in", "out")
     ok("pack", "in", "out", "--force")
     assert everything_in("out") == ["labels.json", "train-00000-of-00001"]
+
+
+RAMP = np.arange(0, 4000, 125).reshape(4, 8)
+
+
+@pytest.mark.parametrize(("mode", "dtype"), [("I;16", "<u2"), ("I;16B", ">u2")])
+def test_sixteen_bits_are_kept(mode, dtype):
+    Image.frombytes(mode, (8, 4), RAMP.astype(dtype).tobytes()).save("in/cats/deep.tif")
+    for options, expected in (([], RAMP), (["--resize", "8x8"], None)):
+        ok("pack", "in", "out", "--force", *options)
+        pixels = tfrio.decode_image(rows("out")["cats/deep.tif"]["image/encoded"], tfrio.ImageFeature(dtype="uint16"))
+        if expected is None:
+            expected = tfrio.transform_image(RAMP.astype(np.uint16), size=(8, 8), antialias=True)
+        assert np.array_equal(pixels, np.atleast_3d(expected))
+
+
+def test_transparency_is_kept():
+    Image.new("LA", (2, 2), (0, 77)).save("in/cats/glyph.tif")
+    ok("pack", "in", "out")
+    assert tfrio.decode_image(rows("out")["cats/glyph.tif"]["image/encoded"])[0, 0].tolist() == [0, 0, 0, 77]
+
+
+def test_what_png_would_change_is_left_out():
+    Image.fromarray(RAMP.astype(np.int32)).save("in/cats/a.tif")
+    Image.fromarray(RAMP.astype(np.float32)).save("in/cats/b.tif")
+    Image.new("L", (2, 2)).save("in/cats/c.tif", save_all=True, append_images=[Image.new("L", (2, 2), 9)])
+    tags = {256: 1, 257: 1, 258: 16, 262: 2, 273: 8, 277: 3, 279: 6}  # one RGB pixel of 16 bits a channel
+    entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
+    Path("in/cats/d.tif").write_bytes(b"II*\0" + struct.pack("<I4H", 14, 1, 2, 3, len(tags)) + entries + bytes(4))
+    result = report("pack", "in", "out")
+    assert result["records"] == {"train": 30}
+    for each, words in zip(result["left_out"], ["32-bit", "floating-point", "2 frames", "16 bits"], strict=True):
+        assert words in each["reason"]
 
 
 def test_wrong_folders():

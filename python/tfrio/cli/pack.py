@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import io
 import json
 import os
 import random
@@ -13,13 +12,12 @@ from argparse import Namespace
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import tfrio
-from tfrio._extras import needs_extra
 from tfrio._files.source import default_threads
 from tfrio._urls import is_url
-from tfrio.cli.content import sniff
+from tfrio.cli.images import load_image
 from tfrio.cli.outputs import SHARD_SUFFIX, refuse_replacing, staging
 from tfrio.cli.report import DataError, Report, UsageError
 from tfrio.cli.terminal import Progress, counted
@@ -29,9 +27,6 @@ R = TypeVar("R")
 
 _LABELS = "labels.json"
 _SHARD_BYTES = 128 << 20
-_NATIVE_MAGIC = re.compile(rb"\xff\xd8\xff|\x89PNG")
-# GIF, BMP, TIFF, WebP and AVIF.
-_PILLOW_MAGIC = re.compile(rb"GIF8|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF.{4}WEBP|.{4}ftypavif", re.DOTALL)
 
 
 def pack(args: Namespace) -> Report:
@@ -52,7 +47,7 @@ def pack(args: Namespace) -> Report:
 
     with staging(out, existing) as stage, contextlib.ExitStack() as stack, Progress("images", len(images)) as progress:
         writers = {part: stack.enter_context(tfrio.ShardedWriter(stage / part, *split)) for part in counts}
-        loaded = _in_parallel(lambda path: _load(path, args.resize), [path for path, _ in images])
+        loaded = _in_parallel(lambda path: load_image(path, args.resize), [path for path, _ in images])
         stack.callback(loaded.close)
         for (path, label), image in zip(images, progress.over(loaded), strict=True):
             if isinstance(image, str):
@@ -108,7 +103,7 @@ def _classes(folder: Path, left_out: dict[Path, str]) -> dict[str, list[Path]]:
             continue
         paths = collections.deque(_files(entry, left_out, frozenset([folder.resolve()])))
         # A folder gets a label only if one of its files decodes.
-        while paths and isinstance(reason := _load(paths[0], None), str):
+        while paths and isinstance(reason := load_image(paths[0], None), str):
             left_out[paths.popleft()] = reason
         if paths:
             classes[entry.name] = list(paths)
@@ -132,46 +127,6 @@ def _files(path: Path, left_out: dict[Path, str], parents: frozenset[Path]) -> I
                 yield from _files(entry, left_out, parents | {real})
     except OSError as error:
         left_out[path] = error.strerror or str(error)
-
-
-def _load(path: Path, resize: tuple[int, ...] | None) -> dict[str, Any] | str:
-    """The features of an image that decodes, or else why it is left out."""
-    try:
-        with path.open("rb") as file:
-            head = file.read(16)
-            if not (_NATIVE_MAGIC.match(head) or _PILLOW_MAGIC.match(head)):
-                return "not an image" if head else "an empty file"
-            data = head + file.read()
-        data = data if _NATIVE_MAGIC.match(head) else _as_png(data)
-        size = _new_size(tfrio.image_shape(data)[:2], resize)
-        pixels = tfrio.decode_image(data, tfrio.ImageFeature(3, size, antialias=True))
-    except (tfrio.errors.OpError, ImportError, DataError, OSError) as error:
-        return getattr(error, "strerror", None) or str(error)
-    data = tfrio.encode_jpeg(pixels) if size else data
-    height, width, _ = pixels.shape
-    kind = sniff(data).kind
-    return {"image/encoded": data, "image/format": kind.lower(), "image/height": height, "image/width": width}
-
-
-def _new_size(shape: tuple[int, int], resize: tuple[int, ...] | None) -> tuple[int, ...] | None:
-    """`None` where the image can stay as it is."""
-    if resize and len(resize) == 1:
-        scale = min(resize[0] / min(shape), 1)
-        resize = tuple(round(side * scale) for side in shape)
-    return None if resize == shape else resize
-
-
-def _as_png(data: bytes) -> bytes:
-    """Readers of records decode only JPEG and PNG."""
-    with needs_extra("images", "an image of this format"):
-        from PIL import Image
-    png = io.BytesIO()
-    try:
-        with Image.open(io.BytesIO(data)) as image:
-            (image if image.mode in ("L", "I;16", "RGBA") else image.convert("RGB")).save(png, "PNG")
-    except Exception as error:  # Pillow's decoders raise all sorts
-        raise DataError(f"a broken image ({type(error).__name__})") from None
-    return png.getvalue()
 
 
 def _in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
