@@ -128,7 +128,7 @@ fn compare(data: &[u8], parsers: &[Vec<Parser>], features: impl Fn(Message) -> V
     const ROWS: usize = 8;
     let arena = Bump::new();
     let record = Padded::join(&arena, &[data]);
-    let features = Message::decode(record).ok().map(features);
+    let features = Message::decode_example(record).ok().map(features);
     for (kind, parsers) in parsers.iter().enumerate() {
         parsers[1..].iter().for_each(|parser| drop(parse(parser, record, 1)));
         let found = parse(&parsers[0], record, ROWS).map(|mut values| {

@@ -1,13 +1,13 @@
 //! The core's writer, made safe to share between threads and to inherit through `fork`.
 
 use std::ffi::OsString;
-use std::sync::atomic::AtomicBool;
 
 use pyo3::prelude::*;
 use tfrio_core::process::Process;
 use tfrio_core::write::{Compression, Container, Format, Split, Writer, local_files};
 use tfrio_core::{Error, Result};
 
+use super::warned::Warned;
 use super::{gather, host};
 use crate::errors::{OrRaise, to_python};
 use crate::exclusive::Exclusive;
@@ -36,7 +36,7 @@ pub struct PyWriter {
     /// `None` only while this is dropped.
     writer: Option<Exclusive<Writer>>,
     process: Process,
-    warned: AtomicBool,
+    warned: Warned,
 }
 
 #[pymethods]
@@ -66,7 +66,7 @@ impl PyWriter {
             name: name.to_string_lossy().into_owned(),
             writer: Some(Exclusive::new(writer.or_raise(py)?)),
             process: Process::current(),
-            warned: AtomicBool::new(false),
+            warned: Warned::new(),
         })
     }
 
