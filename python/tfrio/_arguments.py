@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,11 +23,16 @@ T = TypeVar("T")
 Function = Callable[..., Any]
 
 
-def integer(name: str, value: Any, least: int | None = None) -> int:
+def whole(name: str, value: Any) -> int:
+    """`True` is refused, since it is far more likely a flag in the wrong place than 1."""
     try:
-        number = operator.index(value)
+        return operator.index(None if isinstance(value, bool) else value)  # type: ignore[arg-type]
     except TypeError:
         raise TypeError(f"{name} must be an integer, not {value!r}") from None
+
+
+def integer(name: str, value: Any, least: int | None = None) -> int:
+    number = whole(name, value)
     if least is not None and number < least:
         raise InvalidArgumentError(f"{name} must be at least {least}, not {number}")
     if abs(number) >= 2**63:
@@ -40,6 +45,17 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def optional_flag(name: str, value: Any, default: bool) -> bool:
+    return default if value is None else flag(name, value)
+
+
+def in_order(name: str, values: Iterable[T]) -> list[T]:
+    """The items of a list or the like. A string is one value, a dict would give its keys, and a set has no order."""
+    if isinstance(values, str | bytes | Mapping | set | frozenset) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a list, not {values!r}")
+    return list(values)
 
 
 def tunable(name: str, value: Any) -> int | None:
@@ -86,7 +102,19 @@ class Seed:
 
     def __init__(self, value: Any) -> None:
         self.given = value is not None
-        self.value = operator.index(value) % 2**64 if self.given else int.from_bytes(os.urandom(7), "little")
+        self.value = whole("seed", value) % 2**64 if self.given else int.from_bytes(os.urandom(7), "little")
+        #: The same in each copy, whatever `value` becomes.
+        self.name = str(self.value)
+        self.is_fixed = False
+
+    @classmethod
+    def of(cls, value: Any) -> Seed:
+        return value if isinstance(value, cls) else cls(value)
+
+    def fix(self, number: int) -> None:
+        """Takes a value that other processes take too. Datasets that share the seed follow, so a split stays one."""
+        if not self.is_fixed:
+            self.value, self.is_fixed = number, True
 
     def __repr__(self) -> str:
         return str(self.value if self.given else None)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import itertools
 import warnings
 from collections.abc import Iterable, Mapping
@@ -53,7 +52,7 @@ class ArrowStream:
         self.schema = pa.schema([(name, _type(name, part, name in text)) for name, part in specs.items()])
 
     def _first_spec(self) -> Any:
-        with Iterator(self._op, copy.copy(self._epochs)) as elements:
+        with Iterator(self._op, self._epochs.copy()) as elements:
             for element in elements:
                 return _nest.map_leaves(ArraySpec.like, element)
         raise InvalidArgumentError("the dataset is empty, so its columns are unknown")
@@ -61,7 +60,7 @@ class ArrowStream:
     def __iter__(self) -> Elements[pa.RecordBatch]:
         """The batches. Errors keep their classes here; the stream protocol passes on only their messages."""
         fields = [(field.name, field.type) for field in self.schema]
-        with Iterator(self._op, copy.copy(self._epochs)) as elements:
+        with Iterator(self._op, self._epochs.copy()) as elements:
             for element in elements:
                 parts = _named(element)
                 if len(parts) != len(fields) or any(name not in parts for name, _ in fields):

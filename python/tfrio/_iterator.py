@@ -14,11 +14,12 @@ import numpy as np
 
 from tfrio import _native, _nest
 from tfrio._arguments import Seed
+from tfrio._epochs import Epochs
 from tfrio._files.source import default_threads
 from tfrio._ops.base import Demand, Flow, Op
 from tfrio._ops.batches import Batch
 from tfrio._ops.combine import Enumerate, Interleave
-from tfrio._ops.order import Distribute, Repeat, Slice
+from tfrio._ops.order import Distribute, Repeat, Shard, Slice
 from tfrio._ops.sources import Generated, Permuted, Slices
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError, SkippedDataWarning
 
@@ -34,6 +35,8 @@ _STATE_FORM: dict[str, type] = {
 }
 _NO_STATE = "this is not a state that `state_dict` gave"
 _MOST_WARNINGS = 100
+#: A pass of this many elements is training and no look, and that many such passes may have one order.
+_LONG_PASS, _MOST_REPEATS = 100, 2
 
 
 class Skipped(NamedTuple):
@@ -45,19 +48,6 @@ class Skipped(NamedTuple):
     reason: str
     record: int | None
     feature: str | None
-
-
-class Epochs:
-    """Which epoch the next pass is."""
-
-    def __init__(self, value: int = 0, pinned: bool = False) -> None:
-        self.value = value
-        #: Whether `set_epoch` has taken over.
-        self.pinned = pinned
-
-    def move_to(self, epoch: int) -> None:
-        if not self.pinned:
-            self.value = epoch
 
 
 def lower(op: Op, seeds: Mapping[Seed, int], keep: list[Any] | None) -> tuple[Flow, int]:
@@ -75,13 +65,19 @@ class Iterator(_native.Iterator):
         epoch: The epoch of this pass.
     """
 
-    def __init__(self, op: Op, epochs: Epochs | None = None) -> None:
+    def __init__(self, op: Op, epochs: Epochs | None = None, length: int | None = None, peek: int = 1) -> None:
+        """`length` elements make a whole pass on any rank, and up to `peek` may be only a look at the data."""
         self.skipped: list[Skipped] = []
         self._op = op
         self._epochs = epochs or Epochs()
         self._dealers = [step for step in op.walk() if isinstance(step, Distribute)]
         self._files: str | None = None
-        self._begin(op, self._epochs.value, {seed: seed.value for step in op.walk() for seed in step.seeds()}, None)
+        # The processes that share a dataset must agree on the epoch, so a look that only one takes must not move it.
+        self._counts_at = length if self._dealers else peek + 1 if is_sharded_at_random(op) else 0
+        restored = self._epochs.restored
+        for seed in (seeds := [seed for step in op.walk() for seed in step.seeds()]):
+            seed.value = seed.value if seed.given or seed.is_fixed else restored.get(seed.name, seed.value)
+        self._begin(op, self._epochs.value, {seed: seed.value for seed in seeds}, None)
 
     def _begin(self, op: Op, epoch: int, seeds: dict[Seed, int], position: str | None) -> None:
         keep: list[Any] = []
@@ -89,14 +85,31 @@ class Iterator(_native.Iterator):
         if flow.calls_python:
             # Whichever thread imports it first counts as the main one, and that must not be one of the core's.
             import threading  # noqa: F401
-        self._start(flow.plan, epoch, threads, position)
+        # Nobody resumes just to take a look.
+        counts_at = self._counts_at if position is None else 0
+        may_repeat = (counts_at is None or counts_at > _LONG_PASS) and is_random(op) and not self._epochs.pinned
+        self._start(flow.plan, epoch, threads, position, _LONG_PASS if may_repeat else counts_at or None)
         self.epoch, self._seeds, self._keep = epoch, seeds, keep
-        # Ranks must agree on the epoch, so one that only peeks at a batch must not move it.
-        self._epochs.move_to(epoch if self._dealers else epoch + 1)
+        self._epochs.move_to(epoch + 1 if counts_at == 0 else epoch)
+        self._has_counted = counts_at == 0
+
+    def _reach(self, number: int) -> int | None:
+        """The core calls this before it delivers the element of that number, and again at the number returned."""
+        if number == self._counts_at:
+            self._finish()
+            return None
+        if self._epochs.count_repeat(self.epoch) > _MOST_REPEATS:
+            self.close()
+            raise FailedPreconditionError(
+                f"epoch {self.epoch} has begun {_MOST_REPEATS + 1} times in the same order, since under distribute "
+                "only a whole pass moves it on. Call dataset.set_epoch(n) before each pass, or end the pass with take"
+            )
+        return self._counts_at
 
     def _finish(self) -> None:
-        if self._dealers:
+        if not self._has_counted:
             self._epochs.move_to(self.epoch + 1)
+            self._has_counted = True
 
     def _report(self, entries: list[tuple[Any, ...]]) -> None:
         first = len(self.skipped)
@@ -110,13 +123,14 @@ class Iterator(_native.Iterator):
                     self.close()  # it takes an element's place, so going on would lose that one
                     raise
 
-    def next(self) -> Any:
-        """The next element, as TensorFlow's numpy iterator spells it."""
-        return self.__next__()
+    #: The next element, as TensorFlow's numpy iterator spells it.
+    next = _native.Iterator.__next__
 
     def drain(self) -> int:
         """Runs the rest of the pass without handing over its elements, and tells how many there were."""
-        return self._count()
+        count = self._count()
+        self._finish()
+        return count
 
     def __enter__(self) -> Self:
         return self
@@ -163,16 +177,41 @@ class Iterator(_native.Iterator):
         if len(state["seeds"]) != len(self._seeds):
             raise InvalidArgumentError(_NO_STATE)
         seeds, position = dict(zip(self._seeds, state["seeds"], strict=True)), state["position"]
-        ranks = [list(pair) for pair in state["ranks"]]
+        ranks, before = [list(pair) for pair in state["ranks"]], {seed: seed.value for seed in seeds}
+        try:
+            self._take_seeds(seeds)
+            self._resume(state["epoch"], seeds, position, ranks)
+        except BaseException:
+            self._take_seeds(before)
+            raise
+
+    def _take_seeds(self, seeds: dict[Seed, int]) -> None:
+        """Later passes must have them too, or a split that they made would be drawn anew."""
+        chance = {seed: value for seed, value in seeds.items() if not seed.given and not seed.is_fixed}
+        for seed, value in chance.items():
+            seed.value = value
+        self._epochs.restored = self._epochs.restored | {seed.name: value for seed, value in chance.items()}
+
+    def _resume(self, epoch: int, seeds: dict[Seed, int], position: str, ranks: list[list[int]]) -> None:
         if ranks != [[step.rank, step.world_size] for step in self._dealers]:
             # Restoring as the rank that saved it turns "so many batches since" into a place in the permutation.
             # Each round settles one more of the stages that run ahead.
             saved_by, before = _as_rank(self._op, ranks), None
             with Iterator(self._op) as saver:
                 while position != before:
-                    saver._begin(saved_by, state["epoch"], seeds, position)
-                    before, position = position, saver._save()
-        self._begin(self._op, state["epoch"], seeds, position)
+                    saver._begin(saved_by, epoch, seeds, position)
+                    before, position = position, saver._save() or ""
+        self._begin(self._op, epoch, seeds, position)
+
+
+def is_random(op: Op) -> bool:
+    """Whether one epoch differs from the next, as far as can be seen from outside an interleave."""
+    return any(step.seeds() for step in op.walk() if not isinstance(step, Interleave))
+
+
+def is_sharded_at_random(op: Op) -> bool:
+    shards = (step for step in op.walk() if isinstance(step, Shard) and step.shares > 1)
+    return any(step.seeds() for shard in shards for step in shard.walk())
 
 
 def _listed_names(op: Op) -> list[bytes]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfrio import _iterator, _native
 from tfrio._arguments import Seed, integer
@@ -15,7 +15,11 @@ from tfrio._ops.sources import Permuted
 from tfrio._parse.schema import Schema
 from tfrio.errors import OpError, OutOfRangeError
 
+if TYPE_CHECKING:
+    from tfrio._workers import SharedNumber
+
 _STRIDE = 256
+_UNSET = -1
 
 
 class RecordSource:
@@ -37,14 +41,18 @@ class RecordSource:
         parses = features is not None or sequence_features is not None
         self._schema = Schema.of(features, sequence_features) if parses else None
         self._source = Source(filenames, **options)
-        self._epoch = 0
+        self._epoch: SharedNumber | None = None
+        if self._schema and self._schema.seeds:
+            from tfrio import _workers
+
+            self._epoch = _workers.SharedNumber(_UNSET)
         self._opened: tuple[_native.Table, _native.Parser | None, int] | None = None
         self._open()
         self.skipped = self._left_out() if self._source.skips else []
 
     def _left_out(self) -> list[Skipped]:
         """A pass over the index warns of its gaps. This one reads no record."""
-        nothing = Slice("skip", skip=len(self) + 1).on(Permuted(self._source, 1, Seed(0), 1))
+        nothing = Slice("skip", skip=len(self) + 1, counts=False).on(Permuted(self._source, 1, Seed(0), 1))
         with _iterator.Iterator(nothing) as records:
             next(records, None)
         return records.skipped
@@ -60,8 +68,18 @@ class RecordSource:
         return vars(self) | {"_opened": None}
 
     def set_epoch(self, epoch: int) -> None:
-        """Gives random crops and flips new values."""
-        self._epoch = integer("epoch", epoch, 0)
+        """Makes random crops and flips those of this epoch, in a loader's workers too."""
+        epoch = integer("epoch", epoch, 0)
+        if self._epoch is not None:
+            self._epoch.set(epoch)
+
+    def _epoch_of_read(self) -> int:
+        if self._schema is None or self._epoch is None:
+            return 0
+        if (epoch := self._epoch.get()) != _UNSET:
+            return epoch
+        # A sampler tells of no epoch, and crops that were left to chance must not stay the same for ever.
+        return 0 if any(seed.given for seed in self._schema.seeds.values()) else Seed(None).value
 
     def __len__(self) -> int:
         return self._open()[2]
@@ -75,7 +93,7 @@ class RecordSource:
         """Many items in one native call."""
         table, parser, count = self._open()
         try:
-            return table.read(list(ids), self._epoch, parser)
+            return table.read(list(ids), self._epoch_of_read(), parser)
         except OverflowError:
             raise OutOfRangeError(f"an index is out of range for {count} records") from None
 

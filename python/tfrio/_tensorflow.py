@@ -46,10 +46,7 @@ def to_tensorflow(dataset: Dataset, *, label: Any = None, output_signature: Any 
 
     def elements() -> Elements[Any]:
         with iter(dataset) as iterator:
-            for number, element in enumerate(iterator, 1):
-                # Keras stops at the last element, but under `distribute` only a finished pass moves the epoch.
-                if number == size:
-                    iterator._finish()
+            for element in iterator:
                 yield _converted(arrange(element), signature)
 
     result = tf.data.Dataset.from_generator(elements, output_signature=signature)

@@ -8,17 +8,18 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import json
+import operator
 import os
 import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
-from multiprocessing import context, reduction
+from multiprocessing import context, reduction, sharedctypes
 from typing import Any, cast
 
 from tfrio import _native
+from tfrio._epochs import Epochs
 from tfrio._files.source import Source, default_threads
-from tfrio._iterator import Epochs
 
 # Several loaders may run over one dataset at a time.
 _PASSES_KEPT = 16
@@ -71,9 +72,10 @@ os.register_at_fork(after_in_child=_renew_thread_lock)
 class Ledger:
     """The counter, and the passes that workers have begun."""
 
-    def __init__(self, value: int, pinned: bool) -> None:
+    def __init__(self, epochs: Epochs) -> None:
         self._file = SharedFile()
-        self._file.write(json.dumps({"value": value, "pinned": pinned, "passes": [], "begun": 0}).encode())
+        shared = {name: getattr(epochs, name) for name in ("value", "pinned", "restored", "repeats")}
+        self._file.write(json.dumps(shared | {"passes": [], "begun": 0}).encode())
 
     @contextlib.contextmanager
     def open(self) -> Iterator[dict[str, Any]]:
@@ -88,6 +90,20 @@ class Ledger:
                 fcntl.lockf(self._file.descriptor, fcntl.LOCK_UN)
 
 
+def _in_ledger(name: str) -> Any:
+    """A property whose value lies in the ledger."""
+
+    def get(epochs: WorkerEpochs | SharedEpochs) -> Any:
+        with epochs.own_ledger().open() as content:
+            return content[name]
+
+    def put(epochs: WorkerEpochs | SharedEpochs, value: Any) -> None:
+        with epochs.own_ledger().open() as content:
+            content[name] = value
+
+    return property(get, put)
+
+
 class WorkerEpochs(Epochs):
     """One worker's part in one pass. The first worker to arrive fixes its epoch.
 
@@ -98,6 +114,9 @@ class WorkerEpochs(Epochs):
         quorum: How many workers must ask for an epoch before the counter moves to it.
         before: This worker's last pass, if it has made one.
     """
+
+    restored = _in_ledger("restored")
+    repeats = _in_ledger("repeats")
 
     def __init__(self, ledger: Ledger, loader: str, worker: int, quorum: int, before: WorkerEpochs | None) -> None:
         self._ledger, self._worker, self._quorum = ledger, worker, quorum
@@ -112,8 +131,20 @@ class WorkerEpochs(Epochs):
                 joined = {"number": content["begun"], "ticket": ticket, "epoch": epoch, "workers": [], "votes": {}}
                 content["passes"] = [*content["passes"][-_PASSES_KEPT:], joined]
             joined["workers"].append(worker)
-        self._number = joined["number"]
-        super().__init__(joined["epoch"])
+        self._number, self.value, self.pinned = joined["number"], joined["epoch"], content["pinned"]
+
+    def own_ledger(self) -> Ledger:
+        return self._ledger
+
+    def count_repeat(self, epoch: int) -> int:
+        return 0 if self._worker else super().count_repeat(epoch)
+
+    def compare(self, marks: dict[str, list[int]]) -> list[str]:
+        """The steps whose trial gave the first worker of this pass other elements than this one."""
+        with self._ledger.open() as content:
+            joined: dict[str, Any] = next((own for own in content["passes"] if own["number"] == self._number), {})
+            first = joined.setdefault("marks", marks)
+        return [step for step, own in marks.items() if any(map(operator.ne, own, first.get(step, ())))]
 
     def move_to(self, epoch: int) -> None:
         self.value = epoch
@@ -129,20 +160,6 @@ class WorkerEpochs(Epochs):
                     content["value"] = epoch
 
 
-def _in_ledger(name: str) -> Any:
-    """A property whose value lies in the ledger."""
-
-    def get(epochs: SharedEpochs) -> Any:
-        with epochs.own_ledger().open() as content:
-            return content[name]
-
-    def put(epochs: SharedEpochs, value: Any) -> None:
-        with epochs.own_ledger().open() as content:
-            content[name] = value
-
-    return property(get, put)
-
-
 class SharedEpochs(Epochs):
     """A counter that a child process inherits with its `ledger`.
 
@@ -152,15 +169,17 @@ class SharedEpochs(Epochs):
 
     ledger: Ledger
     _owner: int
-    _handed_down: tuple[int, bool]
+    _handed_down: Epochs
     value = _in_ledger("value")
     pinned = _in_ledger("pinned")
+    restored = _in_ledger("restored")
+    repeats = _in_ledger("repeats")
 
     @classmethod
     def take_over(cls, epochs: Epochs) -> SharedEpochs:
         """Changes a counter in place, since a dataset shares it with those that it was made from."""
         if not isinstance(epochs, cls):
-            vars(epochs).update(_owner=os.getpid(), ledger=Ledger(epochs.value, epochs.pinned))
+            vars(epochs).update(_owner=os.getpid(), ledger=Ledger(epochs))
             epochs.__class__ = cls
         shared = cast("SharedEpochs", epochs)
         _SHARED.add(shared)
@@ -168,25 +187,50 @@ class SharedEpochs(Epochs):
 
     def own_ledger(self) -> Ledger:
         if self._owner != os.getpid():
-            self._owner, self.ledger = os.getpid(), Ledger(*self._handed_down)
+            self._owner, self.ledger = os.getpid(), Ledger(self._handed_down)
         return self.ledger
 
     def hand_down(self) -> None:
-        self._handed_down = self.value, self.pinned
+        self._handed_down = self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
         if context.get_spawning_popen() is None:
-            return Epochs, (self.value, self.pinned)
+            return Epochs, (self.value, self.pinned, self.restored)
         self.hand_down()
         return object.__new__, (SharedEpochs,), vars(self)
 
 
-_SHARED: weakref.WeakSet[SharedEpochs] = weakref.WeakSet()
+class SharedNumber:
+    """A number that child processes see change. A child that sets it, or has children itself, takes its own."""
+
+    def __init__(self, value: int) -> None:
+        self._owner, self._cell = os.getpid(), sharedctypes.RawValue("q", value)
+        _SHARED.add(self)
+
+    def get(self) -> int:
+        return int(self._cell.value)
+
+    def set(self, value: int) -> None:
+        self.hand_down()
+        self._cell.value = value
+
+    def hand_down(self) -> None:
+        if self._owner != os.getpid():
+            SharedNumber.__init__(self, self.get())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if context.get_spawning_popen() is None:
+            return SharedNumber, (self.get(),)
+        self.hand_down()
+        return SharedNumber, (0,), vars(self)
+
+
+_SHARED: weakref.WeakSet[SharedEpochs | SharedNumber] = weakref.WeakSet()
 
 
 def _before_fork() -> None:
-    for epochs in list(_SHARED):
-        epochs.hand_down()
+    for shared in list(_SHARED):
+        shared.hand_down()
 
 
 os.register_at_fork(before=_before_fork)

@@ -5,18 +5,21 @@ from __future__ import annotations
 import contextlib
 import os
 import warnings
-from collections.abc import Mapping
 from multiprocessing import context, reduction
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfrio import _nest
+from tfrio._agreement import check_shares, disagreement, try_out
+from tfrio._arguments import flag
 from tfrio._arrays import ArraySpec, RaggedArray, SparseArray
 from tfrio._dataset import Dataset
+from tfrio._epochs import Epochs
 from tfrio._extras import needs_extra
 from tfrio._files.source import Source
-from tfrio._iterator import Iterator, Skipped, lower
+from tfrio._iterator import Iterator, lower
+from tfrio._ops.base import Op
 from tfrio._ops.order import Distribute
 from tfrio._ops.rewrite import worker_share
 from tfrio._workers import SharedEpochs, SharedIndex, WorkerEpochs
@@ -30,6 +33,8 @@ __all__ = ["Ragged", "Sparse", "TorchDataset", "TorchIterator", "to_tensors"]
 
 # A smaller tensor crosses from a worker faster through the pipe than in shared memory of its own.
 _PIPED_BYTES = 256 << 10
+# A loader that is asked for one batch asks each worker for a few.
+_WORKER_PEEK = 4
 _PIPED_DTYPES = {torch.from_numpy(np.empty(0, code)).dtype for code in "?bhilBHILefdFD"}
 
 
@@ -92,7 +97,7 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
 
     def __init__(self, dataset: Dataset, *, pin_memory: bool = False) -> None:
         self.dataset = dataset
-        self._pins = bool(pin_memory) and torch.cuda.is_available()
+        self._pins = flag("pin_memory", pin_memory) and torch.cuda.is_available()
         if pin_memory and not self._pins:
             warnings.warn("pin_memory has no effect, since there is no GPU", stacklevel=3)
         self._epochs = SharedEpochs.take_over(dataset._epochs)
@@ -115,7 +120,7 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
     def __iter__(self) -> TorchIterator:
         worker, op = get_worker_info(), self.dataset._op
         if worker is None:
-            return TorchIterator(iter(self.dataset), op.spec(), self._pins)
+            return TorchIterator(op, self._epochs, self.dataset._prepare_pass(), pins=self._pins)
         if self._pins:
             raise FailedPreconditionError("a worker cannot pin memory; give pin_memory=True to the DataLoader instead")
         if pipes := [file.name for source in self._sources() for file in source.files if file.is_pipe]:
@@ -126,9 +131,13 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
         loader = f"{os.getppid()} {worker.seed - worker.id} {worker.num_workers}"
         # Under `distribute` a pass moves the epoch when it ends, which is when its last worker does.
         quorum = worker.num_workers if any(isinstance(step, Distribute) for step in op.walk()) else 1
+        is_first = self._last_pass is None
         self._last_pass = WorkerEpochs(self._epochs.ledger, loader, worker.id, quorum, self._last_pass)
-        share = Iterator(worker_share(op, worker.num_workers, worker.id), self._last_pass)
-        return TorchIterator(share, op.spec(), in_worker=True)
+        length, cut = self.dataset._prepare_pass(), "a DataLoader's workers"
+        if worker.num_workers > 1 and is_first and (odd := self._last_pass.compare(try_out(op, cut))):
+            raise disagreement(odd[0].partition(" ")[2], cut)
+        length = length and len(range(worker.id, length, worker.num_workers))
+        return TorchIterator(worker_share(op, worker.num_workers, worker.id), self._last_pass, length, in_worker=True)
 
     def _sources(self) -> list[Source]:
         return [source for step in self.dataset._op.walk() for source in step.sources()]
@@ -136,6 +145,7 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         if context.get_spawning_popen() is None:
             return vars(self) | {"_indexes": {}, "_last_pass": None}
+        check_shares(self.dataset._op)  # a spawned worker cannot ask torch for the rank
         self._indexes = SharedIndex.of_all(self._sources(), self._indexes)
         return self.__dict__
 
@@ -147,23 +157,17 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
         return f"{self.dataset!r}.to_torch()"
 
 
-class TorchIterator:
+class TorchIterator(Iterator):
     """One pass. Its state is what torchdata's `StatefulDataLoader` saves."""
 
-    def __init__(self, elements: Iterator, spec: Any, pins: bool = False, in_worker: bool = False) -> None:
-        self._elements, self._pins, self._in_worker = elements, pins, in_worker
-        self._finished = False
+    def __init__(
+        self, op: Op, epochs: Epochs, length: int | None, *, pins: bool = False, in_worker: bool = False
+    ) -> None:
+        spec, self._pins, self._in_worker = op.spec(), pins, in_worker
         self._all_arrays = isinstance(spec, dict) and all(map(_is_numbers, spec.values()))
+        super().__init__(op, epochs, length, _WORKER_PEEK if in_worker else 1)
 
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Any:
-        try:
-            element = next(self._elements)
-        except StopIteration:
-            self._finished = True
-            raise
+    def _present(self, element: Any) -> Any:
         element = self._convert(element)
         if self._in_worker:
             return _as_parcels(element)
@@ -177,36 +181,6 @@ class TorchIterator:
             except (TypeError, ValueError):
                 self._all_arrays = False
         return to_tensors(element)
-
-    @property
-    def skipped(self) -> list[Skipped]:
-        """What has been passed over so far."""
-        return self._elements.skipped
-
-    def state_dict(self) -> dict[str, Any]:
-        """Where the pass stands after the last element delivered, as plain JSON values."""
-        return self._elements.state_dict() | {"finished": self._finished}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Continues with the element after the one at which `state` was taken."""
-        self._elements.load_state_dict(state)
-        # A loader that was saved at its end starts the next pass without asking this one for more.
-        self._finished = bool(state.get("finished")) or (self._in_worker and self._is_at_end(state))
-        if self._finished:
-            self._elements._finish()
-
-    def _is_at_end(self, state: Mapping[str, Any]) -> bool:
-        """A worker's state is taken with its last batch, before it knows that there is no other."""
-        if not self._elements._dealers:
-            return False  # the epoch has moved already
-        with contextlib.suppress(Exception), Iterator(self._elements._op) as probe:  # the pass itself raises any
-            probe.load_state_dict(state)
-            return next(probe, probe) is probe
-        return False
-
-    def close(self) -> None:
-        """Ends the threads and closes the files now."""
-        self._elements.close()
 
 
 def _is_numbers(spec: Any) -> bool:

@@ -6,10 +6,13 @@ straight into padded batches. The first step that needs values forces it.
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import field, replace
 from typing import Any, Literal, Self
+
+import numpy as np
 
 from tfrio import _native
 from tfrio._arguments import Seed
@@ -19,7 +22,8 @@ from tfrio._files.source import Source
 from tfrio._frozen import Frozen
 from tfrio._parse.columns import Column
 from tfrio._parse.functions import as_records
-from tfrio._parse.schema import Schema
+from tfrio._parse.schema import PADDING_KEY, Schema
+from tfrio.errors import InvalidArgumentError
 
 #: Gives the number of records in a source, or `UNKNOWN_CARDINALITY`.
 Counter = Callable[[Source], int]
@@ -45,9 +49,13 @@ class Demand(Frozen):
     sparse: bool = False
     #: They will be dealt to this many ranks, with nothing reordering them first.
     hands: int | None = None
+    #: They will be counted, which must not depend on whether they have been read by then.
+    counted: bool = False
+    #: A `zip` follows, so what is skipped leaves a hole.
+    paired: bool = False
 
     def for_values(self) -> Demand:
-        return Demand(self.threads, self.seeds, self.keep, self.skip)
+        return Demand(self.threads, self.seeds, self.keep, self.skip, paired=self.paired)
 
     def seed(self, seed: Seed) -> int:
         return seed.value if seed.given else self.seeds(seed)
@@ -144,7 +152,16 @@ def python_parser(schema: Schema) -> Callable[[Any, int], Any]:
         # Each item is a batch already, whose rows take consecutive identities.
         return collate([parse(item, (identity + (row << 32)) % 2**64) for row, item in enumerate(items)], how)
 
-    return parse if schema.batching is None else parse_list
+    chosen = parse if schema.batching is None else parse_list
+
+    def parse_and_mark(value: Any, identity: int) -> Any:
+        parsed, (_, marks) = chosen(value, identity), _native.current_element() or (0, [])
+        shape, marks = np.shape(parsed[PADDING_KEY]), marks[:1] if len(set(marks)) == 1 else marks
+        if len(marks) not in (1, math.prod(shape)):
+            raise InvalidArgumentError("a map has changed the number of records, so their padding cannot be marked")
+        return parsed | {PADDING_KEY: np.resize(marks, shape)[()]}
+
+    return parse_and_mark if schema.mark_padding else chosen
 
 
 class Op(Frozen):
@@ -206,6 +223,13 @@ class Op(Frozen):
     @property
     def may_skip(self) -> bool:
         return any(op.may_skip for op in self.inputs)
+
+    def keeps_places(self, skip: bool) -> bool:
+        """Whether its nth element is meant to go with another dataset's nth, as it is unless `ignore_errors` says so.
+
+        `skip` tells that an `ignore_errors` comes later.
+        """
+        return all(op.keeps_places(skip) for op in self.inputs)
 
     @property
     def marks_padding(self) -> bool:

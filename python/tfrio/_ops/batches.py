@@ -38,6 +38,14 @@ def _batched_spec(spec: Any, how: Batching, parent: Batching, rows: int | None) 
     return ArraySpec(None if shape is None else (rows, *shape), spec.dtype, kind)
 
 
+def _whole_number(function: str, result: Any) -> int:
+    """`int` would put 0.2 and 0.7 in one group, and read a string of digits."""
+    array = np.asarray(result)
+    if array.size != 1 or array.dtype.kind not in "biuf" or array.item() % 1 != 0:
+        raise InvalidArgumentError(f"{function} must return one whole number, not {result!r}")
+    return int(array.item())
+
+
 def _as_finished(schema: Schema, demand: Demand) -> Schema:
     """The spec with the later casts, so that a record that overflows one is found before it is in a batch."""
     for reshape in demand.reshapings:
@@ -117,7 +125,7 @@ class Batch(Grouping):
     batch_size: int
 
     def lower(self, demand: Demand) -> Flow:
-        flow = self.input.lower(replace(demand, hands=None, reshapings=()))
+        flow = self.input.lower(replace(demand, hands=None, counted=False, reshapings=()))
         if not self._is_native(flow):
             flow = self._without_bad_records(flow.values(demand), demand)
             lists = flow.then(flow.plan.batch(self.batch_size, self.drop_remainder), self.describe())
@@ -222,7 +230,7 @@ class Bucket(Grouping):
 
     def _measure(self, element: Any, axis: int) -> int:
         if callable(self.length):
-            return int(_nest.spread(self.length, element))
+            return _whole_number("element_length_func", _nest.spread(self.length, element))
         shape = np.shape(element[self.length]) if isinstance(element, Mapping) and self.length in element else ()
         if not shape:
             raise self._no_such_list()
@@ -249,7 +257,7 @@ class Windows(Op):
 
     def lower(self, demand: Demand) -> Flow:
         def classify(element: Any) -> tuple[int, int]:
-            key = np.int64(_nest.spread(self.key, element))
+            key = np.int64(_whole_number("key_func", _nest.spread(self.key, element)))
             size = self.window_size(key) if callable(self.window_size) else self.window_size
             return int(key), integer("window_size", size, 1)
 

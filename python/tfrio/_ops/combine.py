@@ -124,8 +124,10 @@ class Zip(Op):
     model: Any
 
     def lower(self, demand: Demand) -> Flow:
-        flows = [op.values(demand) for op in self.inputs]
-        zipped = _join(flows, _native.Plan.zip([flow.plan for flow in flows]), "zip")
+        paired = [op.keeps_places(demand.skip) for op in self.inputs]
+        flows = [op.values(replace(demand, paired=own)) for op, own in zip(self.inputs, paired, strict=True)]
+        plans = [(flow.plan, own) for flow, own in zip(flows, paired, strict=True)]
+        zipped = _join(flows, _native.Plan.zip(plans), "zip")
         return zipped.call(demand, "pack the parts", lambda parts: _nest.pack(self.model, parts))
 
     def describe(self) -> str:
@@ -149,8 +151,10 @@ class Enumerate(Op):
     start: int
 
     def lower(self, demand: Demand) -> Flow:
-        flow = self.input.values(demand)
-        flow = flow.then(_native.Plan.zip([_native.Plan.range(ENDLESS), flow.plan]), self.describe())
+        # As in TensorFlow, an element that a later `ignore_errors` drops takes its number with it.
+        paired = demand.paired or (demand.skip and self.input.keeps_places(True))
+        flow = self.input.values(replace(demand, paired=paired))
+        flow = flow.then(_native.Plan.zip([(_native.Plan.range(ENDLESS), False), (flow.plan, paired)]), self.describe())
         return flow.call(demand, "pack the parts", lambda pair: (np.int64(self.start + pair[0]), pair[1]))
 
     def describe(self) -> str:
@@ -207,25 +211,28 @@ class Interleave(Op):
     def lower(self, demand: Demand) -> Flow:
         outer, seed, first = self.input.values(demand), demand.seed(self.seed), self.first()
 
-        def lower_inner(op: Op, identity: int) -> Flow:
+        def lower_inner(op: Op, identity: int, counted: bool = demand.counted) -> Flow:
             drawn: dict[Seed, int] = {}
 
             def seed_for(own: Seed) -> int:
-                return drawn.setdefault(own, hash((seed, identity, len(drawn))) % 2**64)
+                value = drawn.setdefault(own, hash((seed, identity, len(drawn))) % 2**64)
+                return own.value if own.is_fixed else value
 
-            return op.lower(replace(demand, seeds=seed_for, keep=None, hands=None, sparse=False))
+            return op.lower(replace(demand, seeds=seed_for, keep=None, hands=None, sparse=False, counted=counted))
 
         # If the inner datasets are records that are all parsed alike, the parse can wait until they are merged.
         model = lower_inner(first, 0) if first else None
         if model and (not model.native or (model.schema and model.schema.seeds)):
             model = None
         pending = model and _pending(model)
+        # Later steps are planned for the model. If its records come checked, so must those of the others.
+        counted = demand.counted or (model is not None and not model.lazy)
 
         def expand(element: Any, identity: int) -> _native.Plan:
             try:
-                flow = lower_inner(self._inner(element), identity)
+                flow = lower_inner(self._inner(element), identity, counted)
             except Exception as error:
-                if not demand.skip:
+                if not demand.skip or demand.paired:
                     raise
                 return _reporting(error)
             if model is None:
@@ -235,7 +242,9 @@ class Interleave(Op):
                 raise InvalidArgumentError(f"a dataset that the function made differs from its first; {advice}")
             return flow.plan
 
-        plan = outer.plan.interleave(demand.hold(expand), self.cycle, self.block)
+        # The inner datasets share the memory for reading ahead, so a cycle that they cannot fill must not count.
+        size = self.input.size(lambda _: UNKNOWN_CARDINALITY)
+        plan = outer.plan.interleave(demand.hold(expand), min(self.cycle, size) if size > 0 else self.cycle, self.block)
         inner = model.nested_lines() if model else ()
         lines = (*outer.lines, f"python  make a dataset of each element ({self.describe()})", *inner)
         return replace(model or Flow(plan, (), skip=outer.skip), plan=plan, lines=lines, calls_python=True)
@@ -276,7 +285,7 @@ class Unbatch(Op):
             try:
                 count = count_rows(batch := as_arrays(element))
             except ValueError as error:
-                if not demand.skip:
+                if not demand.skip or demand.paired:
                     raise
                 return _reporting(error)
             return numbered(replace(demand, keep=None), "", count, lambda row: take_row(batch, row)).plan

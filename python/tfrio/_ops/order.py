@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +14,9 @@ from tfrio._collate import as_arrays, copy_leaf
 from tfrio._dtypes import bool_
 from tfrio._ops.base import Counter, Demand, Flow, Op
 from tfrio._ops.combine import Interleave
-from tfrio._parse.schema import PADDING_KEY
+from tfrio._ops.padding import has_dict, marked
+from tfrio._ops.values import Parse
+from tfrio._ranks import Rank
 
 
 class Slice(Op):
@@ -26,9 +27,11 @@ class Slice(Op):
     block: int = 1
     period: int = 1
     take: int = ENDLESS
+    #: Whether another slice of the same input must agree with it on which records count.
+    counts: bool = True
 
     def lower(self, demand: Demand) -> Flow:
-        flow = self.input.lower(replace(demand, hands=None))
+        flow = self.input.lower(replace(demand, hands=None, counted=demand.counted or self.counts))
         return flow.then(flow.plan.slice(self.skip, self.block, self.period, self.take), self.call)
 
     def describe(self) -> str:
@@ -40,6 +43,17 @@ class Slice(Op):
             return self.take if size == INFINITE_CARDINALITY and self.take != ENDLESS else size
         periods, rest = divmod(max(size - self.skip, 0), self.period)
         return min(periods * self.block + min(rest, self.block), self.take)
+
+
+class Shard(Slice):
+    """One of `period` shares."""
+
+    #: Has an entry once a trial has found that the input gives every share's process the same.
+    agreed: list[bool] = field(default_factory=list)
+
+    @property
+    def shares(self) -> int:
+        return self.period
 
 
 class Repeat(Op):
@@ -86,6 +100,14 @@ class Distribute(Op):
     rank: int
     world_size: int
     remainder: str
+    #: The rank and the size, if they were not given.
+    found: Rank | None = None
+    #: As for `Shard`.
+    agreed: list[bool] = field(default_factory=list)
+
+    @property
+    def shares(self) -> int:
+        return self.world_size
 
     def lower(self, demand: Demand) -> Flow:
         # Ranks must agree on the unseeded shuffles inside an interleave. Any other is refused.
@@ -94,7 +116,8 @@ class Distribute(Op):
         def agreed(seed: Seed) -> int:
             return 0 if seed in inner else demand.seeds(seed)
 
-        flow = self.input.lower(replace(demand, seeds=agreed, sparse=True, hands=self.world_size, buffered=False))
+        dealt = replace(demand, seeds=agreed, sparse=True, hands=self.world_size, buffered=False, counted=False)
+        flow = self.input.lower(dealt)
         line = f"distribute(rank={self.rank}, world_size={self.world_size}, remainder={self.remainder})"
         # A record carries its own mark. A value of Python's comes paired with one.
         paired = self.remainder == "pad" and not flow.native
@@ -106,12 +129,13 @@ class Distribute(Op):
         return flow.checked() if flow.lazy and demand.buffered and not demand.sparse and not flow.batching else flow
 
     def _mark(self, element: Any, padding: int) -> Any:
-        if not isinstance(element, Mapping):
+        # Records are marked when they are parsed, and plain values have no place for a mark.
+        if not has_dict(element) and not any(isinstance(op, Parse) for op in self.walk()):
             return element
         # A batch may also hold scalars.
         shapes = [leaf.shape for leaf in _nest.leaves(as_arrays(element)) if leaf.shape] if self.is_batched else []
         marks = np.full(shapes[0][0], bool(padding)) if shapes else np.bool_(padding)
-        return {**element, PADDING_KEY: marks}
+        return marked(element, marks)
 
     def describe(self) -> str:
         return f"distribute(remainder={self.remainder})"
@@ -123,8 +147,9 @@ class Distribute(Op):
 
     def spec(self) -> Any:
         spec = self.input.spec()
-        marked = self.remainder == "pad" and isinstance(spec, dict)
-        return spec | {PADDING_KEY: ArraySpec((None,) * self.is_batched, bool_)} if marked else spec
+        if self.remainder != "pad" or not has_dict(spec):
+            return spec
+        return marked(spec, ArraySpec((None,) * self.is_batched, bool_))
 
     @property
     def marks_padding(self) -> bool:
@@ -133,6 +158,14 @@ class Distribute(Op):
 
 class Stores(dict[Any, _native.Cache]):
     """A cache's contents, which a pickle leaves behind."""
+
+    _seeds: list[Any] | None = None
+
+    def for_seeds(self, seeds: list[Any]) -> Self:
+        if seeds != self._seeds:
+            self.clear()
+            self._seeds = seeds
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Stores, ()
@@ -150,7 +183,9 @@ class Cache(Op):
             flow = flow.values(replace(demand, keep=None))
         # Skipping changes the contents, and what is skipped may depend on a later parse.
         tried = demand.schema.describe()[0] if demand.schema and flow.skip and flow.batching else None
-        store = self.stores.setdefault((demand.skip, tried), _native.Cache())
+        # So do the seeds, which a state or a `shard` may have replaced since the cache was filled.
+        seeds = [(seed.value, seed.is_fixed and demand.seed(seed)) for op in self.walk() for seed in op.seeds()]
+        store = self.stores.for_seeds(seeds).setdefault((demand.skip, demand.paired, tried), _native.Cache())
         flow = flow.then(flow.plan.cache(store), "cache")
         if demand.keep is not None:
             demand.keep.append(store)
@@ -198,6 +233,9 @@ class IgnoreErrors(Op):
     def size(self, counter: Counter) -> int:
         endless = self.input.size(lambda _: UNKNOWN_CARDINALITY) == INFINITE_CARDINALITY
         return INFINITE_CARDINALITY if endless else UNKNOWN_CARDINALITY
+
+    def keeps_places(self, skip: bool) -> bool:
+        return False
 
     @property
     def may_skip(self) -> bool:

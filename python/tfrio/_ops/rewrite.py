@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from tfrio._arguments import Seed
 from tfrio._ops.base import Op
 from tfrio._ops.batches import Batch
@@ -11,12 +13,12 @@ from tfrio._ops.values import Parse, Reshaping
 from tfrio.errors import InvalidArgumentError
 
 
-def permuted(op: Op, seed: Seed, block: int) -> Op:
+def permuted(op: Op, seed: Seed, block: int, reshuffle: bool) -> Op:
     """`op` with its records read in a permuted order."""
     if type(op) is Records:
-        return Permuted(op.source, 1, seed, block)
+        return Permuted(op.source, 1, seed, block, reshuffle)
     if op.is_one_to_one or isinstance(op, Parse | Reshaping | IgnoreErrors):
-        return op.on(permuted(op.input, seed, block))
+        return op.on(permuted(op.input, seed, block, reshuffle))
     raise InvalidArgumentError(f"global_shuffle must come straight after TFRecordDataset, not after {op.describe()}")
 
 
@@ -34,4 +36,10 @@ def worker_share(op: Op, workers: int, worker: int, block: int = 1) -> Op:
         return op.on(worker_share(op.input, workers, worker, block))
     if isinstance(op, Batch) and not op.may_skip:
         return op.on(worker_share(op.input, workers, worker, block * op.batch_size))
-    return Slice(f"worker {worker} of {workers}", worker * block, block, workers * block).on(op)
+    return Slice(f"worker {worker} of {workers}", worker * block, block, workers * block, counts=False).on(op)
+
+
+def least_share(op: Op) -> Op:
+    """`op` as the last rank has it, whose share is the smallest."""
+    op = op.on(*map(least_share, op.inputs))
+    return replace(op, rank=op.world_size - 1) if isinstance(op, Distribute) else op

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +14,10 @@ from tfrio._arguments import ENDLESS, UNKNOWN_CARDINALITY, Seed
 from tfrio._arrays import ArraySpec
 from tfrio._collate import copy_leaf, count_rows, take_row
 from tfrio._dtypes import int64, string
+from tfrio._epochs import Epochs
 from tfrio._files.source import Source
 from tfrio._ops.base import Counter, Demand, Flow, Op
+from tfrio._parse.columns import Column
 from tfrio.errors import FailedPreconditionError
 
 #: Up to this mean size, a system call costs more than the record that it reads.
@@ -36,8 +39,8 @@ class Records(Op):
             except FailedPreconditionError:
                 line += "; not all plain, so every rank reads them whole"
             else:
-                hands = demand.hands
-                plan = _native.Plan.dealt(index, hands) if hands else _native.Plan.indexed(index, self.cycle)
+                hands, checked = demand.hands, skip and demand.counted
+                plan = _native.Plan.dealt(index, hands) if hands else _native.Plan.indexed(index, self.cycle, checked)
                 return Flow(plan, (f"{line}, by index",), native=True, lazy=True, skip=skip)
         deferred = demand.schema is not None and not demand.buffered and not skip
         plan = _native.Plan.files(self.source.native(skip), self.cycle, deferred)
@@ -61,23 +64,27 @@ class Records(Op):
 
 
 class Permuted(Records):
-    """The records of some files, in an order that is new each epoch."""
+    """The records of some files, in a random order."""
 
     seed: Seed
     block: int
+    reshuffle: bool = True
 
     def lower(self, demand: Demand) -> Flow:
         skip = demand.skip or self.source.skips
         index = self.source.index(skip)
-        plan = _native.Plan.permuted(index, demand.seed(self.seed), self.block)
-        flow = Flow(plan, (f"native  {self.describe()}, by index",), native=True, lazy=True, skip=skip)
         small = index.stored_bytes <= index.starts[-1] * _SMALL_RECORD_BYTES
-        if small and self.block == 1 and not demand.sparse:
+        gathers, checks = small and self.block == 1 and not demand.sparse, demand.buffered and not demand.sparse
+        at_once = skip and demand.counted and not (gathers or checks)
+        plan = _native.Plan.permuted(index, demand.seed(self.seed), self.block, self.reshuffle, at_once)
+        flow = Flow(plan, (f"native  {self.describe()}, by index",), native=True, lazy=True, skip=skip)
+        if gathers:
             return flow.then(plan.gather(skip), "read and check, in file order (workers)", lazy=False)
-        return flow.checked() if demand.buffered and not demand.sparse else flow
+        return flow.checked() if checks else flow
 
     def describe(self) -> str:
-        return f"global_shuffle(seed={self.seed}, block_size={self.block}{', on_error=skip' * self.source.skips})"
+        options = ", reshuffle_each_iteration=False" * (not self.reshuffle) + ", on_error=skip" * self.source.skips
+        return f"global_shuffle(seed={self.seed}, block_size={self.block}{options})"
 
     def seeds(self) -> list[Seed]:
         return [self.seed]
@@ -146,19 +153,30 @@ class Names(Slices):
 
 
 class Generated(Op):
-    """What a generator yields. It is called anew for each pass."""
+    """What a generator yields. It is called anew for each pass, with a pass of that epoch over each input."""
 
-    generator: Callable[[], Iterable[Any]]
+    generator: Callable[..., Iterable[Any]]
+    #: Whether it is known to yield the same in every process.
+    is_pure: bool = False
 
     def lower(self, demand: Demand) -> Flow:
+        from tfrio._iterator import Iterator
+
         ended, inner = object(), replace(demand, keep=None)
 
-        def start(*_: Any) -> _native.Plan:
-            items = iter(self.generator())
-            flow = numbered(inner, "", ENDLESS, lambda _: next(items, ended))
+        def start(epoch: int, _: int) -> _native.Plan:
+            passes = [Iterator(op, Epochs(epoch, pinned=True)) for op in self.inputs]
+            items, calls = iter(self.generator(*passes)), itertools.count()
+
+            def produce(number: int) -> Any:
+                if number != next(calls):
+                    raise FailedPreconditionError("the generator was interrupted, and cannot go on; start a new pass")
+                return next(items, ended)
+
+            flow = numbered(inner, "", ENDLESS, produce)
             return flow.call(inner, "", lambda item: item is not ended, "take_while").plan
 
-        plan = _native.Plan.range(1).interleave(demand.hold(start), 1, 1)
+        plan = _native.Plan.epoch().interleave(demand.hold(start), 1, 1)
         return Flow(plan, ("python  from_generator",), calls_python=True)
 
     def describe(self) -> str:
@@ -169,3 +187,10 @@ class Generated(Op):
 
     def spec(self) -> Any:
         return None
+
+    def columns(self) -> Mapping[Any, Column]:
+        return {}
+
+    @property
+    def is_batched(self) -> bool:
+        return False

@@ -16,9 +16,13 @@ from tfrio._arrays import ArraySpec, RaggedArray, SparseArray, as_array
 from tfrio._batching import Batching
 from tfrio._dtypes import DType, dtype_name, string
 from tfrio._ops.base import Counter, Demand, Flow, Op
+from tfrio._ops.padding import keeping_marks
 from tfrio._parse.columns import Column, NotNativeError
 from tfrio._parse.schema import Schema
 from tfrio.errors import InvalidArgumentError
+
+#: `num_parallel_calls` changes no result, and more threads than this would only exhaust the process.
+_MOST_THREADS = 1024
 
 
 class Parse(Op):
@@ -32,7 +36,8 @@ class Parse(Op):
         if flow.schema is not None:
             raise InvalidArgumentError("parse needs records, but the elements are parsed already")
         # Records are all batched alike, so padding them says nothing about their features.
-        return replace(flow, schema=schema, batching=flow.batching and Batching(), skip=flow.skip or demand.skip)
+        batching, padded = flow.batching and Batching(), flow.padded or self.marks_padding
+        return replace(flow, schema=schema, batching=batching, skip=flow.skip or demand.skip, padded=padded)
 
     def describe(self) -> str:
         import zlib
@@ -72,6 +77,9 @@ class Parse(Op):
     def columns(self) -> Mapping[Any, Column]:
         return {} if self.is_batched else self.schema.columns
 
+    def keeps_places(self, skip: bool) -> bool:
+        return skip or self.input.keeps_places(skip)
+
     @property
     def is_one_to_one(self) -> bool:
         return not self.may_skip
@@ -96,9 +104,10 @@ class Call(Op):
         def call_with_rng(element: Any, identity: int) -> Any:
             return _nest.spread(function, element, np.random.default_rng([seed or 0, position, identity]))
 
-        threads = demand.threads if self.threads == AUTOTUNE else self.threads or 0
+        threads = demand.threads if self.threads == AUTOTUNE else min(self.threads or 0, _MOST_THREADS)
         line = self.describe() + f" on {threads} threads" * bool(threads)
         chosen = call if seed is None else call_with_rng
+        chosen = keeping_marks(chosen) if self.mode == "map" and self.marks_padding else chosen
         flow = self.input.values(demand)
         return flow.call(demand, line, chosen, self.mode, keyed=seed is not None, skip=demand.skip, threads=threads)
 
@@ -124,9 +133,8 @@ class Call(Op):
     def is_one_to_one(self) -> bool:
         return self.mode == "map"
 
-    @property
-    def marks_padding(self) -> bool:
-        return self.mode != "map" and self.input.marks_padding
+    def keeps_places(self, skip: bool) -> bool:
+        return skip or self.input.keeps_places(skip)
 
 
 class Reshaping(Op):

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import json
-import operator
 from typing import Any
 
 import numpy as np
 
 from tfrio import _native
-from tfrio._arguments import Seed, choice, flag, integer
+from tfrio._arguments import Seed, choice, flag, integer, whole
 from tfrio._arrays import unmasked
 from tfrio._dtypes import Array, as_dtype, dtype_name, float32, string, uint8, uint16
 from tfrio._parse.features import Spec, as_shape
+from tfrio._parse.identity import identity_for
 from tfrio.errors import InvalidArgumentError
 
 MAX_PIXELS = 2**27
@@ -46,7 +46,7 @@ class _Transforming(Spec):
         self.mean = _per_channel("mean", mean)
         self.std = _per_channel("std", std)
         self.layout = choice("layout", layout, "HWC", "CHW")
-        self.seed = None if seed is None else operator.index(seed)
+        self.seed = None if seed is None else whole("seed", seed)
         self.value_key = value_key
         if crop_fraction is not None and crop != "center":
             raise InvalidArgumentError('crop_fraction has no effect without crop="center"')
@@ -229,13 +229,17 @@ def _stored_bytes(function: str, data: Any) -> bytes:
         raise TypeError(f"{function} takes one string of bytes, not {type(data).__name__}") from None
 
 
+def _seed_for(feature: _Transforming, data: bytes = b"") -> int:
+    return Seed(feature.seed).value ^ identity_for([feature], data)
+
+
 def decode_image(data: bytes, feature: ImageFeature | None = None) -> Array:
     """Decodes one JPEG or PNG image as `feature` says."""
     data = _stored_bytes("decode_image", data)
     if not isinstance(feature, ImageFeature | None):
         raise TypeError(f"feature must be an ImageFeature, such as ImageFeature(channels=3), not {feature!r}")
     feature = feature or ImageFeature()
-    return _native.decode_image(data, json.dumps(feature.decoder()), Seed(feature.seed).value)
+    return _native.decode_image(data, json.dumps(feature.decoder()), _seed_for(feature, data))
 
 
 def transform_image(pixels: Any, **steps: Any) -> Array:
@@ -247,9 +251,7 @@ def transform_image(pixels: Any, **steps: Any) -> Array:
     if not feature.is_image:
         return np.array(pixels)
     transform, shape = json.dumps(feature.transform(feature.result_dtype)), np.atleast_3d(pixels).shape
-    return _native.transform_image(
-        pixels.tobytes(), dtype_name(feature.dtype), shape, transform, Seed(feature.seed).value
-    )
+    return _native.transform_image(pixels.tobytes(), dtype_name(feature.dtype), shape, transform, _seed_for(feature))
 
 
 def image_shape(data: bytes) -> tuple[int, int, int]:

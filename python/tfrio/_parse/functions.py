@@ -11,6 +11,7 @@ import numpy as np
 from tfrio import _native
 from tfrio._batching import Batching
 from tfrio._parse.decoders import MAX_BATCH_BYTES
+from tfrio._parse.identity import identity_for
 from tfrio._parse.schema import MAX_NESTING, Schema
 from tfrio.errors import InvalidArgumentError
 
@@ -67,7 +68,8 @@ def parse_example(
     _check_unused(example_names, name)
     records, single = as_records(serialized)
     schema = Schema.of(features, None, max_batch_bytes, max_nesting)
-    return replace(schema, batching=None if single else Batching()).compile().parse(records, 0)
+    parser = replace(schema, batching=None if single else Batching()).compile()
+    return parser.parse(records, identity_for(features.values(), *records[:1]))
 
 
 def parse_single_example(
@@ -106,7 +108,8 @@ def parse_sequence_example(
             places.append((key, _LENGTHS))
     spec, _ = replace(schema, columns=columns, batching=None if single else Batching()).describe()
     parts: tuple[Parsed, Parsed, Parsed] = ({}, {}, {})
-    for (key, part), value in _native.Parser(spec, places).parse(records, 0).items():
+    identity = identity_for((context_features or {}).values(), *records[:1])
+    for (key, part), value in _native.Parser(spec, places).parse(records, identity).items():
         parts[part][key] = value
     return parts
 

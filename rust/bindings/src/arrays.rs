@@ -1,5 +1,6 @@
 //! The core's arrays as numpy's, without a copy.
 
+use std::ffi::c_int;
 use std::ptr::null_mut;
 
 use numpy::npyffi::{self, NpyTypes, npy_intp};
@@ -11,20 +12,41 @@ use pyo3::types::{PyBytes, PyString, PyType};
 use tfrio_core::array::{Array, Value};
 use tfrio_core::buffer::Buffer;
 use tfrio_core::dtype::DType;
+use tfrio_core::{Error, ErrorKind};
+
+use crate::errors::OrRaise;
 
 /// An array's base. Its buffer returns to the pool when numpy lets go.
 #[pyclass(module = "tfrio._native")]
 struct Memory(Buffer);
 
+/// Does now what converting would first have to ask of Python's code, where Ctrl-C would cost an element.
+pub fn prepare(py: Python<'_>) -> PyResult<()> {
+    ragged_class(py)?;
+    sparse_class(py)?;
+    // A spec that names bfloat16 has imported its package.
+    let has_bfloat16 = py.import("sys")?.getattr("modules")?.contains("ml_dtypes")?;
+    let mut dtypes = DType::ALL.into_iter().filter(|&dtype| dtype != DType::BFloat16 || has_bfloat16);
+    dtypes.try_for_each(|dtype| descriptor(py, dtype).map(drop))
+}
+
+fn ragged_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    CLASS.import(py, "tfrio._arrays", "RaggedArray")
+}
+
+fn sparse_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    CLASS.import(py, "tfrio._arrays", "SparseArray")
+}
+
 pub fn value_to_python(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
-    static RAGGED: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    static SPARSE: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     match value {
         Value::Dense(array) => to_python(py, array),
         Value::Ragged { values, splits } => {
             splits.into_iter().rev().try_fold(to_python(py, values)?, |values, splits| {
                 let slots = [(intern!(py, "values"), values), (intern!(py, "row_splits"), to_python(py, splits)?)];
-                assemble(RAGGED.import(py, "tfrio._arrays", "RaggedArray")?, slots)
+                assemble(ragged_class(py)?, slots)
             })
         }
         Value::Sparse { indices, values, shape } => {
@@ -34,7 +56,7 @@ pub fn value_to_python(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny
                 (intern!(py, "values"), to_python(py, values)?),
                 (intern!(py, "dense_shape"), shape.into_any()),
             ];
-            assemble(SPARSE.import(py, "tfrio._arrays", "SparseArray")?, slots)
+            assemble(sparse_class(py)?, slots)
         }
     }
 }
@@ -55,8 +77,14 @@ pub fn to_python(py: Python<'_>, mut array: Array) -> PyResult<Bound<'_, PyAny>>
         return strings(py, &array);
     }
     let dtype = descriptor(py, array.dtype)?;
+    // An array's fields are public, and the dtype comes from Python, so neither can be taken on trust.
+    let fits = Array::bytes_for(array.dtype, &array.shape).is_some_and(|bytes| bytes <= array.data.len());
+    let Some(rank) = c_int::try_from(array.shape.len()).ok().filter(|_| fits && is_plain(dtype, array.dtype)) else {
+        let reason = format!("{} bytes are no array of {dtype} with shape {:?}", array.data.len(), array.shape);
+        return Err(Error::new(ErrorKind::Internal, reason)).or_raise(py);
+    };
     if array.shape.is_empty() {
-        // SAFETY: the data holds one element of this dtype, which numpy copies.
+        // SAFETY: as checked above, the data holds one element of this dtype, which numpy copies.
         return unsafe {
             let scalar =
                 PY_ARRAY_API.PyArray_Scalar(py, array.data.as_mut_ptr().cast(), dtype.as_dtype_ptr(), null_mut());
@@ -65,7 +93,7 @@ pub fn to_python(py: Python<'_>, mut array: Array) -> PyResult<Bound<'_, PyAny>>
     }
     let memory = Bound::new(py, Memory(array.data))?;
     let data = memory.borrow_mut().0.as_mut_ptr();
-    // SAFETY: `Array::new` sized the buffer for this shape and dtype, and keeps each size within `npy_intp`. `memory`
+    // SAFETY: as checked above, the buffer holds this shape of this dtype, and each size is within `npy_intp`. `memory`
     // owns the buffer, Rust never touches it again, and the array holds `memory` as its base. numpy takes over the
     // references to the dtype and the base.
     unsafe {
@@ -73,7 +101,7 @@ pub fn to_python(py: Python<'_>, mut array: Array) -> PyResult<Bound<'_, PyAny>>
             py,
             npyffi::get_type_object(py, NpyTypes::PyArray_Type),
             dtype.clone().into_dtype_ptr(),
-            array.shape.len() as _,
+            rank,
             array.shape.as_mut_ptr().cast::<npy_intp>(),
             null_mut(),
             data.cast(),
@@ -86,6 +114,11 @@ pub fn to_python(py: Python<'_>, mut array: Array) -> PyResult<Bound<'_, PyAny>>
             _ => Err(PyErr::fetch(py)),
         }
     }
+}
+
+/// Whether numpy reads an element as just the bytes that the core wrote.
+fn is_plain(descriptor: &Bound<'_, PyArrayDescr>, dtype: DType) -> bool {
+    descriptor.itemsize() == dtype.size() && !descriptor.has_object()
 }
 
 fn strings<'py>(py: Python<'py>, array: &Array) -> PyResult<Bound<'py, PyAny>> {

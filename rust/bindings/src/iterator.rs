@@ -1,8 +1,10 @@
 //! The base of `tfrio.Iterator`. Its `__next__` is native, so that a loop over records runs no Python of ours.
 
+use pyo3::exceptions::PyException;
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
-use tfrio_core::pipeline::{Pipeline, Skipped};
+use pyo3::types::{PyDict, PyTuple};
+use tfrio_core::pipeline::{Element, Pipeline, Skipped};
 use tfrio_core::process::Process;
 use tfrio_core::{Error, ErrorKind};
 
@@ -22,6 +24,11 @@ struct Run {
     pipeline: Option<Pipeline>,
     closed: bool,
     courtesy: Courtesy,
+    /// Whether each element goes through the method `_present`.
+    presents: bool,
+    delivered: u64,
+    /// Before the element of this number, from 1, the method `_reach` is called. It gives the next such number.
+    milestone: Option<u64>,
 }
 
 impl PyIterator {
@@ -37,7 +44,8 @@ impl PyIterator {
     #[inline]
     fn record_at_hand<'py>(&self, py: Python<'py>) -> Option<PyResult<Bound<'py, PyAny>>> {
         let copy = |run: &mut Run| {
-            let record = run.pipeline.as_mut()?.record_at_hand()?;
+            let record =
+                run.pipeline.as_mut().filter(|_| !run.presents && run.milestone.is_none())?.record_at_hand()?;
             // SAFETY: the thread is attached, and the pointer and the length are those of one slice.
             Some(unsafe { pyo3::ffi::PyBytes_FromStringAndSize(record.as_ptr().cast(), record.len() as _) })
         };
@@ -47,29 +55,71 @@ impl PyIterator {
         Some(unsafe { Bound::from_owned_ptr_or_err(py, bytes) })
     }
 
+    /// Ctrl-C may come in any Python code that this runs, so an element counts as delivered only after the last.
     #[inline(never)]
     fn pull<'py>(this: &Bound<'py, Self>) -> PyResult<Option<Bound<'py, PyAny>>> {
         let py = this.py();
         loop {
             py.check_signals()?;
             let mut held = this.get().hold(py)?;
-            let Run { pipeline: Some(pipeline), closed: false, courtesy } = &mut *held else { return Ok(None) };
+            let Run { pipeline: Some(pipeline), closed: false, courtesy, presents, delivered, milestone } = &mut *held
+            else {
+                return Ok(None);
+            };
             let result = courtesy.poll().and_then(|()| pipeline.next(&Turn::new(py)));
-            let skipped = pipeline.take_skipped();
-            if result.as_ref().map_or_else(|error| error.kind != ErrorKind::Interrupted, Option::is_none) {
-                held.close(py);
-            }
-            drop(held);
-            if !skipped.is_empty() {
-                report(this, skipped)?;
-            }
+            let skipped = match &result {
+                Err(error) if error.kind == ErrorKind::Interrupted && !error.is_end_of_turn() => {
+                    return Err(to_python(py, error));
+                }
+                _ => pipeline.take_skipped(),
+            };
+            let due = milestone.filter(|&number| number <= *delivered + 1);
             match result {
-                Ok(Some(element)) => return element_to_python(py, &element).map(Some),
-                Ok(None) => return this.call_method0("_finish").map(|_| None),
-                Err(error) if error.is_end_of_turn() => py.detach(|| ()),
-                Err(error) => return Err(to_python(py, &error)),
+                Ok(Some(element)) if skipped.is_empty() && due.is_none() => {
+                    let presents = *presents;
+                    *delivered += 1;
+                    drop(held);
+                    return Self::hand_over(this, element, presents).map(Some);
+                }
+                Ok(Some(element)) => {
+                    pipeline.put_back(element);
+                    drop(held);
+                    report(this, skipped)?;
+                    if let Some(number) = due {
+                        let next = this.call_method1("_reach", (number,))?.extract()?;
+                        this.get().hold(py)?.milestone = next;
+                    }
+                }
+                Err(error) if error.is_end_of_turn() => {
+                    drop(held);
+                    report(this, skipped)?;
+                    py.detach(|| ());
+                }
+                end => {
+                    drop(held);
+                    report(this, skipped)?;
+                    if end.is_ok() {
+                        this.call_method0("_finish")?;
+                    }
+                    this.get().close(py)?;
+                    return end.map(|_| None).or_raise(py);
+                }
             }
         }
+    }
+
+    fn hand_over<'py>(this: &Bound<'py, Self>, element: Element, presents: bool) -> PyResult<Bound<'py, PyAny>> {
+        let py = this.py();
+        let present = |value| if presents { this.call_method1(intern!(py, "_present"), (value,)) } else { Ok(value) };
+        element_to_python(py, &element).and_then(present).or_else(|error| {
+            let mut held = this.get().hold(py)?;
+            held.delivered = held.delivered.saturating_sub(1);
+            held.pipeline.as_mut().into_iter().for_each(|pipeline| pipeline.put_back(element.clone()));
+            if error.is_instance_of::<PyException>(py) {
+                held.close(py);
+            }
+            Err(error)
+        })
     }
 }
 
@@ -83,6 +133,9 @@ impl Run {
 }
 
 fn report(iterator: &Bound<'_, PyIterator>, skipped: Vec<Skipped>) -> PyResult<()> {
+    if skipped.is_empty() {
+        return Ok(());
+    }
     let entry = |Skipped { error, length }: Skipped| {
         (
             error.path.clone(),
@@ -100,14 +153,23 @@ fn report(iterator: &Bound<'_, PyIterator>, skipped: Vec<Skipped>) -> PyResult<(
 #[pymethods]
 impl PyIterator {
     #[new]
-    #[pyo3(signature = (*_arguments))]
-    fn new(_arguments: &Bound<'_, PyTuple>) -> Self {
+    #[pyo3(signature = (*_arguments, **_keywords))]
+    fn new(_arguments: &Bound<'_, PyTuple>, _keywords: Option<&Bound<'_, PyDict>>) -> Self {
         Self { process: Process::current(), run: Exclusive::default() }
     }
 
-    fn _start(&self, py: Python<'_>, plan: &PyPlan, epoch: u64, threads: usize, state: Option<&str>) -> PyResult<()> {
-        let pipeline = detached(py, |host| Pipeline::new(&plan.0, epoch, threads, state, host))?;
-        let old = std::mem::replace(&mut *self.hold(py)?, Run { pipeline: Some(pipeline), ..Run::default() });
+    fn _start(
+        this: &Bound<'_, Self>,
+        plan: &PyPlan,
+        epoch: u64,
+        threads: usize,
+        state: Option<&str>,
+        milestone: Option<u64>,
+    ) -> PyResult<()> {
+        let (py, presents) = (this.py(), this.hasattr("_present")?);
+        let pipeline = Some(detached(py, |host| Pipeline::new(&plan.0, epoch, threads, state, host))?);
+        let old =
+            std::mem::replace(&mut *this.get().hold(py)?, Run { pipeline, presents, milestone, ..Run::default() });
         py.detach(|| drop(old));
         Ok(())
     }
@@ -117,9 +179,15 @@ impl PyIterator {
     }
 
     fn _count(this: &Bound<'_, Self>) -> PyResult<u64> {
-        let Some(mut pipeline) = this.get().hold(this.py())?.pipeline.take() else { return Ok(0) };
-        let (count, skipped) = detached(this.py(), move |host| Ok((pipeline.count(host)?, pipeline.take_skipped())))?;
-        report(this, skipped).map(|()| count)
+        let py = this.py();
+        let mut held = this.get().hold(py)?;
+        let Run { pipeline: Some(pipeline), closed: false, .. } = &mut *held else { return Ok(0) };
+        let (count, skipped) = (detached(py, |host| pipeline.count(host)), pipeline.take_skipped());
+        if count.as_ref().err().is_none_or(|error| error.is_instance_of::<PyException>(py)) {
+            held.close(py);
+        }
+        drop(held);
+        report(this, skipped).and(count)
     }
 
     /// Ends the threads and closes the files now, rather than when the iterator is collected.

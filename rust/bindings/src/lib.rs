@@ -1,6 +1,7 @@
 //! `tfrio._native`: converts between Python and the core, and releases the GIL while the core works.
 
 mod arrays;
+mod current;
 mod errors;
 mod exclusive;
 mod files;
@@ -30,6 +31,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<parser::PySurvey>()?;
     module.add_class::<plan::PyCache>()?;
     module.add_class::<plan::PyPlan>()?;
+    module.add_function(wrap_pyfunction!(current::current_element, module)?)?;
     module.add_function(wrap_pyfunction!(images::check_decoder, module)?)?;
     module.add_function(wrap_pyfunction!(images::decode_image, module)?)?;
     module.add_function(wrap_pyfunction!(images::encode_jpeg, module)?)?;

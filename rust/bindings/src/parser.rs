@@ -13,7 +13,7 @@ use tfrio_core::padded::{PAD, Padded};
 use tfrio_core::parse::tensor::Tensor;
 use tfrio_core::parse::{Parser, Row};
 
-use crate::arrays::{to_python, value_to_python};
+use crate::arrays::{prepare, to_python, value_to_python};
 use crate::errors::OrRaise;
 use crate::interpreter::{detached, options};
 
@@ -61,7 +61,8 @@ pub struct PyParser {
 #[pymethods]
 impl PyParser {
     #[new]
-    fn new(spec: &str, names: Vec<Py<PyAny>>) -> PyResult<Self> {
+    fn new(py: Python<'_>, spec: &str, names: Vec<Py<PyAny>>) -> PyResult<Self> {
+        prepare(py)?;
         Ok(Self { parser: Arc::new(Parser::new(options(spec)?)), names: Arc::new(Names(names)) })
     }
 

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use pyo3::exceptions::{PyRuntimeError, PyStopIteration, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
-use tfrio_core::pipeline::{Access, CacheStore, Element, Foreign, Node, Order, Parsed, Plan, Remainder, Reply, Work};
+use tfrio_core::pipeline::{
+    Access, CacheStore, Element, Foreign, Node, Order, Parsed, Plan, Recipe, Remainder, Reply, Work,
+};
 
-use crate::errors::OrRaise;
+use crate::current::during;
+use crate::errors::{OrRaise, from_python};
 use crate::files::{PyFiles, PyIndex};
 use crate::interpreter::{attached, call};
 use crate::parser::{Names, PyParser};
@@ -37,19 +40,31 @@ pub fn element_to_python<'py>(py: Python<'py>, element: &Element) -> PyResult<Bo
         Element::Derived { value, .. } => {
             let unknown = || PyTypeError::new_err("an element of an unknown kind");
             let label = |names: &Foreign, values| {
-                let dict = names.downcast_ref::<Names>().ok_or_else(unknown)?.label(py, values)?;
-                PyResult::Ok(Arc::new(dict.unbind()) as Foreign)
+                let dict = names.downcast_ref::<Names>().ok_or_else(unknown).and_then(|names| names.label(py, values));
+                dict.map(|dict| Arc::new(dict.unbind()) as Foreign).map_err(|error| from_python(py, error))
             };
-            let value = value.downcast_ref::<Parsed>().map_or(Ok(value), |parsed| parsed.convert(label))?;
+            let value =
+                value.downcast_ref::<Parsed>().map_or(Ok(value), |parsed| parsed.convert(label)).or_raise(py)?;
             Ok(value.downcast_ref::<Py<PyAny>>().ok_or_else(unknown)?.bind(py).clone())
         }
+        Element::Hole => Err(PyTypeError::new_err("a skipped element has left its zip")),
     }
 }
 
-/// Calls `function(element)`, or with `keyed`, `function(element, identity)`.
-fn apply<'py>(py: Python<'py>, function: &Py<PyAny>, element: &Element, keyed: bool) -> PyResult<Bound<'py, PyAny>> {
+/// Calls `function(element)`, or `function(element, key)`.
+fn apply<'py>(
+    py: Python<'py>,
+    function: &Py<PyAny>,
+    element: &Element,
+    key: Option<fn(&Recipe) -> u64>,
+) -> PyResult<Bound<'py, PyAny>> {
     let (function, value) = (function.bind(py), element_to_python(py, element)?);
-    let result = if keyed { call(function, (value, element.recipe().identity())) } else { call(function, (value,)) };
+    let recipe = element.recipe();
+    let key = key.map(|key| key(&recipe));
+    let result = during(recipe, || match key {
+        Some(key) => call(function, (value, key)),
+        None => call(function, (value,)),
+    });
     // Passed on, it would look like the end of the dataset.
     result.map_err(|error| {
         if !error.is_instance_of::<PyStopIteration>(py) {
@@ -105,6 +120,11 @@ impl PyPlan {
     }
 
     #[staticmethod]
+    fn epoch() -> Self {
+        Node::Epoch.into()
+    }
+
+    #[staticmethod]
     fn files(files: &PyFiles, cycle: usize, deferred: bool) -> Self {
         Node::Files {
             files: Arc::clone(&files.0),
@@ -115,18 +135,18 @@ impl PyPlan {
     }
 
     #[staticmethod]
-    fn indexed(index: &PyIndex, cycle: usize) -> Self {
-        Node::Indexed { index: Arc::clone(&index.0), order: Order::Files { cycle } }.into()
+    fn indexed(index: &PyIndex, cycle: usize, checked: bool) -> Self {
+        Node::Indexed { index: Arc::clone(&index.0), order: Order::Files { cycle }, checked }.into()
     }
 
     #[staticmethod]
     fn dealt(index: &PyIndex, hands: u64) -> Self {
-        Node::Indexed { index: Arc::clone(&index.0), order: Order::Dealt { hands } }.into()
+        Node::Indexed { index: Arc::clone(&index.0), order: Order::Dealt { hands }, checked: false }.into()
     }
 
     #[staticmethod]
-    fn permuted(index: &PyIndex, seed: u64, block: u64) -> Self {
-        Node::Indexed { index: Arc::clone(&index.0), order: Order::Shuffled { seed, block } }.into()
+    fn permuted(index: &PyIndex, seed: u64, block: u64, reshuffle: bool, checked: bool) -> Self {
+        Node::Indexed { index: Arc::clone(&index.0), order: Order::Shuffled { seed, block, reshuffle }, checked }.into()
     }
 
     #[staticmethod]
@@ -135,8 +155,9 @@ impl PyPlan {
     }
 
     #[staticmethod]
-    fn zip(inputs: Vec<PyRef<'_, Self>>) -> Self {
-        Node::Zip { inputs: plans(&inputs) }.into()
+    fn zip(inputs: Vec<(PyRef<'_, Self>, bool)>) -> Self {
+        let (inputs, paired) = inputs.iter().map(|(input, paired)| (input.input(), *paired)).unzip();
+        Node::Zip { inputs, paired }.into()
     }
 
     #[staticmethod]
@@ -177,14 +198,13 @@ impl PyPlan {
     }
 
     fn bucket(&self, function: Py<PyAny>, drop_remainder: bool) -> Self {
-        let classify =
-            Arc::new(move |element: &Element| attached(|py| apply(py, &function, element, false)?.extract()));
+        let classify = Arc::new(move |element: &Element| attached(|py| apply(py, &function, element, None)?.extract()));
         Node::Bucket { input: self.input(), classify, drop_remainder }.into()
     }
 
     fn interleave(&self, function: Py<PyAny>, cycle: usize, block: usize) -> Self {
         let expand = move |element: &Element| {
-            attached(|py| Ok(apply(py, &function, element, true)?.cast::<Self>()?.get().input()))
+            attached(|py| Ok(apply(py, &function, element, Some(Recipe::order_key))?.cast::<Self>()?.get().input()))
         };
         Node::Interleave { input: self.input(), expand: Box::new(expand), cycle, block }.into()
     }
@@ -224,8 +244,8 @@ impl PyPlan {
         let filter: Interpret = |result| Ok(if result.is_truthy()? { Reply::Keep } else { Reply::Drop });
         let take_while: Interpret = |result| Ok(if result.is_truthy()? { Reply::Keep } else { Reply::End });
         let interpret = choose(mode, &[("map", map), ("filter", filter), ("take_while", take_while)])?;
-        let function =
-            Box::new(move |element: &Element| attached(|py| interpret(apply(py, &function, element, keyed)?)));
+        let key = keyed.then_some(Recipe::identity as fn(&Recipe) -> u64);
+        let function = Box::new(move |element: &Element| attached(|py| interpret(apply(py, &function, element, key)?)));
         let (input, work) = (self.input(), Work::Call { function, skip, threads });
         Ok(if threads == 0 { Node::Map { input, work } } else { Node::Ahead { input, work, background: false } }.into())
     }

@@ -21,15 +21,20 @@ pub struct Array {
 impl Array {
     /// An array of at most `limit` bytes, whose contents are still to be written.
     pub fn new(dtype: DType, shape: Vec<usize>, limit: usize) -> Result<Self> {
-        // numpy refuses a shape whose other sizes overflow, even where one of them is zero.
-        let reach =
-            shape.iter().try_fold(dtype.size() as isize, |n, &size| n.checked_mul(size.max(1).try_into().ok()?));
-        match reach.map(|reach| if shape.contains(&0) { 0 } else { reach as usize }) {
+        match Self::bytes_for(dtype, &shape) {
             Some(bytes) if bytes <= limit => Ok(Self { dtype, shape, data: Buffer::new(bytes)?, text: Vec::new() }),
             _ => Err(Error::exhausted(format!(
                 "an array of {dtype} with shape {shape:?} is larger than max_batch_bytes={limit}"
             ))),
         }
+    }
+
+    /// The size of the data of such an array, if numpy can describe it.
+    pub fn bytes_for(dtype: DType, shape: &[usize]) -> Option<usize> {
+        // numpy refuses a shape whose other sizes overflow, even where one of them is zero.
+        let reach =
+            shape.iter().try_fold(dtype.size() as isize, |n, &size| n.checked_mul(size.max(1).try_into().ok()?))?;
+        Some(if shape.contains(&0) { 0 } else { reach as usize })
     }
 
     pub fn from_int64(shape: Vec<usize>, values: impl IntoIterator<Item = i64>) -> Result<Self> {

@@ -86,6 +86,11 @@ impl Error {
         self
     }
 
+    pub fn with_advice(mut self, advice: &str) -> Self {
+        self.0.reason = format!("{}; {advice}", self.reason);
+        self
+    }
+
     pub fn in_file(mut self, path: &str) -> Self {
         self.0.path.get_or_insert_with(|| path.to_owned());
         self

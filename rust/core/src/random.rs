@@ -14,6 +14,11 @@ pub fn mix(key: u64, counter: u64) -> u64 {
     scramble(scramble(key).wrapping_add(counter.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)))
 }
 
+/// A far-off value for each number but 0, which stays 0.
+pub fn apart(number: u64) -> u64 {
+    scramble(number)
+}
+
 /// Maps a random value to `0..bound`, with a bias below `bound / 2^64`.
 #[inline]
 pub fn below(value: u64, bound: u64) -> u64 {

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tfrio._iterator import Epochs
+from tfrio._epochs import Epochs
 from tfrio._iterator import Iterator as NativeIterator
 from tfrio.compat._core import context, dtypes, nest, specs
 from tfrio.compat._core.dtypes import Array

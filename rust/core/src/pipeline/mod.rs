@@ -20,7 +20,7 @@ mod workers;
 
 use std::sync::Arc;
 
-pub use element::{Element, Foreign};
+pub use element::{Element, Foreign, Recipe};
 pub use plan::{Access, Classify, Expand, Files, Function, Node, Order, Plan, Remainder, Reply};
 pub use read::{Index, Table};
 pub use records::Records;
@@ -77,6 +77,13 @@ impl Pipeline {
         let first = Element::take_from(&mut run, 1);
         self.rest.put_back(run);
         Ok(first)
+    }
+
+    /// Makes `element` the next again, where the host could not take it.
+    pub fn put_back(&mut self, element: Element) {
+        let after = self.rest.take();
+        self.rest.put_back(after);
+        self.rest.put_back(Some(element));
     }
 
     /// As [`Pipeline::next`], but consecutive records may come as one run.

@@ -59,11 +59,11 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// Names the record `index` places on, in this epoch.
+    /// Names the record among those of its source, in this epoch. The next record has the next number.
     #[inline]
-    pub fn identity(&self, index: usize) -> u64 {
+    pub fn place(&self) -> u64 {
         let epoch = self.epoch.wrapping_mul(0xd6e8_feb8_6659_fd93);
-        self.member.key.wrapping_add(epoch).wrapping_add(self.ordinal + index as u64)
+        self.member.key.wrapping_add(epoch).wrapping_add(self.ordinal)
     }
 
     pub fn blame(&self, error: Error) -> Error {
@@ -154,7 +154,7 @@ impl Records {
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
-        let (identity, memo) = (self.origin.identity(0), self.memo.as_deref());
+        let (identity, memo) = (self.origin.place().wrapping_add(self.origin.member.site.source), self.memo.as_deref());
         (0..self.count()).map(move |index| Row {
             data: self.get(index),
             identity: identity.wrapping_add(index as u64),

@@ -47,6 +47,8 @@ enum Item {
     Derived(Place, Box<Item>),
     #[serde(rename = "a")]
     Again(u64, Box<Item>),
+    #[serde(rename = "h")]
+    Hole,
     #[serde(untagged)]
     Records(usize),
 }
@@ -116,6 +118,7 @@ impl Writer<'_> {
             Recipe::List(items) => Item::List(items.iter().map(|item| self.item(item)).collect()),
             Recipe::Derived(step) => Item::Derived(self.place(&step.0), Box::new(self.item(&step.1))),
             Recipe::Again(epoch, inner) => Item::Again(*epoch, Box::new(self.item(inner))),
+            Recipe::Hole => Item::Hole,
         }
     }
 
@@ -164,8 +167,7 @@ impl Reader<'_> {
 
     fn site(&self, (scope, node): Place) -> Result<Arc<Site>> {
         let scope = self.scopes.get(scope).ok_or_else(mismatch)?;
-        let node = Arc::clone(preorder(&scope.plan).get(node).ok_or_else(mismatch)?);
-        Ok(Arc::new(Site { scope: Arc::clone(scope), node }))
+        Ok(Site::new(scope, preorder(&scope.plan).get(node).ok_or_else(mismatch)?))
     }
 
     fn element(&mut self, item: &Item) -> Result<Element> {
@@ -181,6 +183,7 @@ impl Reader<'_> {
                 Item::Number(value, stamp) => elements.push(Element::Number { value: *value, stamp: *stamp }),
                 Item::List(items) => elements.push(Element::List(self.elements(items)?)),
                 Item::Again(epoch, inner) => elements.push(self.element(inner)?.again_in(*epoch)),
+                Item::Hole => elements.push(Element::Hole),
                 Item::Derived(place, input) => {
                     match self.site(*place)?.run(vec![self.element(input)?], None).into_iter().next() {
                         Some(Event::Element(element) | Event::Partial(element)) => elements.push(element),

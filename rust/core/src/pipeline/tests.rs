@@ -87,9 +87,11 @@ fn plan(file: &Arc<Flaky>, way: Way, options: ReadOptions) -> Result<Plan> {
     let input = Arc::new(match way {
         Way::InOrder(_) => return Ok(Arc::new(Node::Files { files, cycle: 1, access: Access::Checked })),
         Way::Deferred => Node::Files { files, cycle: 1, access: Access::Deferred },
-        Way::ByIndex => {
-            Node::Indexed { index: Arc::new(Index::build(&files, &[], 2, &())?), order: Order::Files { cycle: 1 } }
-        }
+        Way::ByIndex => Node::Indexed {
+            index: Arc::new(Index::build(&files, &[], 2, &())?),
+            order: Order::Files { cycle: 1 },
+            checked: false,
+        },
     });
     Ok(Arc::new(Node::Ahead { input, work: Work::Check { parser: None, skip: options.skip }, background: true }))
 }

@@ -12,7 +12,7 @@ use super::workers::Workers;
 use crate::array::Value;
 use crate::parse::{Outcome, Parser};
 use crate::process::lock;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Result};
 
 /// How many records are checked together. A bad one costs at most this many again.
 const CHECK_RECORDS: usize = 64;
@@ -36,17 +36,18 @@ pub enum Work {
 /// The results of a parser, with the host's label for them.
 pub struct Parsed {
     label: Foreign,
-    values: Mutex<Vec<Value>>,
+    values: Mutex<Option<Vec<Value>>>,
     converted: OnceLock<Foreign>,
 }
 
 impl Parsed {
     /// Hands the arrays over to the host. Later calls get what the first one made of them.
-    pub fn convert<E>(&self, convert: impl FnOnce(&Foreign, Vec<Value>) -> Result<Foreign, E>) -> Result<&Foreign, E> {
+    pub fn convert(&self, convert: impl FnOnce(&Foreign, Vec<Value>) -> Result<Foreign>) -> Result<&Foreign> {
         if let Some(converted) = self.converted.get() {
             return Ok(converted);
         }
-        let values = std::mem::take(&mut *lock(&self.values));
+        let lost = || Error::precondition("an element was lost to an error as its arrays were handed over");
+        let values = lock(&self.values).take().ok_or_else(lost)?;
         convert(&self.label, values).map(|converted| self.converted.get_or_init(|| converted))
     }
 }
@@ -93,6 +94,21 @@ impl Site {
         events
     }
 
+    /// As [`Site::run`], but a hole, or a batch that has one, gives a hole.
+    pub fn run_around_holes(self: &Arc<Self>, elements: Vec<Element>, workers: Option<&Workers>) -> Vec<Event> {
+        let (mut events, mut rest) = (Vec::new(), elements.into_iter().peekable());
+        while rest.peek().is_some() && !matches!(events.last(), Some(Event::Failed(_) | Event::End)) {
+            match rest.next_if(Element::has_hole) {
+                Some(_) => events.push(Event::Element(Element::Hole)),
+                None => {
+                    let whole = std::iter::from_fn(|| rest.next_if(|element| !element.has_hole()));
+                    events.extend(self.run(whole.collect(), workers));
+                }
+            }
+        }
+        events
+    }
+
     pub fn call(self: &Arc<Self>, element: &Element) -> Event {
         let Work::Call { function, skip, .. } = self.work() else { return Event::Element(element.clone()) };
         match function(element) {
@@ -117,7 +133,7 @@ impl Site {
         let Work::Parse { parser, label, skip, whole } = self.work() else { return false };
         let recipe = element.recipe();
         let parsed = |values| {
-            let parsed = Parsed { label: label.clone(), values: Mutex::new(values), converted: OnceLock::new() };
+            let parsed = Parsed { label: label.clone(), values: Mutex::new(Some(values)), converted: OnceLock::new() };
             Element::derived(self, recipe.clone(), Arc::new(parsed))
         };
         let mut records = match element {
@@ -155,7 +171,7 @@ fn into_records(element: Element) -> Option<Records> {
 }
 
 /// Skipping is for bad data. A failure of the machine or the network would go on to drop good records.
-fn rejection(record: &Records, error: Error, skip: bool) -> Event {
+pub fn rejection(record: &Records, error: Error, skip: bool) -> Event {
     let error = record.origin.blame(error);
     let bad_data = matches!(error.kind, ErrorKind::DataLoss | ErrorKind::InvalidArgument) || error.feature.is_some();
     if skip && bad_data {

@@ -26,6 +26,8 @@ pub struct Gap {
     pub offset: u64,
     /// `None` where the rest of a stream is lost and its size unknown.
     pub length: Option<u64>,
+    /// Whether it is known to have held exactly one record.
+    pub is_one_record: bool,
     pub error: Error,
 }
 
@@ -155,16 +157,14 @@ impl Scanner {
                     return self.resynchronise(error);
                 }
                 // The length is good, so the record is passed over unread.
-                self.add_gap(self.offset(), Some(size), error);
-                self.at += size as usize;
+                self.lose_record(size as usize, error);
                 return true;
             }
             Some(length) => (length as usize).saturating_add(OVERHEAD),
         };
         if have >= need {
             let error = Error::data_loss("corrupted record: its data does not match its checksum");
-            self.add_gap(self.offset(), Some(need as u64), error);
-            self.at += need;
+            self.lose_record(need, error);
             return true;
         }
         // A stream hands over what it has before it waits for more.
@@ -189,7 +189,7 @@ impl Scanner {
             return true;
         }
         if let Some(size) = self.size_of_damaged_record() {
-            self.at += size;
+            self.lose_record(size, error);
         } else {
             let mut start = self.at + 1;
             self.at = loop {
@@ -205,8 +205,8 @@ impl Scanner {
                     return true;
                 }
             };
+            self.add_gap(from, Some(self.offset() - from), error);
         }
-        self.add_gap(from, Some(self.offset() - from), error);
         true
     }
 
@@ -244,7 +244,14 @@ impl Scanner {
 
     fn add_gap(&mut self, offset: u64, length: Option<u64>, error: Error) {
         self.chunk.last |= !self.options.skip || error.kind != ErrorKind::DataLoss;
-        self.chunk.gaps.push(Gap { after: self.chunk.frames.len(), offset, length, error });
+        self.chunk.gaps.push(Gap { after: self.chunk.frames.len(), offset, length, is_one_record: false, error });
+    }
+
+    /// Passes over one record of `size` bytes.
+    fn lose_record(&mut self, size: usize, error: Error) {
+        self.add_gap(self.offset(), Some(size as u64), error);
+        self.chunk.gaps.last_mut().into_iter().for_each(|gap| gap.is_one_record = true);
+        self.at += size;
     }
 
     /// At the start of a file, the likelier cause is that it is no TFRecord file at all.

@@ -5,15 +5,27 @@ use std::sync::Arc;
 use super::index::{Entry, Index};
 use super::table::Table;
 use crate::Result;
-use crate::pipeline::element::Element;
+use crate::pipeline::element::{Element, unpaired};
 use crate::pipeline::plan::{Context, Order, Plan};
 use crate::pipeline::stage::{Input, Pull, Resume, Stage, State};
+use crate::pipeline::work::{Event, rejection};
 use crate::random::{Permutation, below, mix};
 
-pub fn indexed(context: &Context, node: &Plan, index: &Arc<Index>, order: Order, from: Resume<'_>) -> Result<Input> {
+pub fn indexed(
+    context: &Context,
+    node: &Plan,
+    index: &Arc<Index>,
+    order: Order,
+    checked: bool,
+    from: Resume<'_>,
+) -> Result<Input> {
+    let paired = context.paired;
+    if let Some(gap) = index.skipped.first().filter(|_| paired) {
+        return Err(unpaired(gap.error.clone()));
+    }
     let (table, epoch, total) = (Arc::new(Table::at(&context.site(node), index)?), context.epoch, index.total());
     let stage = move |count, reports, from: &Resume<'_>, id_at| {
-        Input::new(Indexed {
+        let stage = Indexed {
             table: Arc::clone(&table),
             epoch,
             position: from.number(0),
@@ -21,7 +33,8 @@ pub fn indexed(context: &Context, node: &Plan, index: &Arc<Index>, order: Order,
             reports,
             id_at,
             looked_up: Vec::new(),
-        })
+        };
+        if checked && !paired { Input::new(Checked(stage)) } else { Input::new(stage) }
     };
     let id_at: IdAt = match order {
         Order::Files { cycle: 1 } => Box::new(|position| position),
@@ -40,7 +53,7 @@ pub fn indexed(context: &Context, node: &Plan, index: &Arc<Index>, order: Order,
                 },
             )
         }
-        Order::Shuffled { seed, block } => shuffled(total, block, context.key(seed, true)),
+        Order::Shuffled { seed, block, reshuffle } => shuffled(total, block, context.key(seed, reshuffle)),
     };
     Ok(stage(total, true, &from, id_at))
 }
@@ -101,5 +114,31 @@ impl Stage for Indexed {
 
     fn save(&self) -> State {
         State::of(&[self.position], [])
+    }
+}
+
+/// Drops the records whose data is damaged.
+struct Checked(Indexed);
+
+impl Stage for Checked {
+    fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
+        loop {
+            pull.host.poll()?;
+            let Some(Element::Records(mut record)) = self.0.next(pull, most)? else { return Ok(None) };
+            match record.load().map_err(|error| rejection(&record, error, true)) {
+                Err(Event::Failed(error)) => {
+                    // It may be an interruption, after which the record is read again.
+                    self.0.position -= 1;
+                    self.0.looked_up.clear();
+                    return Err(error);
+                }
+                Err(Event::Dropped(skipped)) => pull.skipped.extend(skipped),
+                _ => return Ok(Some(Element::Records(record))),
+            }
+        }
+    }
+
+    fn save(&self) -> State {
+        self.0.save()
     }
 }

@@ -35,8 +35,7 @@ pub fn files(context: &Context, node: &Plan, cycle: usize, access: Access, from:
         Some(Medium::Remote) => 8,
         Some(_) => 0,
     };
-    let (site, width) = (context.site(node), context.width * cycle.min(storages.len()).max(1));
-    let context = Context { width, ..context.clone() };
+    let (site, context) = (context.site(node), context.shared_by(cycle.min(storages.len())));
     let early = early.div_ceil(context.width.div_ceil(cycle));
     each_file(storages.len(), cycle, early, from, move |number, from| {
         Ok(Input::new(reader::Reader::new(Member::new(&site, number)?, &context, access, &from)))

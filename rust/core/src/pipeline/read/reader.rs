@@ -7,7 +7,7 @@ use super::Window;
 use super::ranges::{Piece, Ranges};
 use super::stream::{self, Stream};
 use crate::framing::HEADER;
-use crate::pipeline::element::Element;
+use crate::pipeline::element::{Element, unpaired};
 use crate::pipeline::plan::{Access, Context};
 use crate::pipeline::records::{Data, Member, Origin, Records};
 use crate::pipeline::stage::{Host, Pull, Resume, Skipped, Stage, State};
@@ -29,6 +29,7 @@ pub struct Reader {
     chunk: Arc<Chunk>,
     frame: usize,
     gap: usize,
+    paired: bool,
 }
 
 impl Reader {
@@ -44,7 +45,7 @@ impl Reader {
                 Supply::Opening(context.workers.spawn(lane, move || open(&member, window, access, offset)))
             }
         };
-        Self { next, supply, chunk: Arc::default(), frame: 0, gap: 0 }
+        Self { next, supply, chunk: Arc::default(), frame: 0, gap: 0, paired: context.paired }
     }
 
     /// Moves on to the next chunk, or gives the length of a record that is left in the file.
@@ -81,6 +82,9 @@ impl Reader {
         let error = Origin { offset: gap.offset, ..self.next.clone() }.blame(gap.error.clone());
         if !self.next.member.options.skip || error.kind != ErrorKind::DataLoss {
             return Err(error);
+        }
+        if self.paired && !gap.is_one_record {
+            return Err(unpaired(error));
         }
         pull.skipped.push(Skipped { error, length: gap.length });
         self.next.offset = gap.length.map_or(u64::MAX, |length| gap.offset + length);
@@ -129,6 +133,9 @@ impl Stage for Reader {
             if self.gap < self.chunk.gaps.len() {
                 let chunk = Arc::clone(&self.chunk);
                 self.pass(pull, &chunk.gaps[self.gap])?;
+                if self.paired {
+                    return Ok(Some(Element::Hole));
+                }
                 continue;
             }
             if matches!(self.supply, Supply::Done) {
@@ -138,6 +145,9 @@ impl Stage for Reader {
                 Ok(Some(len)) => return self.deliver(Data::Stored { len }),
                 Ok(None) => {}
                 Err(error) if error.kind == ErrorKind::NotFound && self.next.member.options.skip => {
+                    if self.paired {
+                        return Err(unpaired(error));
+                    }
                     pull.skipped.push(Skipped { error: error.at_offset(self.next.offset), length: None });
                     self.supply = Supply::Done;
                 }

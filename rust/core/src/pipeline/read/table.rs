@@ -22,7 +22,11 @@ pub struct Table {
 impl Table {
     pub fn new(index: &Arc<Index>) -> Result<Self> {
         Self::at(
-            &Site::root(&Arc::new(Node::Indexed { index: Arc::clone(index), order: Order::Files { cycle: 1 } })),
+            &Site::root(&Arc::new(Node::Indexed {
+                index: Arc::clone(index),
+                order: Order::Files { cycle: 1 },
+                checked: false,
+            })),
             index,
         )
     }

@@ -91,6 +91,7 @@ struct Feed {
     input: Input,
     site: Arc<Site>,
     workers: Arc<Workers>,
+    paired: bool,
     /// For the host's functions, which may block.
     own_pool: Option<Arc<ThreadPool>>,
     elements: Vec<Element>,
@@ -123,7 +124,8 @@ impl Feed {
         let lingers = self.elements.len() > 1 && self.bytes >= GROUP_BYTES;
         let (elements, site, workers) =
             (std::mem::take(&mut self.elements), Arc::clone(&self.site), Arc::clone(&self.workers));
-        let job = move || Ok(site.run(elements, Some(&workers)));
+        let run = if self.paired { Site::run_around_holes } else { Site::run };
+        let job = move || Ok(run(&site, elements, Some(&workers)));
         let task = match (self.site.work(), &self.own_pool) {
             (Work::Hold { .. }, _) => Task::done(job()),
             (Work::Call { .. }, Some(pool)) => Task::spawn(pool, job),
@@ -195,6 +197,7 @@ pub struct Ahead {
     /// Absent once it has ended, or has moved to its own thread.
     feed: Option<Feed>,
     background: bool,
+    paired: bool,
     limit: Limit,
     queue: Arc<Monitor<Queue>>,
     /// The group whose results are awaited.
@@ -221,6 +224,7 @@ impl Ahead {
             input,
             site,
             workers,
+            paired: context.paired,
             own_pool,
             elements,
             bytes,
@@ -229,7 +233,18 @@ impl Ahead {
             until_checkpoint,
         });
         let (queue, awaited, events, upcoming, since) = Default::default();
-        Ok(Self { feed, background, limit, queue, awaited, events, upcoming, checkpoint, since })
+        Ok(Self {
+            feed,
+            background,
+            paired: context.paired,
+            limit,
+            queue,
+            awaited,
+            events,
+            upcoming,
+            checkpoint,
+            since,
+        })
     }
 
     fn top_up(&mut self, host: &dyn Host) -> Result<()> {
@@ -303,8 +318,10 @@ impl Stage for Ahead {
                 }
                 Some(Event::Partial(element)) => return Ok(Some(element)),
                 Some(Event::Dropped(skipped)) => {
-                    pull.skipped.extend(skipped);
                     self.delivered(1);
+                    if pull.drops(skipped) && self.paired {
+                        return Ok(Some(Element::Hole));
+                    }
                 }
                 Some(Event::Failed(error)) => {
                     self.events.push_front(Event::Failed(error.clone()));

@@ -69,6 +69,7 @@ impl Stage for Bucket {
                 self.pending = self.input.next_before_fault(pull, 1)?;
             }
             let Some(element) = &self.pending else { break };
+            element.refuse_hole("bucketing")?;
             let (key, size) = (self.classify)(element)?;
             let bucket = self.buckets.entry(key).or_default();
             bucket.extend(self.pending.take().map(Element::detached));

@@ -14,15 +14,23 @@ pub struct Cache {
     input: Option<Input>,
     gathered: Vec<Element>,
     position: usize,
-    epoch: u64,
+    /// Keeps the randomness of this pass, and of this input of the plan, apart.
+    stamp: u64,
 }
 
 impl Cache {
-    pub fn new(context: &Context, input: &Plan, store: Arc<CacheStore>, from: &Resume<'_>) -> Result<Self> {
+    pub fn new(
+        context: &Context,
+        node: &Plan,
+        input: &Plan,
+        store: Arc<CacheStore>,
+        from: &Resume<'_>,
+    ) -> Result<Self> {
         // Always the input's first epoch, so that the contents do not depend on which pass happens to fill the store.
         let first = Context { epoch: 0, ..context.clone() };
         let input = store.get().is_none().then(|| first.build(input, Resume::fresh())).transpose()?;
-        let mut cache = Self { store, input, gathered: Vec::new(), position: 0, epoch: context.epoch };
+        let stamp = context.epoch.wrapping_add(context.site(node).source);
+        let mut cache = Self { store, input, gathered: Vec::new(), position: 0, stamp };
         let mut pull = Pull { host: from.host, skipped: &mut Vec::new() };
         while (cache.position as u64) < from.number(0) && cache.next(&mut pull, 1)?.is_some() {}
         Ok(cache)
@@ -43,7 +51,7 @@ impl Stage for Cache {
             }
         };
         self.position += usize::from(element.is_some());
-        Ok(element.map(|element| element.again_in(self.epoch)))
+        Ok(element.map(|element| element.again_in(self.stamp)))
     }
 
     fn save(&self) -> State {

@@ -7,21 +7,29 @@ use crate::random::{mix, unit};
 pub struct Zip {
     inputs: Vec<Input>,
     items: Vec<Element>,
+    /// Whether this is itself an input of a `zip`.
+    paired: bool,
 }
 
 impl Zip {
-    pub fn new(inputs: Vec<Input>, from: Resume<'_>) -> Self {
-        Self { inputs, items: from.held }
+    pub fn new(inputs: Vec<Input>, paired: bool, from: Resume<'_>) -> Self {
+        Self { inputs, items: from.held, paired }
     }
 }
 
 impl Stage for Zip {
     fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
-        while let Some(input) = self.inputs.get_mut(self.items.len()) {
-            let Some(element) = input.next(pull, 1)? else { return Ok(None) };
-            self.items.push(element);
+        loop {
+            while let Some(input) = self.inputs.get_mut(self.items.len()) {
+                let Some(element) = input.next(pull, 1)? else { return Ok(None) };
+                self.items.push(element);
+            }
+            let element = Element::List(std::mem::take(&mut self.items));
+            if self.paired || !element.has_hole() {
+                return Ok(Some(element));
+            }
+            pull.host.poll()?;
         }
-        Ok(Some(Element::List(std::mem::take(&mut self.items))))
     }
 
     fn save(&self) -> State {

@@ -2,6 +2,7 @@
 
 use super::{Element, Input, Pull, Resume, Stage, State};
 use crate::Result;
+use crate::pipeline::element::PADDING_STAMP;
 use crate::pipeline::plan::Remainder;
 
 pub struct Distribute {
@@ -43,7 +44,7 @@ impl Stage for Distribute {
                 element.mark_as_padding();
             }
             if self.tell {
-                Element::List(vec![element, Element::Number { value: padding.into(), stamp: 0 }])
+                Element::List(vec![element, Element::Number { value: padding.into(), stamp: PADDING_STAMP }])
             } else {
                 element
             }

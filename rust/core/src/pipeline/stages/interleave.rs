@@ -18,8 +18,10 @@ pub struct Interleave {
     input: Input,
     open: Open,
     block: usize,
-    /// Once the input has ended, empty slots are removed.
-    slots: Vec<Option<Child>>,
+    /// They are added as the first round reaches them. Once the input has ended, empty ones are removed.
+    slots: VecDeque<Option<Child>>,
+    /// How many more may be added.
+    room: usize,
     cursor: usize,
     /// How much of this visit's block has been given.
     taken: usize,
@@ -44,13 +46,10 @@ impl Interleave {
         let pending = held.pop_if(|_| from.number(2) != 0);
         let reopen = |element: &Element| Ok(Child { recipe: element.recipe(), input: open(element, from.input())? });
         let mut upcoming = held.iter().map(reopen).collect::<Result<VecDeque<_>>>()?;
-        let slots = match from.numbers.get(3..) {
-            Some(filled) => {
-                filled.iter().map(|&filled| (filled != 0).then(|| upcoming.pop_front()).flatten()).collect()
-            }
-            None => (0..cycle).map(|_| None).collect(),
-        };
-        Ok(Self { input, open, block, slots, cursor, taken, early, upcoming, pending })
+        let filled = from.numbers.get(3..).unwrap_or(&[0]);
+        let slots = filled.iter().map(|&filled| (filled != 0).then(|| upcoming.pop_front()).flatten()).collect();
+        let room = cycle.saturating_sub(filled.len());
+        Ok(Self { input, open, block, slots, room, cursor, taken, early, upcoming, pending })
     }
 
     fn next_child(&mut self, pull: &mut Pull<'_>) -> Result<Option<Child>> {
@@ -67,6 +66,10 @@ impl Interleave {
 
     #[inline]
     fn move_to(&mut self, slot: usize) {
+        if slot == self.slots.len() && self.room > 0 {
+            self.slots.push_back(None);
+            self.room -= 1;
+        }
         (self.cursor, self.taken) = (if slot < self.slots.len() { slot } else { 0 }, 0);
     }
 }
@@ -74,12 +77,13 @@ impl Interleave {
 impl Stage for Interleave {
     fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
         loop {
-            let alone = self.slots.len() == 1;
+            let alone = self.slots.len() == 1 && self.room == 0;
             let Some(slot) = self.slots.get_mut(self.cursor) else { return Ok(None) };
             let Some(child) = slot else {
                 self.slots[self.cursor] = self.next_child(pull)?;
                 if self.slots[self.cursor].is_none() {
                     self.slots.remove(self.cursor);
+                    self.room = 0;
                     self.move_to(self.cursor);
                 }
                 continue;

@@ -10,13 +10,14 @@ use crate::pipeline::work::Event;
 pub struct Map {
     input: Input,
     site: Arc<Site>,
+    paired: bool,
     /// The element whose call has not yet succeeded.
     pending: Option<Element>,
 }
 
 impl Map {
-    pub fn new(input: Input, site: Arc<Site>, mut from: Resume<'_>) -> Self {
-        Self { input, site, pending: from.held.pop() }
+    pub fn new(input: Input, site: Arc<Site>, paired: bool, mut from: Resume<'_>) -> Self {
+        Self { input, site, paired, pending: from.held.pop() }
     }
 }
 
@@ -26,14 +27,21 @@ impl Stage for Map {
             if self.pending.is_none() {
                 self.pending = self.input.next(pull, 1)?;
             }
-            match self.pending.as_ref().map_or(Event::End, |element| self.site.call(element)) {
+            let event = match &self.pending {
+                None => Event::End,
+                Some(element) if self.paired && element.has_hole() => Event::Element(Element::Hole),
+                Some(element) => self.site.call(element),
+            };
+            match event {
                 Event::Element(element) | Event::Partial(element) => {
                     self.pending = None;
                     return Ok(Some(element));
                 }
                 Event::Dropped(skipped) => {
                     self.pending = None;
-                    pull.skipped.extend(skipped);
+                    if pull.drops(skipped) && self.paired {
+                        return Ok(Some(Element::Hole));
+                    }
                     pull.host.poll()?;
                 }
                 Event::Failed(error) => return Err(error),

@@ -4,6 +4,7 @@ use super::{Element, Input, Pull, Resume, Stage, State};
 use crate::Result;
 
 pub struct Range {
+    first: u64,
     position: u64,
     count: u64,
     stamp: u64,
@@ -11,13 +12,17 @@ pub struct Range {
 
 impl Range {
     pub fn new(count: u64, stamp: u64, from: &Resume<'_>) -> Self {
-        Self { position: from.number(0), count, stamp }
+        Self { first: 0, position: from.number(0), count, stamp }
+    }
+
+    pub fn starting_at(self, first: u64) -> Self {
+        Self { first, ..self }
     }
 }
 
 impl Stage for Range {
     fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
-        let value = self.position;
+        let value = self.first.wrapping_add(self.position);
         Ok((self.skip(pull, 1)? > 0).then_some(Element::Number { value, stamp: self.stamp }))
     }
 
