@@ -142,7 +142,7 @@ def main() -> None:
     import tfrio
 
     for name in KINDS:
-        tfrio.build_index(shards(name), DATA / "indexes" / name)
+        tfrio.build_index(shards(name), DATA / "indexes" / name, format="dali")
     pythons = {reader: python_with(package) for reader, (_, package) in READERS.items()}
     rates = {}
     for reader, python in pythons.items():

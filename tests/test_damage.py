@@ -343,7 +343,12 @@ FOREIGN = {
     "zip": (written_by(zip_up), "a zip archive; unzip it"),
     "tar.gz": (gzip.compress(written_by(tar_up)), "a tar archive; extract it"),
     "snappy": (b"\xff\x06\0\0sNaPpY\x01\x05\0\0abcde", "a snappy file; decompress it"),
-    "raw snappy": (pyarrow.compress(framed(HUNDRED), "snappy", asbytes=True), "raw snappy looks like this"),
+    "raw snappy": (pyarrow.compress(framed(HUNDRED), "snappy", asbytes=True), "a raw snappy file"),
+    "tensorflow's snappy": (b"\0\0\1\0" + pyarrow.compress(framed(SMALL), "snappy", asbytes=True), "a raw snappy file"),
+    "array_record": (bytes.fromhex("83af70d10d884a3f") + bytes(range(200)), "an ArrayRecord or Riegeli file"),
+    "example": (tfrio.serialize_example({"id": [1] * 300}), "a serialized Example with no framing"),
+    "sequence example": (tfrio.serialize_example(None, {"steps": [[1], [2]]}), "a serialized Example"),
+    "zeros": (bytes(8192), "only zero bytes"),
     "zstd": (pyarrow.compress(framed(SMALL), "zstd", asbytes=True), "a zstd file; decompress it"),
     "bzip2": (bz2.compress(framed(SMALL)), "a bzip2 file"),
     "xz": (lzma.compress(framed(SMALL)), "an xz file"),
@@ -356,6 +361,17 @@ def test_a_foreign_file_is_named_with_its_fix(tmp_path, data, advice):
     records, error, _ = read(tmp_path, data)
     assert records == [] and isinstance(error, DataLossError)
     assert str(error).startswith(str(tmp_path / "data")) and advice in str(error)
+
+
+def test_an_unknown_file_is_not_blamed_on_snappy(tmp_path):
+    assert str(read(tmp_path, bytes(range(200, 0, -1))).error).endswith("plain or compressed with GZIP or ZLIB")
+
+
+@pytest.mark.parametrize("compression", DEFLATE)
+@pytest.mark.parametrize("count", [4, 4096])
+def test_zeros_after_the_records_are_named(tmp_path, compression, count):
+    records, error, _ = read(tmp_path, DEFLATE[compression](framed(SMALL) + bytes(count)))
+    assert records == SMALL and "only zero bytes" in str(error)
 
 
 def test_a_foreign_file_is_named_whatever_compression_is_declared(tmp_path):

@@ -73,13 +73,6 @@ def test_patterns(make):
     assert found("y@2-*") == ["y@2-a"]
 
 
-@pytest.mark.parametrize("entry", ["set", "set/", "set/*"])
-def test_folders_and_globs_pass_over_sidecars(make, entry):
-    sidecars = ["a.idx", "a.index", "a.tfindex", ".hidden", "dataset_info.json", "_SUCCESS", "README.md", "Thumbs.db"]
-    make(*(f"set/{name}" for name in ["b", "a", "_c", "inner/d", *sidecars]))
-    assert found(entry) == ["set/_c", "set/a", "set/b"]
-
-
 def test_a_glob_that_asks_for_sidecars_gets_them(make):
     make("set/a.json", "set/b.json", "set/c")
     assert found("set/*.json") == ["set/a.json", "set/b.json"]
@@ -89,21 +82,21 @@ def test_a_glob_that_asks_for_sidecars_gets_them(make):
     ("entry", "complaint"),
     [("nothing", "no such file"), ("no*", "no file matches"), ("set", "holds no record files"), ("set/*", "no file")],
 )
-def test_no_match_is_an_error_at_once(make, entry, complaint):
-    make("set/_SUCCESS")
+def test_no_match_is_an_error_at_once(tmp_path, entry, complaint):
+    put(tmp_path / "set/_SUCCESS", b"")
     with pytest.raises(NotFoundError, match=complaint) as caught:
         TFRecordDataset(entry)
     assert caught.value.path == entry and isinstance(caught.value, FileNotFoundError)
 
 
 def test_a_folder_that_may_not_be_entered_is_not_called_missing(tmp_path, make):
-    make("locked/data")
+    make("locked/data", "lit/data")
     tmp_path.chmod(0o755)
     (tmp_path / "locked").chmod(0)
     code = """
         if os.getuid() == 0:
             os.setuid(65534)
-        for name in ("locked/data", "locked", "locked/*"):
+        for name in ("locked/data", "locked", "locked/*", "*/data", "**/d*", "l*/*"):
             try:
                 list(tfrio.TFRecordDataset(name))
             except tfrio.errors.OpError as error:
@@ -111,7 +104,7 @@ def test_a_folder_that_may_not_be_entered_is_not_called_missing(tmp_path, make):
     """
     printed = run(code, tmp_path).stdout.decode()
     (tmp_path / "locked").chmod(0o700)
-    assert printed.split() == [PermissionDeniedError.__name__] * 3
+    assert printed.split() == [PermissionDeniedError.__name__] * 6
 
 
 def test_a_set_of_shards(make):
@@ -122,8 +115,6 @@ def test_a_set_of_shards(make):
     os.unlink(names[1])
     with pytest.raises(NotFoundError, match=f"incomplete, as {names[1]} is missing"):
         TFRecordDataset("train@3.rec")
-    with pytest.warns(UserWarning, match=f"incomplete: '{names[1]}'"):
-        assert found("train-*3.rec") == names[::2]
 
 
 def test_a_relative_name_keeps_its_meaning(make):

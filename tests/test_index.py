@@ -154,13 +154,33 @@ def test_nothing_is_written_unasked(tmp_path, path):
     assert len(TFRecordDataset(path)) == len(RecordSource(path)) == 40 and names(tmp_path) == ["data"]
 
 
-# .idx files
+# Saved indexes
 
 
 def test_build_index_writes_dalis_format(tmp_path, files):
-    assert tfrio.build_index(tmp_path) == [f"{name}.idx" for name in files]
+    assert tfrio.build_index(tmp_path, format="dali") == [f"{name}.idx" for name in files]
     assert Path(f"{files[1]}.idx").read_text() == "".join(lines(RECORDS[:11]))
     assert all(map(is_trusted, files)) and list(RecordSource(tmp_path)) == RECORDS
+
+
+def test_indexes_lie_out_of_reach_of_patterns(tmp_path, files):
+    before = names(tmp_path)
+    assert tfrio.build_index(tmp_path) == [str(tmp_path / ".tfrio" / name) for name in before]
+    assert names(tmp_path) == [".tfrio", *before] and all(map(is_trusted, files))
+    assert (tmp_path / ".tfrio" / before[1]).read_text() == "".join(lines(RECORDS[:11]))
+
+
+def test_a_huge_index_file_is_not_read_into_memory(tmp_path):
+    put(tmp_path / "data", framed([b""]) * 100_000)
+    code = """
+        import resource
+        for size in (10_000_000, 1 << 40):
+            with open("data.idx", "wb") as file:
+                file.truncate(size)
+            assert len(tfrio.RecordSource("data", threads=1)) == 100_000
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    """
+    assert int(run(code, tmp_path, check=True).stdout) < 2 << 20
 
 
 def test_a_writers_index_is_trusted(tmp_path):

@@ -110,7 +110,7 @@ def test_len_does_not_download():
 def test_an_index_file_saves_the_scan(tmp_path, in_folder):
     options = {"index_dir": tmp_path} if in_folder else {}
     write(URL, [bytes(1000)] * 100)
-    assert tfrio.build_index(URL, **options) == [str(tmp_path / "a.idx") if in_folder else f"{URL}.idx"]
+    assert tfrio.build_index(URL, **options) == [str(tmp_path / "a.idx") if in_folder else "flaky://b/.tfrio/a"]
     sizes = []
     Flaky.reply = lambda data, *_: sizes.append(len(data)) or data
     assert len(tfrio.RecordSource(URL, **options)) == 100 and sum(sizes) < 3000
@@ -118,9 +118,9 @@ def test_an_index_file_saves_the_scan(tmp_path, in_folder):
 
 def test_a_stale_index_is_not_trusted():
     write(URL, [b"ab", b"cd"], index=True)
-    stale = Flaky().cat_file("/b/a.idx")
+    stale = Flaky().cat_file("/b/.tfrio/a")
     write(URL, [b"a", b"bcd"])
-    Flaky().pipe("/b/a.idx", stale)
+    Flaky().pipe("/b/.tfrio/a", stale)
     assert list(tfrio.RecordSource(URL)) == [b"a", b"bcd"]
 
 
@@ -217,6 +217,25 @@ def test_a_missing_file_among_others():
         read(names)
     with pytest.warns(errors.SkippedDataWarning, match="flaky://b/none"):
         assert read(names, on_error="skip") == [1]
+
+
+@pytest.mark.parametrize("failures", [1, 5])
+def test_a_failed_listing_does_not_shrink_a_pattern(monkeypatch, failures):
+    write_numbered("flaky://b/x/t", [0])
+    write_numbered("flaky://b/y/t", [1])
+    left, ls = [TimeoutError("timed out")] * failures, Flaky.ls
+
+    def flaky_ls(self, path, **keywords):
+        if path.endswith("/y") and left:
+            raise left.pop()
+        return ls(self, path, **keywords)
+
+    monkeypatch.setattr(Flaky, "ls", flaky_ls)
+    if failures == 1:
+        assert read("flaky://b/**/t*") == [0, 1]
+    else:
+        with pytest.raises(errors.UnavailableError, match="b/y"):
+            read("flaky://b/*/t*")
 
 
 def test_a_pickle_holds_no_client():

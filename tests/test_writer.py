@@ -157,23 +157,25 @@ def test_pipes_and_descriptors_are_written_in_place(tmp_path):
         assert records(held.read()) == [b"a"]
 
 
-def test_index(tmp_path):
-    path, index = tmp_path / "a", tmp_path / "a.idx"
-    with tfrio.TFRecordWriter(path, index=True) as writer:
+@pytest.mark.parametrize(("kind", "name"), [(True, ".tfrio/a"), ("dali", "a.idx")])
+def test_index(tmp_path, kind, name):
+    path, index = tmp_path / "a", tmp_path / name
+    with tfrio.TFRecordWriter(path, index=kind) as writer:
         writer.write(b"abc")
         writer.write_batch({"x": [1, 300]})
     assert index.read_text() == "0 19\n19 30\n49 31\n"
-    write(path, [b""], append=True, index=True)
+    write(path, [b""], append=True, index=kind)
     assert index.read_text() == "0 19\n19 30\n49 31\n80 16\n"
     with pytest.raises(KeyError), tfrio.TFRecordWriter(path, index=True):
         raise KeyError
-    assert names(tmp_path) == ["a", "a.idx"]
+    assert sorted(file for file in tmp_path.rglob("*") if file.is_file()) == sorted([path, index])
 
 
 @pytest.mark.parametrize("append", [False, True])
 @pytest.mark.parametrize("finish", ["flush", "close"])
 def test_a_stale_index_does_not_survive(tmp_path, append, finish):
-    write(tmp_path / "a", [b"old"], index=True)
+    write(tmp_path / "a", [b"old"], index="dali")
+    tfrio.build_index(tmp_path / "a")
     with tfrio.TFRecordWriter(tmp_path / "a", append=append) as writer:
         writer.write(b"newer")
         getattr(writer, finish)()
@@ -230,7 +232,8 @@ def test_shards_fill_up_to_a_size(tmp_path):
         writer.write_records([bytes(99), b"1234", b"5678", b"", b"123456789"])
     assert writer.paths == [tfrio.shard_name(tmp_path / "a", number, 4) for number in range(4)]
     assert [records(path) for path in writer.paths] == [[bytes(99)], [b"1234", b"5678"], [b""], [b"123456789"]]
-    assert (tmp_path / "a-00001-of-00004.idx").read_text() == "0 20\n20 20\n" and len(names(tmp_path)) == 8
+    assert (tmp_path / ".tfrio/a-00001-of-00004").read_text() == "0 20\n20 20\n"
+    assert names(tmp_path) == [".tfrio", *names(tmp_path / ".tfrio")]
 
 
 def test_shards_of_another_count_are_pointed_out(tmp_path):

@@ -187,7 +187,7 @@ class Dataset:
         """The names that match, as `bytes`. They are shuffled anew for each pass unless `shuffle` is false."""
         _check_name(name)
         source = Source.matching(file_pattern, storage_options)
-        names = Dataset(sources.Names(as_array([os.fsencode(file.name) for file in source.files]), source=source))
+        names = Dataset(sources.Names(as_array([os.fsencode(file.location) for file in source.files]), source=source))
         return names.shuffle(len(source.files), seed) if optional_flag("shuffle", shuffle, True) else names
 
     @staticmethod

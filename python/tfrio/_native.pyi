@@ -41,11 +41,12 @@ class Writer:
         deflate: Deflate | None,
         opener: Callable[[str, bool], object] | None,
         *,
-        index: bool,
+        index: str | None,
         sync: bool,
         append: bool = False,
         num_shards: int | None = None,
         max_shard_bytes: int | None = None,
+        ending: str | None = None,
     ) -> Self: ...
     def write(self, record: object) -> None: ...
     def write_records(self, records: Iterable[object]) -> None: ...
@@ -71,6 +72,7 @@ class Storage:
     def hosted(
         open: Callable[[], tuple[int | None, Callable[[int, int], bytes | None]]], name: str, pipe: bool
     ) -> Storage: ...
+    def starts_with_record(self) -> bool: ...
 
 @final
 class Files:

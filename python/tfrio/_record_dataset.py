@@ -6,7 +6,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from tfrio._arguments import tunable
+from tfrio._arguments import integer, tunable
 from tfrio._dataset import Dataset
 from tfrio._files.source import MAX_RECORD_BYTES, Source
 from tfrio._ops.combine import Interleave
@@ -26,7 +26,7 @@ class TFRecordDataset(Dataset):
         verify: Whether to check each record's data against its checksum.
         threads: It sets only the speed. The default is every core that the process may use.
         storage_options: For fsspec, where a name is a URL.
-        index_dir: Where `.idx` files are looked for, and saved once an index has been built.
+        index_dir: A local folder where indexes are looked for, and saved once they have been built.
         max_record_bytes: A record that claims to be larger is an error.
     """
 
@@ -45,6 +45,10 @@ class TFRecordDataset(Dataset):
         index_dir: Any = None,
         max_record_bytes: int = MAX_RECORD_BYTES,
     ) -> None:
+        if buffer_size is not None:
+            integer("buffer_size", buffer_size, -1)
+        if not isinstance(name, str | None):
+            raise TypeError(f"name must be a string, not {name!r}")
         cycle = max(tunable("num_parallel_reads", num_parallel_reads) or 1, 1)
         options: dict[str, Any] = {
             "compression_type": compression_type,

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-import operator
+import contextlib
 import os
-import re
 import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from tfrio import _native
-from tfrio._sinks import remote_opener
-from tfrio._urls import is_url
-from tfrio._writer import BaseWriter, Options, PathName, checked_format, path_name
-from tfrio.errors import InvalidArgumentError
+from tfrio._arguments import flag, integer, share
+from tfrio._files.names import file_system, shards_of
+from tfrio._secrets import shown
+from tfrio._sinks import destination
+from tfrio._urls import checked_options, split_name
+from tfrio._writer import BaseWriter, IndexChoice, Options, PathName, checked_format, path_name
+from tfrio.errors import InvalidArgumentError, OpError
 
 
 def shard_name(prefix: PathName, index: int, num_shards: int) -> str:
     """The name of one shard of a set, such as `train-00002-of-00008`."""
-    if not 0 <= operator.index(index) < operator.index(num_shards):
-        raise InvalidArgumentError(f"index must be at least 0 and below num_shards ({num_shards}), not {index}")
-    return os.fsdecode(prefix) + _native.shard_suffix(index, num_shards)
+    num_shards, index = share("num_shards", num_shards, "index", index)
+    return _extended(os.fsdecode(prefix), _native.shard_suffix(index, num_shards))
+
+
+def _extended(prefix: str, more: str) -> str:
+    folder, base, tail = split_name(prefix)
+    return folder + base + more + tail
 
 
 class ShardedWriter(BaseWriter):
@@ -31,7 +37,8 @@ class ShardedWriter(BaseWriter):
         num_shards: Deal the records in turn to this many shards.
         max_shard_bytes: Or fill one shard after another, each up to this size before compression.
         options: `"GZIP"`, `"ZLIB"` or `TFRecordOptions`.
-        index: Also write `NAME.idx` for each shard.
+        suffix: What follows the numbers in each name, such as `".gz"`.
+        index: Also write `.tfrio/NAME` for each shard, or with `"dali"` write `NAME.idx`.
         sync: Wait until local shards are on the disk before publishing them.
         storage_options: fsspec's arguments for a URL.
 
@@ -46,26 +53,32 @@ class ShardedWriter(BaseWriter):
         max_shard_bytes: int | None = None,
         options: Options = None,
         *,
-        index: bool = False,
+        suffix: str = "",
+        index: IndexChoice = False,
         sync: bool = True,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         if (num_shards is None) == (max_shard_bytes is None):
             raise InvalidArgumentError("give exactly one of num_shards and max_shard_bytes")
         for keyword, value in [("num_shards", num_shards), ("max_shard_bytes", max_shard_bytes)]:
-            if value is not None and not hasattr(value, "__index__"):
-                raise TypeError(f"{keyword} must be an integer, not {value!r}")
-            if value is not None and operator.index(value) < 1:
-                raise InvalidArgumentError(f"{keyword} must be at least 1, not {value}")
-        name = path_name(prefix)
+            if isinstance(value, bool):
+                raise TypeError(f"{keyword} must be an integer, not {value}")
+            if value is not None:
+                integer(keyword, value, 1)
+        if not isinstance(suffix, str) or "/" in suffix or suffix[:1].isdigit():
+            raise InvalidArgumentError(f'suffix must be the ending of a name, such as ".gz", not {suffix!r}')
+        deflate, index_format = checked_format(options, index)
+        self._prefix, self._suffix, self._storage_options = path_name(prefix), suffix, checked_options(storage_options)
+        name, opener = destination(self._prefix, self._storage_options)
         native = _native.Writer(
             name,
-            checked_format(options, index),
-            remote_opener(name, storage_options),
-            index=bool(index),
-            sync=bool(sync),
+            deflate,
+            opener,
+            index=index_format,
+            sync=flag("sync", sync),
             num_shards=num_shards,
             max_shard_bytes=max_shard_bytes,
+            ending=suffix,
         )
         super().__init__(name, native)
         self.paths: list[str] = []
@@ -73,21 +86,18 @@ class ShardedWriter(BaseWriter):
     def _close(self) -> None:
         if self._native.is_open:
             count = self._native.close()
-            self.paths = [shard_name(self._name, index, count) for index in range(count)]
-            if not is_url(self._name):
-                _warn_of_other_sets(self._name, count)
+            self.paths = [_extended(shard_name(self._prefix, index, count), self._suffix) for index in range(count)]
+            with contextlib.suppress(OpError):  # one may write where one may not list
+                self._warn_of_other_sets(count)
         else:
             super()._close()
 
-
-def _warn_of_other_sets(prefix: str, count: int) -> None:
-    """Shards of another count are not ours to delete, but a glob would read them with the new ones."""
-    folder, stem = os.path.split(prefix)
-    pattern = re.compile(re.escape(stem) + r"-\d{5,}-of-(\d{5,})")
-    try:
-        names = os.listdir(folder or ".")
-    except OSError:
-        return
-    if others := [name for name in names if (match := pattern.fullmatch(name)) and int(match[1]) != count]:
-        message = f"{min(others)!r} is left from another set of shards; remove that set, or read '{prefix}@{count}'"
-        warnings.warn(message, stacklevel=4)
+    def _warn_of_other_sets(self, count: int) -> None:
+        """Shards of another count are not ours to delete: they may be the input. Readers refuse the mixture."""
+        shards = shards_of(file_system(self._prefix, self._storage_options), self._prefix, self._suffix)
+        if others := [shard.named() for shard in shards if shard.total != count]:
+            warnings.warn(
+                f"{shown(others[0])!r} is left from another set of shards, so a pattern that matches both is refused; "
+                f"remove that set, or read '{self._name}@{count}{self._suffix}'",
+                stacklevel=4,
+            )

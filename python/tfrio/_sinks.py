@@ -11,10 +11,12 @@ import io
 import os
 import re
 import stat
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from tfrio._urls import connect, is_url, retried, translated
+from tfrio._files import indexes
+from tfrio._secrets import shown
+from tfrio._urls import connect, is_url, retried, split_name, translated
 from tfrio.errors import InvalidArgumentError
 
 # Where an upload stays invisible until it is committed. Elsewhere a hidden file is renamed.
@@ -77,13 +79,17 @@ class RemoteSink(StreamSink):
     Its requests are tried again only by the client, which alone knows how much of a failed one took effect.
     """
 
-    def __init__(self, fs: Any, url: str, provisional: bool) -> None:
-        self._fs = fs
-        self.aim(url)
+    def __init__(self, fs: Any, name: str, provisional: bool, locate: Callable[[str], str] = str) -> None:
+        """`locate` gives the URL of a name."""
+        self._fs, self._locate = fs, locate
+        self.aim(name)
         self._hidden: str | None = None
-        with translated(url):
-            if provisional or url.partition("://")[0] not in _TRANSACTIONAL:
-                folder, slash, name = self._path.rpartition("/")
+        folder, slash, name = self._path.rpartition("/")
+        has_folders = self._url.partition("://")[0] not in _TRANSACTIONAL
+        with translated(self._url):
+            if has_folders and folder.endswith(f"/{indexes.FOLDER}"):
+                fs.makedirs(folder, exist_ok=True)
+            if provisional or has_folders:
                 self._hidden = f"{folder}{slash}.{name}.{os.urandom(6).hex()}.partial"
                 file = fs.open(self._hidden, "wb")
             else:
@@ -105,17 +111,18 @@ class RemoteSink(StreamSink):
         with translated(self._url):
             super().seal()
 
-    def aim(self, url: str) -> None:
-        self._url = url
-        self._path: str = self._fs._strip_protocol(url)
+    def aim(self, name: str) -> None:
+        self._url = self._locate(name)
+        self._path: str = self._fs._strip_protocol(self._url)
 
     def withdraw(self) -> None:
         self._remove(self._path)
 
     def remove_index(self) -> None:
         # Without the right to list, S3 answers "forbidden" for a name that does not exist. Readers check an index.
-        with contextlib.suppress(PermissionError):
-            self._remove(f"{self._path}.idx")
+        for name in indexes.index_names(self._url):
+            with contextlib.suppress(PermissionError):
+                self._remove(self._fs._strip_protocol(name))
 
     def publish(self) -> None:
         with translated(self._url):
@@ -148,36 +155,65 @@ class RemoteSink(StreamSink):
                 self._remove(self._hidden)
 
     def _remove(self, path: str) -> None:
-        def remove() -> None:
-            # Asking first lets a user who may not delete write new files.
-            if self._fs.exists(path):
-                self._fs.rm_file(path)
-
-        retried(self._url, remove)
+        _remove(self._fs, self._url, path)
 
 
-def remote_opener(name: str, storage_options: Mapping[str, Any] | None) -> Callable[[str, bool], RemoteSink] | None:
-    """What opens the files of a URL, or `None` for a local path."""
+def _remove(fs: Any, url: str, path: str) -> None:
+    def request() -> None:
+        # Asking first lets a user who may not delete write new files.
+        try:
+            fs.info(path)
+        except (FileNotFoundError, PermissionError):
+            return
+        fs.rm_file(path)
+
+    retried(url, request)
+
+
+def remove(names: list[str], storage_options: Mapping[str, Any] | None = None) -> None:
+    """Removes those of some files that exist. They are all local, or all on one server."""
+    fs = _own_client(names[0], storage_options) if names and is_url(names[0]) else None
+    for name in names:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            if fs:
+                _remove(fs, name, fs._strip_protocol(name))
+                continue
+            os.unlink(name)
+            if os.path.basename(folder := os.path.dirname(name)) == indexes.FOLDER:
+                with contextlib.suppress(OSError):  # it goes with the last index
+                    os.rmdir(folder)
+
+
+def destination(
+    name: str, storage_options: Mapping[str, Any] | None
+) -> tuple[str, Callable[[str, bool], RemoteSink] | None]:
+    """The name for the core, which quotes it in errors, and for a URL what opens the names made from it."""
     if not is_url(name):
-        return None
-    fs = _own_client(name, storage_options)
-    return lambda url, provisional: RemoteSink(fs, url, provisional)
+        return name, None
+    fs, (folder, base, tail) = _own_client(name, storage_options), split_name(name)
+    public = shown(folder)
+
+    def locate(derived: str) -> str:
+        return folder + derived.removeprefix(public) + tail
+
+    return public + base, lambda derived, provisional: RemoteSink(fs, derived, provisional, locate)
 
 
-def upload(url: str, content: bytes, storage_options: Mapping[str, Any] | None) -> None:
+@contextlib.contextmanager
+def uploading(url: str, storage_options: Mapping[str, Any] | None) -> Iterator[RemoteSink]:
     """Writes a file whole or not at all."""
     sink = RemoteSink(_own_client(url, storage_options), url, provisional=False)
     try:
-        sink.write(content)
+        yield sink
         sink.seal()
         sink.publish()
     finally:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(Exception):  # the failure that led here is the one to report
             sink.abandon()
 
 
 def _own_client(url: str, storage_options: Mapping[str, Any] | None) -> Any:
     """One that is not shared, because a transaction takes in every file that its client opens."""
     if "::" in url.partition("://")[0]:
-        raise InvalidArgumentError(f"{url}: a chained URL cannot be written", url)
+        raise InvalidArgumentError(f"{shown(url)}: a chained URL cannot be written", shown(url))
     return connect(url, {**(storage_options or {}), "skip_instance_cache": True})

@@ -9,16 +9,20 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from types import TracebackType
-from typing import IO, Any, NoReturn, Self, TypeAlias
+from typing import IO, Any, Literal, NoReturn, Self, TypeAlias
 
 from tfrio import _native, _values  # noqa: F401 (the native writer calls `_values`, and should not have to load it)
+from tfrio._arguments import flag
+from tfrio._files.indexes import checked_index
 from tfrio._options import Deflate, TFRecordOptions, deflate_settings
-from tfrio._sinks import StreamSink, is_stream, remote_opener
-from tfrio._urls import as_name, is_url
+from tfrio._secrets import shown
+from tfrio._sinks import StreamSink, destination, is_stream
+from tfrio._urls import as_name, checked_options, is_url
 from tfrio.errors import InvalidArgumentError
 
 PathName: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Options: TypeAlias = TFRecordOptions | str | int | None
+IndexChoice: TypeAlias = bool | Literal["dali"]
 
 
 class BaseWriter:
@@ -98,7 +102,7 @@ class TFRecordWriter(BaseWriter):
         path: A path, a URL, or a binary file object, which is left open.
         options: `"GZIP"`, `"ZLIB"` or `TFRecordOptions`.
         append: Continue a local file in place.
-        index: Also write `NAME.idx`, for random access.
+        index: Also write `.tfrio/NAME`, for random access, or with `"dali"` write `NAME.idx`.
         sync: Wait until a local file is on the disk before publishing it.
         storage_options: fsspec's arguments for a URL.
     """
@@ -109,17 +113,18 @@ class TFRecordWriter(BaseWriter):
         options: Options = None,
         *,
         append: bool = False,
-        index: bool = False,
+        index: IndexChoice = False,
         sync: bool = True,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
-        deflate = checked_format(options, index)
+        deflate, index_format = checked_format(options, index)
+        append, sync, storage_options = flag("append", append), flag("sync", sync), checked_options(storage_options)
         opener: Callable[[str, bool], object] | None
         if isinstance(path, str | bytes | os.PathLike):
             name = path_name(path)
             if is_url(name):
-                _refuse(name, "a URL", append=append)
-                opener = remote_opener(name, storage_options)
+                _refuse(shown(name), "a URL", append=append)
+                name, opener = destination(name, storage_options)
             elif is_stream(name):
                 _refuse(name, "a pipe or a device", index=index)
                 # Python's own file, since Ctrl-C can break off its wait for a reader.
@@ -127,13 +132,13 @@ class TFRecordWriter(BaseWriter):
             else:
                 opener = None
         elif hasattr(path, "write"):
-            name = str(getattr(path, "name", f"<{type(path).__name__}>"))
+            name = shown(str(getattr(path, "name", f"<{type(path).__name__}>")))
             _refuse(name, "a file object", append=append, index=index)
             opener = _only(StreamSink(path, owned=False))
         else:
             raise TypeError(f"path must be a path, a URL or a binary file object, not {type(path).__name__}")
-        append = bool(append) and opener is None
-        super().__init__(name, _native.Writer(name, deflate, opener, index=bool(index), sync=bool(sync), append=append))
+        append = append and opener is None
+        super().__init__(name, _native.Writer(name, deflate, opener, index=index_format, sync=sync, append=append))
 
     def flush(self) -> None:
         """Publishes the records so far. They stay, whatever happens later. A URL appears only at `close()`."""
@@ -147,17 +152,20 @@ def path_name(path: PathName) -> str:
     return name
 
 
-def checked_format(options: Options, index: bool) -> Deflate | None:
-    deflate = deflate_settings(options)
-    if deflate and index:
-        raise InvalidArgumentError("index=True needs an uncompressed file, since a compressed one has no random access")
-    return deflate
+def checked_format(options: Options, index: IndexChoice) -> tuple[Deflate | None, str | None]:
+    """The compression, and the format of the index."""
+    deflate, index_format = deflate_settings(options), checked_index(index)
+    if deflate and index_format:
+        raise InvalidArgumentError(
+            f"index={index!r} needs an uncompressed file, since a compressed one has no random access"
+        )
+    return deflate, index_format
 
 
-def _refuse(name: str, what: str, **keywords: bool) -> None:
+def _refuse(name: str, what: str, **keywords: object) -> None:
     for keyword, given in keywords.items():
         if given:
-            raise InvalidArgumentError(f"{name}: {keyword}=True does not work on {what}", name)
+            raise InvalidArgumentError(f"{name}: {keyword}={given!r} does not work on {what}", name)
 
 
 def _only(sink: StreamSink) -> Callable[[str, bool], StreamSink]:

@@ -15,16 +15,19 @@ from typing import Any
 from tfrio._arguments import choice, integer
 from tfrio._dataset import Dataset
 from tfrio._extras import needs_extra
-from tfrio._files import parts
+from tfrio._files import indexes, parts
 from tfrio._files.base import File
 from tfrio._files.local import LocalFile
-from tfrio._files.names import expand, file_system
+from tfrio._files.names import file_system, listing
+from tfrio._files.patterns import Pattern
 from tfrio._files.remote import RemoteFile
 from tfrio._files.source import Source
 from tfrio._ops.base import Op
 from tfrio._ops.sources import Records
-from tfrio._urls import connect, is_url, translated
-from tfrio._writer import Options, PathName, TFRecordWriter, checked_format, path_name
+from tfrio._secrets import shown
+from tfrio._sinks import remove
+from tfrio._urls import checked_options, is_url
+from tfrio._writer import IndexChoice, Options, PathName, TFRecordWriter, checked_format, path_name
 from tfrio.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError, OpError
 
 with needs_extra("ray", "tfrio.ray"):
@@ -219,20 +222,20 @@ class TFRecordDatasink(ray.data.Datasink):  # type: ignore[misc]
         options: Options = None,
         *,
         mode: str = "error",
-        index: bool = False,
+        index: IndexChoice = False,
         min_rows_per_file: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         checked_format(options, index)
         name = path_name(path)
         self._folder = (name if is_url(name) else os.path.abspath(name)).rstrip("/")
-        self._options, self._index, self._storage_options = options, index, storage_options
+        self._options, self._index, self._storage_options = options, index, checked_options(storage_options)
         self._min_rows = None if min_rows_per_file is None else integer("min_rows_per_file", min_rows_per_file, 1)
         self._prefix = f"part-{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(4).hex()}-"
         self._older = [] if choice("mode", mode, "error", "append", "overwrite") == "append" else self._record_files()
         if self._older and mode == "error":
             advice = 'give mode="append" or mode="overwrite"'
-            raise AlreadyExistsError(f"{self._folder}: the folder holds files already; {advice}", self._folder)
+            raise AlreadyExistsError(f"{shown(name)}: the folder holds files already; {advice}", shown(name))
         self.paths: list[str] = []
 
     @property
@@ -255,15 +258,16 @@ class TFRecordDatasink(ray.data.Datasink):  # type: ignore[misc]
 
     def on_write_complete(self, write_result: Any) -> None:
         self.paths = sorted(filter(None, write_result.write_returns))
-        kept = {name + ending for name in self.paths for ending in ("", ".idx")}
-        older = {name + ending for name in self._older for ending in ("", ".idx")}
-        self._remove([name for name in self._listing() if name in older or (self._is_own(name) and name not in kept)])
+        kept = {name for path in self.paths for name in (path, *indexes.index_names(path))}
+        older = {name for path in self._older for name in (path, *indexes.index_names(path))}
+        unwanted = [name for name in self._listing() if name in older or (self._is_own(name) and name not in kept)]
+        remove(unwanted, self._storage_options)
 
     def on_write_failed(self, error: Exception) -> None:
         # Ray also comes here when the old files could not all be removed. The new ones must then stay.
         if not self.paths:
             with contextlib.suppress(OSError):
-                self._remove([name for name in self._listing() if self._is_own(name)])
+                remove([name for name in self._listing() if self._is_own(name)], self._storage_options)
 
     def _is_own(self, name: str) -> bool:
         """True also of the hidden file that a killed task leaves."""
@@ -271,23 +275,19 @@ class TFRecordDatasink(ray.data.Datasink):  # type: ignore[misc]
 
     def _listing(self) -> list[str]:
         system = file_system(self._folder, self._storage_options)
-        return system.files_in(self._folder) if system.kind(self._folder) == "folder" else []
+        folders = (self._folder, f"{self._folder}/{indexes.FOLDER}")
+        return [name for folder in folders for name in Pattern.inside(folder).matches(system, everything=True)]
 
     def _record_files(self) -> list[str]:
         """What a reader of the folder would take for part of the dataset."""
         system = file_system(self._folder, self._storage_options)
         if (kind := system.kind(self._folder)) == "file":
-            raise InvalidArgumentError(f"{self._folder}: it is a file, not a folder", self._folder)
+            raise InvalidArgumentError(f"{shown(self._folder)}: it is a file, not a folder", shown(self._folder))
         if kind == "folder":
             with contextlib.suppress(NotFoundError):  # it holds none
-                return expand(system, self._folder) or []
+                found = listing(system, self._folder)
+                return found.names if found else []
         return []
-
-    def _remove(self, names: list[str]) -> None:
-        remove = connect(self._folder, self._storage_options).rm_file if is_url(self._folder) else os.remove
-        for name in names:
-            with contextlib.suppress(NotFoundError), translated(name):
-                remove(name)
 
 
 def write_tfrecords(
@@ -296,7 +296,7 @@ def write_tfrecords(
     options: Options = None,
     *,
     mode: str = "error",
-    index: bool = False,
+    index: IndexChoice = False,
     min_rows_per_file: int | None = None,
     storage_options: Mapping[str, Any] | None = None,
     concurrency: int | None = None,
@@ -309,7 +309,7 @@ def write_tfrecords(
         path: A folder that every node reaches, or its URL.
         options: `"GZIP"`, `"ZLIB"` or `TFRecordOptions`.
         mode: For a folder that holds files: `"error"`, `"append"`, or `"overwrite"`, which removes them at the end.
-        index: Also write `NAME.idx` for each file.
+        index: Also write `.tfrio/NAME` for each file, or with `"dali"` write `NAME.idx`.
         min_rows_per_file: Ray gathers small blocks up to this.
         storage_options: fsspec's arguments for a URL.
         concurrency: The most tasks that run at a time.

@@ -138,11 +138,8 @@ def test_a_folder_that_holds_files(tmp_path):
     assert stored(tmp_path) == [0, 1, 7]
     pandas = ray.data.range(3).map_batches(lambda frame: frame, batch_format="pandas")
     (name,) = write_tfrecords(pandas, tmp_path, mode="overwrite", index=True, min_rows_per_file=10)
-    assert stored(tmp_path) == [0, 1, 2] and names(tmp_path) == [
-        "notes.json",
-        Path(name).name,
-        f"{Path(name).name}.idx",
-    ]
+    assert stored(tmp_path) == [0, 1, 2] and names(tmp_path) == [".tfrio", "notes.json", Path(name).name]
+    assert names(tmp_path / ".tfrio") == [Path(name).name]
 
 
 def test_object_storage():

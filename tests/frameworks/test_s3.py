@@ -137,7 +137,7 @@ def test_shards_with_indexes(bucket, s3, client, stem, split):
 
 def test_shuffling_and_resuming(bucket, s3):
     names = [write_numbered(f"{bucket}/{n}", range(10 * n, 10 * n + 10), **s3) for n in range(2)]
-    assert tfrio.build_index(bucket, **s3) == [f"{name}.idx" for name in names]
+    assert tfrio.build_index(bucket, **s3) == ["/.tfrio/".join(name.rsplit("/", 1)) for name in names]
     first, second = (iter(tfrio.TFRecordDataset(bucket, **s3).global_shuffle(0).parse(ID).batch(6)) for _ in range(2))
     start = next(first)
     second.load_state_dict(first.state_dict())

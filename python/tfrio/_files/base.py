@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from typing import Literal
+from typing import IO, Literal
 
 from tfrio import _native
 
@@ -15,7 +15,10 @@ SAMPLE_BYTES = 64
 class File(ABC):
     """One file. It pickles, and holds nothing open."""
 
+    #: For people: it holds no password or signature.
     name: str
+    #: The path or URL by which it is found again.
+    location: str
     #: Whether it can be read only once, from its start.
     is_pipe = False
     #: Whether finding its records is cheap enough to do unasked.
@@ -33,12 +36,16 @@ class File(ABC):
     def fingerprint(self) -> bytes:
         """Something that tells this file from others, and stays the same when it is moved or copied."""
 
+    def stream(self) -> IO[bytes]:
+        """Opens it for Python to read."""
+        raise TypeError(f"{self.name} cannot be opened again")
+
     def saved_index(self, index_dir: str | None) -> _native.Storage | None:
-        """Its `.idx` file, if there is one that is no older than the file."""
+        """Its index file, if there is one that is no older than the file."""
         return None
 
-    def save_index(self, text: bytes, index_dir: str | None) -> str:
-        """Writes its `.idx` file whole or not at all, and gives that file's name."""
+    def save_index(self, text: bytes, format: str, index_dir: str | None) -> str:
+        """Writes its index file whole or not at all, and gives that file's name."""
         raise TypeError(f"{self.name} has no place for an index file")
 
 
@@ -50,13 +57,16 @@ class FileSystem(ABC):
         """`None` if nothing has that name."""
 
     @abstractmethod
-    def files_in(self, folder: str) -> list[str]:
-        """The files directly inside a folder."""
+    def children(self, folder: str) -> dict[str, bool | None]:
+        """The names inside a folder, if there is one, and whether each is a folder. A failure to list is an error.
+
+        `None` is for a link that cannot be followed, which fails if it is used as either.
+        """
+
+    def real_name(self, folder: str) -> str:
+        """The same for all names of one folder."""
+        return folder
 
     @abstractmethod
-    def glob(self, pattern: str) -> list[str]:
-        """The files that match."""
-
-    @abstractmethod
-    def file(self, name: str) -> File:
-        """A file, which need not exist."""
+    def file(self, name: str, *, wanted: bool = True) -> File:
+        """A file, which need not exist. One that is not `wanted` is only looked into, and is no part of a dataset."""

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import stat
 from collections.abc import Hashable
-from typing import Literal
+from typing import IO, Literal
 
 from tfrio import _native
 from tfrio._files.base import SAMPLE_BYTES, File, FileSystem
-from tfrio.errors import PermissionDeniedError
+from tfrio._files.indexes import index_name, index_names
+from tfrio._files.permissions import inherit
+from tfrio.errors import OpError, PermissionDeniedError, UnknownError
+
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 
 
 class LocalFile(File):
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name = self.location = name
         # The working folder may change before the file is read.
         self.path = name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
         status = _status(name)
@@ -38,18 +43,18 @@ class LocalFile(File):
         except FileNotFoundError:
             return b"missing"
 
-    def _index_path(self, index_dir: str | None) -> str:
-        return (self.path if index_dir is None else os.path.join(index_dir, os.path.basename(self.path))) + ".idx"
+    def stream(self) -> IO[bytes]:
+        return open(self.path, "rb")
 
     def saved_index(self, index_dir: str | None) -> _native.Storage | None:
-        for path in dict.fromkeys([self._index_path(index_dir), self._index_path(None)]):
+        for path in index_names(self.path, index_dir):
             index = _status(path)
             if index and (own := _status(self.path)) and index.st_mtime_ns >= own.st_mtime_ns:
                 return _native.Storage.local(path, path, False)
         return None
 
-    def save_index(self, text: bytes, index_dir: str | None) -> str:
-        return write_whole(self._index_path(index_dir), text)
+    def save_index(self, text: bytes, format: str, index_dir: str | None) -> str:
+        return write_whole(index_name(self.path, format, index_dir), text)
 
 
 def write_whole(path: str, content: bytes) -> str:
@@ -58,6 +63,7 @@ def write_whole(path: str, content: bytes) -> str:
     hidden = os.path.join(folder, f".{name}.{os.urandom(6).hex()}.partial")
     try:
         with open(hidden, "wb") as file:
+            inherit(file.fileno(), [path])
             file.write(content)
         os.replace(hidden, path)
     finally:
@@ -73,36 +79,38 @@ def _status(path: str) -> os.stat_result | None:
         return None
 
 
-def _denied(name: str, error: PermissionError) -> PermissionDeniedError:
-    return PermissionDeniedError(f"{name}: {error.strerror}", name)
+def _failure(name: str, error: OSError) -> OpError:
+    kind = PermissionDeniedError if isinstance(error, PermissionError) else UnknownError
+    return kind(f"{name}: {error.strerror}", name)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool | None:
+    try:
+        return entry.is_dir()
+    except OSError:
+        return None
 
 
 class LocalFileSystem(FileSystem):
     def kind(self, name: str) -> Literal["file", "folder"] | None:
         try:
             return "folder" if stat.S_ISDIR(os.stat(name).st_mode) else "file"
-        except PermissionError as error:
-            raise _denied(name, error) from None
-        except OSError:
-            return None
+        except OSError as error:
+            if error.errno in _ABSENT:
+                return None
+            raise _failure(name, error) from None
 
-    def files_in(self, folder: str) -> list[str]:
+    def children(self, folder: str) -> dict[str, bool | None]:
         try:
-            with os.scandir(folder) as entries:
-                return [entry.path for entry in entries if not entry.is_dir()]
-        except PermissionError as error:
-            raise _denied(folder, error) from None
+            with os.scandir(folder or ".") as entries:
+                return {entry.name: _is_folder(entry) for entry in entries}
+        except OSError as error:
+            if error.errno in _ABSENT:
+                return {}
+            raise _failure(folder or ".", error) from None
 
-    def glob(self, pattern: str) -> list[str]:
-        import glob
+    def real_name(self, folder: str) -> str:
+        return os.path.realpath(folder)
 
-        # Folders that exist are meant literally, even with brackets in their names.
-        folder = os.path.dirname(pattern)
-        while folder and not os.path.isdir(folder):
-            folder = os.path.dirname(folder)
-        start, rest = glob.escape(folder), pattern[len(folder) :]
-        matches = glob.glob(start + rest, recursive=True) or glob.glob(start + rest.replace("[", "[[]"), recursive=True)
-        return [name for name in matches if not os.path.isdir(name)]
-
-    def file(self, name: str) -> File:
+    def file(self, name: str, *, wanted: bool = True) -> File:
         return LocalFile(name)

@@ -2,26 +2,39 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import os
 import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+from tfrio._files import sets
 from tfrio._files.base import File, FileSystem
 from tfrio._files.local import LocalFileSystem
-from tfrio._urls import as_name, is_url
-from tfrio.errors import NotFoundError
+from tfrio._files.patterns import Pattern
+from tfrio._files.side_files import has_side_name, without_side_files
+from tfrio._secrets import shown
+from tfrio._urls import as_name, is_url, is_web, split_name
+from tfrio.errors import InvalidArgumentError, NotFoundError, OpError, PermissionDeniedError
 
-_SIDECAR = (
-    r"\..*|.*\.(idx|index|tfindex|json|crc|labels\.txt)|README.*|LICENSE.*|Thumbs\.db|desktop\.ini"
-    r"|_(SUCCESS|DONE|started|committed|(common_)?metadata).*"
-)
-_SHARD = r"(.*)-(\d{5,})-of-(\d{5,})([^/]*)"
+_SET_NAME = re.compile(r"(.*)@([1-9]\d*)(?!\d)([^/@*?[]*)", re.DOTALL)
+
+
+class Listing(NamedTuple):
+    """The names that one entry stands for, and the pattern that found them, if one did."""
+
+    names: list[str]
+    pattern: Pattern | None = None
 
 
 def resolve(
-    filenames: Any, storage_options: Mapping[str, Any] | None = None, *, keep_missing: bool = False
+    filenames: Any,
+    storage_options: Mapping[str, Any] | None = None,
+    *,
+    keep_missing: bool = False,
+    all_splits: bool = False,
 ) -> list[File]:
     """The files in order. A missing one among others that exist is kept, to fail when its turn comes."""
     files: list[File] = []
@@ -34,12 +47,13 @@ def resolve(
             files.append(FileObject(entry))
             continue
         system, name = locate(entry)
-        names = expand(system, name)
-        if names is None:
-            missing.append(name)
-        files += map(system.file, names or [name])
+        if found := listing(system, name):
+            require_whole(system, name, found, all_splits=all_splits)
+        else:
+            missing.append((system, name))
+        files += map(system.file, found.names if found else [name])
     if missing and len(missing) == len(files) and not keep_missing:
-        raise NotFoundError(f"{missing[0]}: no such file", missing[0])
+        raise no_such_file(*missing[0])
     return files
 
 
@@ -49,9 +63,9 @@ def entries(filenames: Any) -> list[Any]:
         return [filenames]
     if hasattr(filenames, "__array__"):
         return list(filenames.__array__().flat)
-    if not isinstance(filenames, Iterable):
-        raise TypeError(f"filenames must be paths, URLs or file objects, not {filenames!r}")
-    return sorted(filenames) if isinstance(filenames, set) else list(filenames)
+    if not isinstance(filenames, Iterable) or isinstance(filenames, Mapping):
+        raise TypeError(f"filenames must be paths, URLs or file objects, not {type(filenames).__name__}")
+    return sorted(filenames) if isinstance(filenames, set | frozenset) else list(filenames)
 
 
 def file_system(name: str, storage_options: Mapping[str, Any] | None) -> FileSystem:
@@ -59,7 +73,7 @@ def file_system(name: str, storage_options: Mapping[str, Any] | None) -> FileSys
         return LocalFileSystem()
     from tfrio._files.remote import RemoteFileSystem
 
-    return RemoteFileSystem(name, storage_options)
+    return RemoteFileSystem(storage_options)
 
 
 def locator(storage_options: Mapping[str, Any] | None) -> Callable[[Any], tuple[FileSystem, str]]:
@@ -75,47 +89,79 @@ def locator(storage_options: Mapping[str, Any] | None) -> Callable[[Any], tuple[
     return locate
 
 
-def expand(system: FileSystem, name: str, *, sidecars_if_alone: bool = False) -> list[str] | None:
-    """The names that one entry stands for, or `None` for a plain name that does not exist."""
-    kind = system.kind(name)
+def listing(system: FileSystem, name: str, *, side_files_if_alone: bool = False) -> Listing | None:
+    """What is there, whole or not, or `None` for a plain name that does not exist."""
+    folder, base, tail = split_name(name)
+    pattern, sharded = Pattern.parse(name), _SET_NAME.fullmatch(base)
+    try:
+        kind = system.kind(name)
+    except (PermissionDeniedError, InvalidArgumentError):
+        # A server may refuse a name that does not exist.
+        if pattern.is_plain and not sharded:
+            raise
+        kind = None
     if kind == "file":
-        return [name]
-    if kind is None and (sharded := re.fullmatch(r"(.*)@([1-9]\d*)(?!\d)([^/@*?[]*)", name)):
-        return _shards(system, name, sharded[1], int(sharded[2]), sharded[3])
-    if kind is None and not re.search(r"[*?[]", name):
+        return Listing([name])
+    if kind is None and sharded:
+        return Listing(_shards(system, name, folder + sharded[1], int(sharded[2]), sharded[3] + tail))
+    if kind is None and pattern.is_plain:
         return None
-    found = system.files_in(name) if kind == "folder" else system.glob(name)
-    asks_for_sidecars = kind is None and _is_sidecar(name)
-    names = [match for match in found if asks_for_sidecars or not _is_sidecar(match)]
-    if not names and not (sidecars_if_alone and found):
-        problem = "the folder holds no record files" if kind == "folder" else "no file matches the pattern"
-        raise NotFoundError(f"{name}: {problem}", name)
-    _warn_of_missing_shards(system, names)
-    return sorted(names or found, key=os.fsencode)
+    pattern = Pattern.inside(name) if kind else pattern.anchored(system)
+    found = pattern.matches(system)
+    if not found and (literal := pattern.with_literal_brackets()) != pattern:
+        pattern, found = literal, literal.matches(system)
+    asks_for_side_files = kind is None and has_side_name(name)
+    names = found if asks_for_side_files else without_side_files(system, found)
+    if not names and not (side_files_if_alone and found):
+        problem = "the folder holds no record files" if kind else "no file matches the pattern"
+        others = f", apart from side files such as {split_name(found[0])[1]}" if found else ""
+        raise NotFoundError(f"{shown(name)}: {problem}{others}", shown(name))
+    return Listing(sorted(names or found, key=os.fsencode), pattern)
 
 
-def _is_sidecar(name: str) -> bool:
-    return re.fullmatch(_SIDECAR, name.rpartition("/")[2], re.DOTALL) is not None
+def require_whole(system: FileSystem, name: str, found: Listing, *, all_splits: bool = False) -> None:
+    """Raises if a folder or a pattern has found less than one dataset, or more."""
+    if found.pattern is None:
+        return
+    joined = () if all_splits else sets.joined_splits(system, found.names)
+    for flaw in itertools.chain(sets.flaws(system, found.names, found.pattern.would_match), joined):
+        advice = "To read just the files that are there, give a list of their names, which is taken as it is"
+        raise type(flaw)(f"{shown(name)}: {flaw}. {advice}", flaw.path or shown(name))
 
 
-def _shard_names(prefix: str, count: int, suffix: str) -> Iterable[str]:
-    return (f"{prefix}-{number:05}-of-{count:05}{suffix}" for number in range(count))
-
-
-def _shards(system: FileSystem, name: str, prefix: str, count: int, suffix: str) -> list[str]:
-    names = []
-    for shard in _shard_names(prefix, count, suffix):
-        if system.kind(shard) != "file":
-            raise NotFoundError(f"{name}: the set of shards is incomplete, as {shard} is missing", shard)
-        names.append(shard)
+def all_matches(name: str) -> list[str]:
+    """TensorFlow's glob: folders, hidden names and side files too. It warns of a set that is not whole."""
+    system, pattern = file_system(name, None), Pattern.parse(name)
+    names = sorted(pattern.matches(system, everything=True))
+    if not pattern.is_plain:
+        data = [match for match in names if not has_side_name(match)]
+        for flaw in itertools.chain(sets.flaws(system, data, pattern.would_match), sets.joined_splits(system, data)):
+            warnings.warn(f"{shown(name)}: {flaw}", stacklevel=2)
     return names
 
 
-def _warn_of_missing_shards(system: FileSystem, names: list[str]) -> None:
-    """A pattern may pick some shards on purpose. One that does not exist at all hints at a failed write or copy."""
-    present = set(names)
-    for prefix, count, suffix in {match.group(1, 3, 4) for name in names if (match := re.fullmatch(_SHARD, name))}:
-        absent = next((shard for shard in _shard_names(prefix, int(count), suffix) if shard not in present), None)
-        numbered_from_one = f"{prefix}-{count}-of-{count}{suffix}" in present
-        if absent and not numbered_from_one and system.kind(absent) is None:
-            warnings.warn(f"the set of shards is incomplete: {absent!r} does not exist", stacklevel=2)
+def shards_of(system: FileSystem, prefix: str, ending: str | None = None) -> list[sets.Shard]:
+    """The shards that exist of sets of any size, and with `None` of any ending."""
+    folder, stem, tail = split_name(prefix)
+    names = (folder + name + tail for name, is_folder in system.children(folder + tail).items() if not is_folder)
+    shards = (shard for shard in map(sets.Shard.parse, sorted(names)) if shard and shard.stem == f"{stem}-")
+    return [shard for shard in shards if shard.of.startswith("-of-") and ending in (None, shard.ending)]
+
+
+def no_such_file(system: FileSystem, name: str) -> NotFoundError:
+    hint = ""
+    with contextlib.suppress(OpError):
+        if shards := not is_web(name) and shards_of(system, name):
+            whole = shards[0]._replace(stem=shards[0].stem[:-1], of=f"@{shards[0].total}", digits="").named()
+            hint = f"; for the shards with this prefix, give {shown(whole)!r}"
+    return NotFoundError(f"{shown(name)}: no such file{hint}", shown(name))
+
+
+def _shards(system: FileSystem, name: str, prefix: str, count: int, ending: str) -> list[str]:
+    names = []
+    for number in range(count):
+        names.append(f"{prefix}-{number:05}-of-{count:05}{ending}")
+        if system.kind(names[-1]) != "file":
+            shard = shown(names[-1])
+            raise NotFoundError(f"{shown(name)}: the set of shards is incomplete, as {shard} is missing", shard)
+    return names

@@ -11,6 +11,7 @@ from typing import Any
 
 from tfrio import _native
 from tfrio._files.base import SAMPLE_BYTES, File
+from tfrio._secrets import shown
 from tfrio.errors import FailedPreconditionError
 
 # These can seek, but only by decompressing everything again.
@@ -25,9 +26,8 @@ class FileObject(File):
                 "records are bytes, so the file must be open in binary mode; for stdin, use sys.stdin.buffer"
             )
         name = getattr(file, "name", None)
-        self.name = (
-            name.encode(errors="replace").decode() if name and isinstance(name, str) else f"<{type(file).__name__}>"
-        )
+        name = shown(name.encode(errors="replace").decode()) if name and isinstance(name, str) else None
+        self.name = self.location = name or f"<{type(file).__name__}>"
         self._file = file
         seekable = file.seekable() if hasattr(file, "seekable") else hasattr(file, "seek") and hasattr(file, "tell")
         self._start: int | None = file.tell() if seekable else None

@@ -20,7 +20,7 @@ class Part(File):
     def __init__(
         self, file: LocalFile | RemoteFile, whole: bytes, first: int, records: int, start: int, end: int
     ) -> None:
-        self.name = file.name
+        self.name, self.location = file.name, file.location
         self.first, self.records, self.start, self.end = first, records, start, end
         self._file, self._whole = file, whole
 

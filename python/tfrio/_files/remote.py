@@ -5,18 +5,20 @@ from __future__ import annotations
 import collections
 import contextlib
 import datetime
+import io
 import os
-import re
 import time
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from tfrio import _native
 from tfrio._files.base import SAMPLE_BYTES, File, FileSystem
+from tfrio._files.indexes import index_name, index_names
 from tfrio._files.local import write_whole
-from tfrio._sinks import upload
-from tfrio._urls import connect, retried
+from tfrio._secrets import shown
+from tfrio._sinks import uploading
+from tfrio._urls import connect, is_url, is_web, links, retried, split_name
 from tfrio.errors import DataLossError, InvalidArgumentError, NotFoundError, OpError
 
 # A folder may be huge, so it is listed only once this many of its names have been asked for one by one.
@@ -68,14 +70,21 @@ class Place(NamedTuple):
     def look_up(self) -> Entry:
         # fsspec keeps listings for ever, and answers from them.
         self.client.invalidate_cache(self.path)
-        return Entry.of(self.client.info(self.path))
+        if not is_web(self.path):
+            return Entry.of(self.client.info(self.path))
+        try:
+            entry = Entry.of(self.client.info(self.path))
+        except FileNotFoundError as error:
+            # fsspec calls every failure of a web server a missing file.
+            raise error.__cause__ or error from None
+        # Some servers answer HEAD with a length of 0, whatever the file holds.
+        return entry._replace(size=entry.size or None)
 
 
 class RemoteFileSystem(FileSystem):
     """Serves any URL. Its files share its clients and what it has listed; a pickle holds neither."""
 
-    def __init__(self, url: str, storage_options: Mapping[str, Any] | None) -> None:
-        self._url = url
+    def __init__(self, storage_options: Mapping[str, Any] | None) -> None:
         self.options = dict(storage_options or {})
         # By process as well: a client's event loop and sockets do not survive a fork.
         self._clients: dict[Hashable, Any] = {}
@@ -87,10 +96,10 @@ class RemoteFileSystem(FileSystem):
         self._samples: dict[str, tuple[Hashable, bytes]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RemoteFileSystem, (self._url, self.options)
+        return RemoteFileSystem, (self.options,)
 
     def place(self, url: str) -> Place:
-        wrappers, link, after = _links(url)
+        wrappers, link, after = links(url)
         key = os.getpid(), wrappers, *link.split("/", 3)[:3], after
         if key not in self._clients:
             self._clients[key] = connect(url, self.options)
@@ -105,13 +114,15 @@ class RemoteFileSystem(FileSystem):
         if url not in self._entries:
             place = self.place(url)
             folder = place.url(place.path.rpartition("/")[0])
-            self._asked[folder] += 1
-            if self._asked[folder] == _ASKED_SINGLY + 1 and folder not in self._listed and _has_listings(place):
-                # One may be allowed to read what one may not list.
-                with contextlib.suppress(OpError):
-                    self.files_in(folder)
-            if folder in self._listed:
-                return self._entries.get(place.url(place.path))
+            # A web page's links are no list of what exists, and a listing knows nothing of a query.
+            if not is_web(place.path) and not split_name(url)[2].startswith("?"):
+                self._asked[folder] += 1
+                if self._asked[folder] == _ASKED_SINGLY + 1 and folder not in self._listed:
+                    # One may be allowed to read what one may not list.
+                    with contextlib.suppress(OpError):
+                        self.children(folder)
+                if folder in self._listed:
+                    return self._entries.get(place.url(place.path))
             try:
                 self._entries[url] = retried(url, place.look_up)
             except NotFoundError:
@@ -123,62 +134,59 @@ class RemoteFileSystem(FileSystem):
         if not self._stamped or file in self._stamped:
             self._entries, self._listed, self._asked, self._stamped = {}, set(), collections.Counter(), set()
         self._stamped.add(file)
-        return self.entry(file.name)
+        return self.entry(file.location)
 
     def fingerprint(self, file: RemoteFile) -> bytes:
         """Each takes three requests and all will be wanted, so they are fetched together and kept."""
         entry = self.fresh_entry(file)
         if entry is None:
             return b"missing"
-        if file.name not in self._samples or self._samples[file.name][0] != entry.version:
-            names = dict.fromkeys([file.name, *(name for name in self._names if name not in self._samples)])
+        if file.location not in self._samples or self._samples[file.location][0] != entry.version:
+            names = dict.fromkeys([file.location, *(name for name in self._names if name not in self._samples)])
             with ThreadPoolExecutor(_CONNECTIONS) as pool:
                 self._samples |= zip(names, pool.map(_sample, names, list(map(self.place, names))), strict=True)
-        return self._samples[file.name][1]
+        return self._samples[file.location][1]
 
     def kind(self, name: str) -> Literal["file", "folder"] | None:
         entry = self.entry(name)
+        # Some tools mark a folder with an empty object of its name.
+        if entry and entry.kind == "file" and entry.size == 0:
+            with contextlib.suppress(PermissionError):
+                return "folder" if self.children(name) else "file"
         return entry and entry.kind
 
-    def files_in(self, folder: str) -> list[str]:
+    def children(self, folder: str) -> dict[str, bool | None]:
         place = self.place(folder)
+        web = is_web(place.path)
         place.client.invalidate_cache(place.path)
-        infos = retried(folder, lambda: place.client.ls(place.path, detail=True))
-        names = self._note(place, {info["name"]: info for info in infos})
-        if _has_listings(place):
+        try:
+            infos = retried(folder, lambda: place.client.ls(place.path + "/" * web, detail=True))
+        except NotFoundError:
+            infos = []
+        entries: dict[str, Entry] = {}
+        for info in infos:
+            path, entry = info["name"].rstrip("/"), Entry.of(info)
+            is_marker = entry.kind == "file" and info["name"].endswith(("/", "_$folder$"))
+            if not is_marker and path != place.path and (entry.size or entry.kind == "folder" or path not in entries):
+                entries[path] = entry
+        if web:
+            inside = place.path.partition("://")[2] + "/"
+            entries = {path: entry for path, entry in entries.items() if _is_link_into(inside, path)}
+        else:
+            self._entries |= {place.url(path): entry for path, entry in entries.items()}
             self._listed.add(place.url(place.path))
-        return names
+        return {path.rpartition("/")[2]: entry.kind == "folder" for path, entry in entries.items()}
 
-    def glob(self, pattern: str) -> list[str]:
-        place = self.place(pattern)
-        place.client.invalidate_cache()
-        return self._note(place, retried(pattern, lambda: place.client.glob(place.path, detail=True)))
-
-    def _note(self, place: Place, infos: Mapping[str, Mapping[str, Any]]) -> list[str]:
-        """Remembers a listing, and gives its files. Consoles mark a folder with an empty object of its name."""
-        entries = {
-            place.url(path): Entry.of(info)
-            for path, info in infos.items()
-            if not path.endswith(("/", "_$folder$")) and path != place.path
-        }
-        self._entries |= entries
-        return [url for url, entry in entries.items() if entry.kind == "file"]
-
-    def file(self, name: str) -> RemoteFile:
-        self._names[name] = None
+    def file(self, name: str, *, wanted: bool = True) -> RemoteFile:
+        if wanted:
+            self._names[name] = None
         return RemoteFile(self, name)
 
 
-def _links(url: str) -> tuple[str, str, str]:
-    """Of a chain such as `simplecache::zip://a::s3://b/c.zip`: the link with the file's path, and those around it."""
-    match = re.fullmatch(r"((?:[\w+.-]+::)*)(.*?)((?:::[\w+.-]+)+://.*)?", url, re.DOTALL)
-    assert match
-    return match[1], match[2], match[3] or ""
-
-
-def _has_listings(place: Place) -> bool:
-    """A web page's links are no list of what exists."""
-    return not place.path.startswith(("http://", "https://"))
+def _is_link_into(folder: str, link: str) -> bool:
+    """A page also links to other folders, and to itself in another order."""
+    place, base, _ = split_name(link)
+    return bool(base) and place.partition("://")[2] == folder
 
 
 def _sample(url: str, place: Place) -> tuple[Hashable, bytes]:
@@ -193,19 +201,19 @@ def _sample(url: str, place: Place) -> tuple[Hashable, bytes]:
 
 class RemoteFile(File):
     def __init__(self, system: RemoteFileSystem, name: str) -> None:
-        self.name = name
+        self.name, self.location = shown(name), name
         self._system = system
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._system.file, (self.name,)
+        return self._system.file, (self.location,)
 
     def storage(self) -> _native.Storage:
-        self._system.place(self.name)  # connects now, or each of the core's threads would
+        self._system.place(self.location)  # connects now, or each of the core's threads would
         return _native.Storage.hosted(self.open, self.name, False)
 
     def open(self) -> tuple[int, Callable[[int, int], bytes]]:
         """The size, and a function that reads some of a range of the version that there is now."""
-        reader = Reader(self.name, self._system.place(self.name))
+        reader = Reader(self.location, self._system.place(self.location))
         return reader.size, reader.read
 
     def stamp(self) -> Hashable:
@@ -218,35 +226,58 @@ class RemoteFile(File):
     @property
     def size(self) -> int:
         """As last seen, or 0 if the server does not say."""
-        entry = self._system.entry(self.name)
+        entry = self._system.entry(self.location)
         return (entry and entry.size) or 0
 
-    def _index_url(self) -> str:
-        place = self._system.place(self.name)
-        return place.url(f"{place.path}.idx")
-
-    def _index_path(self, index_dir: str) -> str:
-        return os.path.join(index_dir, self._system.place(self.name).path.rpartition("/")[2] + ".idx")
+    def stream(self) -> IO[bytes]:
+        return io.BufferedReader(_Stream(*self.open()), _LARGE_READ)
 
     def saved_index(self, index_dir: str | None) -> _native.Storage | None:
-        own = self._system.entry(self.name)
+        own = self._system.entry(self.location)
         oldest = ((own and own.modified) or 0) - _UPLOAD_SLACK_SECONDS
-        if index_dir is not None:
-            with contextlib.suppress(OSError):
-                if os.path.getmtime(path := self._index_path(index_dir)) >= oldest:
-                    return _native.Storage.local(path, path, False)
-        # Without the right to list, S3 answers "forbidden" for a name that does not exist.
-        with contextlib.suppress(PermissionError):
-            index = self._system.entry(url := self._index_url())
-            if index and (index.modified is None or index.modified >= oldest):
-                return RemoteFile(self._system, url).storage()
+        for name in index_names(self.location, index_dir):
+            # A server may refuse a name that does not exist. With no index, the file is scanned.
+            with contextlib.suppress(OSError, OpError):
+                if not is_url(name):
+                    if os.path.getmtime(name) >= oldest:
+                        return _native.Storage.local(name, name, False)
+                elif (index := self._system.entry(name)) and (index.modified is None or index.modified >= oldest):
+                    return RemoteFile(self._system, name).storage()
         return None
 
-    def save_index(self, text: bytes, index_dir: str | None) -> str:
+    def save_index(self, text: bytes, format: str, index_dir: str | None) -> str:
+        name = index_name(self.location, format, index_dir)
         if index_dir is not None:
-            return write_whole(self._index_path(index_dir), text)
-        upload(url := self._index_url(), text, self._system.options)
-        return url
+            return write_whole(name, text)
+        with uploading(name, self._system.options) as sink:
+            sink.write(text)
+        return name
+
+
+class _Stream(io.RawIOBase):
+    """An open file as Python's libraries take it."""
+
+    def __init__(self, size: int, read: Callable[[int, int], bytes]) -> None:
+        self._size, self._read, self._position = size, read, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._read(self._position, len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def readall(self) -> bytes:
+        return b"".join(iter(lambda: self.read(_LARGE_READ), b""))
 
 
 class Reader:
@@ -260,7 +291,7 @@ class Reader:
         self._head = b""
         self.entry = retried(url, self._open)
         if self.entry.kind != "file":
-            raise InvalidArgumentError(f"{url}: it is a folder, not a file", url)
+            raise InvalidArgumentError(f"{shown(url)}: it is a folder, not a file", shown(url))
         if self.entry.size is None:
             self._head = retried(url, lambda: place.client.cat_file(place.path))
         self.size = len(self._head) if self.entry.size is None else self.entry.size
@@ -315,4 +346,5 @@ class Reader:
         self._checked = time.monotonic()
         now = retried(self._url, self._place.look_up)
         if now.version != self.entry.version:
-            raise DataLossError(f"{self._url}: the file was replaced or changed while it was read", self._url)
+            name = shown(self._url)
+            raise DataLossError(f"{name}: the file was replaced or changed while it was read", name)

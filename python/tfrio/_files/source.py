@@ -10,10 +10,11 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from tfrio import _native
-from tfrio._arguments import choice, compression, integer
+from tfrio._arguments import choice, compression, flag, integer
 from tfrio._files.base import File
-from tfrio._files.names import entries, expand, locator, resolve
-from tfrio._urls import as_name
+from tfrio._files.indexes import FORMATS, checked_index_dir, index_name
+from tfrio._files.names import entries, listing, locator, no_such_file, require_whole, resolve
+from tfrio._urls import checked_options
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
 
 MAX_RECORD_BYTES = 2**31
@@ -47,26 +48,31 @@ class Source:
     ) -> None:
         self.options = {
             "compression": compression(compression_type, allow_auto=True),
-            "verify": bool(verify),
+            "verify": flag("verify", verify),
             "skip": choice("on_error", on_error, "raise", "skip") == "skip",
             "max_record_bytes": integer("max_record_bytes", max_record_bytes, 0),
         }
         self.threads = None if threads is None else integer("threads", threads, 1)
-        self.index_dir = None if index_dir is None else os.path.abspath(as_name(index_dir))
-        self.files: list[File] = resolve(filenames, storage_options, keep_missing=self.skips)
+        self.index_dir = checked_index_dir(index_dir)
+        self.files: list[File] = resolve(filenames, checked_options(storage_options), keep_missing=self.skips)
         self._learned: dict[Hashable, Any] = {}
         self._stamps: list[Hashable] = []
 
     @classmethod
     def matching(cls, patterns: Any, storage_options: Mapping[str, Any] | None) -> Source:
         """The files that match any of the patterns, sorted across all of them as TensorFlow does."""
-        source, names = cls([]), [os.fsdecode(name) for name in entries(patterns)]
-        for system, name in map(locator(storage_options), names):
-            with contextlib.suppress(NotFoundError):
-                source.files += map(system.file, expand(system, name, sidecars_if_alone=True) or [])
+        source = cls([])
+        for system, name in map(locator(checked_options(storage_options)), entries(patterns)):
+            try:
+                if not (found := listing(system, name, side_files_if_alone=True)):
+                    raise no_such_file(system, name)
+            except NotFoundError as error:
+                raise NoMatchError(error.message, error.path) from None
+            require_whole(system, name, found)
+            source.files += map(system.file, found.names)
         if not source.files:
-            raise NoMatchError(f"no file matches {names}")
-        source.files.sort(key=lambda file: os.fsencode(file.name))
+            raise NoMatchError("no file matches an empty list of patterns")
+        source.files.sort(key=lambda file: os.fsencode(file.location))
         return source
 
     def __getstate__(self) -> dict[str, Any]:
@@ -103,19 +109,27 @@ class Source:
         found: _native.Index = learned["index", skip]
         return found
 
-    def save_index(self, index: _native.Index, which: list[bool]) -> list[str]:
+    def save_index(self, index: _native.Index, which: list[bool], format: str = "tfrio") -> list[str]:
         chosen = (number for number, wanted in enumerate(which) if wanted)
-        return [self.files[number].save_index(index.text(number), self.index_dir) for number in chosen]
+        return [self.files[number].save_index(index.text(number), format, self.index_dir) for number in chosen]
 
 
-def build_index(filenames: Any, index_dir: Any = None, **options: Any) -> list[str]:
-    """Writes `NAME.idx`, in DALI's format, beside each file or under `index_dir`, and gives their names.
+def build_index(filenames: Any, index_dir: Any = None, *, format: str = "tfrio", **options: Any) -> list[str]:
+    """Saves the index of each file, of every split of a TFDS folder, and gives the indexes' names.
 
-    `options` are the keywords of `TFRecordDataset`.
+    Args:
+        filenames: As for `TFRecordDataset`.
+        index_dir: A local folder, which gets a `NAME.idx` for each file.
+        format: Without that, `"tfrio"` writes `.tfrio/NAME` beside each file, and `"dali"` writes `NAME.idx` there.
+        options: The keywords of `TFRecordDataset`.
     """
-    source = Source(filenames, index_dir=index_dir, **options)
-    names = [os.path.basename(name) for name in dict.fromkeys(file.name for file in source.files)]
-    if index_dir is not None and len(set(names)) < len(names):
+    choice("format", format, *FORMATS)
+    source = Source([], index_dir=index_dir, **options)
+    if source.skips:
+        raise InvalidArgumentError('on_error="skip" does not work here: a saved index has no gaps, so repair the file')
+    source.files = resolve(filenames, options.get("storage_options"), all_splits=True)
+    names = [index_name(name, format, source.index_dir) for name in {file.location for file in source.files}]
+    if len(set(names)) < len(names):
         raise InvalidArgumentError("files of the same name cannot share one index_dir")
     index = _native.Index(source.native(), [], source.threads or default_threads())
-    return source.save_index(index, [True] * len(source.files))
+    return source.save_index(index, [True] * len(source.files), format)

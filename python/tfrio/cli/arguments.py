@@ -71,11 +71,11 @@ def _add_compression(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_shards_and_seed(parser: argparse.ArgumentParser) -> None:
+def _add_shards_and_seed(parser: argparse.ArgumentParser, seed: int | None = 0) -> None:
     group = parser.add_mutually_exclusive_group()
     group.add_argument("--shards", type=_whole(1), metavar="N", help="deal the records in turn to N shards")
     group.add_argument("--max-shard-bytes", type=_bytes, metavar="SIZE", help="fill shards up to SIZE, such as 200MB")
-    parser.add_argument("--seed", type=_whole(0), default=0, help="of the shuffle (default: %(default)s)")
+    parser.add_argument("--seed", type=_whole(0), default=seed, help="of the shuffle (default: 0)")
 
 
 def _add_sample(parser: argparse.ArgumentParser) -> None:
@@ -103,7 +103,7 @@ def make_parser() -> argparse.ArgumentParser:
     command("count", "checks", "count the records")
     head = command("head", "convert", "print the first records, one JSON object each")
     head.add_argument("-n", type=_whole(0), default=10, help="how many (default: %(default)s)")
-    command("verify", "checks", "check every checksum, and list every fault")
+    command("verify", "verify", "check every checksum and every set of shards, and list every fault")
 
     repair = command("repair", "checks", "copy the good records of a damaged file", files=False)
     repair.add_argument("file", metavar="FILE", help="the damaged file")
@@ -111,7 +111,8 @@ def make_parser() -> argparse.ArgumentParser:
     _add_compression(repair)
     _add_force(repair)
 
-    index = command("index", "checks", "write NAME.idx for each file, for random access")
+    index = command("index", "checks", "write .tfrio/NAME for each file, for random access")
+    index.add_argument("--dali", action="store_true", help="write NAME.idx instead, where DALI looks for it")
     index.add_argument("--index-dir", type=as_name, metavar="FOLDER", help="where they go (default: beside the files)")
     _add_force(index)
 
@@ -119,7 +120,7 @@ def make_parser() -> argparse.ArgumentParser:
     convert.add_argument("out", type=as_name, metavar="OUT", help="a file or a prefix of shards; - is standard output")
     convert.add_argument("--to", choices=["tfrecord", "jsonl", "parquet"], help="default: by the extension of OUT")
     convert.add_argument("--shuffle", action="store_true", help="permute all records; they need not fit in memory")
-    _add_shards_and_seed(convert)
+    _add_shards_and_seed(convert, seed=None)
     _add_compression(convert)
     _add_force(convert)
 

@@ -101,7 +101,7 @@ def _tensorflow_passes(work: _Workload) -> dict[str, Pass]:
     compressions = {given.compression() for given in work.inputs}
     if len(compressions) > 1 or any(given.stream for given in work.inputs):
         raise UsageError("--against tensorflow needs files, not pipes, that all have the same compression")
-    names, compression = [given.name for given in work.inputs], compressions.pop().upper().replace("NONE", "")
+    names, compression = [given.location for given in work.inputs], compressions.pop().upper().replace("NONE", "")
     records = tf.data.TFRecordDataset(names, compression, num_parallel_reads=default_threads())
     batches = records.take(work.records).batch(work.batch_size)
 

@@ -1,21 +1,22 @@
-"""`count`, `verify`, `repair` and `index`: the commands that never look inside a record."""
+"""`count`, `repair` and `index`: commands that never look inside a record."""
 
 from __future__ import annotations
 
-import os
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
 import tfrio
-from tfrio._files.names import file_system
+from tfrio._files.indexes import checked_index_dir, index_name
+from tfrio._files.names import locator
 from tfrio._files.source import default_threads
-from tfrio.cli.inputs import Input, dataset, find
+from tfrio._secrets import shown
+from tfrio.cli.inputs import Input, dataset, find, wrong_names
 from tfrio.cli.outputs import Output, compression_for, copy_records, is_pipe, refuse_replacing
-from tfrio.cli.report import BAD_DATA, DataError, Report, UsageError
+from tfrio.cli.report import DataError, Report, UsageError
 from tfrio.cli.terminal import Progress, counted
 
 
-def _in_groups(inputs: Sequence[Input]) -> Iterator[Sequence[Input]]:
+def in_groups(inputs: Sequence[Input]) -> Iterator[Sequence[Input]]:
     """Enough files at a time to keep every core busy, and few enough to show progress."""
     size = 8 * default_threads()
     with Progress("files", len(inputs)) as progress:
@@ -24,7 +25,7 @@ def _in_groups(inputs: Sequence[Input]) -> Iterator[Sequence[Input]]:
             progress.advance(size)
 
 
-def _describe(fault: tfrio.Skipped) -> str:
+def describe(fault: tfrio.Skipped) -> str:
     place = [
         f"{name} {value}" for name, value in (("record", fault.record), ("offset", fault.offset)) if value is not None
     ]
@@ -32,35 +33,14 @@ def _describe(fault: tfrio.Skipped) -> str:
     return f"{', '.join([str(fault.path), *place])}: {fault.reason} (lost: {lost})"
 
 
-def _fields(fault: tfrio.Skipped) -> dict[str, object]:
+def fields(fault: tfrio.Skipped) -> dict[str, object]:
     return {name: getattr(fault, name) for name in ("path", "record", "offset", "length", "reason")}
 
 
 def count(args: Namespace) -> Report:
     inputs = find(args.files)
-    records = sum(dataset(group).count() for group in _in_groups(inputs))
+    records = sum(dataset(group).count() for group in in_groups(inputs))
     return Report({"files": len(inputs), "records": records}, [str(records)])
-
-
-def verify(args: Namespace) -> Report:
-    inputs, records = find(args.files), 0
-    faults: list[tfrio.Skipped] = []
-    for group in _in_groups(inputs):
-        # Several files at a time, since a compressed one inflates on one core.
-        with iter(dataset(group, on_error="skip", num_parallel_reads=default_threads())) as elements:
-            records += elements.drain()
-            faults += elements.skipped
-    order = {given.name: number for number, given in enumerate(inputs)}
-    faults.sort(key=lambda fault: (order.get(str(fault.path), 0), fault.offset or 0))
-    files = counted(len(inputs), "file")
-    verdict = f"{counted(records, 'record')} in {files}, no faults"
-    if faults:
-        advice = (
-            f"`tfrio repair FILE OUT` saves the {counted(records, 'good record')}" if records else "no record is good"
-        )
-        verdict = f"{counted(len(faults), 'fault')} in {len({fault.path for fault in faults}):,} of {files}; {advice}"
-    data = {"files": len(inputs), "records": records, "faults": [_fields(fault) for fault in faults]}
-    return Report(data, [*map(_describe, faults), verdict], BAD_DATA if faults else 0)
 
 
 def repair(args: Namespace) -> Report:
@@ -78,19 +58,20 @@ def repair(args: Namespace) -> Report:
         copy_records(elements, writer, progress)
         dropped = elements.skipped
         if dropped and not progress.done:
-            raise DataError(f"no record can be saved: {_describe(dropped[0])}")
+            raise DataError(f"no record can be saved: {describe(dropped[0])}")
     verdict = f"kept {counted(progress.done, 'record')} in {output}, dropped {counted(len(dropped), 'damaged part')}"
-    data = {"records": progress.done, "out": args.out, "dropped": [_fields(fault) for fault in dropped]}
-    return Report(data, [*map(_describe, dropped), verdict])
+    data = {"records": progress.done, "out": shown(args.out), "dropped": [fields(fault) for fault in dropped]}
+    return Report(data, [*map(describe, dropped), verdict])
 
 
 def index(args: Namespace) -> Report:
-    inputs = find(args.files)
+    inputs = find(args.files, all_splits=True)
     if any(given.stream for given in inputs):
         raise UsageError("standard input has no random access; save it to a file first")
-    names = [given.name for given in inputs]
-    places = [os.path.join(args.index_dir, os.path.basename(name)) for name in names] if args.index_dir else names
-    existing = [f"{place}.idx" for place in places if file_system(place, None).kind(f"{place}.idx")]
-    refuse_replacing(existing, inputs, args.force)
-    written = tfrio.build_index(names, args.index_dir)
+    with wrong_names():
+        folder = checked_index_dir(args.index_dir)
+    names, format = [given.location for given in inputs], "dali" if args.dali else "tfrio"
+    places = map(locator(None), (index_name(name, format, folder) for name in names))
+    refuse_replacing([place for system, place in places if system.kind(place)], inputs, args.force)
+    written = list(map(shown, tfrio.build_index(names, folder, format=format)))
     return Report({"indexes": written}, written)

@@ -5,14 +5,17 @@ from __future__ import annotations
 import contextlib
 import gzip
 import itertools
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
 import tfrio
+from tfrio._secrets import shown
+from tfrio._urls import split_name
 from tfrio._writer import BaseWriter
-from tfrio.cli.inputs import Input, dataset, find, named_format, rereadable
+from tfrio.cli.inputs import Input, bare_name, dataset, find, named_format, rereadable
 from tfrio.cli.json_reader import json_records
 from tfrio.cli.json_writer import json_lines
 from tfrio.cli.outputs import Output, compression_for, copy_records, is_pipe, scratch
@@ -29,19 +32,21 @@ def head(args: Namespace) -> Report:
     return Report({}, [])
 
 
-def _take_shards_from_name(args: Namespace) -> None:
-    """`train@8` names eight shards as an output, as it does as an input."""
-    prefix, _, digits = args.out.rpartition("@")
-    if prefix and digits.isdecimal():
-        count = int(digits)
-        if not 0 < count < 2**63 or args.max_shard_bytes or args.shards not in (None, count):
-            raise UsageError(f"{args.out} names {digits} shards; give their number once, and at least 1")
-        args.out, args.shards = prefix, count
+def _take_shards_from_name(args: Namespace) -> tuple[str, str]:
+    """The name or prefix of the output, and its shards' suffix. `train@8.gz` names eight, as it does as an input."""
+    folder, base, tail = split_name(args.out)
+    if not (match := re.fullmatch(r"(.+)@(\d+)([^@]*)", base)):
+        return args.out, ""
+    count = int(match[2])
+    if not 0 < count < 2**63 or args.max_shard_bytes or args.shards not in (None, count):
+        raise UsageError(f"{args.out} names {match[2]} shards; give their number once, and at least 1")
+    args.shards = count
+    return folder + match[1] + tail, match[3]
 
 
 def _target(args: Namespace) -> tuple[str, str]:
     """The output's format and compression."""
-    if not args.to and args.out.lower().removesuffix(".gz").endswith(_OTHER_FORMATS):
+    if not args.to and bare_name(args.out).endswith(_OTHER_FORMATS):
         raise UsageError(f"{args.out}: the formats are tfrecord, jsonl and parquet; choose one with --to")
     target = args.to or named_format(args.out)
     compression = compression_for(args.out, args.compression, "snappy" if target == "parquet" else "none")
@@ -53,20 +58,22 @@ def _target(args: Namespace) -> tuple[str, str]:
 
 
 def convert(args: Namespace) -> Report:
-    _take_shards_from_name(args)
+    if args.seed is not None and not args.shuffle:
+        raise UsageError("--seed has no effect without --shuffle")
+    out, suffix = _take_shards_from_name(args)
     target, compression = _target(args)
     with rereadable(args.files) as inputs, Progress("records") as progress:
-        output = Output(args.out, inputs, args.force, args.shards, args.max_shard_bytes)
+        output = Output(out, inputs, args.force, args.shards, args.max_shard_bytes, suffix)
         if target == "tfrecord" and not args.shuffle:
             # Other formats go straight to the output, with no file in between.
             with output.records(compression) as writer:
                 _copy_inputs(inputs, writer, progress)
         else:
-            with _as_dataset(inputs, output, args.seed if args.shuffle else None) as records:
+            with _as_dataset(inputs, output, (args.seed or 0) if args.shuffle else None) as records:
                 _write(records, output, target, compression, progress)
     if is_pipe(args.out):
         return Report({}, [])
-    data = {"records": progress.done, "files": output.names}
+    data = {"records": progress.done, "files": list(map(shown, output.names))}
     return Report(data, [f"wrote {counted(progress.done, 'record')} to {output}"])
 
 

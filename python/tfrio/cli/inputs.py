@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import io
+import itertools
 import os
 import shutil
 import sys
 import tempfile
+import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import tfrio
-from tfrio._files.names import resolve
-from tfrio._urls import is_url
+from tfrio._files import sets
+from tfrio._files.base import FileSystem
+from tfrio._files.names import Listing, file_system, listing, locator, no_such_file, require_whole
+from tfrio._secrets import shown
+from tfrio._urls import is_url, split_name
 from tfrio.cli.report import UsageError
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
@@ -25,14 +30,20 @@ _BATCH_BYTES = 8 << 20
 
 @dataclass(frozen=True)
 class Input:
-    name: str
+    #: The path or URL.
+    location: str
     #: Standard input, or the copy of a pipe.
     stream: IO[bytes] | None = None
 
     @property
+    def name(self) -> str:
+        """For people."""
+        return shown(self.location)
+
+    @property
     def source(self) -> Any:
         """What `TFRecordDataset` takes."""
-        return self.stream or self.name
+        return self.stream or self.location
 
     @contextlib.contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -42,7 +53,7 @@ class Input:
             finally:
                 self.stream.seek(0)
         else:
-            with _open_url(self.name) if is_url(self.name) else open(self.name, "rb") as file:
+            with file_system(self.location, None).file(self.location).stream() as file:
                 yield file
 
     def size(self) -> int:
@@ -68,49 +79,86 @@ class Input:
             return "tfrecord"
         if head.startswith(b"PAR1"):
             return "parquet"
-        return "jsonl" if head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{") else named_format(self.name)
+        return (
+            "jsonl" if head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{") else named_format(self.location)
+        )
 
 
-def _open_url(url: str) -> Any:
-    import fsspec  # which is there, since the URL was found
-
-    return fsspec.open(url, "rb")
+def bare_name(name: str) -> str:
+    """In lower case, with no folder, and with no extension of a compression."""
+    return split_name(name)[1].lower().removesuffix(".gz").removesuffix(".zlib")
 
 
 def named_format(name: str) -> str:
-    extension = os.path.splitext(name.lower().removesuffix(".gz"))[1]
+    extension = os.path.splitext(bare_name(name))[1]
     return {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}.get(extension, "tfrecord")
 
 
-def find(names: Sequence[str]) -> list[Input]:
-    """The files behind the names, all of which must exist. A pipe among them can be read once."""
-    inputs = []
-    for name in names:
+@contextlib.contextmanager
+def wrong_names() -> Iterator[None]:
+    """What is wrong with a name is the caller's fault, unlike an outage."""
+    try:
+        yield
+    except tfrio.errors.UnavailableError:
+        raise
+    except tfrio.errors.OpError as error:
+        raise UsageError(error.message) from None
+
+
+class Selection(NamedTuple):
+    """What one folder or pattern found, or with no pattern all the files that were named one by one."""
+
+    system: FileSystem
+    name: str
+    found: Listing
+
+
+def select(names: Sequence[str]) -> tuple[list[Input], list[Selection]]:
+    """The files behind the names, all of which must exist, and how they were found."""
+    inputs, selections = [], []
+    listed: dict[FileSystem, list[str]] = {}
+    for system, name in map(locator(None), names):
         if name == "-":
             inputs.append(Input("<stdin>", sys.stdin.buffer))
             continue
-        try:
-            inputs += [Input(file.name) for file in resolve(name)]
-        except tfrio.errors.UnavailableError:
-            raise
-        except tfrio.errors.OpError as error:
-            raise UsageError(error.message) from None
+        with wrong_names():
+            if not (found := listing(system, name)):
+                raise no_such_file(system, name)
+        inputs += map(Input, found.names)
+        if found.pattern:
+            selections.append(Selection(system, name, found))
+        else:
+            listed.setdefault(system, []).extend(found.names)
+    return inputs, selections + [Selection(system, "", Listing(files)) for system, files in listed.items()]
+
+
+def find(names: Sequence[str], *, all_splits: bool = False) -> list[Input]:
+    """The files, of which each folder or pattern must give one whole dataset. A pipe among them can be read once."""
+    inputs, selections = select(names)
+    for system, name, found in selections:
+        with wrong_names():
+            require_whole(system, name, found, all_splits=all_splits)
+        if not found.pattern:
+            # A list is taken as it is, but a shell may have made it from a pattern.
+            joined = () if all_splits else sets.joined_splits(system, found.names)
+            for flaw in itertools.chain(sets.flaws(system, found.names), joined):
+                warnings.warn(flaw.message, stacklevel=1)
     return inputs
 
 
 @contextlib.contextmanager
-def rereadable(names: Sequence[str]) -> Iterator[list[Input]]:
+def rereadable(names: Sequence[str], *, all_splits: bool = False) -> Iterator[list[Input]]:
     """As `find`, with each pipe copied to a temporary file."""
     with contextlib.ExitStack() as stack:
-        inputs = find(names)
+        inputs = find(names, all_splits=all_splits)
         for number, given in enumerate(inputs):
-            if given.stream or not (is_url(given.name) or os.path.isfile(given.name)):
+            if given.stream or not (is_url(given.location) or os.path.isfile(given.location)):
                 raw = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
                 raw.name = given.name  # for error messages
                 copy = stack.enter_context(io.BufferedRandom(raw))
                 shutil.copyfileobj(given.stream or stack.enter_context(given.open()), copy)
                 copy.seek(0)
-                inputs[number] = Input(given.name, copy)
+                inputs[number] = Input(given.location, copy)
         yield inputs
 
 

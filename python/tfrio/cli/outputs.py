@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-import glob
 import os
-import re
+import shutil
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
 import tfrio
-from tfrio._files.names import file_system
-from tfrio._sinks import is_stream
-from tfrio._urls import is_url
+from tfrio._files.indexes import index_names
+from tfrio._files.names import file_system, shards_of
+from tfrio._files.permissions import inherit
+from tfrio._secrets import shown
+from tfrio._sinks import is_stream, remove, uploading
+from tfrio._urls import is_url, split_name
 from tfrio._writer import BaseWriter
 from tfrio.cli.inputs import Input, in_batches
 from tfrio.cli.report import UsageError
@@ -29,7 +32,10 @@ def is_pipe(out: str) -> bool:
 
 
 def compression_for(out: str, asked: str | None, default: str = "none") -> str:
-    return asked or {".gz": "gzip", ".zlib": "zlib"}.get(os.path.splitext(out.lower())[1], default)
+    extension = os.path.splitext(split_name(out)[1].lower())[1]
+    if not asked and extension in (".zst", ".zstd", ".bz2", ".xz", ".lz4", ".snappy", ".zip"):
+        raise UsageError(f"{out}: there is no {extension} compression; choose none, gzip or zlib with --compression")
+    return asked or {".gz": "gzip", ".gzip": "gzip", ".zlib": "zlib"}.get(extension, default)
 
 
 def copy_records(records: Iterable[bytes], writer: BaseWriter, progress: Progress) -> None:
@@ -51,10 +57,14 @@ def refuse_replacing(existing: Sequence[str], inputs: Iterable[Input], force: bo
 
 
 def _identity(file: Input) -> object:
-    if is_url(file.name):
-        return file.name
-    status = os.fstat(file.stream.fileno()) if file.stream else os.stat(file.name)
+    if is_url(file.location):
+        return file.location
+    status = os.fstat(file.stream.fileno()) if file.stream else os.stat(file.location)
     return status.st_dev, status.st_ino
+
+
+def _indexes_of(names: Iterable[str]) -> list[str]:
+    return [index for name in names for index in index_names(name)]
 
 
 @contextlib.contextmanager
@@ -63,13 +73,13 @@ def staging(folder: Path, replaced: Sequence[str] = ()) -> Iterator[Path]:
     with scratch(folder) as stage:
         yield stage
         names = sorted(os.listdir(stage))
-        one_for_one = len(names) == 1 and [Path(old).name for old in replaced] == names
-        if not one_for_one:
+        olds = {os.path.basename(old): old for old in replaced}
+        for name in names:
+            inherit(stage / name, [olds[name]] if name in olds else replaced)
+        remove(_indexes_of([*replaced, *(str(folder / name) for name in names)]))
+        if len(names) > 1 or list(olds) != names:
             # The old files go first, so that a crash cannot leave a whole set made of old and new shards.
-            for old in replaced:
-                os.unlink(old)
-        for old in replaced:
-            Path(f"{old}.idx").unlink(missing_ok=True)
+            remove(list(replaced))
         for name in names:
             os.replace(stage / name, folder / name)
 
@@ -87,18 +97,10 @@ def scratch(folder: Path | None) -> Iterator[Path]:
         yield Path(name)
 
 
-def _shards_of(prefix: str) -> list[str]:
-    """The shards that exist, of sets of any size."""
-    if is_url(prefix):
-        near = file_system(prefix, None).glob(f"{prefix}-*-of-*")
-    else:
-        near = glob.glob(f"{glob.escape(prefix)}-*-of-*")
-    pattern = re.escape(os.path.basename(prefix)) + SHARD_SUFFIX
-    return sorted(name for name in near if re.fullmatch(pattern, os.path.basename(name)))
-
-
 class Output:
-    """One file, or with `shards` or `max_shard_bytes` the prefix of a set. It is checked when it is made.
+    """One file, or with `shards` or `max_shard_bytes` the prefix of a set, whose names end in `suffix`.
+
+    It is checked when it is made.
 
     Attributes:
         names: What was written, once it has been.
@@ -112,8 +114,9 @@ class Output:
         force: bool,
         shards: int | None = None,
         max_shard_bytes: int | None = None,
+        suffix: str = "",
     ) -> None:
-        self._name = name
+        self._name, self._suffix = name, suffix
         self._split = (shards, max_shard_bytes) if shards or max_shard_bytes else None
         self.names = [name]
         self.folder: Path | None = None
@@ -130,7 +133,7 @@ class Output:
             self._name = name if self._split else os.path.realpath(name)
             self.folder = Path(self._name).parent
         if self._split:
-            self._replaced = _shards_of(name)
+            self._replaced = [shard.named() for shard in shards_of(system, name, suffix)]
             refuse_replacing(self._replaced, inputs, force)
         elif system.kind(name):
             self._replaced = [self._name]
@@ -144,19 +147,21 @@ class Output:
             return
         with staging(self.folder, self._replaced) as stage:
             yield str(stage / os.path.basename(self._name))
+            if not self._split:
+                remove(_indexes_of(self.names))  # those of a link, which was written through
 
     @contextlib.contextmanager
     def file(self) -> Iterator[IO[bytes]]:
         if self._name == "-":
             yield sys.stdout.buffer
         elif is_url(self._name):
-            import fsspec
-
-            system, path = fsspec.core.url_to_fs(self._name)
-            with tempfile.NamedTemporaryFile() as copy:
+            # Parquet's writer needs a real file.
+            with tempfile.TemporaryFile() as copy:
                 yield copy
-                copy.flush()
-                system.put_file(copy.name, path)
+                copy.seek(0)
+                with uploading(self._name, None) as sink:
+                    shutil.copyfileobj(copy, sink)
+                    sink.remove_index()
         else:
             with self._staged() as name, open(name, "wb") as file:
                 yield file
@@ -169,12 +174,18 @@ class Output:
         options = None if compression == "none" else compression
         with self._staged() as name:
             if self._split:
-                with tfrio.ShardedWriter(name, *self._split, options) as sharded:
+                with tfrio.ShardedWriter(name, *self._split, options, suffix=self._suffix) as sharded:
                     yield sharded
-                self.names = [self._name + path.removeprefix(name) for path in sharded.paths]
+                    # That set is about to be removed.
+                    warnings.filterwarnings("ignore", ".* is left from another set of shards")
+                self.names = sharded.paths
+                if self.folder:
+                    self.names = [self._name + path.removeprefix(name) for path in sharded.paths]
+                elif stale := sorted(set(self._replaced) - set(self.names)):
+                    remove([*stale, *_indexes_of(stale)])
             else:
                 with tfrio.TFRecordWriter(sys.stdout.buffer if name == "-" else name, options) as writer:
                     yield writer
 
     def __str__(self) -> str:
-        return f"{self._name}@{len(self.names)}" if self._split else self.names[0]
+        return shown(f"{self._name}@{len(self.names)}{self._suffix}" if self._split else self.names[0])

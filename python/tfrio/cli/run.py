@@ -13,6 +13,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 from tfrio import errors
+from tfrio._secrets import scrubbed
+from tfrio._sinks import is_stream
 from tfrio.cli.arguments import make_parser
 from tfrio.cli.report import BAD_DATA, WRONG_CALL, DataError, Report, UsageError
 from tfrio.cli.terminal import json_line, printable
@@ -34,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     report = Report({}, [])
     try:
         args = make_parser().parse_args(argv)
+        if args.json and (out := getattr(args, "out", None)) and (out == "-" or is_stream(out)):
+            raise UsageError("--json is for the report, and there is none when the output is a stream")
         # Only the chosen command is imported, so that each starts quickly.
         module, function = args.handler
         with _warnings_as_lines(), _exit_on_sigterm():
@@ -71,8 +75,12 @@ def _message(error: Exception) -> str:
     return str(error)
 
 
+def _tell(message: str) -> None:
+    print(printable(f"tfrio: {scrubbed(message)}"), file=sys.stderr)
+
+
 def _fail(message: str, status: int) -> int:
-    print(printable(f"tfrio: {message}"), file=sys.stderr)
+    _tell(message)
     return status
 
 
@@ -81,7 +89,7 @@ def _warnings_as_lines() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
         warnings.simplefilter("ignore", errors.SkippedDataWarning)  # the commands that skip list it all themselves
-        warnings.showwarning = lambda message, *_, **__: print(printable(f"tfrio: warning: {message}"), file=sys.stderr)
+        warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
         yield
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import math
 import os
@@ -9,11 +10,16 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
+from tfrio._files import sets
+from tfrio._files.names import file_system, resolve
+from tfrio._secrets import shown
+from tfrio._urls import is_url
 from tfrio.cli.inputs import Input, dataset, rereadable
 from tfrio.cli.profile import FeatureProfile, profile
 from tfrio.cli.report import Report
 from tfrio.cli.sample import Sample, spread
 from tfrio.cli.terminal import byte_size, counted, table
+from tfrio.errors import OpError
 
 COLUMNS = ("feature", "type", "present", "length", "values")
 
@@ -25,6 +31,10 @@ _KINDS = {"other": "neither Example nor SequenceExample", "none": "no records"}
 class Summary:
     def __init__(self, names: Sequence[str], inputs: Sequence[Input], whole: bool) -> None:
         self._names, self._files = names, len(inputs)
+        files = [given.location for given in inputs if not given.stream]
+        self._splits = (
+            next(sets.splits(file_system(files[0], None), files), {}) if len(set(map(is_url, files))) == 1 else {}
+        )
         sample = Sample(inputs, whole)
         self.profile = profile(sample)
         self.sampled = sample.partial
@@ -46,6 +56,8 @@ class Summary:
             ("records", records),
             ("kind", _KINDS.get(kind, kind) + strays),
         ]
+        if self._splits:
+            facts.insert(1, ("splits", ", ".join(sorted(self._splits))))
         if sizes.count:
             facts.append(("record size", f"{sizes} bytes, mean {sizes.mean:.0f}"))
         if self.sampled:
@@ -65,7 +77,9 @@ class Summary:
 
     def code(self) -> list[str]:
         """Python that reads the files."""
-        names = [name if name != "-" else "/dev/stdin" for name in self._names]
+        names = [shown(name) if name != "-" else "/dev/stdin" for name in self._names]
+        if self._splits:
+            names = [shown(sets.pattern_for(self._splits.get("train") or min(self._splits.values())))]
         source = names[0] if len(names) == 1 else names
         if len(names) > 3:
             source = _as_pattern(names) or names
@@ -108,7 +122,10 @@ def _describe_values(feature: FeatureProfile) -> str:
 def _as_pattern(names: list[str]) -> str | None:
     """A pattern for just these names, which a shell may have made from one."""
     pattern = glob.escape(os.path.commonprefix(names)) + "*"  # noqa: RUF071
-    return pattern if sorted(glob.glob(pattern)) == names else None
+    with contextlib.suppress(OpError):
+        if not is_url(pattern) and [file.location for file in resolve(pattern)] == names:
+            return pattern
+    return None
 
 
 def _hint(feature: FeatureProfile) -> str:
@@ -136,7 +153,7 @@ def _feature_data(feature: FeatureProfile) -> dict[str, Any]:
 
 
 def inspect(args: Namespace) -> Report:
-    with rereadable(args.files) as inputs:
+    with rereadable(args.files, all_splits=True) as inputs:
         summary = Summary(args.files, inputs, args.all)
     lines = table(summary.facts())
     if features := summary.profile.features:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import base64
 import hashlib
-import os
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from importlib import resources
 
+from tfrio._secrets import shown
+from tfrio._urls import split_name
 from tfrio.cli.charts import feature_charts, histogram, varies
 from tfrio.cli.gallery import card
 from tfrio.cli.inputs import Input, dataset, rereadable
@@ -25,12 +26,14 @@ def view(args: Namespace) -> Report:
         output = Output(args.out, inputs, args.force)
         summary = Summary(args.files, inputs, args.all)
         cards = list(_cards(inputs, args.n))
-    title = args.files[0] + f" and {len(args.files) - 1:,} more" * (len(args.files) > 1)
+    title = shown(args.files[0]) + f" and {len(args.files) - 1:,} more" * (len(args.files) > 1)
     with output.file() as file:
         file.write(_page(title, summary, cards).encode())
     if is_pipe(args.out):
         return Report({}, [])
-    return Report({"out": args.out, "records": len(cards)}, [f"wrote {output}, with {counted(len(cards), 'record')}"])
+    return Report(
+        {"out": shown(args.out), "records": len(cards)}, [f"wrote {output}, with {counted(len(cards), 'record')}"]
+    )
 
 
 def _cards(inputs: Sequence[Input], wanted: int) -> Iterator[Markup]:
@@ -40,7 +43,7 @@ def _cards(inputs: Sequence[Input], wanted: int) -> Iterator[Markup]:
         share = -(-wanted // (len(chosen) - number))  # rounded up
         for ordinal, record in enumerate(dataset([given]).take(share)):
             wanted -= 1
-            yield card(f"{os.path.basename(given.name)}, record {ordinal}", record)
+            yield card(f"{split_name(given.location)[1]}, record {ordinal}", record)
 
 
 def _resource(name: str) -> Markup:

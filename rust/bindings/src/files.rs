@@ -9,7 +9,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tfrio_core::pipeline::{Files, Index, Table};
-use tfrio_core::source::{Local, Medium, Opened, ReadAt, Stop, Storage};
+use tfrio_core::source::{self, Local, Medium, Opened, ReadAt, Stop, Storage};
 use tfrio_core::{Error, ErrorKind, Result};
 
 use crate::errors::OrRaise;
@@ -31,6 +31,10 @@ impl PyStorage {
     #[staticmethod]
     fn hosted(open: Py<PyAny>, name: String, pipe: bool) -> Self {
         Self(Arc::new(Hosted { open, name, medium: if pipe { Medium::Pipe } else { Medium::Remote } }))
+    }
+
+    fn starts_with_record(&self, py: Python<'_>) -> PyResult<bool> {
+        detached(py, |_| source::starts_with_record(&*self.0).map_err(|error| error.in_file(self.0.name())))
     }
 }
 

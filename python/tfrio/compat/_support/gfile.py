@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import functools
-import glob as local_glob
 import importlib
 import os
 import posixpath
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from tfrio import errors
+from tfrio._files.names import all_matches
+from tfrio._files.patterns import has_wildcards
+from tfrio._secrets import gives_away, scrubbed, shown
 from tfrio._urls import as_name
 from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import Tensor, as_bytes
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_ERRORS: dict[type[OSError], type[errors.OpError]] = {
+_ERRORS: dict[type[Exception], type[errors.OpError]] = {
     FileNotFoundError: errors.NotFoundError,
     FileExistsError: errors.AlreadyExistsError,
     PermissionError: errors.PermissionDeniedError,
@@ -36,11 +39,13 @@ def _remote(path: str) -> Any:
     if "://" not in path:
         return None
     try:
-        return importlib.import_module("fsspec").filesystem(path.partition("://")[0])
+        system = importlib.import_module("fsspec").filesystem(path.partition("://")[0])
     except ImportError as error:
         raise errors.UnimplementedError(
-            f"Reaching {path} needs fsspec and its package for that scheme: {error}"
+            f"Reaching {shown(path)} needs fsspec and its package for that scheme: {error}"
         ) from None
+    system.invalidate_cache()  # fsspec keeps listings for ever
+    return system
 
 
 def _with_tf_errors(function: F) -> F:
@@ -50,8 +55,14 @@ def _with_tf_errors(function: F) -> F:
             return function(*args, **kwargs)
         except errors.OpError:
             raise
-        except OSError as error:
-            raise _ERRORS.get(type(error), errors.UnknownError)(str(error), error.filename) from error
+        except Exception as error:
+            private = gives_away(error, "")
+            if not (private or isinstance(error, OSError)):
+                raise
+            kind = _ERRORS.get(type(error), errors.UnknownError)
+            name, cause = getattr(error, "filename", None), None if private else error
+            failure = kind(scrubbed(str(error)), shown(name) if isinstance(name, str) else name)
+        raise failure from cause
 
     return cast("F", call)
 
@@ -115,11 +126,11 @@ def glob(pattern: Any) -> list[str]:
     if isinstance(pattern, list | tuple):
         return [match for each in pattern for match in glob(each)]
     pattern = as_path(pattern)
-    if system := _remote(pattern):
-        return sorted(map(system.unstrip_protocol, system.glob(pattern)))
-    if local_glob.has_magic(pattern.partition("/")[0]):
+    if _remote(pattern):
+        return all_matches(pattern)
+    if has_wildcards(pattern.partition("/")[0]):
         pattern = f"./{pattern}"  # As in TensorFlow: code that splits paths counts on it.
-    return sorted(local_glob.glob(pattern, include_hidden=True))
+    return all_matches(re.sub(r"\*+", "*", pattern))  # where `**` is no deeper than `*`
 
 
 @_publish("exists", "Exists", filename="path")
@@ -153,7 +164,7 @@ def mkdir(path: Any) -> None:
 @_publish("remove", "Remove", filename="path")
 def remove(path: Any) -> None:
     system = _remote(as_path(path))
-    (system.rm if system else os.remove)(as_path(path))
+    (system.rm_file if system else os.remove)(as_path(path))
 
 
 @_publish("rmtree", "DeleteRecursively", dirname="path")
@@ -166,7 +177,7 @@ def rmtree(path: Any) -> None:
 
 def _require_free(path: Any, overwrite: bool) -> None:
     if not overwrite and exists(path):
-        raise errors.AlreadyExistsError(f"{as_path(path)} already exists", as_path(path))
+        raise errors.AlreadyExistsError(f"{shown(as_path(path))} already exists", shown(as_path(path)))
 
 
 @_publish("copy", "Copy", oldpath="src", newpath="dst")
@@ -203,7 +214,12 @@ def stat(path: Any) -> FileStatistics:
 
 @_publish("walk", "Walk", in_order="topdown")
 def walk(top: Any, topdown: bool = True, onerror: Any = None) -> Iterator[Any]:
-    yield from (_remote(as_path(top)) or os).walk(as_path(top), topdown=topdown)
+    if not (system := _remote(top := as_path(top))):
+        yield from os.walk(top, topdown=topdown)
+        return
+    root = system._strip_protocol(top).rstrip("/")
+    for folder, folders, files in system.walk(top, topdown=topdown):
+        yield top.rstrip("/") + folder.removeprefix(root), folders, files
 
 
 @export("io.gfile.join")

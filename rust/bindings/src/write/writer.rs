@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use pyo3::prelude::*;
 use tfrio_core::process::Process;
-use tfrio_core::write::{Compression, Container, Format, Split, Writer, local_files};
+use tfrio_core::write::{Compression, Container, Format, IndexPlace, Split, Writer, local_files};
 use tfrio_core::{Error, Result};
 
 use super::warned::Warned;
@@ -42,23 +42,27 @@ pub struct PyWriter {
 #[pymethods]
 impl PyWriter {
     #[new]
-    #[pyo3(signature = (name, deflate, opener, *, index, sync, append=false, num_shards=None, max_shard_bytes=None))]
+    #[pyo3(signature = (
+        name, deflate, opener, *, index, sync, append=false, num_shards=None, max_shard_bytes=None, ending=None
+    ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
         py: Python<'_>,
         name: OsString,
         deflate: Option<Deflate>,
         opener: Option<Py<PyAny>>,
-        index: bool,
+        index: Option<&str>,
         sync: bool,
         append: bool,
         num_shards: Option<usize>,
         max_shard_bytes: Option<u64>,
+        ending: Option<OsString>,
     ) -> PyResult<Self> {
+        let index = index.map(|format| if format == "dali" { IndexPlace::Dali } else { IndexPlace::Hidden });
         let format = Format { compression: deflate.map(Compression::from), index };
         let open = opener.map_or_else(|| local_files(sync), host::opener);
         let writer = py.detach(|| match num_shards.map(Split::RoundRobin).or(max_shard_bytes.map(Split::Size)) {
-            Some(split) => Writer::sharded(open, &name, format, split),
+            Some(split) => Writer::sharded(open, &name, &ending.unwrap_or_default(), format, split),
             None if append => Writer::append(&name, format, sync),
             None => Writer::create(open, &name, format),
         });

@@ -14,7 +14,7 @@ pub use scan::{Chunk, Frame, Gap, Scanner};
 use serde::Deserialize;
 pub use sniff::{HEAD, compression};
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result, framing};
 
 /// Set when the reader has gone away, to end a wait on a pipe.
 pub type Stop = Arc<AtomicBool>;
@@ -138,11 +138,24 @@ pub fn open(
         }
         Opened::Stream(mut stream) => {
             let mut head = Vec::new();
-            stream.by_ref().take(crate::framing::HEADER as u64).read_to_end(&mut head)?;
+            stream.by_ref().take(framing::HEADER as u64).read_to_end(&mut head)?;
             (sniff::compression(&head, options.compression)?, Box::new(Cursor::new(head).chain(stream)))
         }
     };
     Ok(self::stream(stream, compression))
+}
+
+/// Whether a file, inflated if need be, starts with a record's header.
+pub fn starts_with_record(storage: &dyn Storage) -> Result<bool> {
+    let input = match open(storage, &ReadOptions::default(), &Stop::default(), InOrder::boxed)? {
+        Content::Plain(file) => InOrder::boxed(file),
+        Content::Stream(stream) => stream,
+    };
+    let mut head = Vec::new();
+    match input.take(framing::HEADER as u64).read_to_end(&mut head).map_err(Error::from) {
+        Err(error) if error.kind != ErrorKind::DataLoss => Err(error),
+        _ => Ok(framing::length(&head).is_some()),
+    }
 }
 
 /// The uncompressed bytes of a stream.

@@ -257,12 +257,19 @@ impl Scanner {
     /// At the start of a file, the likelier cause is that it is no TFRecord file at all.
     fn complaint(&self, reason: &str) -> Error {
         let head = &self.chunk.buffer[..self.filled];
-        if self.offset() > 0 || framing::length(head).is_some() {
-            return Error::data_loss(reason);
+        let at_start = self.offset() == 0 && framing::length(head).is_none();
+        if at_start && let Some(complaint) = sniff::foreign(head) {
+            return Error::data_loss(complaint);
         }
-        let doubt =
-            "or this is not a TFRecord file, plain or compressed with GZIP or ZLIB (raw snappy looks like this)";
-        Error::data_loss(sniff::foreign(head).unwrap_or_else(|| format!("{reason}, {doubt}")))
+        // A length often starts with a zero byte or two.
+        let header = &head[self.at.min(self.filled)..self.filled.min(self.at + HEADER)];
+        Error::data_loss(if header.len() > 2 && header.iter().all(|&byte| byte == 0) {
+            format!("{reason}; there are only zero bytes in place of a header, as an unfinished copy or a crash leaves")
+        } else if at_start {
+            format!("{reason}, or this is not a TFRecord file, plain or compressed with GZIP or ZLIB")
+        } else {
+            reason.into()
+        })
     }
 
     fn offset(&self) -> u64 {

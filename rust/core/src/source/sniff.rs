@@ -48,12 +48,56 @@ fn is_text(head: &[u8]) -> bool {
     utf8 && head.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
 }
 
+/// A short varint, and what follows it.
+fn varint(bytes: &[u8]) -> Option<(usize, &[u8])> {
+    let (digits, rest) = bytes.split_at(bytes.iter().take(5).position(|&byte| byte < 0x80)? + 1);
+    Some((digits.iter().rev().fold(0, |value, &byte| (value << 7) | usize::from(byte & 0x7f)), rest))
+}
+
+/// Whether the bytes open a map of features or of feature lists, with a key and then its value.
+fn is_example(head: &[u8]) -> bool {
+    let after_key = || {
+        let head = head.strip_prefix(b"\x0a\0").unwrap_or(head);
+        let (_, map) = varint(head.strip_prefix(b"\x0a").or(head.strip_prefix(b"\x12"))?)?;
+        let (_, entry) = varint(map.strip_prefix(b"\x0a")?)?;
+        let (length, key) = varint(entry.strip_prefix(b"\x0a")?)?;
+        key.get(length)
+    };
+    after_key() == Some(&0x12)
+}
+
+/// The length of the first record, if the bytes are a snappy block that starts with a good header.
+fn snappy_length(block: &[u8]) -> Option<u64> {
+    let ((_, mut rest), mut out) = (varint(block)?, Vec::new());
+    while out.len() < framing::HEADER {
+        let tag = usize::from(*rest.split_off_first()?);
+        let (length, back) = match tag & 3 {
+            0 => {
+                // A literal of over 60 bytes gives its length next, and holds all that is needed.
+                rest = rest.get((tag >> 2).saturating_sub(59)..)?;
+                out.extend(rest.split_off(..((tag >> 2) + 1).min(framing::HEADER))?);
+                continue;
+            }
+            1 => (4 + ((tag >> 2) & 7), *rest.split_off_first()?),
+            _ => ((tag >> 2) + 1, rest.split_off(..2)?[0]),
+        };
+        for _ in 0..length {
+            out.push(*out.get(out.len().checked_sub(back.into())?)?);
+        }
+    }
+    framing::length(&out)
+}
+
 /// The complaint about a file that is of some other known format.
 pub fn foreign(head: &[u8]) -> Option<String> {
     const DECOMPRESS: &str = "decompress it first, as TFRecord files use only GZIP and ZLIB";
     const SIGNATURES: &[(&[u8], &str, &str)] = &[
         (b"version https://git-lfs", "a Git LFS pointer", "run `git lfs pull` to fetch the data"),
         (b"PAR1", "a Parquet file", "convert it with `tfrio convert`"),
+        (b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", "an ArrayRecord or Riegeli file", "read it with array_record"),
+        (b"\x0a\x23\xd7\xce", "an MXNet RecordIO file", "read it with MXNet"),
+        (b"\x89HDF", "an HDF5 file", "read it with h5py"),
+        (b"ARROW1", "an Arrow file", "read it with pyarrow"),
         (b"PK\x03\x04", "a zip archive", "unzip it first"),
         (b"PK\x05\x06", "a zip archive", "unzip it first"),
         (b"\xff\x06\0\0sNaPpY", "a snappy file", DECOMPRESS),
@@ -72,6 +116,13 @@ pub fn foreign(head: &[u8]) -> Option<String> {
     let (what, fix) = match SIGNATURES.iter().find(|(signature, ..)| head.starts_with(signature)) {
         Some(&(_, what, fix)) => (what, fix),
         None if head.get(257..262) == Some(b"ustar") => ("a tar archive", "extract it first"),
+        None if is_example(head) => {
+            ("a serialized Example with no framing", "parse its bytes, or write them with TFRecordWriter")
+        }
+        // Bare, or after the lengths that TensorFlow and Hadoop put first.
+        None if [0, 4, 8].iter().any(|&start| head.get(start..).and_then(snappy_length).is_some()) => {
+            ("a raw snappy file", DECOMPRESS)
+        }
         // The first byte of a cut header is often printable.
         None if head.len() < 3 || !is_text(head) => return None,
         None if text.starts_with(b"<") => ("an HTML or XML page", "the download probably failed, so fetch it again"),

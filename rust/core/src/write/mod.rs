@@ -24,6 +24,6 @@ pub use deflate::{Compression, Container};
 pub use local::local_files;
 pub use records::Format;
 pub use shards::{Split, shard_suffix};
-pub use sink::{Naming, Opener, Sink};
+pub use sink::{IndexPlace, Naming, Opener, Sink};
 pub use values::{Kind, List, Values};
 pub use writer::Writer;

@@ -6,7 +6,7 @@ use std::io::{Read, Seek, Write};
 use super::append;
 use super::deflate::{BLOCK, Compression, Deflater};
 use super::local::{LocalFile, local_files};
-use super::sink::{Naming, Opener, Sink, index_name};
+use super::sink::{IndexPlace, Naming, Opener, Sink};
 use crate::framing::{self, OVERHEAD};
 use crate::process::usable_cores;
 use crate::{Error, Result};
@@ -18,20 +18,21 @@ const BUFFER_BUDGET: usize = 64 << 20;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Format {
     pub compression: Option<Compression>,
-    /// Whether `NAME.idx` is written too.
-    pub index: bool,
+    /// Where an index is written too, if one is.
+    pub index: Option<IndexPlace>,
 }
 
 /// DALI's index: a line of `offset size` for each frame.
 struct Index {
+    place: IndexPlace,
     sink: Box<dyn Sink>,
     lines: Vec<u8>,
     offset: u64,
 }
 
 impl Index {
-    fn open(open: &mut Opener, name: &OsStr, naming: Naming) -> Result<Self> {
-        Ok(Self { sink: open(&index_name(name), naming)?, lines: Vec::new(), offset: 0 })
+    fn open(open: &mut Opener, place: IndexPlace, name: &OsStr, naming: Naming) -> Result<Self> {
+        Ok(Self { place, sink: open(&place.of(name), naming)?, lines: Vec::new(), offset: 0 })
     }
 
     fn add(&mut self, frame: u64) -> Result<()> {
@@ -62,7 +63,7 @@ impl RecordFile {
     pub fn create(open: &mut Opener, name: &OsStr, naming: Naming, format: Format, peers: usize) -> Result<Self> {
         let located = |error: Error| error.in_file(&name.to_string_lossy());
         let mut sink = open(name, naming).map_err(located)?;
-        let index = format.index.then(|| Index::open(open, name, naming)).transpose();
+        let index = format.index.map(|place| Index::open(open, place, name, naming)).transpose();
         let index = index.map_err(located).inspect_err(|_| drop(sink.abandon(false)))?;
         Ok(Self::new(name, sink, index, format, peers))
     }
@@ -71,7 +72,10 @@ impl RecordFile {
         let mut index = None;
         let mut resume = || -> Result<_> {
             let mut file = LocalFile::lock_for_append(name)?;
-            index = format.index.then(|| Index::open(&mut local_files(sync), name, Naming::Final)).transpose()?;
+            index = format
+                .index
+                .map(|place| Index::open(&mut local_files(sync), place, name, Naming::Final))
+                .transpose()?;
             let container = format.compression.map(|compression| compression.container);
             let count = append::check(&file, container, |frame| index.as_mut().map_or(Ok(()), |it| it.add(frame)))?;
             // TensorFlow stops at an empty gzip member, so a stream without records is replaced, not continued.
@@ -149,7 +153,7 @@ impl RecordFile {
         self.name = name.to_string_lossy().into_owned();
         self.located(|file| {
             file.sink.aim(name)?;
-            file.index.as_mut().map_or(Ok(()), |index| index.sink.aim(&index_name(name)))
+            file.index.as_mut().map_or(Ok(()), |index| index.sink.aim(&index.place.of(name)))
         })
     }
 

@@ -21,6 +21,8 @@ pub fn shard_suffix(number: usize, count: usize) -> String {
 pub struct Dealer {
     open: Opener,
     prefix: OsString,
+    /// What follows a shard's numbers, such as `.gz`.
+    ending: OsString,
     format: Format,
     split: Split,
     /// The shard whose turn it is, or the bytes in the last one.
@@ -28,8 +30,8 @@ pub struct Dealer {
 }
 
 impl Dealer {
-    pub fn new(open: Opener, prefix: OsString, format: Format, split: Split) -> Self {
-        Self { open, prefix, format, split, progress: 0 }
+    pub fn new(open: Opener, prefix: OsString, ending: OsString, format: Format, split: Split) -> Self {
+        Self { open, prefix, ending, format, split, progress: 0 }
     }
 
     pub fn start(&mut self, files: &mut Vec<RecordFile>) -> Result<()> {
@@ -87,6 +89,7 @@ impl Dealer {
     fn name(&self, number: usize, count: usize) -> OsString {
         let mut name = self.prefix.clone();
         name.push(shard_suffix(number, count));
+        name.push(&self.ending);
         name
     }
 }

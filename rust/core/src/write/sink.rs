@@ -1,6 +1,7 @@
 //! Where the bytes of one file go.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use crate::Result;
 
@@ -27,7 +28,7 @@ pub trait Sink: Send {
     /// Removes an older file of this name.
     fn withdraw(&mut self) -> Result<()>;
 
-    /// Removes the index of an older file of this name.
+    /// Removes the indexes, of both kinds, of an older file of this name.
     fn remove_index(&mut self) -> Result<()>;
 
     /// Puts the sealed file under its name.
@@ -47,6 +48,25 @@ pub enum Naming {
 /// Starts a new file.
 pub type Opener = Box<dyn FnMut(&OsStr, Naming) -> Result<Box<dyn Sink>> + Send>;
 
-pub(super) fn index_name(name: &OsStr) -> OsString {
-    [name, OsStr::new(".idx")].into_iter().collect()
+/// The folder beside the data that holds indexes, out of reach of other programs' patterns.
+pub(super) const INDEX_FOLDER: &str = ".tfrio";
+
+/// Where a file's index lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IndexPlace {
+    /// `.tfrio/NAME`
+    Hidden,
+    /// `NAME.idx`
+    Dali,
+}
+
+impl IndexPlace {
+    pub(super) fn of(self, name: &OsStr) -> OsString {
+        let name = name.as_bytes();
+        let (folder, base) = name.split_at(name.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1));
+        OsString::from_vec(match self {
+            Self::Hidden => [folder, INDEX_FOLDER.as_bytes(), b"/", base].concat(),
+            Self::Dali => [name, b".idx"].concat(),
+        })
+    }
 }

@@ -81,7 +81,7 @@ fn a_failure_at_any_step_never_leaves_a_whole_set_of_old_and_new_shards() {
             let shared = disk.clone();
             let open: Opener =
                 Box::new(move |name, _| Ok(Box::new(Flaky { disk: shared.clone(), name: name.into(), data: vec![] })));
-            let mut writer = Writer::sharded(open, "a".as_ref(), Format::default(), split).unwrap();
+            let mut writer = Writer::sharded(open, "a".as_ref(), "".as_ref(), Format::default(), split).unwrap();
             let written = (0..6).try_for_each(|_| writer.write(&[7; 100_000]));
             let closed = writer.close();
             let disk = lock(&disk);

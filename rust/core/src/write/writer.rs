@@ -39,8 +39,9 @@ impl Writer {
         Ok(Self::new(name, vec![RecordFile::append(name, format, sync)?], None))
     }
 
-    pub fn sharded(open: Opener, prefix: &OsStr, format: Format, split: Split) -> Result<Self> {
-        let mut writer = Self::new(prefix, Vec::new(), Some(Dealer::new(open, prefix.to_owned(), format, split)));
+    pub fn sharded(open: Opener, prefix: &OsStr, ending: &OsStr, format: Format, split: Split) -> Result<Self> {
+        let dealer = Dealer::new(open, prefix.to_owned(), ending.to_owned(), format, split);
+        let mut writer = Self::new(prefix, Vec::new(), Some(dealer));
         writer.attempt(|files, dealer| dealer.map_or(Ok(()), |dealer| dealer.start(files)))?;
         Ok(writer)
     }

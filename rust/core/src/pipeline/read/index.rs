@@ -1,7 +1,7 @@
 //! Where each record of some plain files lies, in eight bytes a record.
 
 use std::fmt::Write;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use crate::framing::{self, HEADER, OVERHEAD};
@@ -12,6 +12,9 @@ use crate::pipeline::workers::{Lane, Workers};
 use crate::pipeline::{Element, Pipeline};
 use crate::source::{InOrder, Medium, Opened, ReadAt, Storage};
 use crate::{Error, Result};
+
+/// In a saved index. Two 64-bit numbers take 40 bytes.
+const LONGEST_LINE: u64 = 128;
 
 pub struct Index {
     pub files: Arc<Files>,
@@ -157,9 +160,16 @@ impl Part {
             Ok(Opened::Seekable(file)) => Some(file),
             _ => None,
         };
-        let (mut text, file) = (BufReader::with_capacity(1 << 20, InOrder::boxed(open(saved)?)), open(storage)?);
+        let (saved, file) = (open(saved)?, open(storage)?);
+        if saved.size() / LONGEST_LINE > file.size() / OVERHEAD as u64 {
+            return None;
+        }
+        let mut text = BufReader::with_capacity(1 << 20, InOrder::boxed(saved));
         let (mut part, mut line, mut end) = (Self { offsets: vec![0], breaks: Vec::new() }, String::new(), 0u64);
-        while text.read_line(&mut line).ok()? > 0 {
+        while text.by_ref().take(LONGEST_LINE).read_line(&mut line).ok()? > 0 {
+            if line.len() as u64 == LONGEST_LINE {
+                return None;
+            }
             let mut numbers =
                 line.trim_start_matches('\u{feff}').split_ascii_whitespace().map(|word| word.parse::<u64>().ok());
             if let Some(offset) = numbers.next() {
@@ -167,7 +177,7 @@ impl Part {
                 let fits = offset? == end
                     && size.checked_sub(OVERHEAD as u64)? <= max_record_bytes
                     && numbers.next().is_none();
-                end = end.checked_add(size).filter(|_| fits)?;
+                end = end.checked_add(size).filter(|&end| fits && end <= file.size())?;
                 part.offsets.push(end);
             }
             line.clear();

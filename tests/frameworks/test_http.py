@@ -1,0 +1,77 @@
+"""A web server on loopback that misbehaves."""
+
+import functools
+import http.server
+import threading
+import traceback
+import types
+
+import pytest
+from commands import ok
+from numbered import ID, ids, write_numbered
+
+import tfrio
+from tfrio import _urls, errors
+
+
+@pytest.fixture
+def web(tmp_path, monkeypatch):
+    """It serves the file `a`, after answering with the statuses in `failures`."""
+    monkeypatch.setattr(_urls, "RETRY_WAITS", (0, 0, 0, 0))
+    write_numbered(tmp_path / "a", range(5))
+    state = types.SimpleNamespace(failures=[], empty_heads=False)
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def send_head(self):
+            if state.failures:
+                return self.send_error(state.failures.pop())
+            if not (state.empty_heads and self.command == "HEAD"):
+                return super().send_head()
+            self.send_response(200)
+            self.send_header("Content-Length", "0")
+            return self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        state.url = f"http://127.0.0.1:{server.server_port}"
+        yield state
+        server.shutdown()
+
+
+def read(url):
+    return ids(tfrio.TFRecordDataset(url, on_error="skip").parse(ID))
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_an_outage_is_no_missing_file(web, status):
+    web.failures = [status] * 4
+    assert read(f"{web.url}/a") == [0, 1, 2, 3, 4]
+    web.failures = [status] * 100
+    with pytest.raises(errors.UnavailableError, match=str(status)):
+        read(f"{web.url}/a")
+
+
+def test_a_refusal_is_no_missing_file_and_shows_no_secret(web):
+    web.failures = [403] * 2
+    url = web.url.replace("//", "//me:SECRET@") + "/a?signature=SECRET"
+    with pytest.raises(errors.PermissionDeniedError) as caught:
+        read(url)
+    assert "SECRET" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_head_of_length_zero_is_no_empty_file(web):
+    web.empty_heads = True
+    assert read(f"{web.url}/a") == ids(tfrio.RecordSource(f"{web.url}/a", ID)) == [0, 1, 2, 3, 4]
+    assert "5" in ok("inspect", f"{web.url}/a").splitlines()[2]
+
+
+def test_a_pattern_follows_a_pages_links(web, tmp_path):
+    (tmp_path / "d").mkdir()
+    write_numbered(tmp_path / "d/t-00000-of-00002", [0])
+    with pytest.raises(errors.NotFoundError, match="t-00001-of-00002"):
+        read(f"{web.url}/d/t-*")
+    write_numbered(tmp_path / "d/t-00001-of-00002", [1])
+    assert read(f"{web.url}/*/t-*") == [0, 1]
