@@ -89,7 +89,8 @@ def test_a_writer_points_out_a_stale_set_and_convert_replaces_it(root):
         tfrio.ShardedWriter(f"{root}t", 3, suffix=".gz").close()
     assert "--force" in refused(2, "convert", "data", f"{root}t@2.gz")
     assert run("convert", "data", f"{root}t@2.gz", "--force") == (0, f"wrote 1 record to {root}t@2.gz\n", "")
-    assert tf.io.gfile.glob([f"{root}t*", f"{root}.tfrio/*"]) == [f"{root}t-0000{n}-of-00002.gz" for n in (0, 1)]
+    left = tf.io.gfile.glob([f"{root}t*", f"{root}.tfrio/*"])
+    assert list(map(os.path.basename, left)) == ["t-00000-of-00002.gz", "t-00001-of-00002.gz"]
     assert found(f"{root}t@2.gz", compression_type="GZIP") == ["data"]
 
 

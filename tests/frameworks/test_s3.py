@@ -128,7 +128,7 @@ def test_shards_with_indexes(bucket, s3, client, stem, split):
     client.call_s3("put_object", Bucket=bucket.removeprefix("s3://"), Key="d/", Body=b"")
     with tfrio.ShardedWriter(f"{bucket}/d/{stem}", **split, index=True, **s3) as writer:
         writer.write_records(items)
-    assert len([name for name in listed(client, bucket) if name.startswith(f"d/{stem}-")]) == 6
+    assert len([name for name in listed(client, bucket) if name.startswith((f"d/{stem}-", f"d/.tfrio/{stem}-"))]) == 6
     assert not any("partial" in name for name in listed(client, bucket))
     for name in ("d", "d/t*", f"d/{stem}@3"):
         assert sorted(tfrio.TFRecordDataset(f"{bucket}/{name}", **s3)) == items
@@ -169,7 +169,7 @@ def test_dropped_connections(bucket, s3, relay):
 
 def test_an_object_that_is_replaced_while_it_is_open(bucket, s3, client):
     client.pipe(f"{bucket}/a", b"old content")
-    size, read = RemoteFileSystem(bucket, s3["storage_options"]).file(f"{bucket}/a").open()
+    size, read = RemoteFileSystem(s3["storage_options"]).file(f"{bucket}/a").open()
     assert (size, read(0, 3)) == (11, b"old")
     client.pipe(f"{bucket}/a", b"new content")
     with pytest.raises(errors.DataLossError, match="changed while it was read"):

@@ -149,8 +149,8 @@ class RemoteFileSystem(FileSystem):
 
     def kind(self, name: str) -> Literal["file", "folder"] | None:
         entry = self.entry(name)
-        # Some tools mark a folder with an empty object of its name.
-        if entry and entry.kind == "file" and entry.size == 0:
+        # Some tools mark a folder with an empty object of its name. An empty shard is not worth the request.
+        if entry and entry.kind == "file" and entry.size == 0 and "-of-" not in split_name(name)[1]:
             with contextlib.suppress(PermissionError):
                 return "folder" if self.children(name) else "file"
         return entry and entry.kind
