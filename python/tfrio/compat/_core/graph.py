@@ -54,6 +54,8 @@ class Op:
         stateful: The result may differ from run to run, so it is never computed while a graph is built.
         effect: A traced function runs the op even if nothing uses its result.
         costly: The kernel spends its time outside the interpreter, so threads help.
+        consumes: The op takes elements from an iterator, so each run must count, and come in its turn.
+        listed: The planner weighs the op, and names it in plans and saved states. A mere check is left out.
     """
 
     name: str
@@ -62,6 +64,8 @@ class Op:
     stateful: bool = False
     effect: bool = False
     costly: bool = False
+    consumes: bool = False
+    listed: bool = True
 
     def __post_init__(self) -> None:
         if OPS.setdefault(self.name, self) is not self:
