@@ -93,7 +93,7 @@ class Flow:
         return replace(self, element=element, effects=tuple(outputs[len(outputs) - len(self.effects) :]), **changes)
 
     def _ops(self) -> list[Op]:
-        return list(Program(specs.components(self.inputs), self._outputs()).ops())
+        return [op for op in Program(specs.components(self.inputs), self._outputs()).ops() if op.listed]
 
     def _is_cheap(self) -> bool:
         """Whether the graph costs little once batched, and gives the same however often it is run."""

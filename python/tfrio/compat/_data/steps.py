@@ -52,8 +52,9 @@ class Step:
         self._writes = [(spec, len(spec.component_types())) for spec in map(specs.spec_of, results)]
         ops = list(self._program.ops())
         self.stateful = any(op.stateful for op in ops)
-        self.costly = any(op.costly for op in ops)
-        self.__name__ = f"numpy[{', '.join(dict.fromkeys(op.name for op in ops))}]"
+        self.consumes = any(op.consumes for op in ops)
+        self.costly = any(op.costly for op in ops) and not self.consumes  # Threads would race for its elements.
+        self.__name__ = f"numpy[{', '.join(dict.fromkeys(op.name for op in ops if op.listed))}]"
 
     def __repr__(self) -> str:
         return self.__name__
