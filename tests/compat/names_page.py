@@ -17,7 +17,7 @@ Every name that [the drop-in](migration.md) supports. Any other raises `Attribut
 `python tests/compat/names_page.py` generates this page from the code.
 """
 INTERNAL = {"bound", "components", "derive", "flow", "iterate", "mapping", "type_spec", "with_components"}
-INTERNAL |= {"concrete", "cursor", "dims", "lengths"}
+INTERNAL |= {"aligned", "concrete", "cursor", "dims", "lengths"}
 
 
 def listed(words):

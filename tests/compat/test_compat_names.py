@@ -98,27 +98,21 @@ def test_older_spellings():
     assert tf1.logging.vlog is tf1.logging.log
 
 
-def test_multinomial_takes_both_orders_of_arguments():
-    def draw(*args, **kwargs):
-        tf.random.set_seed(1)
-        drawn = tf1.multinomial([[0.0] * 9], 20, *args, **kwargs)
-        return drawn.dtype, drawn.numpy().tolist()
-
-    expected = draw(seed=5, output_dtype=tf.int32)
-    assert expected[0] == tf.int32
-    assert (
-        draw(5, "name", tf.int32) == draw(tf.int32, 5) == draw(tf.int32, seed=5) == draw(5, dtype="int32") == expected
-    )
-    assert draw(None, 5) == draw(5) == draw(None, seed=5) != draw(6)
-
-
-def test_calls_that_tensorflow_refuses_but_tfrio_has_always_taken(tmp_path):
-    assert tf.atan2(1.0, y=0.0) == tf.atan2(1.0, x=0.0) == tf.atan2(x=0.0, y=1.0) == np.float32(np.pi / 2)
-    assert tf.keras.backend.constant("text").numpy() == b"text"
-    assert tf.keras.backend.constant(tf.constant(1)).dtype == tf.int32
-    assert tf.keras.backend.dot(tf.ones([2, 3, 4]), tf.ones([2, 5, 4]), transpose_b=True).shape == [2, 3, 5]
-    (tmp_path / "lines").write_text("one\n")
-    assert list(tf.data.TextLineDataset(str(tmp_path / "lines"), "NONE").as_numpy_iterator()) == [b"one"]
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: tf.atan2(1.0, y=0.0),
+        lambda: tf1.multinomial([[0.0]], 1, dtype=tf.int32),
+        lambda: tf.keras.backend.constant("text"),
+        lambda: tf.keras.backend.dot([[1]], [[1]], transpose_b=True),
+        lambda: tf.keras.backend.sum(input_tensor=[1]),
+        lambda: tf.data.TextLineDataset("lines", "NONE"),
+        lambda: tf.image.resize(tf.ones([1, 1, 1]), [1, 1], 1),
+    ],
+)
+def test_signatures_are_tensorflows(call):
+    with pytest.raises((TypeError, ValueError)):
+        call()
 
 
 @pytest.mark.parametrize(
@@ -126,6 +120,8 @@ def test_calls_that_tensorflow_refuses_but_tfrio_has_always_taken(tmp_path):
     [
         (tf.nn.softmax, "reduce_logsumexp, subtract, exp"),
         (lambda x: tf.reduce_mean(tf.RaggedTensor.from_row_splits(tf.cast(x, tf.int32), [0, 2])), "cast, reduce_mean"),
+        (tf.keras.backend.sqrt, "sqrt"),
+        (lambda x: tf.dynamic_partition(x, tf.cast(x, tf.int32), 3), "cast, equal, boolean_mask"),
     ],
 )
 def test_the_op_names_that_saved_states_hold(function, ops):

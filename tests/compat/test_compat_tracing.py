@@ -159,7 +159,7 @@ def test_readers_that_share_a_queue_read_each_record_once(write):
 
 def test_queues_check_their_arguments():
     (n,) = tf1.train.slice_input_producer([[1, 2, 3, 4]], shuffle=False)
-    assert tf1.Session().run(tf1.train.maybe_batch([n], n % 2 == 0, 3)).tolist() == [2, 4, 2]
+    assert tf1.Session().run(tf1.train.maybe_batch([n], tf.equal(n % 2, 0), 3)).tolist() == [2, 4, 2]
     with pytest.raises(ValueError, match="shapes must be fully defined"):
         tf1.train.batch([tf.range(n)], 2)
     with pytest.raises(ValueError, match="min_after_dequeue"):

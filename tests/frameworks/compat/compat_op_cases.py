@@ -434,5 +434,29 @@ CONTROL.append(
 )
 
 KERAS = every("tf.keras.backend.$0", "argmax(f23) argmin(f23) argmax(f23,0) constant([1,2]) dot(f23,f33) dot(f23,f234)")
+KERAS += every("tf.keras.backend.$0", "sqrt(f23) any(i23) all(i23,1) mean(b23) std(b3) tile(i3,2) one_hot(ids,3)")
+
+EDGES = lines(r"""
+    tf.reshape(tf.zeros([0, 6]), [0, -1, 3])
+    tf.reshape(f03, [-1, 0])
+    tf.saturate_cast(odd[1:], tf.float16)
+    tf.bitwise.left_shift(i3, i3 * 10)
+    tf.strings.format('{} {} {} {}', [f23, d23, l3, s3])
+    tf.strings.regex_replace(s + 'a\n', 'a$', 'X')
+    tf.strings.regex_replace(s + '\v', r'[^\s]\S|\W', 'X')
+    tf.strings.regex_replace(s, '(?i)Ö|[:alpha:]|l{,2}', 'X')
+    tf.audio.decode_wav(tf.strings.substr(wav, 0, 60))
+    tf.compat.v1.nn.moments(f23, [1], None, 'name')
+    tf.compat.v1.gather_nd(i23, at[:, :1], None, 1)
+    tf.compat.v1.strings.length(s, None, 'UTF8_CHAR')
+    tf.nn.embedding_lookup([f33], ids)
+    tf.dynamic_partition(ids, ids, 2)
+    tf.math.segment_sum(ids, ids)
+    tf.RaggedTensor.from_value_rowids(ids, ids)
+    tf.RaggedTensor.from_sparse(tf.sparse.from_dense(l23))
+    tf.sparse.retain(tf.sparse.from_dense(l23), b2)
+    tf.function(lambda x, n=1: x + n, input_signature=[tf.TensorSpec(None, tf.int64)] * 2)(x=l)
+""")
 
 CASES = [*ARITHMETIC, *REDUCTIONS, *CREATION, *SHAPING, *STRINGS, *COMPOSITE, *IMAGES, *CODECS, *CONTROL, *KERAS]
+CASES += EDGES

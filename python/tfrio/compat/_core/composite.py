@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import dtypes, shapes
+from tfrio.compat._core import dtypes, shapes, validation
 from tfrio.compat._core.dtypes import DType
 from tfrio.compat._core.names import api, export, refuse
 from tfrio.compat._core.nest import Composite, SparseTensorValue
 from tfrio.compat._core.shapes import Dims
 from tfrio.compat._core.tensor import (
     Described,
+    EagerTensor,
     Operators,
     Shaped,
     SymbolicTensor,
@@ -93,7 +94,8 @@ class RaggedTensor(Composite, Operators, Shaped, Described):
         ragged = cls(values, row_splits)
         if validate:
             splits, count = ragged.row_splits, _rows(ragged.values, ragged.row_splits.dtype)
-            good = (splits[0] == 0) & (splits[-1] == count) & api("reduce_all")(splits[1:] >= splits[:-1])
+            good = api("equal")(splits[0], 0) & api("equal")(splits[-1], count)
+            good &= api("reduce_all")(splits[1:] >= splits[:-1])
             check = api("Assert")(good, ["The row partition does not fit the values:", splits, count])
             with api("control_dependencies")([check]):
                 ragged.row_splits = api("identity")(splits)
@@ -117,6 +119,8 @@ class RaggedTensor(Composite, Operators, Shaped, Described):
         cls, values: Any, value_rowids: Any, nrows: Any = None, name: Any = None, validate: bool = True
     ) -> RaggedTensor:
         rows = _partition(value_rowids)
+        if validate:
+            rows = validation.validated(rows, validation.ascending, "the row id", *([] if nrows is None else [nrows]))
         lengths = api("math.bincount")(rows, minlength=nrows, dtype=rows.dtype)
         return cls.from_row_lengths(values, lengths, validate=validate)
 
@@ -147,10 +151,12 @@ class RaggedTensor(Composite, Operators, Shaped, Described):
         row_splits_dtype: Any = dtypes.int64,
     ) -> RaggedTensor:
         refuse("RaggedTensor.from_tensor", ragged_rank=None if ragged_rank == 1 else ragged_rank)
+        if lengths is not None and padding is not None:
+            raise ValueError("Give `lengths` or `padding`, but not both")
         tensor = convert(tensor)
         rows, width = api("shape")(tensor)[0], api("shape")(tensor)[1]
         if padding is not None:
-            differs = api("reduce_any")(tensor != padding, tuple(range(2, len(tensor.shape))))
+            differs = api("reduce_any")(~api("equal")(tensor, padding), tuple(range(2, len(tensor.shape))))
             ends = api("cast")(differs, dtypes.int32) * api("range")(1, width + 1)
             lengths = api("maximum")(api("reduce_max")(ends, 1), 0)
         lengths = api("fill")([rows], width) if lengths is None else api("cast")(lengths, dtypes.int32)
@@ -163,7 +169,8 @@ class RaggedTensor(Composite, Operators, Shaped, Described):
         cls, st_input: SparseTensor, name: Any = None, row_splits_dtype: Any = dtypes.int64
     ) -> RaggedTensor:
         st_input.shape.assert_has_rank(2)
-        rows = api("cast")(st_input.indices[:, 0], row_splits_dtype)
+        indices = validation.validated(st_input.indices, validation.ragged_right, "the sparse tensor")
+        rows = api("cast")(indices[:, 0], row_splits_dtype)
         return cls.from_value_rowids(st_input.values, rows, st_input.dense_shape[0], validate=False)
 
     @property
@@ -215,10 +222,22 @@ class RaggedTensor(Composite, Operators, Shaped, Described):
         return shape if axis is None else api("gather")(shape, axis)
 
     def with_values(self, new_values: Any) -> RaggedTensor:
+        if not isinstance(new_values, RaggedTensor):
+            new_values = convert(new_values)
+        if isinstance(self.row_splits, EagerTensor):
+            shapes.merge(shapes.part(new_values.dims, 0, 1), (int(self.row_splits.value[-1]),))
         return RaggedTensor(new_values, self.row_splits)
 
     def with_flat_values(self, new_values: Any) -> RaggedTensor:
         return self.with_components([new_values, *self.nested_row_splits])
+
+    def aligned(self, other: RaggedTensor, depth: int | None = None) -> RaggedTensor:
+        """This tensor, once it is known to have the rows of `other`: to `depth`, or as deep as both are ragged."""
+        values = self.flat_values
+        for own, wanted in zip(self.nested_row_splits[:depth], other.nested_row_splits, strict=False):
+            if own is not wanted:
+                values = validation.validated(values, validation.alike, "the lengths of the rows", own, wanted)
+        return self.with_flat_values(values)
 
     def with_row_splits_dtype(self, dtype: Any) -> RaggedTensor:
         return self.with_components([self.flat_values, *(api("cast")(s, dtype) for s in self.nested_row_splits)])

@@ -33,8 +33,8 @@ class Mode(enum.Enum):
 class Frame:
     """The state that kernels see: that of a session, of one element of a `map`, or of eager code."""
 
-    def __init__(self, key: int = 0, salt: int | None = None) -> None:
-        self.key = key
+    def __init__(self, key: int = 0, salt: int | None = None, of_tf1_graph: bool = False) -> None:
+        self.key, self.of_tf1_graph = key, of_tf1_graph
         self.salt = secrets.randbits(63) if salt is None else salt
         self.streams_made = itertools.count()
         self.draws: Counter[Any] = Counter()
@@ -84,6 +84,13 @@ def building() -> bool:
     if thread.trace is not None:
         return True
     return thread.frame is None and (thread.graph is not None or process.mode in (Mode.GRAPH, Mode.IMPLIED_GRAPH))
+
+
+def in_tf1_graph() -> bool:
+    """Whether the program has asked for a TF1 graph, and this code is part of it."""
+    if thread.frame is not None:
+        return thread.frame.of_tf1_graph
+    return thread.graph is not None or process.mode is Mode.GRAPH
 
 
 def only_implied() -> bool:

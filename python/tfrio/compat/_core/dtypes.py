@@ -65,6 +65,8 @@ class DType:
     def _limits(self) -> Any:
         if self.kind not in "iuf":
             raise TypeError(f"{self!r} has no smallest or largest value")
+        if self is bfloat16:
+            return importlib.import_module("ml_dtypes").finfo(self.numpy)
         return np.finfo(self.numpy) if self.is_floating else np.iinfo(self.numpy)
 
     def is_compatible_with(self, other: Any) -> bool:

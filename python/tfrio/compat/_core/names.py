@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, TypeVar
 
+from tfrio._arguments import flag
 from tfrio.errors import UnimplementedError
 
 T = TypeVar("T")
@@ -27,15 +29,19 @@ class Lazy:
     load: Callable[[], Any]
 
 
-def export(names: str = "", *, v1: str = "", **v1_keywords: str) -> Callable[[T], T]:
+def export(names: str = "", *, v1: str = "", v1_order: str = "", **v1_keywords: str) -> Callable[[T], T]:
     """Publishes an object under the space-separated `names`, and under the TF1 spellings `v1`.
 
-    `v1_keywords` gives the parameter that each of TF1's older keywords stands for.
+    `v1_order` lists the parameters if TF1 has them in another order, and `v1_keywords` gives the parameter that each of
+    TF1's own keywords stands for.
     """
 
     def register(value: T) -> T:
-        v1_names, v1_value = (f"{names} {v1}", _renaming(value, v1_keywords)) if v1_keywords else (v1, value)
-        for table, spellings, published in ((V2, names, value), (V1, v1_names, v1_value)):
+        v2_value = v1_value = checking_flags(value)
+        v1_names = v1
+        if v1_order or v1_keywords:
+            v1_names, v1_value = f"{names} {v1}", _respelled(v2_value, v1_order.split(), v1_keywords)
+        for table, spellings, published in ((V2, names, v2_value), (V1, v1_names, v1_value)):
             for name in spellings.split():
                 if table.setdefault(name, published) is not published:
                     raise RuntimeError(f"tf.{name} is defined twice")
@@ -44,10 +50,46 @@ def export(names: str = "", *, v1: str = "", **v1_keywords: str) -> Callable[[T]
     return register
 
 
-def _renaming(function: Any, keywords: dict[str, str]) -> Any:
+def _positional(function: Any) -> tuple[str, ...]:
+    code = inspect.unwrap(function).__code__  # `inspect.signature` would slow the import down.
+    return tuple(code.co_varnames[: code.co_argcount])
+
+
+def _respelled(function: Any, order: Sequence[str], keywords: dict[str, str]) -> Any:
+    order = order or _positional(function)
+
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        return function(*args, **{keywords.get(keyword, keyword): value for keyword, value in kwargs.items()})
+        if len(args) > len(order):
+            raise TypeError(f"{function.__name__}() takes {len(order)} positional arguments, not {len(args)}")
+        given: dict[str, Any] = {}
+        for keyword, value in (*zip(order, args, strict=False), *kwargs.items()):
+            parameter = keywords.get(keyword, keyword)
+            if given.get(parameter) is None:
+                given[parameter] = value
+            elif value is not None:
+                raise ValueError(f"{function.__name__}() got `{parameter}` twice, the second time as `{keyword}`")
+        return function(**given)
+
+    return call
+
+
+def checking_flags(function: Any) -> Any:
+    """Has a function refuse text or a container where it takes true or false, since `"false"` would count as true."""
+    if not isinstance(function, FunctionType):
+        return function
+    order, defaults = _positional(function), inspect.unwrap(function).__defaults__ or ()
+    flags = {name for name, default in zip(order[::-1], defaults[::-1], strict=False) if isinstance(default, bool)}
+    flags.update(name for name, kind in function.__annotations__.items() if kind in ("bool", "bool | None"))
+    if not flags - {"return"}:
+        return function
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        for name, value in (*zip(order, args, strict=False), *kwargs.items()):
+            if name in flags and value is not None and not hasattr(value, "dtype"):
+                flag(name, value)
+        return function(*args, **kwargs)
 
     return call
 

@@ -87,14 +87,15 @@ def flatten_up_to(shallow: Any, structure: Any) -> list[Any]:
 
 @export("nest.assert_same_structure", v1="contrib.framework.nest.assert_same_structure")
 def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True, expand_composites: bool = False) -> None:
-    if is_nested(nest1) != is_nested(nest2):
+    composite = expand_composites and any(isinstance(each, Composite) for each in (nest1, nest2))
+    if is_nested(nest1) != is_nested(nest2) or (composite and type(nest1) is not type(nest2)):
         raise ValueError(f"The two structures don't have the same nested structure: {nest1!r} and {nest2!r}")
     if is_nested(nest1):
         if check_types and isinstance(nest1, list) != isinstance(nest2, list):
             raise TypeError(f"The two structures don't have the same sequence type: {nest1!r} and {nest2!r}")
         pairs = flatten_up_to(rebuild(nest1, [None] * len(nest1)), nest2)
         for first, second in zip(children(nest1), pairs, strict=True):
-            assert_same_structure(first, second, check_types)
+            assert_same_structure(first, second, check_types, expand_composites)
 
 
 @export("nest.map_structure", v1="contrib.framework.nest.map_structure")
@@ -103,6 +104,6 @@ def map_structure(
 ) -> Any:
     first, *others = structure
     for other in others:
-        assert_same_structure(first, other, check_types)
+        assert_same_structure(first, other, check_types, expand_composites)
     columns = zip(*(flatten(each, expand_composites) for each in structure), strict=True)
     return _pack(first, iter([func(*column) for column in columns]), expand_composites)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,8 +53,8 @@ class Operators:
     __neg__, __abs__ = _forward("negative"), _forward("abs")
 
     def __eq__(self, other: object) -> Any:
-        if other is None:
-            return False
+        if other is None or context.in_tf1_graph():  # There, `==` asks whether two are the same tensor.
+            return self is other
         if isinstance(self, Tensor) and isinstance(other, Tensor):
             try:
                 shapes.broadcast(self.dims, other.dims)
@@ -62,7 +63,8 @@ class Operators:
         return api("equal")(self, other)
 
     def __ne__(self, other: object) -> Any:
-        return other is None or ~self.__eq__(other)
+        equal = self.__eq__(other)
+        return not equal if isinstance(equal, bool) else ~equal
 
     # By identity, so that tensors can be the keys of a `feed_dict`.
     __hash__ = object.__hash__
@@ -230,7 +232,9 @@ def convert(value: Any, dtype: DType | None = None) -> Tensor:
 def _stackable(item: Any, dtype: DType) -> Tensor:
     # Eager TensorFlow reads scalar tensors in a list as numbers, so `[int64 tensor, int32 tensor]` converts.
     if isinstance(item, Tensor) and item.dtype.is_integer and dtype.is_integer:
-        item = api("cast")(item, dtype)
+        values = item.value if isinstance(item, EagerTensor) else np.array([item.dtype.min, item.dtype.max], object)
+        if ((dtype.min <= values) & (values <= dtype.max)).all():
+            item = api("cast")(item, dtype)
     return convert(item, dtype)
 
 
@@ -265,7 +269,7 @@ def _to_array(value: Any, dtype: DType | None) -> Array:
         value.assert_is_fully_defined()
         return np.array(value.sizes, (dtype or dtypes.int32).numpy)
     leaf = _first_leaf(value)
-    array = np.array(value, object) if isinstance(leaf, str | bytes) else np.array(value)
+    array = np.array(value, object) if isinstance(leaf, str | bytes) else exact_array(value, dtype)
     if array.dtype.kind in "OSUT":
         if dtype not in (None, dtypes.string):
             raise DTypeError(f"Cannot convert {_brief(value)} to a tensor of dtype {dtype.name}")
@@ -273,14 +277,33 @@ def _to_array(value: Any, dtype: DType | None) -> Array:
             return np.array([as_bytes(item) for item in array.flat], object).reshape(array.shape)
         except TypeError:
             raise DTypeError(f"Cannot convert {_brief(value)} to a tensor") from None
-    from_python = not hasattr(leaf, "dtype")
+    from_python, listed = not hasattr(leaf, "dtype"), isinstance(value, list | tuple)
     if dtype is None:
-        listed_integers = isinstance(value, list | tuple) and array.dtype.kind in dtypes.INTEGER
-        return array.astype(_default_dtype(array)) if from_python or listed_integers else array
-    if array.size and not _converts(array, dtype, from_python):
+        return _with_default_dtype(array) if from_python or (listed and array.dtype.kind in dtypes.INTEGER) else array
+    if array.size and not _converts(array, dtype, from_python or (listed and isinstance(leaf, np.generic))):
         raise DTypeError(f"Cannot convert {_brief(value)} to a tensor of dtype {dtype.name}")
     with np.errstate(all="ignore"):
         return array.astype(dtype.numpy, copy=False)
+
+
+def exact_array(value: Any, dtype: DType | None = None) -> Array:
+    """`np.array`, except that it turns neither integers into floats nor numbers into text."""
+    array = np.array(value)
+    if isinstance(value, np.ndarray) or array.dtype.kind not in "fOSU":
+        return array
+    if array.dtype.kind in "SU":
+        return np.array(value, object)
+    if np.asarray(_first_leaf(value)).dtype.kind == "f":
+        return array
+    items = np.array(value, object).ravel()
+    if not items.size or not all(isinstance(item, int) or np.asarray(item).dtype.kind in "iu" for item in items):
+        return array
+    if dtype is not None and dtype.is_floating:
+        return array.astype(np.float64)
+    for kind in (np.int64, np.uint64):
+        with suppress(OverflowError):
+            return np.array([int(item) for item in items], kind).reshape(array.shape)
+    raise DTypeError(f"No 64-bit dtype holds the integers {_brief(value)}")
 
 
 #: The kinds of dtype that a Python value of each kind may take.
@@ -291,14 +314,21 @@ def _converts(array: Array, dtype: DType, from_python: bool) -> bool:
     """numpy's numbers are cast to any dtype of numbers; Python's must keep their meaning."""
     if dtype.is_bool and array.dtype.kind == "i" and np.isin(array, (0, 1)).all():
         return True
+    if from_python and dtype.is_integer and {array.dtype.kind, dtype.kind} == {"i", "u"}:
+        # TensorFlow lets an int64 wrap to fewer bits, and nothing else.
+        return int(array.min()) >= 0 if dtype is dtypes.uint64 else int(array.max()) < 2**63
     return dtype.kind in (_WIDER_KINDS.get(array.dtype.kind, "f") if from_python else "biufc")
 
 
-def _default_dtype(array: Array) -> Any:
+def _with_default_dtype(array: Array) -> Array:
     if array.dtype.kind in dtypes.INTEGER:
         fits = int(array.min(initial=0)) >= -(2**31) and int(array.max(initial=0)) < 2**31
-        return np.int32 if fits else array.dtype
-    return np.float32 if array.dtype.kind == "f" else array.dtype
+        return array.astype(np.int32) if fits else array
+    try:
+        with np.errstate(over="raise", under="ignore"):
+            return array.astype(np.float32) if array.dtype.kind == "f" else array
+    except FloatingPointError:
+        raise DTypeError(f"{_brief(array.tolist())} is out of range for float32: pass dtype=tf.float64") from None
 
 
 def _brief(value: Any) -> str:

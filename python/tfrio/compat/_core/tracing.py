@@ -18,6 +18,7 @@ from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import Op, copy_graph, next_number, nodes_behind, op
 from tfrio.compat._core.program import Program, read_only
 from tfrio.compat._core.tensor import SymbolicTensor, Tensor
+from tfrio.errors import OutOfRangeError
 
 #: How many ways through an untraceable function are tried for the types of its results.
 MAX_PATHS = 32
@@ -152,6 +153,7 @@ def trace_or_wrap(function: Callable[[Any], Any], argument_specs: Any) -> Functi
         raise failures[0]
     result_specs = specs.relaxed(*results)
     attrs = {"function": function, "argument_specs": argument_specs, "salt": context.Stream().as_seed()}
+    attrs["of_tf1_graph"] = context.in_tf1_graph()
 
     def call(arguments: Any) -> Any:
         types = specs.component_types(result_specs)
@@ -161,11 +163,16 @@ def trace_or_wrap(function: Callable[[Any], Any], argument_specs: Any) -> Functi
 
 
 @op(stateful=True, effect=True)
-def _untraced_python(*arrays: Array, function: Callable[[Any], Any], argument_specs: Any, salt: int) -> Any:
+def _untraced_python(
+    *arrays: Array, function: Callable[[Any], Any], argument_specs: Any, salt: int, of_tf1_graph: bool
+) -> Any:
     outer = context.current_frame()
     outer.draws[salt] += 1
-    with context.running(context.Frame(outer.key + outer.draws[salt], salt)):
-        result = specs.components(function(specs.from_arrays(argument_specs, arrays)))
+    with context.running(context.Frame(outer.key + outer.draws[salt], salt, of_tf1_graph)):
+        try:
+            result = specs.components(function(specs.from_arrays(argument_specs, arrays)))
+        except StopIteration:  # It would end the caller's own loop.
+            raise OutOfRangeError("End of sequence: the iterator has no further element") from None
     return [read_only(tensor.concrete("a value")) for tensor in result]  # Any may be a constant of the closure.
 
 

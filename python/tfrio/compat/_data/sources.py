@@ -2,31 +2,28 @@
 
 from __future__ import annotations
 
-import gzip
-import io
 import os
-import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 import tfrio
+from tfrio._arguments import choice, integer, tunable
 from tfrio.compat._core import context, dtypes, nest, shapes, specs
 from tfrio.compat._core.composite import SparseTensor
 from tfrio.compat._core.dtypes import STRING
 from tfrio.compat._core.names import export
 from tfrio.compat._core.program import read_only
 from tfrio.compat._core.specs import TensorSpec
-from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert, static
+from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert, integers, static
 from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, as_element, static_method
 from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._data.steps import flat
 from tfrio.compat._ops import debugging, elementwise, files, python_calls, shaping, sparse
-from tfrio.compat._support import gfile
+from tfrio.compat._support import contents, gfile
 from tfrio.errors import InvalidArgumentError
 
 STRING_SPEC = TensorSpec((), dtypes.string)
+_BLOCK_BYTES = 2**16
 
 
 def to_native(element: Any) -> Any:
@@ -75,7 +72,7 @@ def rows_of(element: Any) -> Iterator[Any]:
     def row(value: Any, at: int) -> Any:
         if not isinstance(value, SparseTensor):
             return value[at]
-        kept = sparse.retain(value, value.indices[:, 0] == at)
+        kept = sparse.retain(value, elementwise.equal(value.indices[:, 0], at))
         return SparseTensor(kept.indices[:, 1:], kept.values, value.dense_shape[1:])
 
     for at in range(int(shaping.shape(specs.leaves(element)[0])[0])):
@@ -107,6 +104,9 @@ def range_(*args: Any, output_type: Any = dtypes.int64, name: Any = None) -> Dat
     if not 1 <= len(args) <= 3:
         raise ValueError(f"Dataset.range takes 1 to 3 arguments, not {len(args)}")
     spec = TensorSpec((), dtypes.int64)
+    args = tuple(
+        integers(bound, "range") if isinstance(bound, Tensor) else convert(bound, spec.dtype) for bound in args
+    )
 
     def bounds(scope: Scope) -> list[int]:
         return [int(scope.python(bound)) for bound in args]
@@ -143,7 +143,7 @@ def from_generator(
 
     def conform(leaf_spec: Any, value: Any) -> Any:
         if isinstance(leaf_spec, TensorSpec) and not isinstance(value, Tensor):
-            value = convert(value if leaf_spec.dtype is dtypes.string else np.asarray(value), leaf_spec.dtype)
+            value = convert(value, leaf_spec.dtype)
         if not leaf_spec.is_compatible_with(value):
             raise TypeError(f"`generator` yielded {specs.spec_of(value)} where {leaf_spec} was expected")
         return specs.as_value(value)
@@ -170,7 +170,7 @@ def list_files(file_pattern: Any, shuffle: bool | None = None, seed: Any = None,
     count = shaping.size(matches, dtypes.int64)
     shown = patterns.numpy() if isinstance(patterns, EagerTensor) else patterns
     names = from_tensor_slices(debugging.require(count > 0, f"No files matched pattern: {shown!r}", matches))
-    return names if shuffle is False else names.shuffle(UNKNOWN, seed)
+    return names.shuffle(UNKNOWN, seed) if shuffle is None or shuffle else names
 
 
 def _as_names(filenames: Any) -> Tensor:
@@ -214,19 +214,18 @@ class TFRecordDataset(Dataset):
 
 
 class _ReadInPython(Dataset):
-    """The pieces that `cut` finds in each file."""
+    """The pieces that `cut` finds in the blocks of each file."""
 
     def __init__(self, filenames: Any, compression: Any, readers: Any, cut: Callable[[Any], Iterator[bytes]]) -> None:
-        compression = os.fsdecode(static(compression) or "")
-        if compression not in ("ZLIB", "GZIP") and compression.upper() not in ("", "NONE", "AUTO"):
-            raise InvalidArgumentError(f"compression_type must be ZLIB, GZIP or '', not {compression!r}")
+        compression = choice("compression_type", os.fsdecode(static(compression) or ""), "", "ZLIB", "GZIP")
+        readers = tunable("num_parallel_reads", static(readers)) or 1
 
         def pieces(name: bytes) -> Iterator[bytes]:
             with gfile.GFile(name, "rb") as file:
-                if compression == "ZLIB":
-                    yield from cut(io.BytesIO(zlib.decompress(file.read())))
-                else:
-                    yield from cut(gzip.GzipFile(fileobj=file) if compression == "GZIP" else file)
+                blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
+                # A URL's query may hold a signature.
+                label = os.path.basename(os.fsdecode(name).partition("?")[0])
+                yield from cut(contents.inflated(blocks, compression, label) if compression else blocks)
 
         def of_file(name: Tensor) -> Dataset:
             def plan(scope: Scope) -> Flow:
@@ -234,14 +233,8 @@ class _ReadInPython(Dataset):
 
             return Dataset(STRING_SPEC, plan, arguments=name)
 
-        whole = _as_name_dataset(filenames).interleave(of_file, max(readers or 1, 1))
+        whole = _as_name_dataset(filenames).interleave(of_file, max(readers, 1))
         super().__init__(STRING_SPEC, whole.plan, [whole])
-
-
-def _lines(file: Any) -> Iterator[bytes]:
-    """As in TensorFlow, every carriage return is dropped, wherever it stands."""
-    lines = (line.replace(b"\r", b"") for line in file)
-    return (line.removesuffix(b"\n") for line in lines if line)
 
 
 @export("data.TextLineDataset", v1="contrib.data.TextLineDataset")
@@ -254,7 +247,7 @@ class TextLineDataset(_ReadInPython):
         num_parallel_reads: Any = None,
         name: Any = None,
     ) -> None:
-        super().__init__(filenames, compression_type, num_parallel_reads, _lines)
+        super().__init__(filenames, compression_type, num_parallel_reads, contents.lines)
 
 
 @export("data.FixedLengthRecordDataset")
@@ -270,11 +263,15 @@ class FixedLengthRecordDataset(_ReadInPython):
         num_parallel_reads: Any = None,
         name: Any = None,
     ) -> None:
-        def cut(file: Any) -> Iterator[bytes]:
-            content = file.read()
-            start, stop = header_bytes or 0, len(content) - (footer_bytes or 0)
-            if (stop - start) % record_bytes:
-                raise InvalidArgumentError(f"{stop - start} bytes are not a whole number of records")
-            return (content[at : at + record_bytes] for at in range(start, stop, record_bytes))
+        size = integer("record_bytes", record_bytes, 1)
+        header, footer = integer("header_bytes", header_bytes or 0, 0), integer("footer_bytes", footer_bytes or 0, 0)
+
+        def cut(blocks: Iterator[bytes]) -> Iterator[bytes]:
+            content = b"".join(blocks)
+            if (body := len(content) - header - footer) < 0 or body % size:
+                raise InvalidArgumentError(
+                    f"{len(content)} bytes are not a header of {header}, records of {size} and a footer of {footer}"
+                )
+            return (content[at : at + size] for at in range(header, header + body, size))
 
         super().__init__(filenames, compression_type, num_parallel_reads, cut)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import itertools
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 from tfrio.compat._core import context, dtypes, nest, specs
 from tfrio.compat._core.composite import SparseTensor
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import op
+from tfrio.compat._core.graph import Node, Op, Type, op
 from tfrio.compat._core.names import export
 from tfrio.compat._core.program import Program
 from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert
@@ -55,6 +56,8 @@ class Iterator:
         self._name = b"iterator %d" % next(self._numbers)
         self._chooser: list[Tensor] = []  # For `from_string_handle`, the handle of the iterator to read.
         self._latest: Tensor | None = None
+        # A function that `map` runs has a frame for each element, so it captures the session's through this.
+        self._session = Node(_session_frame, (), [(dtypes.variant, ())], {}).outputs[0]
 
     @staticmethod
     def from_structure(
@@ -85,16 +88,26 @@ class Iterator:
         return _initialize.perform(dataset.components(), iterator=self)
 
     def get_next(self, name: Any = None) -> Any:
+        types = specs.component_types(self.element_spec)
+        return specs.assemble(self.element_spec, self.read(GET_NEXT, self._chooser, types))
+
+    def read(self, operation: Op, inputs: list[Tensor], types: list[Type]) -> list[Tensor]:
+        """Applies an op that takes elements from the iterator."""
+        if context.thread.trace is not None:
+            return operation.multiple([*inputs, self._session], types, iterator=self, captured=True)
+        if context.thread.frame is not None:
+            raise UnimplementedError(
+                "A TF1 iterator or queue cannot be read by Python code that runs for each element, "
+                "such as a function with `if` on a tensor: use tf.cond, or Dataset.zip"
+            )
         # Outside a session, results that are asked for out of order must still get their own elements.
         pending = isinstance(self._latest, SymbolicTensor) and not self._latest.node.forced
-        types = specs.component_types(self.element_spec)
-        results = GET_NEXT.multiple(self._chooser, types, iterator=self, earlier=self._latest if pending else None)
+        results = operation.multiple(inputs, types, iterator=self, earlier=self._latest if pending else None)
         self._latest = results[0]
-        return specs.assemble(self.element_spec, results)
+        return results
 
-    def cursor(self) -> Cursor:
-        frame = context.current_frame()
-        with self._starting:
+    def cursor(self, frame: context.Frame) -> Cursor:
+        with self._starting, context.running(frame):
             if self not in frame.resources:
                 if self.dataset is None:
                     raise FailedPreconditionError("The iterator has not been initialized: run its initializer first")
@@ -105,9 +118,21 @@ class Iterator:
 
 
 @op(stateful=True)
-def _get_next(*handle: Array, iterator: Iterator, earlier: Tensor | None) -> Any:
-    chosen = context.current_frame().resources[handle[0].item()] if handle else iterator
-    return chosen.cursor().take(1)[0]
+def _session_frame() -> Any:
+    return dtypes.box(context.current_frame())
+
+
+def frame_of(inputs: Sequence[Array], captured: bool) -> context.Frame:
+    """The frame that holds the cursor, for the kernel of an op that `Iterator.read` applied."""
+    frame: context.Frame = inputs[-1].item() if captured else context.current_frame()
+    return frame
+
+
+@op(stateful=True, effect=True, consumes=True)
+def _get_next(*inputs: Array, iterator: Iterator, captured: bool = False, earlier: Tensor | None = None) -> Any:
+    frame = frame_of(inputs, captured)
+    chosen = frame.resources[inputs[0].item()] if len(inputs) > captured else iterator
+    return chosen.cursor(frame).take(1)[0]
 
 
 GET_NEXT = _get_next
@@ -116,7 +141,8 @@ GET_NEXT = _get_next
 @op(stateful=True)
 def _initialize(handle: Array, *, iterator: Iterator) -> None:
     resources = context.current_frame().resources
-    resources[iterator] = Cursor(handle.item(), resources[iterator].epoch + 1 if iterator in resources else 0)
+    dataset = handle.item().bound([])  # A copy is planned anew, so what has no seed draws its own.
+    resources[iterator] = Cursor(dataset, resources[iterator].epoch + 1 if iterator in resources else 0)
 
 
 @op(stateful=True)
@@ -143,8 +169,8 @@ def make_initializable_iterator(dataset: Dataset, shared_name: Any = None) -> It
 
 for _name, _attribute in (("types", "dtype"), ("shapes", "shape"), ("classes", "value_type")):
 
-    def _describe(owner: Any, attribute: str = _attribute) -> Any:
-        return specs.each(lambda spec: getattr(spec, attribute), owner.element_spec)
+    def _describe(dataset_or_iterator: Any, *, attribute: str = _attribute) -> Any:
+        return specs.each(lambda spec: getattr(spec, attribute), dataset_or_iterator.element_spec)
 
     export(v1=f"data.get_output_{_name}")(_describe)
     for _owner in (Dataset, Iterator):

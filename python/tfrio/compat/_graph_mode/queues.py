@@ -83,7 +83,9 @@ def input_producer(
     *,
     name: Any = None,
 ) -> Queue:
-    return _producer(convert(input_tensor), num_epochs, shuffle, seed)
+    rows = convert(input_tensor)
+    rows.set_shape(shapes.join((None,), shapes.as_dims(element_shape)))
+    return _producer(rows, num_epochs, shuffle, seed)
 
 
 @export(v1="train.range_input_producer")
@@ -124,9 +126,10 @@ class Reading(iterators.Iterator):
         self.values = values
 
 
-@op(stateful=True)
-def _read_up_to(count: Array, *, iterator: Reading) -> Any:
-    return [np.stack(column) for column in zip(*iterator.cursor().take(int(count)), strict=True)]
+@op(stateful=True, effect=True, consumes=True)
+def _read_up_to(*inputs: Array, iterator: Reading, captured: bool = False, earlier: Tensor | None = None) -> Any:
+    cursor = iterator.cursor(iterators.frame_of(inputs, captured))
+    return [np.stack(column) for column in zip(*cursor.take(int(inputs[0])), strict=True)]
 
 
 READ_UP_TO = _read_up_to
@@ -154,8 +157,7 @@ class _Reader(Described):
         return Read(*self._reading(queue).get_next())
 
     def read_up_to(self, queue: Queue, num_records: Any, name: Any = None) -> Any:
-        types = [(dtypes.string, (None,))] * 2
-        return tuple(READ_UP_TO.multiple([convert(num_records)], types, iterator=self._reading(queue)))
+        return Read(*self._reading(queue).read(READ_UP_TO, [convert(num_records)], [(dtypes.string, (None,))] * 2))
 
 
 @export(v1="TFRecordReader")

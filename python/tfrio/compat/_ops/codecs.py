@@ -18,6 +18,7 @@ from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, checked, convert, integers, static
 from tfrio.compat._ops import image_colour, image_geometry, random, shaping
+from tfrio.compat._support.contents import inflated
 from tfrio.errors import UnimplementedError
 
 
@@ -46,7 +47,7 @@ def _decode_raw(strings: Array, *, dtype: DType, little_endian: bool, length: in
 DECODE_RAW = _decode_raw
 
 
-@export("io.decode_raw", v1="decode_raw", bytes="input_bytes")
+@export("io.decode_raw", v1="decode_raw", v1_order="input_bytes out_type little_endian name bytes", bytes="input_bytes")
 def decode_raw(
     input_bytes: Any,
     out_type: Any,
@@ -87,11 +88,8 @@ def serialize_tensor(tensor: Any, name: Any = None) -> Tensor:
 
 
 @op()
-def _decompress(strings: Array, *, window_bits: int) -> Any:
-    try:
-        return np.frompyfunc(lambda data: zlib.decompress(data, window_bits), 1, 1)(strings)
-    except zlib.error as error:
-        raise tfrio.errors.DataLossError(f"decode_compressed: {error}") from error
+def _decompress(strings: Array, *, compression: str) -> Any:
+    return np.frompyfunc(lambda data: b"".join(inflated([data], compression, "A compressed string")), 1, 1)(strings)
 
 
 @export("io.decode_compressed", v1="decode_compressed")
@@ -99,9 +97,7 @@ def decode_compressed(bytes: Any, compression_type: str = "", name: Any = None) 
     strings = checked(bytes, STRING, "decode_compressed")
     if compression_type not in ("", "ZLIB", "GZIP"):
         raise ValueError(f"Only ZLIB, GZIP or '' are supported compressions, not {compression_type!r}")
-    return (
-        _decompress.like(strings, window_bits=31 if compression_type == "GZIP" else 15) if compression_type else strings
-    )
+    return _decompress.like(strings, compression=compression_type) if compression_type else strings
 
 
 @lru_cache(maxsize=64)
@@ -267,19 +263,27 @@ def _decode_wav(contents: Array, *, channels: int, samples: int) -> Any:
         with wave.open(io.BytesIO(contents.item())) as sound:
             if sound.getsampwidth() != 2:
                 raise ValueError(f"can only read 16-bit WAV files, but got {8 * sound.getsampwidth()} bits")
-            frames = np.frombuffer(sound.readframes(sound.getnframes()), "<i2").reshape(-1, sound.getnchannels())
-            rate = sound.getframerate()
+            data, declared = sound.readframes(sound.getnframes() + 1), sound.getnframes()
+            count, rate = sound.getnchannels(), sound.getframerate()
     except (wave.Error, EOFError) as error:
-        raise ValueError(f"not a WAV file: {error}") from error
-    if channels > 0:
-        frames = frames[:, np.minimum(np.arange(channels), frames.shape[1] - 1)]
-    if samples > 0:
+        is_wav = contents.item()[8:12] == b"WAVE"
+        raise ValueError(f"{'a WAV format that cannot be read' if is_wav else 'not a WAV file'}: {error}") from error
+    if len(data) != 2 * count * declared:
+        raise ValueError(
+            f"the WAV file is cut short: it declares {declared} samples, and has {len(data) / count / 2:g}"
+        )
+    frames = np.frombuffer(data, "<i2").reshape(-1, count)
+    if channels >= 0:
+        frames = frames[:, np.minimum(np.arange(channels), count - 1)]
+    if samples >= 0:
         frames = np.pad(frames[:samples], [(0, max(samples - len(frames), 0)), (0, 0)])
     return [frames / np.float32(32768), rate]
 
 
 @export("audio.decode_wav")
 def decode_wav(contents: Any, desired_channels: int = -1, desired_samples: int = -1, name: Any = None) -> DecodeWav:
-    dims = tuple(size if size > 0 else None for size in (desired_samples, desired_channels))
+    if min(desired_channels, desired_samples) < -1:
+        raise ValueError("`desired_channels` and `desired_samples` must be -1 or more")
+    dims = tuple(size if size >= 0 else None for size in (desired_samples, desired_channels))
     inputs, types = [scalar_string(contents, "decode_wav")], [(dtypes.float32, dims), (dtypes.int32, ())]
     return DecodeWav(*_decode_wav.multiple(inputs, types, channels=desired_channels, samples=desired_samples))

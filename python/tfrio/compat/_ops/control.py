@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import context, dtypes, nest, shapes, specs
+from tfrio.compat._core import context, dtypes, nest, shapes, specs, validation
 from tfrio.compat._core.composite import RaggedTensor
 from tfrio.compat._core.dtypes import BOOL, Array
 from tfrio.compat._core.graph import Op, op
@@ -121,7 +121,10 @@ def _while(*arrays: Array, programs: list[Program], counts: list[int]) -> Any:
     return [*state, None]
 
 
-@export("while_loop")
+@export(
+    "while_loop",
+    v1_order="cond body loop_vars shape_invariants parallel_iterations back_prop swap_memory name maximum_iterations",
+)
 def while_loop(
     cond: Any,
     body: Any,
@@ -164,10 +167,19 @@ def while_loop(
     return state[1] if nest.is_nested(loop_vars) else state[1][0]
 
 
+def _as_long_as(leader: Any, rows: Any) -> Any:
+    if not isinstance(rows, Tensor) or not isinstance(leader, Tensor):
+        shapes.merge(shapes.part(rows.dims, 0, 1), shapes.part(leader.dims, 0, 1))
+        return rows
+    return validation.validated(rows, validation.as_long, "a part of `elems`", leader)
+
+
 def _accumulate(step: Callable[[Any, Any], Any], elems: Any, first: Any, result_types: Any, start: int = 0) -> Any:
     """Stacks `step(previous result, row)` over the rows of `elems`."""
     elems = specs.each(specs.as_value, elems)
-    count = shaping.shape(nest.flatten(elems)[0])[0]
+    leader, *others = nest.flatten(elems)
+    elems = nest.pack_sequence_as(elems, [leader, *(_as_long_as(leader, other) for other in others)])
+    count = shaping.shape(leader)[0]
     ragged = specs.each(lambda kind: isinstance(kind, specs.RaggedTensorSpec), result_types)
     arrays = specs.each(lambda kind: TensorArray(getattr(kind, "dtype", kind), dynamic_size=True), result_types)
 

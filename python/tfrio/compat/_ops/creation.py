@@ -32,7 +32,7 @@ def optional_dtype(dtype: Any) -> DType | None:
     return None if dtype is None else dtypes.as_dtype(dtype)
 
 
-@export("convert_to_tensor")
+@export("convert_to_tensor", v1_order="value dtype name preferred_dtype dtype_hint", preferred_dtype="dtype_hint")
 def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: Any = None) -> Tensor:
     if dtype is None and dtype_hint is not None:
         try:
@@ -40,13 +40,6 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
         except DTypeError:
             pass  # A hint is only a preference.
     return convert(value, optional_dtype(dtype))
-
-
-@export(v1="convert_to_tensor")
-def convert_to_tensor_v1(
-    value: Any, dtype: Any = None, name: Any = None, preferred_dtype: Any = None, dtype_hint: Any = None
-) -> Tensor:
-    return convert_to_tensor(value, dtype, preferred_dtype or dtype_hint)
 
 
 @export("constant")
@@ -127,8 +120,7 @@ def range_(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, nam
     bounds = (0, start, delta) if limit is None else (start, limit, delta)
     given = [checked(bound, REAL, "range").dtype for bound in bounds]
     dtype = optional_dtype(dtype) or max(given, key=lambda each: (each.is_floating, each.size))
-    # By way of numpy, Python's floats reach float64 whole.
-    exact = (bound if isinstance(bound, Tensor) else np.asarray(bound) for bound in bounds)
+    exact = (bound if isinstance(bound, Tensor) else convert(bound, dtype) for bound in bounds)
     return _range([elementwise.cast(bound, dtype) for bound in exact], dtype, (None,))
 
 

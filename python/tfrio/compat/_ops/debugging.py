@@ -14,18 +14,43 @@ from tfrio.compat._core.dtypes import BOOL, FLOAT, Array
 from tfrio.compat._core.graph import Call, Kernel, op
 from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert, convert_alike
-from tfrio.compat._ops import control, reductions, shaping
+from tfrio.compat._ops import control, elementwise, reductions, shaping
 from tfrio.errors import InvalidArgumentError
 
+_ESCAPES = {code: f"\\{code:03o}" for code in (*range(32), 127)}
+_ESCAPES |= {ord(letter): f"\\{escape}" for letter, escape in zip("\n\r\t\"'\\", "nrt\"'\\", strict=True)}
 
-def render(array: Array, summarize: int = 3) -> str:
-    """A tensor as `tf.print` shows it: `summarize` entries from each end of an axis, or all if it is -1."""
+
+def _entry(value: Any) -> str:
+    if isinstance(value, bytes):
+        return f'"{value.decode(errors="surrogateescape").translate(_ESCAPES)}"'
+    if value.dtype.kind in "iubc":
+        return str(value if value.dtype.kind == "c" else int(value))
+    # Few digits if they give the number back, and otherwise enough.
+    kind, few, enough = (np.float64, 15, 17) if value.itemsize == 8 else (np.float32, 6, 9)
+    brief = f"{float(value):.{few}g}"
+    return brief if kind(brief) == kind(value) else f"{float(value):.{enough}g}"
+
+
+def render(array: Array, summarize: int) -> bytes:
+    """A tensor as `tf.strings.format` shows it: `summarize` entries from each end of an axis, or all if it is -1."""
     if not array.ndim:
-        value = array.item()
-        return value.decode(errors="replace") if isinstance(value, bytes) else f"{value:.9g}"
-    formats: Any = {"object": lambda text: f'"{text.decode(errors="replace")}"', "all": lambda value: f"{value:.9g}"}
+        return _entry(array[()]).encode(errors="surrogateescape")
     threshold = sys.maxsize if summarize < 0 else 0
-    return np.array2string(array, sys.maxsize, formatter=formats, threshold=threshold, edgeitems=max(summarize, 1))
+    text = np.array2string(
+        array,
+        sys.maxsize,
+        formatter={"all": _entry, "object": _entry},
+        threshold=threshold,
+        edgeitems=max(summarize, 1),
+    )
+    return text.encode(errors="surrogateescape")
+
+
+def _printed(array: Array, summarize: int) -> str:
+    """As `tf.print` shows it, with a lone string unquoted."""
+    text: bytes = array.item() if array.dtype == object and not array.ndim else render(array, summarize)
+    return text.decode(errors="replace")
 
 
 def _assert_each(call: Call) -> Kernel:
@@ -40,7 +65,7 @@ def _assert_each(call: Call) -> Kernel:
 @op(_assert_each, effect=True)
 def _assert(condition: Array, *data: Array, summarize: int) -> None:
     if not condition.all():
-        raise InvalidArgumentError("assertion failed: " + " ".join(render(item, summarize) for item in data))
+        raise InvalidArgumentError("assertion failed: " + " ".join(_printed(item, summarize) for item in data))
 
 
 @export("Assert debugging.Assert")
@@ -63,10 +88,10 @@ def _comparison(label: str, symbol: str, holds: Callable[[Any, Any], Any], top_l
     export(v1=f"debugging.{label} {label}")(v1_function)
 
 
-_comparison("assert_equal", "==", operator.eq, top_level=True)
+_comparison("assert_equal", "==", elementwise.equal, top_level=True)
 _comparison("assert_less", "<", operator.lt, top_level=True)
 _comparison("assert_greater", ">", operator.gt, top_level=True)
-_comparison("assert_none_equal", "!=", operator.ne)
+_comparison("assert_none_equal", "!=", lambda x, y: ~elementwise.equal(x, y))
 _comparison("assert_less_equal", "<=", operator.le)
 _comparison("assert_greater_equal", ">=", operator.ge)
 
@@ -94,9 +119,8 @@ def assert_near(x: Any, y: Any, rtol: Any = None, atol: Any = None, message: Any
 
 @export("assert_rank debugging.assert_rank")
 def assert_rank(x: Any, rank: Any, message: Any = None, name: Any = None) -> Any:
-    return assert_(
-        shaping.rank(x) == rank, [message or "", "Expected rank", rank, "but the shape is", shaping.shape(x)]
-    )
+    holds = elementwise.equal(shaping.rank(x), rank)
+    return assert_(holds, [message or "", "Expected rank", rank, "but the shape is", shaping.shape(x)])
 
 
 @export("debugging.assert_type", v1="assert_type")
@@ -124,7 +148,7 @@ def assert_all_finite(x: Any, message: str, name: Any = None) -> Tensor:
 
 def _show(item: Any, arrays: Any, summarize: int) -> str:
     if item is Tensor:
-        return render(next(arrays), summarize)
+        return _printed(next(arrays), summarize)
     if not nest.is_nested(item):
         return str(item)
     if isinstance(item, dict):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core import batching, dtypes, shapes, validation
 from tfrio.compat._core.composite import RaggedTensor, SparseTensor
 from tfrio.compat._core.dtypes import BOOL, FLOAT, INEXACT, INTEGER, NUMBER, REAL, STRING, Array, DType, DTypeError
 from tfrio.compat._core.graph import Kernel, Op, op
@@ -62,6 +62,7 @@ def _for_each_value(column: Tensor, leader: RaggedTensor) -> Any:
     if column.shape[0] == 1:
         return column[0]
     rows = leader.value_rowids()
+    column = validation.validated(column, validation.as_long, "the dense operand", leader.row_splits, 1)
     return _spread_rows([column, rows], column.dtype, shapes.join(rows.dims, shapes.part(column.dims, 2)))
 
 
@@ -141,6 +142,14 @@ def _truncating_divide(x: Array, y: Array) -> Any:
     return (x - np.fmod(x, y)) // y if x.dtype.kind in INTEGER else np.trunc(x / y)
 
 
+def _shifting(shift: np.ufunc) -> Kernel:
+    return lambda x, y: shift(x, np.clip(y, 0, 8 * y.itemsize - 1))  # As TensorFlow does on a CPU.
+
+
+def _square_root(x: Array, *, from_zero: bool = False) -> Any:
+    return np.sqrt(np.maximum(x, 0) if from_zero else x)
+
+
 def _in_python(function: Callable[[float], float]) -> Kernel:
     return np.vectorize(function, otypes=[float])
 
@@ -170,7 +179,7 @@ binary("math.xlogy", lambda x, y: np.where(x == 0, 0, x * np.log(y)), FLOAT)
 binary("+pow", np.power, NUMBER)
 maximum = binary("+maximum", np.maximum, REAL)
 minimum = binary("+minimum", np.minimum, REAL)
-binary("+equal", np.equal, EVERY, dtypes.bool_)
+equal = binary("+equal", np.equal, EVERY, dtypes.bool_)
 binary("+not_equal", np.not_equal, EVERY, dtypes.bool_)
 binary("+less", np.less, REAL, dtypes.bool_)
 binary("+less_equal", np.less_equal, REAL, dtypes.bool_)
@@ -182,8 +191,8 @@ binary("math.logical_xor", np.logical_xor, BOOL, v1="logical_xor")
 binary("bitwise.bitwise_and", np.bitwise_and, INTEGER)
 binary("bitwise.bitwise_or", np.bitwise_or, INTEGER)
 binary("bitwise.bitwise_xor", np.bitwise_xor, INTEGER)
-binary("bitwise.left_shift", np.left_shift, INTEGER)
-binary("bitwise.right_shift", np.right_shift, INTEGER)
+binary("bitwise.left_shift", _shifting(np.left_shift), INTEGER)
+binary("bitwise.right_shift", _shifting(np.right_shift), INTEGER)
 
 unary("+logical_not", np.logical_not, BOOL)
 unary("bitwise.invert", np.invert, INTEGER)
@@ -191,7 +200,7 @@ unary("+abs", np.abs, "ifc", _real)
 unary("+negative", np.negative, "ifc")
 unary("+sign", np.sign, "if")
 square = unary("+square", np.square, NUMBER)
-sqrt = unary("+sqrt", np.sqrt, INEXACT)
+sqrt = unary("+sqrt", _square_root, INEXACT)
 rsqrt = unary("math.rsqrt", lambda x: 1 / np.sqrt(x), INEXACT, v1="rsqrt")
 unary("math.reciprocal", np.reciprocal, INEXACT, v1="reciprocal")
 exp = unary("+exp", np.exp, INEXACT)
@@ -231,10 +240,8 @@ _atan2 = _of_two_tensors("atan2", np.arctan2, FLOAT)
 
 
 @export("atan2 math.atan2")
-def atan2(*args: Any, **kwargs: Any) -> Any:
-    """Takes `y, x, name`. After a first operand by position, the second may have either name."""
-    operands = [kwargs.pop(key) for key in ("y", "x") if key in kwargs]
-    return _atan2(*args, *operands, **kwargs)
+def atan2(y: Any, x: Any, name: Any = None) -> Any:
+    return _atan2(y, x)
 
 
 @export("truediv math.truediv divide math.divide")
@@ -262,6 +269,7 @@ def add_n(inputs: Any, name: Any = None) -> Any:
 
 @export("scalar_mul math.scalar_mul")
 def scalar_mul(scalar: Any, x: Any, name: Any = None) -> Any:
+    convert(scalar).shape.assert_has_rank(0)
     return multiply(convert(x), scalar)
 
 
@@ -314,13 +322,20 @@ for _name, _dtype in [
     export(v1=_name)(_cast_to(_dtype))
 
 
+def _range_of(dtype: DType) -> tuple[Any, Any]:
+    """As Python's numbers, which compare exactly."""
+    return (float(dtype.min), float(dtype.max)) if dtype.is_floating else (dtype.min, dtype.max)
+
+
 @export("saturate_cast dtypes.saturate_cast")
 def saturate_cast(value: Any, dtype: Any, name: Any = None) -> Any:
     value, dtype = convert(value), dtypes.as_dtype(dtype)
-    source = value.dtype
-    limits = np.array([max(dtype.min, source.min), min(dtype.max, source.max)], object).astype(source.numpy)
-    if limits[1].item() > dtype.max:  # The largest integer rounded up on its way to a float.
-        limits[1] = np.nextafter(limits[1], limits[0])
+    source, (low, high) = value.dtype, _range_of(dtype)
+    own_low, own_high = _range_of(source)
+    limits = np.array([max(low, own_low), min(high, own_high)], object).astype(source.numpy)
+    if source.is_floating:  # A limit may have been rounded outwards.
+        outside = [not low <= limit <= high for limit in limits.astype(np.float64).tolist()]
+        limits = np.where(outside, np.nextafter(limits, np.zeros_like(limits)), limits)
     return cast(clip_by_value(value, *limits), dtype)
 
 

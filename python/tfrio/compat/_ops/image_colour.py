@@ -124,6 +124,8 @@ def adjust_contrast(images: Any, contrast_factor: Any) -> Any:
 
 @export("image.adjust_gamma")
 def adjust_gamma(image: Any, gamma: Any = 1, gain: Any = 1) -> Any:
+    if not isinstance(gamma, Tensor) and np.any(np.less(gamma, 0)):
+        raise ValueError(f"Argument `gamma` must not be negative, but is {gamma}")
     return _in_floats(image, lambda x: gain * x**gamma, saturate=True)
 
 

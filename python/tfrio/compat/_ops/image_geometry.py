@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfrio._arguments import integer
 from tfrio.compat._core import batching, dtypes, shapes
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import Call, op
@@ -176,6 +177,8 @@ def extract_patches(images: Any, sizes: Any, strides: Any, rates: Any, padding: 
         raise ValueError(f"Argument `padding` must be SAME or VALID, not {padding!r}")
     images, same = convert(images), padding == "SAME"
     count, *sides, channels = images.shape.with_rank(4)
+    if any(static(argument)[::3] != (1, 1) for argument in (sizes, strides, rates)):
+        raise ValueError("`sizes`, `strides` and `rates` must each be [1, rows, columns, 1]")
     sizes, strides, rates = (static(argument)[1:3] for argument in (sizes, strides, rates))
     grid = [
         side and len(range(0, side if same else side - (size - 1) * rate, stride))
@@ -289,7 +292,7 @@ def sample_distorted_bounding_box(
         [(size.dtype, (3,)), (size.dtype, (3,)), (dtypes.float32, (1, 1, 4))],
         ratios=static(aspect_ratio_range) or (0.75, 1.33),
         areas=static(area_range) or (0.05, 1.0),
-        attempts=max_attempts or 100,
+        attempts=100 if max_attempts is None else integer("max_attempts", max_attempts, 1),
         whole=bool(use_image_if_no_bounding_boxes),
     )
     return SampleDistortedBoundingBox(*results)

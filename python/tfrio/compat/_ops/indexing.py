@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core import batching, dtypes, shapes, validation
 from tfrio.compat._core.composite import RaggedTensor
 from tfrio.compat._core.dtypes import BOOL, NUMBER, Array
 from tfrio.compat._core.graph import Call, Kernel, Op, op
@@ -27,7 +27,7 @@ from tfrio.compat._core.tensor import (
     with_known,
 )
 from tfrio.compat._ops import creation, elementwise
-from tfrio.errors import InvalidArgumentError
+from tfrio.errors import InvalidArgumentError, UnimplementedError
 
 #: Marks, in the key of a slice, a number that arrives as an input.
 _INPUT = "input"
@@ -155,12 +155,6 @@ def slice_(input_: Any, begin: Any, size: Any, name: Any = None) -> Tensor:
     return _slice([x, begin, size], x.dtype, dims)
 
 
-def _check_indices(indices: Array, limits: Any) -> None:
-    bad = (indices < 0) | (indices >= limits)
-    if bad.any():
-        raise ValueError(f"index {indices[bad][0]} is not in [0, {np.broadcast_to(limits, bad.shape)[bad][0]})")
-
-
 def _gather_each(call: Call) -> Kernel | None:
     axis, batch_dims = call.attrs["axis"], call.attrs["batch_dims"]
     if call.batched == (True, True):
@@ -174,7 +168,7 @@ def _gather_each(call: Call) -> Kernel | None:
 
 @op(_gather_each)
 def _gather(params: Array, indices: Array, *, axis: int, batch_dims: int) -> Any:
-    _check_indices(indices, params.shape[axis])
+    validation.in_range("index", indices, params.shape[axis])
     if not batch_dims:
         return np.take(params, indices, axis)
     if params.shape[:batch_dims] != indices.shape[:batch_dims]:
@@ -185,9 +179,14 @@ def _gather(params: Array, indices: Array, *, axis: int, batch_dims: int) -> Any
     return np.moveaxis(picked, range(batch_dims, batch_dims + inner), range(axis, axis + inner))
 
 
-@export("gather")
+@export("gather", v1_order="params indices validate_indices name axis batch_dims")
 def gather(
-    params: Any, indices: Any, validate_indices: Any = None, axis: Any = None, batch_dims: int = 0, name: Any = None
+    params: Any,
+    indices: Any,
+    validate_indices: bool | None = None,
+    axis: Any = None,
+    batch_dims: int = 0,
+    name: Any = None,
 ) -> Any:
     axis = static(axis)
     if isinstance(params, RaggedTensor) or isinstance(indices, RaggedTensor):
@@ -209,22 +208,18 @@ def gather(
     return result
 
 
-@export(v1="gather")
-def gather_v1(
-    params: Any, indices: Any, validate_indices: Any = None, name: Any = None, axis: Any = None, batch_dims: int = 0
-) -> Any:
-    return gather(params, indices, axis=axis, batch_dims=batch_dims)
-
-
 @export("nn.embedding_lookup")
 def embedding_lookup(params: Any, ids: Any, *, name: Any = None) -> Any:
-    return gather(params, ids)
+    shards = params if isinstance(params, list | tuple) else [params]
+    if len(shards) != 1:
+        raise UnimplementedError("A list of `params` is a sharded table, which tfrio.compat lacks: pass one tensor")
+    return gather(shards[0], ids)
 
 
 def _coordinates(indices: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
     if indices.shape[-1] > len(shape):
         raise ValueError(f"indices of {indices.shape[-1]} axes are too deep for shape {list(shape)}")
-    _check_indices(indices, np.array(shape[: indices.shape[-1]]))
+    validation.in_range("index", indices, np.array(shape[: indices.shape[-1]]))
     return tuple(np.moveaxis(indices, -1, 0))
 
 
@@ -236,7 +231,7 @@ def _gather_nd(params: Array, indices: Array, *, batch_dims: int) -> Any:
     return params[(*grid, *_coordinates(indices, params.shape[batch_dims:]))]
 
 
-@export("gather_nd", v1="manip.gather_nd")
+@export("gather_nd", v1="manip.gather_nd", v1_order="params indices name batch_dims")
 def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: Any = None) -> Tensor:
     params, indices = convert(params), integers(indices, "gather_nd")
     depth = shapes.size_at(indices.dims, -1)
@@ -253,9 +248,10 @@ def _boolean_mask(x: Array, mask: Array, *, axis: int) -> Any:
     return x[key]
 
 
-@export("boolean_mask")
+@export("boolean_mask", v1_order="tensor mask name axis")
 def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: Any = "boolean_mask") -> Any:
     if isinstance(tensor, RaggedTensor):
+        mask = validation.validated(mask, validation.as_long, "the mask", tensor.row_splits, 1)
         return gather(tensor, where(mask)[:, 0], axis=axis)
     x, mask, axis = convert(tensor), elementwise.cast(mask, dtypes.bool_), static(axis) or 0
     dims = None
@@ -264,11 +260,6 @@ def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: Any = "boolean_
         shapes.merge(x.dims[axis : axis + len(mask.dims)], mask.dims)
         dims = (*x.dims[:axis], None, *x.dims[axis + len(mask.dims) :])
     return _boolean_mask([x, mask], x.dtype, dims, axis=axis)
-
-
-@export(v1="boolean_mask")
-def boolean_mask_v1(tensor: Any, mask: Any, name: Any = "boolean_mask", axis: Any = None) -> Any:
-    return boolean_mask(tensor, mask, axis)
 
 
 @op()
@@ -329,4 +320,6 @@ def scatter_nd(indices: Any, updates: Any, shape: Any, name: Any = None) -> Tens
 
 @export("dynamic_partition")
 def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: Any = None) -> list[Tensor]:
-    return [boolean_mask(data, convert(partitions) == number) for number in range(num_partitions)]
+    ids = integers(partitions, "dynamic_partition")
+    ids = validation.validated(ids, validation.in_range, "the partition", num_partitions)
+    return [boolean_mask(data, elementwise.equal(ids, number)) for number in range(num_partitions)]

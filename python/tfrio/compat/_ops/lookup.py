@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrio._arguments import integer
 from tfrio.compat._core import batching, dtypes
 from tfrio.compat._core.composite import RaggedTensor, SparseTensor
 from tfrio.compat._core.dtypes import Array, DType
@@ -14,7 +15,7 @@ from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import Described, Tensor, convert
 from tfrio.compat._ops import control, creation, elementwise, strings
 from tfrio.compat._support import gfile
-from tfrio.errors import FailedPreconditionError
+from tfrio.errors import FailedPreconditionError, InvalidArgumentError
 
 
 @export("lookup.KeyValueTensorInitializer")
@@ -36,6 +37,18 @@ class TextFileIndex:
     WHOLE_LINE, LINE_NUMBER = -2, -1
 
 
+def _vocabulary(filename: Any, size: int | None) -> list[bytes]:
+    """An id is a line's number, so only a newline ends a line, and one that is blank or missing is an error."""
+    with gfile.GFile(filename, "rb") as file:
+        lines = [line.removesuffix(b"\r") for line in file.read().split(b"\n")]
+    lines = (lines if lines[-1] else lines[:-1])[:size]
+    if b"" in lines:
+        raise InvalidArgumentError(f"Line {lines.index(b'') + 1} of the vocabulary file is empty")
+    if len(lines) < (size or 1):
+        raise InvalidArgumentError(f"The vocabulary file has {len(lines)} lines, and needs {size or 'one at least'}")
+    return lines
+
+
 @export("lookup.TextFileInitializer")
 class TextFileInitializer(KeyValueTensorInitializer):
     def __init__(
@@ -50,8 +63,9 @@ class TextFileInitializer(KeyValueTensorInitializer):
         name: Any = None,
         value_index_offset: int = 0,
     ) -> None:
-        with gfile.GFile(filename, "rb") as file:
-            lines = file.read().splitlines()[:vocab_size]
+        if len(delimiter) != 1:
+            raise InvalidArgumentError(f"delimiter must be one character, not {delimiter!r}")
+        lines = _vocabulary(filename, None if vocab_size is None else integer("vocab_size", vocab_size, 1))
 
         def column(index: int, dtype: DType) -> Any:
             if index == TextFileIndex.LINE_NUMBER:
@@ -102,6 +116,10 @@ class StaticVocabularyTable(StaticHashTable):
             raise ValueError("num_oov_buckets must be > 0.")
         super().__init__(initializer, -1)
         self._buckets = num_oov_buckets
+        if lookup_key_dtype is not None:
+            if dtypes.as_dtype(lookup_key_dtype).is_integer != self.key_dtype.is_integer:
+                raise TypeError(f"lookup_key_dtype is {lookup_key_dtype!r}, but the keys are {self.key_dtype!r}")
+            self.key_dtype = dtypes.as_dtype(lookup_key_dtype)
 
     def size(self, name: Any = None) -> Any:
         return super().size() + self._buckets
@@ -109,4 +127,4 @@ class StaticVocabularyTable(StaticHashTable):
     def _find(self, keys: Tensor) -> Any:
         found = super()._find(keys)
         buckets = strings.to_hash_bucket_fast(strings.as_string(keys), self._buckets) + len(self._entries)
-        return elementwise.select(found == -1, buckets, found)
+        return elementwise.select(elementwise.equal(found, -1), buckets, found)

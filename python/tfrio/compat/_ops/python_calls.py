@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -83,9 +84,18 @@ def numpy_function(func: Any = None, inp: Any = None, Tout: Any = None, stateful
     return _call_python(func, inp, Tout, as_numpy=True)
 
 
+#: They choose how TensorFlow compiles a function, and not what it gives.
+_COMPILER_OPTIONS = {"jit_compile", "reduce_retracing"} | {
+    f"experimental_{name}"
+    for name in ("attributes", "autograph_options", "compile", "follow_type_hints", "implements", "relax_shapes")
+}
+
+
 @export("function")
-def function(func: Any = None, input_signature: Any = None, **compiler_options: Any) -> Any:
+def function(func: Any = None, input_signature: Any = None, autograph: bool = True, **compiler_options: Any) -> Any:
     """Calls `func` as it is, with arguments and results converted to tensors: inside `map` it is traced in place."""
+    if unknown := compiler_options.keys() - _COMPILER_OPTIONS:
+        raise TypeError(f"tf.function got an unexpected keyword argument {min(unknown)!r}")
     if func is None:
         return functools.partial(function, input_signature=input_signature)
 
@@ -100,13 +110,18 @@ def function(func: Any = None, input_signature: Any = None, **compiler_options: 
 
     @functools.wraps(func)
     def call(*args: Any, **kwargs: Any) -> Any:
+        if input_signature:  # It describes the leading parameters, however they are passed, but not a method's `self`.
+            bound = inspect.signature(func).bind(*args, **kwargs)
+            bound.apply_defaults()
+            args, kwargs = bound.args, bound.kwargs
+            own = int(next(iter(bound.arguments), None) in ("self", "cls"))
         arguments = [nest.map_structure(from_numpy, value) for value in args]
         keywords = nest.map_structure(from_numpy, kwargs)
-        if input_signature and not keywords:
-            own = len(arguments) - len(input_signature)  # A method's signature leaves out `self`.
-            given = nest.flatten_up_to(list(input_signature), arguments[own:])
+        if input_signature:
+            described = slice(own, own + len(input_signature))
+            given = nest.flatten_up_to(list(input_signature), arguments[described])
             declared = map(as_declared, nest.flatten(list(input_signature)), given)
-            arguments[own:] = nest.pack_sequence_as(list(input_signature), declared)
+            arguments[described] = nest.pack_sequence_as(list(input_signature), declared)
         result = func(*arguments, **keywords)
         return specs.each(lambda leaf: convert(leaf) if np.isscalar(leaf) else from_numpy(leaf), result)
 

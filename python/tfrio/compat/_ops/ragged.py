@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 import tfrio
-from tfrio.compat._core import dtypes, nest, shapes
+from tfrio.compat._core import dtypes, nest, shapes, validation
 from tfrio.compat._core.composite import RaggedTensor
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
-from tfrio.compat._core.tensor import Tensor, convert, integers
+from tfrio.compat._core.tensor import EagerTensor, Tensor, convert, integers
 from tfrio.compat._ops import creation, elementwise, indexing, reductions, shaping
 from tfrio.errors import UnimplementedError
 
@@ -44,6 +44,8 @@ def constant(
     if _is_list(items) and not items:  # Empty lists are as deep as they are asked to be.
         levels += [([], np.array([0]))] * (ragged_rank - len(levels))
     values = convert(levels[ragged_rank][0] if ragged_rank < len(levels) else items, creation.optional_dtype(dtype))
+    if inner_shape is not None and values.shape[0]:
+        values.shape[1:].assert_is_compatible_with(inner_shape)
     splits = [elementwise.cast(level[1], row_splits_dtype) for level in levels[:ragged_rank]]
     return RaggedTensor.from_nested_row_splits(values, splits)
 
@@ -51,6 +53,8 @@ def constant(
 @op()
 def _ragged_range(starts: Array, limits: Array, deltas: Array) -> Any:
     starts, limits, deltas = np.broadcast_arrays(*np.atleast_1d(starts, limits, deltas))
+    if not deltas.all():
+        raise ValueError("a step must not be zero")
     lengths = np.maximum(-((starts - limits) // deltas), 0).astype(np.int64)
     splits = np.append(0, np.cumsum(lengths))
     steps = np.arange(splits[-1]) - np.repeat(splits[:-1], lengths)
@@ -132,7 +136,8 @@ def concat(values: Any, axis: int) -> RaggedTensor:
     parts = [_as_ragged(value, leader) for value in values]
     axis = shapes.check_axis(axis, len(leader.shape))
     if axis > 1:
-        return leader.with_values(shaping.concat([part.values for part in parts], axis - 1))
+        rows = (part.aligned(leader, depth=1).values for part in parts)
+        return leader.with_values(shaping.concat(list(rows), axis - 1))
     joined, lengths = shaping.concat([part.values for part in parts], 0), [part.row_lengths() for part in parts]
     if axis == 0:
         return RaggedTensor.from_row_lengths(joined, shaping.concat(lengths, 0), validate=False)
@@ -158,6 +163,7 @@ def boolean_mask(data: Any, mask: Any, name: Any = None) -> Any:
     if len(mask.shape) == 1:
         return indexing.boolean_mask(data, mask)
     data, mask = (x if isinstance(x, RaggedTensor) else RaggedTensor.from_tensor(x) for x in (data, mask))
+    data = data.aligned(mask)
     kept = boolean_mask(data.values, mask.values)
     if len(mask.shape) > 2:
         return data.with_values(kept)
@@ -169,7 +175,11 @@ def boolean_mask(data: Any, mask: Any, name: Any = None) -> Any:
 def map_flat_values(op: Any, *args: Any, **kwargs: Any) -> Any:
     ragged = [leaf for leaf in nest.flatten((args, kwargs)) if isinstance(leaf, RaggedTensor)]
     flat_args, flat_kwargs = nest.map_structure(
-        lambda leaf: leaf.flat_values if isinstance(leaf, RaggedTensor) else leaf, (args, kwargs)
+        lambda leaf: leaf.aligned(ragged[0]).flat_values if isinstance(leaf, RaggedTensor) else leaf, (args, kwargs)
     )
     result: Tensor = op(*flat_args, **flat_kwargs)
-    return ragged[0].with_flat_values(result) if ragged else result
+    if not ragged:
+        return result
+    if isinstance(result, EagerTensor):
+        result = validation.validated(result, validation.fills, "the result", ragged[0].nested_row_splits[-1])
+    return ragged[0].with_flat_values(result)

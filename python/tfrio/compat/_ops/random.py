@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import copy
+import operator
+import secrets
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import dtypes, shapes
+from tfrio.compat._core import context, dtypes, shapes
 from tfrio.compat._core.context import Stream
 from tfrio.compat._core.dtypes import FLOAT, REAL, Array, DType, DTypeError
 from tfrio.compat._core.graph import BatchRule, Call, Kernel, Op, op
@@ -148,15 +151,10 @@ def _random_poisson(rng: np.random.Generator, shape: Array, rate: Array) -> Any:
     return rng.poisson(rate, (*shape.tolist(), *rate.shape))
 
 
-@export("random.poisson")
+@export("random.poisson", v1="random_poisson", v1_order="lam shape dtype seed name")
 def poisson(shape: Any, lam: Any, dtype: Any = dtypes.float32, seed: Any = None, name: Any = None) -> Tensor:
     shape, rate = _shape(shape), checked(lam, REAL, "random.poisson")
     return _random_poisson(seed, [shape, rate], dtypes.as_dtype(dtype), shapes.join(known_entries(shape), rate.dims))
-
-
-@export(v1="random.poisson random_poisson")
-def poisson_v1(lam: Any, shape: Any, dtype: Any = dtypes.float32, seed: Any = None, name: Any = None) -> Tensor:
-    return poisson(shape, lam, dtype, seed)
 
 
 @random_op()
@@ -173,28 +171,24 @@ def shuffle(value: Any, seed: Any = None, name: Any = None) -> Tensor:
 @random_op()
 def _categorical(rng: np.random.Generator, logits: Array, count: Array) -> Any:
     rows, classes = logits.shape
+    logits = np.where(np.isfinite(logits), logits, -np.inf)  # TensorFlow never draws the others.
     return np.argmax(logits[:, None] + rng.gumbel(size=(rows, int(count), classes)), -1)
 
 
-@export("random.categorical", output_dtype="dtype")
+@export("random.categorical")
 def categorical(logits: Any, num_samples: Any, dtype: Any = None, seed: Any = None, name: Any = None) -> Tensor:
     logits, count = checked(logits, FLOAT, "random.categorical"), integers(num_samples, "random.categorical")
     dims = shapes.join((logits.shape.with_rank(2)[0],), known_entries(count))
     return _categorical(seed, [logits, count], dtypes.as_dtype(dtype or dtypes.int64), dims)
 
 
-@export(v1="multinomial random.multinomial", output_dtype="dtype")
-def multinomial(logits: Any, num_samples: Any, *args: Any, **kwargs: Any) -> Tensor:
-    """Takes TF1's order, `seed, name, output_dtype`, and that of `categorical` too: `dtype, seed, name`."""
-    first, second = (*args, None, None)[:2]
-    has_dtype_first = isinstance(first, DType | np.dtype | type | str) or "seed" in kwargs
-    if has_dtype_first or not isinstance(second, str | None):
-        return categorical(logits, num_samples, *args, **kwargs)
-    return categorical(logits, num_samples, **dict(zip(("seed", "name", "dtype"), args, strict=False)), **kwargs)
+@export(v1="multinomial random.multinomial")
+def multinomial(logits: Any, num_samples: Any, seed: Any = None, name: Any = None, output_dtype: Any = None) -> Tensor:
+    return categorical(logits, num_samples, output_dtype, seed)
 
 
 def _check_algorithm(alg: Any) -> None:
-    refuse("random.stateless_*", alg=None if alg in ("auto_select", "philox", None) else alg)
+    refuse("random", alg=None if alg in ("auto_select", "philox", 1, 3, None) else alg)
 
 
 @export("random.stateless_uniform")
@@ -259,31 +253,42 @@ def split(seed: Any, num: int = 2) -> Tensor:
 class Generator:
     """A series of random numbers of its own. Each op built from it has the next seed of that series."""
 
-    def __init__(self, seed: int | None = None) -> None:
-        self._seeds = np.random.default_rng(seed)
+    def __init__(self, copy_from: Generator | None = None, state: Any = None, alg: Any = None) -> None:
+        _check_algorithm(alg)
+        if (copy_from is None) == (state is None):
+            raise ValueError("Give either `copy_from` or `state`, or use Generator.from_seed")
+        if copy_from is None:
+            self.reset_from_seed(state)
+        else:
+            self._seeds: np.random.Generator = copy.deepcopy(copy_from._seeds)
 
     @classmethod
     def from_seed(cls, seed: Any, alg: Any = None) -> Generator:
-        return cls(int(seed))
+        return cls(state=seed, alg=alg)
 
     @classmethod
     def from_non_deterministic_state(cls, alg: Any = None) -> Generator:
-        return cls()
+        return cls(state=secrets.randbits(63), alg=alg)
 
     def _next(self) -> int:
         return int(self._seeds.integers(2**63))
 
+    def _seed(self) -> Any:
+        """A recorded op draws anew in each run. An eager one follows from this generator's state alone."""
+        return self._next() if context.building() else Stateless([self._next(), 0])
+
     def reset_from_seed(self, seed: Any) -> None:
-        self._seeds = np.random.default_rng(int(seed))
+        parts = seed if np.ndim(seed) else [seed]
+        self._seeds = np.random.default_rng([n if n >= 0 else n % 2**64 for n in map(operator.index, parts)])
 
     def split(self, count: int = 1) -> list[Generator]:
-        return [Generator(self._next()) for _ in range(count)]
+        return [Generator(state=self._next()) for _ in range(count)]
 
     def make_seeds(self, count: int = 1) -> Any:
-        return shaping.transpose(uniform([count, 2], 0, 2**63 - 1, dtypes.int64, self._next()))
+        return shaping.transpose(uniform([count, 2], 0, 2**63 - 1, dtypes.int64, self._seed()))
 
     def uniform(self, shape: Any, minval: Any = 0, maxval: Any = None, dtype: Any = dtypes.float32) -> Any:
-        return uniform(shape, minval, maxval, dtype, self._next())
+        return uniform(shape, minval, maxval, dtype, self._seed())
 
     def normal(self, shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = dtypes.float32) -> Any:
-        return normal(shape, mean, stddev, dtype, self._next())
+        return normal(shape, mean, stddev, dtype, self._seed())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core import batching, dtypes, shapes, validation
 from tfrio.compat._core.composite import RaggedTensor
 from tfrio.compat._core.dtypes import BOOL, FLOAT, INEXACT, NUMBER, REAL, Array
 from tfrio.compat._core.graph import Kernel, Op, op
@@ -68,28 +68,20 @@ def _logsumexp(x: Array, *, axis: Any, keepdims: bool) -> Any:
 def _reduction(label: str, kernel: Kernel, kinds: str, top_level: bool = True) -> Callable[..., Any]:
     operation = Op(label, kernel, batching.along_axis)
 
-    def function(input_tensor: Any, axis: Any = None, keepdims: Any = False, name: Any = None) -> Any:
+    def function(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: Any = None) -> Any:
         axes = axes_of(axis)
         if isinstance(input_tensor, RaggedTensor):
+            if axes == ():
+                return input_tensor
             refuse(label, keepdims=keepdims)
             return _reduce_ragged(function, operation, input_tensor, axes)
         x = checked(input_tensor, kinds, label)
         return operation([x], x.dtype, reduced(x.dims, axes, keepdims), axis=axes, keepdims=bool(keepdims))
 
-    def v1_function(
-        input_tensor: Any,
-        axis: Any = None,
-        keepdims: Any = None,
-        name: Any = None,
-        reduction_indices: Any = None,
-        keep_dims: Any = None,
-    ) -> Any:
-        return function(input_tensor, reduction_indices if axis is None else axis, keepdims or keep_dims)
-
-    function.__name__ = v1_function.__name__ = label
+    function.__name__ = label
     names = f"{label} math.{label}" if top_level else f"math.{label}"
-    export(v1=names)(v1_function)
-    return export(names)(function)
+    order = "input_tensor axis keepdims name reduction_indices keep_dims"
+    return export(names, v1_order=order, reduction_indices="axis", keep_dims="keepdims")(function)
 
 
 @op()
@@ -134,21 +126,22 @@ reduce_std = _reduction("reduce_std", lambda x, **axes: np.sqrt(_variance(x, **a
 
 @export("math.count_nonzero", v1="count_nonzero", input_tensor="input", reduction_indices="axis", keep_dims="keepdims")
 def count_nonzero(
-    input: Any, axis: Any = None, keepdims: Any = None, dtype: Any = dtypes.int64, name: Any = None
+    input: Any, axis: Any = None, keepdims: bool | None = None, dtype: Any = dtypes.int64, name: Any = None
 ) -> Any:
     x = convert(input)
-    return elementwise.cast(
-        reduce_sum(elementwise.cast(x != dtypes.zero(x.dtype), dtypes.int64), axis, keepdims), dtype
-    )
+    nonzero = ~elementwise.equal(x, dtypes.zero(x.dtype))
+    return elementwise.cast(reduce_sum(elementwise.cast(nonzero, dtypes.int64), axis, keepdims), dtype)
 
 
-@export("nn.moments", keep_dims="keepdims")
+@export("nn.moments", v1_order="x axes shift name keep_dims keepdims", keep_dims="keepdims")
 def moments(x: Any, axes: Any, shift: Any = None, keepdims: Any = False, name: Any = None) -> Any:
     return reduce_mean(x, axes, keepdims), reduce_variance(x, axes, keepdims)
 
 
 @export("norm linalg.norm", keep_dims="keepdims")
-def norm(tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: Any = None, name: Any = None) -> Any:
+def norm(tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: bool | None = None, name: Any = None) -> Any:
+    if ord not in ("euclidean", "fro") and not ord > 0:
+        raise ValueError(f"Argument `ord` must be positive, not {ord}")
     size = abs(checked(tensor, INEXACT, "norm"))
     if ord not in ("euclidean", "fro") and len(axes_of(axis) or ()) > 1:
         refuse("norm of a matrix", ord=ord)
@@ -183,13 +176,8 @@ def _position_of(label: str, kernel: Kernel) -> None:
         x, axis = checked(input, REAL + BOOL, label), static(axis) or 0
         return operation([x], dtypes.as_dtype(output_type), shapes.splice(x.dims, axis), axis=axis)
 
-    def v1_function(
-        input: Any, axis: Any = None, name: Any = None, dimension: Any = None, output_type: Any = dtypes.int64
-    ) -> Tensor:
-        return function(input, dimension if axis is None else axis, output_type)
-
-    export(f"{label} math.{label}")(function)
-    export(v1=f"{label} math.{label}")(v1_function)
+    function.__name__ = label
+    export(f"{label} math.{label}", v1_order="input axis name dimension output_type", dimension="axis")(function)
 
 
 def _argmax(x: Array, *, axis: int) -> Any:
@@ -344,7 +332,8 @@ _segments("unsorted_segment_min", np.minimum, lambda dtype: dtypes.from_numpy(dt
 
 @export("math.segment_sum", v1="segment_sum")
 def segment_sum(data: Any, segment_ids: Any, name: Any = None) -> Tensor:
-    return unsorted_segment_sum(data, segment_ids, elementwise.maximum(reduce_max(segment_ids), -1) + 1)
+    ids = validation.validated(integers(segment_ids, "segment_sum"), validation.ascending, "the segment id")
+    return unsorted_segment_sum(data, ids, elementwise.maximum(reduce_max(ids), -1) + 1)
 
 
 @op()
@@ -374,6 +363,8 @@ def bincount(
     binary_output: bool = False,
 ) -> Any:
     refuse("math.bincount", axis=axis or None)
+    if binary_output and weights is not None:
+        raise ValueError("Give `weights` or `binary_output`, but not both")
     values = integers(arr, "bincount")
     weights = api("ones_like")(values, dtype) if weights is None else convert(weights)
     limits = convert(0 if minlength is None else minlength), convert(2**62 if maxlength is None else maxlength)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import tfrio
-from tfrio.compat._core import batching, context, dtypes, shapes
+from tfrio.compat._core import batching, context, dtypes, shapes, validation
 from tfrio.compat._core.dtypes import REAL, Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
@@ -42,7 +42,7 @@ class ResizeMethodV1:
     BILINEAR, NEAREST_NEIGHBOR, BICUBIC, AREA = range(4)
 
 
-_V1_METHODS = ("bilinear", "nearest", "bicubic", "area")
+_V1_METHODS = {0: "bilinear", 1: "nearest", 2: "bicubic", 3: "area"}
 
 
 def _cubic(x: Array, a: float) -> Any:
@@ -151,8 +151,7 @@ def _resized(
         raise ValueError("'images' contains no shape.")
     if len(images.dims) not in (3, 4):
         raise ValueError("'images' must have either 3 or 4 dimensions.")
-    method = _V1_METHODS[method] if isinstance(method, int) else method
-    if method not in (*_FILTERS, *_V1_METHODS):
+    if method not in (*_FILTERS, *_V1_METHODS.values()):
         raise ValueError(f"Resize method is not implemented: {method}")
     size = convert(size)
     if not size.dtype.is_integer or not shapes.compatible(size.dims, (2,)):
@@ -185,7 +184,9 @@ def resize_images(
     preserve_aspect_ratio: bool = False,
     name: Any = None,
 ) -> Tensor:
-    images = convert(images)
+    images, method = convert(images), _V1_METHODS.get(method, method)
+    if method not in _V1_METHODS.values():
+        raise ValueError(f"Resize method is not implemented: {method}")
     result = _resized(images, size, method, CORNERS if align_corners else LEGACY, keep_ratio=preserve_aspect_ratio)
     # When the size is known not to change, TF1 returns the input, dtype and all. A function that runs for each element
     # knows sizes that a traced one would not, and its dtypes must not depend on them.
@@ -254,6 +255,7 @@ def _sample_along(image: Array, axis: int, low: Any, high: Any, count: int, near
 
 @op(costly=True)
 def _crop_and_resize(images: Array, boxes: Array, sources: Array, size: Array, *, nearest: bool, outside: float) -> Any:
+    validation.in_range("the box index", sources, len(images))
     crops = np.empty((len(boxes), *size, images.shape[3]), _F)
     for crop, (top, left, bottom, right), source in zip(crops, boxes, sources, strict=True):
         rows, rows_inside = _sample_along(images[source], 0, top, bottom, size[0], nearest)

@@ -40,7 +40,7 @@ def _shape(x: Array) -> Any:
     return x.shape
 
 
-@export("shape")
+@export("shape", v1_order="input name out_type")
 def shape(input: Any, out_type: Any = None, name: Any = None) -> Any:
     dtype = dtypes.as_dtype(out_type or dtypes.int32)
     if isinstance(input, SparseTensor):
@@ -51,19 +51,9 @@ def shape(input: Any, out_type: Any = None, name: Any = None) -> Any:
     return with_known(_shape([x], dtype, (x.ndim,)), x.dims)
 
 
-@export(v1="shape")
-def shape_v1(input: Any, name: Any = None, out_type: Any = None) -> Any:
-    return shape(input, out_type)
-
-
-@export("size")
+@export("size", v1_order="input name out_type")
 def size(input: Any, out_type: Any = None, name: Any = None) -> Any:
     return reduce_prod(shape(input.flat_values if isinstance(input, RaggedTensor) else input, out_type))
-
-
-@export(v1="size")
-def size_v1(input: Any, name: Any = None, out_type: Any = None) -> Any:
-    return size(input, out_type)
 
 
 @export("rank")
@@ -103,16 +93,17 @@ def ensure_shape(x: Any, shape: Any, name: Any = None) -> Tensor:
     return _ensure_shape([x], x.dtype, shapes.merge(x.dims, dims), dims=dims)
 
 
-def reshaped(count: int | None, entries: Dims) -> Dims:
-    """Resolves the -1 of a requested shape for a tensor of `count` entries."""
+def reshaped(dims: Dims, entries: Dims) -> Dims:
+    """Resolves the -1 of a requested shape for a tensor of shape `dims`."""
     if entries is None:
         return None
     others = tuple(entry for entry in entries if entry != -1)
     if len(entries) - len(others) > 1 or any(entry is not None and entry < 0 for entry in others):
         raise InvalidArgumentError(f"A shape has one -1 at most, and no other negative size, but got {list(entries)}")
-    fixed, free = shapes.size_of(others), None
+    count, fixed, free = shapes.size_of(dims), shapes.size_of(others), None
     if count is not None and fixed is not None:
-        free = count // fixed if fixed else 0
+        # Where both shapes are empty, TensorFlow leaves their zeros out.
+        free = count // fixed if fixed else math.prod(filter(None, dims or ())) // math.prod(filter(None, others))
         if (free if -1 in entries else 1) * fixed != count:
             raise InvalidArgumentError(f"Cannot reshape a tensor with {count} values to shape {list(entries)}")
     return tuple(free if entry == -1 else entry for entry in entries)
@@ -121,20 +112,18 @@ def reshaped(count: int | None, entries: Dims) -> Dims:
 def _reshape_each(call: Call) -> Kernel | None:
     if call.batched[1]:
         return None
-    return lambda x, shape: x.reshape(
-        (len(x), *(reshaped(math.prod(x.shape[1:]), tuple(shape.ravel().tolist())) or ()))
-    )
+    return lambda x, shape: x.reshape((len(x), *(reshaped(x.shape[1:], tuple(shape.ravel().tolist())) or ())))
 
 
 @op(_reshape_each)
 def _reshape(x: Array, shape: Array) -> Any:
-    return x.reshape(reshaped(x.size, tuple(shape.ravel().tolist())))
+    return x.reshape(reshaped(x.shape, tuple(shape.ravel().tolist())))
 
 
 @export("reshape", v1="manip.reshape")
 def reshape(tensor: Any, shape: Any, name: Any = None) -> Tensor:
     x, shape = convert(tensor), integers(shape, "reshape")
-    return _reshape([x, shape], x.dtype, reshaped(shapes.size_of(x.dims), known_entries(shape)))
+    return _reshape([x, shape], x.dtype, reshaped(x.dims, known_entries(shape)))
 
 
 @op(batching.along_axis)
@@ -189,10 +178,10 @@ def _transpose(x: Array, *, order: tuple[int, ...] | None) -> Any:
     return x.transpose(order)
 
 
-@export("transpose")
+@export("transpose", v1_order="a perm name conjugate")
 def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: Any = "transpose") -> Tensor:
     x, order = convert(a), static(perm)
-    if conjugate is True:  # TF1 has the name in this place.
+    if conjugate:
         x = api("math.conj")(x)
     if order is None and x.dims is not None:
         order = tuple(reversed(range(len(x.dims))))
@@ -298,6 +287,8 @@ def split(value: Any, num_or_size_splits: Any, axis: Any = 0, num: Any = None, n
         sizes = (None if total is None else total // count,) * count
     else:
         sizes = _split_sizes(total, known_entries(request) or (None,) * num)
+        if num is not None and num != len(sizes):
+            raise InvalidArgumentError(f"Argument `num` is {num}, but there are {len(sizes)} sizes")
     return _split.multiple([x, request], [(x.dtype, shapes.splice(x.dims, axis, size)) for size in sizes], axis=axis)
 
 
@@ -360,7 +351,7 @@ def _pad(x: Array, paddings: Array, value: Array, *, mode: Any) -> Any:
     return result
 
 
-@export("pad")
+@export("pad", v1_order="tensor paddings mode name constant_values")
 def pad(tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any = 0, name: Any = None) -> Tensor:
     x, widths = convert(tensor), integers(paddings, "pad")
     if mode.lower() not in ("constant", "reflect", "symmetric"):
@@ -376,11 +367,6 @@ def pad(tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any
     return _pad([x, widths, value], x.dtype, dims, mode=mode.lower())
 
 
-@export(v1="pad")
-def pad_v1(tensor: Any, paddings: Any, mode: str = "CONSTANT", name: Any = None, constant_values: Any = 0) -> Tensor:
-    return pad(tensor, paddings, mode, constant_values)
-
-
 @op(batching.along_axis)
 def _reverse(x: Array, *, axis: tuple[int, ...]) -> Any:
     return np.flip(x, axis)
@@ -393,6 +379,8 @@ def reverse(tensor: Any, axis: Any, name: Any = None) -> Tensor:
 
 @op(batching.along_axis)
 def _roll(x: Array, shift: Array, *, axis: Any) -> Any:
+    if shift.size != np.size(axis):
+        raise ValueError(f"there are {shift.size} shifts for {np.size(axis)} axes")
     return np.roll(x, shift, axis)
 
 

@@ -47,7 +47,9 @@ def _raised_cosine(label: str, offset: float) -> Callable[..., Tensor]:
     def window(window_length: Any, periodic: bool = True, dtype: Any = dtypes.float32, name: Any = None) -> Tensor:
         length = static(window_length)
         period = length - 1 + (periodic and length % 2 == 0)
-        values = offset - (1 - offset) * np.cos(2 * np.pi * np.arange(length) / period) if length > 1 else np.ones(1)
+        values = (
+            offset - (1 - offset) * np.cos(2 * np.pi * np.arange(length) / period) if length > 1 else np.ones(length)
+        )
         return convert(values, dtypes.as_dtype(dtype))
 
     return export(f"signal.{label}_window")(window)
@@ -65,7 +67,7 @@ def _rfft(x: Array, *, length: int | None) -> Any:
 @export("signal.rfft")
 def rfft(input_tensor: Any, fft_length: Any = None, name: Any = None) -> Tensor:
     x = checked(input_tensor, FLOAT, "rfft")
-    length = shapes.size_at(x.dims, -1) if fft_length is None else static(fft_length)[0]
+    (length,) = [shapes.size_at(x.dims, -1)] if fft_length is None else static(fft_length)
     dims = shapes.splice(x.dims, -1, None if length is None else length // 2 + 1)
     return _rfft([x], dtypes.complex128 if x.dtype is dtypes.float64 else dtypes.complex64, dims, length=length)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import tfrio
-from tfrio.compat._core import dtypes, shapes, specs
+from tfrio.compat._core import dtypes, shapes, specs, validation
 from tfrio.compat._core.composite import SparseTensor
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
@@ -74,7 +74,7 @@ def dense_to_sparse(
     tensor: Any, eos_token: Any = 0, outputs_collections: Any = None, scope: Any = None
 ) -> SparseTensor:
     x = convert(tensor)
-    indices = indexing.where(x != eos_token)
+    indices = indexing.where(~elementwise.equal(x, eos_token))
     return SparseTensor(indices, indexing.gather_nd(x, indices), shaping.shape(x, dtypes.int64))
 
 
@@ -100,7 +100,8 @@ def reorder(sp_input: Any, name: Any = None) -> SparseTensor:
 
 @export("sparse.retain", v1="sparse_retain")
 def retain(sp_input: Any, to_retain: Any) -> SparseTensor:
-    return _picking(as_sparse(sp_input), indexing.where(to_retain)[:, 0])
+    x = as_sparse(sp_input)
+    return _picking(x, indexing.where(validation.validated(to_retain, validation.as_long, "to_retain", x.values))[:, 0])
 
 
 @export("sparse.to_indicator", v1="sparse_to_indicator")
@@ -124,7 +125,7 @@ def reshape(sp_input: Any, shape: Any, name: Any = None) -> SparseTensor:
     indices, resolved = _sparse_reshape.multiple([x.indices, x.dense_shape, wanted], types)
     result = SparseTensor(indices, x.values, resolved)
     if (entries := known_entries(wanted)) is not None:
-        result.set_shape(shaping.reshaped(shapes.size_of(x.dims), entries))
+        result.set_shape(shaping.reshaped(x.dims, entries))
     return result
 
 
@@ -156,10 +157,22 @@ def slice_(sp_input: Any, start: Any, size: Any, name: Any = None) -> SparseTens
 def reset_shape(sp_input: Any, new_shape: Any = None) -> SparseTensor:
     x = as_sparse(sp_input)
     tight = elementwise.maximum(reductions.reduce_max(x.indices, 0), -1) + 1
-    return SparseTensor(x.indices, x.values, tight if new_shape is None else elementwise.cast(new_shape, dtypes.int64))
+    if new_shape is None:
+        return SparseTensor(x.indices, x.values, tight)
+    shape = elementwise.cast(new_shape, dtypes.int64)
+    large_enough = validation.validated(shape, validation.at_least, "new_shape", x.dense_shape)
+    result = SparseTensor(x.indices, x.values, large_enough)
+    result.set_shape(known_entries(shape))
+    return result
 
 
-@export("sparse.concat", v1="sparse_concat", concat_dim="axis", expand_nonconcat_dim="expand_nonconcat_dims")
+@export(
+    "sparse.concat",
+    v1="sparse_concat",
+    v1_order="axis sp_inputs name expand_nonconcat_dim concat_dim expand_nonconcat_dims",
+    concat_dim="axis",
+    expand_nonconcat_dim="expand_nonconcat_dims",
+)
 def concat(axis: Any, sp_inputs: Any, expand_nonconcat_dims: bool = False, name: Any = None) -> SparseTensor:
     parts = [as_sparse(part) for part in sp_inputs]
     rank = len(parts[0].shape)
@@ -169,23 +182,30 @@ def concat(axis: Any, sp_inputs: Any, expand_nonconcat_dims: bool = False, name:
     indices = [part.indices + ends[number] - part.dense_shape * along for number, part in enumerate(parts)]
     shape = elementwise.maximum(reductions.reduce_max(sizes, 0), ends[-1])
     if not expand_nonconcat_dims:
-        shape = debugging.require((sizes == shape) | (along == 1), "The sparse tensors' shapes must match", shape)
+        fits = elementwise.equal(sizes, shape) | elementwise.equal(along, 1)
+        shape = debugging.require(fits, "The sparse tensors' shapes must match", shape)
     return reorder(SparseTensor(shaping.concat(indices, 0), shaping.concat([part.values for part in parts], 0), shape))
 
 
 @export("sparse.fill_empty_rows", v1="sparse_fill_empty_rows")
 def fill_empty_rows(sp_input: Any, default_value: Any, name: Any = None) -> tuple[SparseTensor, Tensor]:
     x = as_sparse(sp_input)
-    empty = reductions.bincount(x.indices[:, 0], minlength=x.dense_shape[0]) == 0
+    empty = elementwise.equal(reductions.bincount(x.indices[:, 0], minlength=x.dense_shape[0]), 0)
     added = shaping.pad(indexing.where(empty), [[0, 0], [0, len(x.shape) - 1]])
     values = creation.fill(shaping.shape(added)[:1], convert(default_value, x.dtype))
     filled = SparseTensor(shaping.concat([x.indices, added], 0), shaping.concat([x.values, values], 0), x.dense_shape)
     return reorder(filled), empty
 
 
-@export("sparse.reduce_sum", v1="sparse_reduce_sum", reduction_axes="axis", keep_dims="keepdims")
+@export(
+    "sparse.reduce_sum",
+    v1="sparse_reduce_sum",
+    v1_order="sp_input axis keepdims reduction_axes keep_dims",
+    reduction_axes="axis",
+    keep_dims="keepdims",
+)
 def reduce_sum(
-    sp_input: Any, axis: Any = None, keepdims: Any = None, output_is_sparse: bool = False, name: Any = None
+    sp_input: Any, axis: Any = None, keepdims: bool | None = None, output_is_sparse: bool = False, name: Any = None
 ) -> Any:
     refuse("sparse.reduce_sum", output_is_sparse=output_is_sparse)
     x = as_sparse(sp_input)
@@ -195,7 +215,15 @@ def reduce_sum(
 @export("sparse.map_values")
 def map_values(op: Any, *args: Any, **kwargs: Any) -> SparseTensor:
     leader = next(argument for argument in args if isinstance(argument, SparseTensor))
-    return leader.with_values(op(*(a.values if isinstance(a, SparseTensor) else a for a in args), **kwargs))
+
+    def values(x: Any) -> Any:
+        if not isinstance(x, SparseTensor):
+            return x
+        if x.indices is leader.indices:
+            return x.values
+        return validation.validated(x.values, validation.alike, "the sparse indices", x.indices, leader.indices)
+
+    return leader.with_values(op(*map(values, args), **{key: values(value) for key, value in kwargs.items()}))
 
 
 @op()
@@ -206,8 +234,9 @@ def _serialize_sparse(*parts: Array) -> Any:
 SERIALIZE = _serialize_sparse
 
 
-@export("io.serialize_sparse", v1="serialize_sparse")
+@export("io.serialize_sparse", v1="serialize_sparse", v1_order="sp_input name out_type")
 def serialize_sparse(sp_input: Any, out_type: Any = dtypes.string, name: Any = None) -> Tensor:
+    refuse("io.serialize_sparse", out_type=None if out_type == dtypes.string else out_type)
     return SERIALIZE(as_sparse(sp_input).components(), dtypes.string, (3,))
 
 
@@ -223,8 +252,9 @@ def serialize_rows(x: SparseTensor, row_shapes: Tensor) -> Tensor:
     return _serialize_many_sparse([*x.components(), row_shapes], dtypes.string, (x.shape[0], 3))
 
 
-@export("io.serialize_many_sparse", v1="serialize_many_sparse")
+@export("io.serialize_many_sparse", v1="serialize_many_sparse", v1_order="sp_input name out_type")
 def serialize_many_sparse(sp_input: Any, out_type: Any = dtypes.string, name: Any = None) -> Tensor:
+    refuse("io.serialize_many_sparse", out_type=None if out_type == dtypes.string else out_type)
     x = as_sparse(sp_input)
     return serialize_rows(x, x.dense_shape[1:])
 

@@ -11,14 +11,17 @@ from typing import Any
 
 import numpy as np
 
+from tfrio._arguments import choice
 from tfrio.compat._core import batching, dtypes, shapes
 from tfrio.compat._core.composite import RaggedTensor, SparseTensor
 from tfrio.compat._core.dtypes import BOOL, INTEGER, REAL, STRING, Array, DType
 from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, as_bytes, checked, convert, integers, static
-from tfrio.compat._ops import debugging, reductions
+from tfrio.compat._ops import debugging, patterns, reductions
 from tfrio.compat._ops.fingerprint import fingerprint64
+
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 def for_each(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -82,10 +85,10 @@ def _bytes(characters: str) -> bytes:
 
 @for_each
 def _string_length(string: bytes, *, by_character: bool) -> int:
-    return len(_characters(string) if by_character else string)
+    return len(string.translate(None, _CONTINUATION_BYTES) if by_character else string)
 
 
-@export("strings.length")
+@export("strings.length", v1_order="input name unit")
 def length(input: Any, unit: str = "BYTE", name: Any = None) -> Any:
     return _string_length(dtypes.int32, input, by_character=_by_character(unit))
 
@@ -99,7 +102,7 @@ def _substr(string: bytes, start: int, count: int, *, by_character: bool) -> byt
     return _bytes(piece) if isinstance(piece, str) else piece
 
 
-@export("strings.substr", v1="substr")
+@export("strings.substr", v1="substr", v1_order="input pos len name unit")
 def substr(input: Any, pos: Any, len: Any, unit: str = "BYTE", name: Any = None) -> Any:
     bounds = integers(pos, "substr"), integers(len, "substr")
     return _substr(dtypes.string, input, *bounds, by_character=_by_character(unit))
@@ -112,12 +115,12 @@ def _change_case(string: bytes, *, method: str, encoding: str) -> bytes:
 
 @export("strings.lower")
 def lower(input: Any, encoding: str = "", name: Any = None) -> Any:
-    return _change_case(dtypes.string, input, method="lower", encoding=encoding)
+    return _change_case(dtypes.string, input, method="lower", encoding=choice("encoding", encoding, "", "utf-8"))
 
 
 @export("strings.upper")
 def upper(input: Any, encoding: str = "", name: Any = None) -> Any:
-    return _change_case(dtypes.string, input, method="upper", encoding=encoding)
+    return _change_case(dtypes.string, input, method="upper", encoding=choice("encoding", encoding, "", "utf-8"))
 
 
 @for_each
@@ -130,24 +133,8 @@ def strip(input: Any, name: Any = None) -> Any:
     return _strip(dtypes.string, input)
 
 
-_POSIX_CLASSES = {
-    "alnum": "0-9A-Za-z",
-    "alpha": "A-Za-z",
-    "digit": "0-9",
-    "lower": "a-z",
-    "punct": r"!-/:-@\[-`{-~",
-    "space": r"\s",
-    "upper": "A-Z",
-}
-
-
 def _pattern(pattern: Any) -> re.Pattern[str]:
-    """Compiles an RE2 pattern with Python's `re`, which refuses the few escapes that it lacks, such as `\\p`."""
-    source = re.sub(r"\[:(\w+):\]", lambda match: _POSIX_CLASSES.get(match[1], r"\p"), _text(pattern).decode())
-    try:
-        return re.compile(source, re.ASCII)
-    except re.error as error:
-        raise ValueError(f"tfrio.compat cannot use the pattern {pattern!r}: {error}") from None
+    return patterns.compile_pattern(_text(pattern).decode())
 
 
 @for_each
@@ -164,7 +151,7 @@ def _regex_replace(string: bytes, *, pattern: re.Pattern[str], rewrite: str, lim
 
 @export("strings.regex_replace", v1="regex_replace")
 def regex_replace(input: Any, pattern: Any, rewrite: Any, replace_global: bool = True, name: Any = None) -> Any:
-    template = re.sub(r"\\(\d|\\)", lambda m: m[0] if m[1] == "\\" else rf"\g<{m[1]}>", _text(rewrite).decode())
+    template = patterns.compile_rewrite(_text(rewrite).decode())
     return _regex_replace(
         dtypes.string, input, pattern=_pattern(pattern), rewrite=template, limit=int(not replace_global)
     )
@@ -224,8 +211,14 @@ def as_string(
     name: Any = None,
 ) -> Any:
     x = input if isinstance(input, RaggedTensor) else convert(input)
+    if scientific and shortest:
+        raise ValueError("Give `scientific` or `shortest`, but not both")
+    if not x.dtype.is_floating and (scientific or shortest or precision >= 0):
+        raise ValueError(f"`precision`, `scientific` and `shortest` are for floats, not for {x.dtype.name}")
     letter = ("g" if shortest else "e" if scientific else "f") if x.dtype.is_floating else "d"
-    flags = f"{fill.strip()}{width if width > 0 else ''}{f'.{precision}' if precision >= 0 else ''}"
+    flags = (
+        choice("fill", fill, "", *" +-0#") + f"{width if width > 0 else ''}{f'.{precision}' if precision >= 0 else ''}"
+    )
     template = f"%{flags}{'s' if x.dtype is dtypes.string else letter}".encode()
     return _as_string(dtypes.string, x, kinds=REAL + BOOL + STRING, template=template)
 
@@ -327,7 +320,8 @@ def bytes_split(input: Any, name: Any = None) -> Any:
 
 @into_pieces
 def _unicode_split(string: bytes, *, encoding: str, errors: str, as_numbers: bool) -> list[Any]:
-    return [ord(letter) if as_numbers else letter.encode(encoding) for letter in string.decode(encoding, errors)]
+    letters = string.decode(encoding, choice("errors", errors, "strict", "replace", "ignore"))
+    return [ord(letter) if as_numbers else letter.encode(encoding) for letter in letters]
 
 
 @export("strings.unicode_split")
@@ -348,17 +342,14 @@ def _encode_character(code: int, *, encoding: str) -> bytes:
 
 @export("strings.unicode_encode")
 def unicode_encode(input: Any, output_encoding: str, *, name: Any = None) -> Any:
+    choice("output_encoding", output_encoding, "UTF-8", "UTF-16-BE", "UTF-32-BE")
     return reduce_join(_encode_character(dtypes.string, input, kinds=INTEGER, encoding=output_encoding), -1)
 
 
 @op()
 def _format(*arrays: Array, pieces: list[str], summarize: int) -> Any:
-    def show(array: Array) -> str:
-        text = debugging.render(array, summarize)
-        return f'"{text}"' if array.dtype == object and not array.ndim else text  # Unlike `tf.print`.
-
-    shown = [*map(show, arrays), ""]
-    return "".join(piece + text for piece, text in zip(pieces, shown, strict=True)).encode()
+    shown = [*(debugging.render(array, summarize) for array in arrays), b""]
+    return b"".join(piece.encode() + text for piece, text in zip(pieces, shown, strict=True))
 
 
 @export("strings.format")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import context, dtypes, shapes
+from tfrio.compat._core import context, dtypes, shapes, validation
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import Type, op
 from tfrio.compat._core.names import api, export
@@ -46,6 +46,7 @@ def _filled(handle: Array, dtype: DType, dims: Dims) -> list[Array]:
 
 @op()
 def _read_item(handle: Array, index: Array, *, dtype: DType, dims: Dims) -> Any:
+    validation.in_range("index", index, len(handle.item()))
     return _filled(handle, dtype, dims)[int(index)]
 
 

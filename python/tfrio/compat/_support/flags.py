@@ -34,6 +34,8 @@ class FlagValues:
         """Reads `argv`, and gives the program's name and the arguments that are not flags."""
         self._argv = argv
         self._parsed, rest = self._parser.parse_known_args(self._with_explicit_booleans(argv[1:]))
+        if not known_only and (unknown := [word for word in rest if word.startswith("--") and word != "--"]):
+            raise ValueError(f"Unknown command line flag {unknown[0]!r}")
         return [*argv[:1], *rest]
 
     def _with_explicit_booleans(self, words: list[str]) -> list[str]:
@@ -48,7 +50,7 @@ class FlagValues:
         if name.startswith("_") or name not in self._actions:
             raise AttributeError(name)
         if self._parsed is None:
-            self(self._argv)
+            self(self._argv, known_only=True)
         return getattr(self._parsed, name)
 
     def flag_values_dict(self) -> dict[str, Any]:
@@ -59,7 +61,7 @@ FLAGS = _publish("FLAGS")(FlagValues())
 
 
 def _definer(convert: Callable[[str], Any]) -> Callable[..., None]:
-    def define(name: str, default: Any, help: str = "", required: bool = False) -> None:
+    def define(name: str, default: Any, help: str = "", *, required: bool = False) -> None:
         FLAGS.define(name, help, type=convert, default=default, required=required)
 
     return define
@@ -99,4 +101,4 @@ def run(main: Any = None, argv: list[str] | None = None) -> NoReturn:
     argv = argv or sys.argv
     if absl_flags := sys.modules.get("absl.flags"):  # In TensorFlow, flags defined through absl are the same flags.
         argv = absl_flags.FLAGS(argv, known_only=True)
-    sys.exit((main or sys.modules["__main__"].main)(FLAGS(argv) if FLAGS._actions else argv))
+    sys.exit((main or sys.modules["__main__"].main)(FLAGS(argv, known_only=True) if FLAGS._actions else argv))

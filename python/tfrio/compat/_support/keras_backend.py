@@ -5,52 +5,62 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tfrio.compat._core.dtypes import BOOL, REAL
+from tfrio.compat._core import dtypes
+from tfrio.compat._core.graph import OPS
 from tfrio.compat._core.names import api, export
-from tfrio.compat._core.tensor import Tensor, convert
+from tfrio.compat._core.tensor import checked, convert
 from tfrio.compat._ops import creation, elementwise, indexing, linalg, shaping
 
-_AS_AT_THE_TOP_LEVEL = (
-    "abs cast cos equal exp greater less maximum minimum one_hot ones_like pow reshape round shape sign sin sqrt "
-    "square stack tile transpose zeros_like"
-)
-for _name in _AS_AT_THE_TOP_LEVEL.split():
+for _name in ("abs", "cast", "cos", "equal", "exp", "greater", "less", "maximum", "minimum", "round", "sign", "sin"):
     export(f"keras.backend.{_name}")(api(_name))
-for _name in ("sum", "mean", "max", "min", "prod", "any", "all", "std"):
-    export(f"keras.backend.{_name}")(api(f"math.reduce_{_name}"))
 
-export("keras.backend.log")(elementwise.log)
-export("keras.backend.gather")(indexing.gather)
-export("keras.backend.epsilon")(lambda: 1e-7)
-export("keras.backend.floatx")(lambda: "float32")
-export("keras.backend.flatten")(lambda x: shaping.reshape(x, [-1]))
+export("keras.backend.argmax")(lambda x, axis=-1: api("argmax")(x, axis))
+export("keras.backend.argmin")(lambda x, axis=-1: api("argmin")(x, axis))
 export("keras.backend.concatenate")(lambda tensors, axis=-1: shaping.concat(tensors, axis))
+export("keras.backend.epsilon")(lambda: 1e-7)
 export("keras.backend.expand_dims")(lambda x, axis=-1: shaping.expand_dims(x, axis))
+export("keras.backend.flatten")(lambda x: shaping.reshape(x, [-1]))
+export("keras.backend.floatx")(lambda: "float32")
+export("keras.backend.gather")(lambda reference, indices: indexing.gather(reference, indices))
+export("keras.backend.log")(elementwise.log)
+export("keras.backend.one_hot")(lambda indices, num_classes: creation.one_hot(indices, num_classes))
+export("keras.backend.ones_like")(lambda x, dtype=None, name=None: creation.ones_like(x, dtype))
+export("keras.backend.pow")(lambda x, a: api("pow")(x, a))
+export("keras.backend.reshape")(lambda x, shape: shaping.reshape(x, shape))
+export("keras.backend.shape")(lambda x: shaping.shape(x))
+export("keras.backend.sqrt")(lambda x: OPS["sqrt"].like(checked(x, dtypes.FLOAT, "sqrt"), from_zero=True))
+export("keras.backend.square")(elementwise.square)
+export("keras.backend.stack")(lambda x, axis=0: shaping.stack(x, axis))
+export("keras.backend.tile")(lambda x, n: shaping.tile(x, [n] if isinstance(n, int) else n))
+export("keras.backend.transpose")(lambda x: shaping.transpose(x))
+export("keras.backend.zeros_like")(lambda x, dtype=None, name=None: creation.zeros_like(x, dtype))
 
 
-def _along_the_last_axis(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda input, axis=-1, *args, **kwargs: function(input, axis, *args, **kwargs)
+def _reduction(label: str) -> Callable[..., Any]:
+    def function(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+        if label in ("any", "all"):
+            x = elementwise.cast(x, dtypes.bool_)
+        elif label in ("mean", "std") and getattr(x, "dtype", None) == dtypes.bool_:
+            x = elementwise.cast(x, dtypes.float32)
+        return api(f"math.reduce_{label}")(x, axis, keepdims)
+
+    return function
 
 
-for _name in ("argmax", "argmin"):
-    export(f"keras.backend.{_name}")(_along_the_last_axis(api(_name)))
+for _name in ("sum", "mean", "max", "min", "prod", "any", "all", "std"):
+    export(f"keras.backend.{_name}")(_reduction(_name))
 
 
 @export("keras.backend.constant")
 def constant(value: Any, dtype: Any = None, shape: Any = None, name: Any = None) -> Any:
-    """Real numbers and booleans become float32 by default. Tensors, and other values, keep their dtype."""
-    if dtype is None and not isinstance(value, Tensor) and convert(value).dtype.kind in REAL + BOOL:
-        dtype = "float32"
-    return creation.constant(value, dtype, shape)
+    return creation.constant(value, dtype or dtypes.float32, shape)
 
 
 @export("keras.backend.dot")
-def dot(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, *, name: Any = None) -> Any:
-    """As numpy's, which does not pair the leading axes off. With a transpose, which Keras lacks, it is `matmul`."""
-    rank = convert(b).ndim
-    if (rank is None or rank > 2) and not (transpose_a or transpose_b):
-        return linalg.dot(a, b)
-    return linalg.matmul(a, b, transpose_a, transpose_b)
+def dot(x: Any, y: Any) -> Any:
+    """As numpy's: unlike `matmul`, it does not pair the leading axes off."""
+    rank = convert(y).ndim
+    return linalg.dot(x, y) if rank is None or rank > 2 else linalg.matmul(x, y)
 
 
 @export("keras.backend.clip")

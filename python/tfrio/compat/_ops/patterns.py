@@ -1,0 +1,60 @@
+"""RE2's regular expressions, spelled for Python's `re`."""
+
+from __future__ import annotations
+
+import re
+
+#: Python's own classes hold more: `\s` a vertical tab, and the others much of Unicode.
+_CLASSES = {
+    r"\d": "0-9",
+    r"\s": r"\t\n\f\r ",
+    r"\w": "0-9A-Z_a-z",
+    r"\D": r"\x00-/:-\U0010ffff",
+    r"\S": r"\x00-\x08\x0b\x0e-\x1f!-\U0010ffff",
+    r"\W": r"\x00-/:-@\[-^`{-\U0010ffff",
+    "[:alnum:]": "0-9A-Za-z",
+    "[:alpha:]": "A-Za-z",
+    "[:digit:]": "0-9",
+    "[:lower:]": "a-z",
+    "[:punct:]": r"!-/:-@\[-`{-~",
+    "[:space:]": r"\t-\r ",
+    "[:upper:]": "A-Z",
+}
+_OUTSIDE_BRACKETS = {"$": r"\Z", r"\z": r"\Z", r"\b": r"(?a:\b)", r"\B": r"(?a:\B)", "{,": r"\{,"}
+
+_MEMBER = r"\[:\^?\w+:\]|\\."
+_TOKEN = re.compile(rf"\[(?P<members>\^?\]?(?:{_MEMBER}|[^\]])*)\]|\\.|\$|\{{,", re.DOTALL)
+
+
+def _member(match: re.Match[str]) -> str:
+    if match[0].startswith("[") and match[0] not in _CLASSES:
+        raise re.error(f"the class {match[0]} is not supported")
+    return _CLASSES.get(match[0], match[0])
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """`re` refuses the few escapes that it lacks, such as `\\p`."""
+    multiline = re.search(r"\(\?[a-z]*m[a-z]*[-:)]", pattern)
+
+    def translate(token: re.Match[str]) -> str:
+        if token["members"] is not None:
+            return f"[{re.sub(_MEMBER, _member, token['members'])}]"
+        if token[0] in _CLASSES:
+            return f"[{_CLASSES[token[0]]}]"
+        return "$" if multiline and token[0] == "$" else _OUTSIDE_BRACKETS.get(token[0], token[0])
+
+    try:
+        return re.compile(_TOKEN.sub(translate, pattern))
+    except re.error as error:
+        raise ValueError(f"tfrio.compat cannot use the pattern {pattern!r}: {error}") from None
+
+
+def compile_rewrite(rewrite: str) -> str:
+    """A template for `Match.expand`."""
+
+    def translate(escape: re.Match[str]) -> str:
+        if escape[1] != "\\" and not escape[1].isdigit():
+            raise ValueError(f"A backslash in the rewrite {rewrite!r} must come before a digit or another backslash")
+        return escape[0] if escape[1] == "\\" else rf"\g<{escape[1]}>"
+
+    return re.sub(r"\\(.?)", translate, rewrite)
