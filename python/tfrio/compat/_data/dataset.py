@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -15,13 +16,13 @@ from tfrio._iterator import Iterator as NativeIterator
 from tfrio.compat._core import context, dtypes, nest, specs
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import Type, op, placeholder
-from tfrio.compat._core.names import export
+from tfrio.compat._core.names import checking_flags, export
 from tfrio.compat._core.specs import TypeSpec
-from tfrio.compat._core.tensor import Described, EagerTensor, SymbolicTensor, Tensor, convert
+from tfrio.compat._core.tensor import Described, EagerTensor, SymbolicTensor, Tensor, convert, exact_array
 from tfrio.compat._core.tracing import Function
 from tfrio.compat._data.flow import Flow, Native, Scope
 from tfrio.compat._data.steps import Arrange
-from tfrio.errors import FailedPreconditionError, InvalidArgumentError, OutOfRangeError
+from tfrio.errors import FailedPreconditionError, InvalidArgumentError, OpError, OutOfRangeError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -114,13 +115,12 @@ class Dataset(nest.Composite, Described):
             for passes in self.passes:
                 passes.count = epoch + 1
         native = iter(flow.native) if epoch is None else NativeIterator(flow.native._op, Epochs(epoch))
-        return DatasetIterator(native, Arrange(flow.inputs, flow.element, form), self.element_spec)
+        return DatasetIterator(native, flow, form, self.element_spec)
 
     def __iter__(self) -> Iterator[Any]:
         if context.thread.trace is None:
             return self.iterate("tensors")
-        # Asking for a count marks the function as one that must be called on each element.
-        return (specs.placeholders(self.element_spec) for _ in range(placeholder(dtypes.int64, ())))
+        return _traced_elements(self.element_spec)
 
     def as_numpy_iterator(self) -> DatasetIterator:
         return self.iterate("numpy")
@@ -201,12 +201,12 @@ class Dataset(nest.Composite, Described):
 
 def method(function: F) -> F:
     """Adds a function to `Dataset`, so that its many stages can be defined by topic."""
-    setattr(Dataset, function.__name__.rstrip("_"), function)
+    setattr(Dataset, function.__name__.rstrip("_"), checking_flags(function))
     return function
 
 
 def static_method(function: F) -> F:
-    setattr(Dataset, function.__name__.rstrip("_"), staticmethod(function))
+    setattr(Dataset, function.__name__.rstrip("_"), staticmethod(checking_flags(function)))
     return function
 
 
@@ -280,7 +280,7 @@ class _Handle(Dataset):
 def as_element(value: Any) -> Any:
     """Converts to a dataset's element: tuples and dicts give it structure, and a list is one tensor."""
     if isinstance(value, list) and value and isinstance(value[0], np.ndarray):
-        value = np.array(value)  # Unlike `tf.constant`, which would make any integers int32.
+        value = exact_array(value)  # Unlike `tf.constant`, which would make any integers int32.
     if isinstance(value, list):
         try:
             return convert(value)
@@ -295,18 +295,26 @@ def as_element(value: Any) -> Any:
     return None if value is None else specs.as_value(value)
 
 
+def _traced_elements(element_spec: Any) -> Iterator[Any]:
+    """Asking for a count marks the traced function as one that must be called on each element."""
+    return (specs.placeholders(element_spec) for _ in range(placeholder(dtypes.int64, ())))
+
+
 @export("data.Iterator data.NumpyIterator")
 class DatasetIterator:
     """One pass over a dataset. It can be saved and resumed as tfrio's own iterators can."""
 
-    def __init__(self, native: Any, arrange: Arrange, element_spec: Any) -> None:
-        self._native, self._arrange, self.element_spec = native, arrange.apply, element_spec
+    def __init__(self, native: Any, flow: Flow, form: str, element_spec: Any) -> None:
+        self._native, self._form, self.element_spec = native, form, element_spec
+        self._arrange = Arrange(flow.inputs, flow.element, form).apply
 
-    def __iter__(self) -> DatasetIterator:
-        return self
+    def __iter__(self) -> Iterator[Any]:
+        return self if context.thread.trace is None else _traced_elements(self.element_spec)
 
     def __next__(self) -> Any:
-        return self._arrange(next(self._native))
+        if context.thread.trace is None:
+            return self._arrange(next(self._native))
+        return self.get_next_as_optional()._value_or(OutOfRangeError)
 
     next = __next__
 
@@ -317,25 +325,52 @@ class DatasetIterator:
             raise OutOfRangeError("End of sequence") from None
 
     def get_next_as_optional(self) -> Optional:
-        return Optional(list(itertools.islice(self, 1)))
+        if self._form == "numpy":
+            raise TypeError("A numpy iterator cannot be read in a traced function or as an optional: use iter(dataset)")
+        with nullcontext() if context.thread.trace else context.running(context.current_frame()):
+            return Optional(_take_next([], dtypes.variant, (), iterator=self), self.element_spec)
 
     def state_dict(self) -> Any:
+        functions = (getattr(step, "function", None) for step in self._native._op.walk())
+        if any(getattr(function, "consumes", False) for function in functions):
+            raise FailedPreconditionError("A function that reads another iterator cannot be resumed: use Dataset.zip")
         return self._native.state_dict()
 
     def load_state_dict(self, state: Any) -> None:
         self._native.load_state_dict(state)
 
 
+@op(stateful=True, effect=True, consumes=True)
+def _take_next(*, iterator: DatasetIterator) -> Any:
+    with context.running(context.current_frame()):
+        return dtypes.box([[t.concrete("a value") for t in specs.components(e)] for e in itertools.islice(iterator, 1)])
+
+
+@op()
+def _has_value(handle: Array) -> Any:
+    return bool(handle.item())
+
+
+@op()
+def _get_value(handle: Array, *, error: type[OpError]) -> Any:
+    if not handle.item():
+        raise error("End of sequence: the iterator has no further element")
+    return handle.item()[0]
+
+
 @dataclass
 class Optional:
-    """The next element, if there was one."""
+    """The next element, if there was one. The handle holds a list of its components, or of nothing."""
 
-    _values: list[Any]
+    _handle: Tensor
+    element_spec: Any
 
-    def has_value(self) -> Tensor:
-        return convert(bool(self._values))
+    def has_value(self, name: Any = None) -> Tensor:
+        return _has_value([self._handle], dtypes.bool_, ())
 
-    def get_value(self) -> Any:
-        if not self._values:
-            raise InvalidArgumentError("The given optional does not have a value.")
-        return self._values[0]
+    def get_value(self, name: Any = None) -> Any:
+        return self._value_or(InvalidArgumentError)
+
+    def _value_or(self, error: type[OpError]) -> Any:
+        types = specs.component_types(self.element_spec)
+        return specs.assemble(self.element_spec, _get_value.multiple([self._handle], types, error=error))

@@ -244,6 +244,8 @@ def group_by_window(
     size = traced(window_size_func or (lambda _: elementwise.cast(window_size, dtypes.int64)), key_spec, as_int64)
     reduce = traced(reduce_func, (key_spec, DatasetSpec(self.element_spec)), as_dataset)
     spec = reduce.result_specs.element_spec
+    if any(op.consumes for function in (key, size, reduce) for op in function.program().ops()):
+        raise UnimplementedError("A function that groups or buckets cannot read an iterator: read it in a map before")
 
     def stage(flow: Flow, scope: Scope) -> Flow:
         def step(function: Any, argument_specs: Any) -> Step:
