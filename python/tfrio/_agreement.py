@@ -75,10 +75,12 @@ def _choosing(op: Op) -> Items[Op]:
     def last(step: Op) -> list[Op]:
         return [step] if chooses(step) else [found for each in step.inputs for found in last(each)]
 
-    if not any(file.is_pipe for step in op.walk() for source in step.sources() for file in source.files):
-        yield from dict.fromkeys(
-            [*(step for step in op.walk() if isinstance(step, Generated) and chooses(step)), *last(op)]
-        )
+    if not op.consumes and not any(file.is_pipe for step in op.walk() for s in step.sources() for file in s.files):
+        generators = [step for step in op.walk() if isinstance(step, Generated) and chooses(step)]
+        yield from dict.fromkeys([*generators, *last(op)])
+        for step in op.walk():
+            if isinstance(step, Interleave) and (first := step.first()):
+                yield from _choosing(first)
 
 
 def _as_trial(op: Op, other_program: bool) -> Op:

@@ -92,7 +92,7 @@ def compression(value: Any, *, allow_auto: bool = False) -> str | None:
     key = os.fsdecode(value).upper() if isinstance(value, str | bytes) else value
     if key is None or (allow_auto and isinstance(key, str) and key == "AUTO"):
         return None
-    if not isinstance(key, str | int) or key not in _COMPRESSIONS:
+    if not isinstance(key, str | int) or isinstance(key, bool) or key not in _COMPRESSIONS:
         raise InvalidArgumentError(f'compression_type must be "GZIP", "ZLIB", "" or None, not {value!r}')
     return _COMPRESSIONS[key]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -21,6 +22,7 @@ from tfrio._ops.batches import Batch
 from tfrio._ops.combine import Enumerate, Interleave
 from tfrio._ops.order import Distribute, Repeat, Shard, Slice
 from tfrio._ops.sources import Generated, Permuted, Slices
+from tfrio._urls import split_name
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError, SkippedDataWarning
 
 STATE_VERSION = 1
@@ -148,6 +150,8 @@ class Iterator(_native.Iterator):
             raise FailedPreconditionError(f"{pipes[0]}: a pipe cannot be read again, so it has no state", pipes[0])
         if any(isinstance(step, Generated) for step in steps):
             raise FailedPreconditionError("a generator cannot be resumed, so it has no state")
+        if self._op.consumes:
+            raise FailedPreconditionError("a function that reads another iterator cannot be resumed; use zip")
         if self._files is None:
             digest = hashlib.sha256(b"".join(hashlib.sha256(file.fingerprint()).digest() for file in files))
             digest.update(b"\0".join(_listed_names(self._op)))
@@ -167,7 +171,7 @@ class Iterator(_native.Iterator):
         """Continues with the element after the one at which `state` was taken."""
         own = self._identity()
         _check_form(state)
-        if list(state["pipeline"]) != own["pipeline"]:
+        if list(map(_without_detail, state["pipeline"])) != list(map(_without_detail, own["pipeline"])):
             theirs, ours = ".".join(state["pipeline"]), ".".join(own["pipeline"])
             raise InvalidArgumentError(f"the state is of another pipeline: {theirs}, not {ours}")
         if state["files"] != own["files"]:
@@ -220,7 +224,16 @@ def _listed_names(op: Op) -> list[bytes]:
     lists = (step for step in feeding if isinstance(step, Slices) and not step.sources())
     leaves = (leaf for step in lists for leaf in _nest.leaves(step.arrays))
     names = (name for leaf in leaves if isinstance(leaf, np.ndarray) and leaf.dtype == object for name in leaf.flat)
-    return [os.path.basename(name) for name in names if isinstance(name, bytes)]
+    return [os.fsencode(split_name(os.fsdecode(name))[1]) for name in names if isinstance(name, bytes)]
+
+
+def _without_detail(step: str) -> str:
+    """A version 1 state names the ops of a drop-in function. These are named otherwise, or not at all, in some."""
+
+    def ops(match: re.Match[str]) -> str:
+        return str(sorted(set(match[1].replace("dot", "matmul").split(", ")) - {"cast", "reduce_max"}))
+
+    return re.sub(r"numpy\[(.*?)\]", ops, step)
 
 
 def _check_form(state: Any) -> None:

@@ -17,7 +17,7 @@ class TFRecordOptions(Settings):
     """zlib's settings for a writer, with TensorFlow's names. `None` takes the default.
 
     Args:
-        compression_type: `"GZIP"`, `"ZLIB"`, or `""` for none. Without compression, zlib's settings are refused.
+        compression_type: `"GZIP"`, `"ZLIB"`, or `""` for none. zlib's settings need it to be given.
         flush_mode: 0 to 3. Every 128 KiB block ends in a sync flush; 3 makes that a full flush.
         input_buffer_size: Any positive size. Buffers are sized by the number of cores, and change no byte.
         output_buffer_size: Likewise.
@@ -88,7 +88,8 @@ def deflate_settings(options: object) -> Deflate | None:
     field("input_buffer_size", 1, range(1, 1 << 63), "positive")
     field("output_buffer_size", 1, range(1, 1 << 63), "positive")
     if not container:
-        if given := [name for name in _OF_ZLIB if getattr(options, name, None) is not None]:
+        given = [name for name in _OF_ZLIB if getattr(options, name, None) is not None]
+        if given and container is None:
             raise InvalidArgumentError(f'{given[0]} has no effect unless compression_type is "GZIP" or "ZLIB"')
         return None
     field("compression_method", 8, [8], "8 (deflate)")

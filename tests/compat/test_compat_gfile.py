@@ -18,7 +18,7 @@ def test_files_and_folders(scheme, tmp_path):
         gfile.rename(first, second)
     gfile.rename(second, third)
     with gfile.GFile(third) as file:
-        assert file.readlines() == ["é\r\n", "two"]
+        assert file.readlines() == ["é\n", "two"]
     assert tf.io.read_file(first).numpy() == "é\r\ntwo".encode()
     assert (gfile.glob(f"{folder}/*.txt"), sorted(gfile.listdir(folder))) == ([first], ["1.txt", "3.dat"])
     assert (gfile.stat(first).length, gfile.isdir(folder), gfile.isdir(first)) == (7, True, False)

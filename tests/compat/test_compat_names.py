@@ -118,7 +118,7 @@ def test_signatures_are_tensorflows(call):
 @pytest.mark.parametrize(
     ("function", "ops"),
     [
-        (tf.nn.softmax, "reduce_logsumexp, subtract, exp"),
+        (tf.nn.softmax, "reduce_max, subtract, reduce_logsumexp, exp"),
         (lambda x: tf.reduce_mean(tf.RaggedTensor.from_row_splits(tf.cast(x, tf.int32), [0, 2])), "cast, reduce_mean"),
         (tf.keras.backend.sqrt, "sqrt"),
         (lambda x: tf.dynamic_partition(x, tf.cast(x, tf.int32), 3), "cast, equal, boolean_mask"),

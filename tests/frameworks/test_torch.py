@@ -141,6 +141,33 @@ def test_a_peek_moves_the_epoch_unless_ranks_must_agree(path, persistent, ranks,
     assert batches(batched) == epochs(shuffled(path, ranks), 2)[epoch]
 
 
+@pytest.mark.parametrize(("workers", "persistent"), [(0, False), (2, False), (2, True)])
+def test_a_loop_of_exactly_the_length_moves_the_epoch(path, workers, persistent):
+    batched = loader(shuffled(path, 2).to_torch(), workers, persistent_workers=persistent)
+    assert [batches(itertools.islice(batched, len(batched))) for _ in range(3)] == epochs(shuffled(path, 2), 3)
+
+
+def own_part():
+    return range(get_worker_info().id, 200, 2)
+
+
+@pytest.mark.parametrize("generator", [lambda: np.random.permutation(200), own_part])
+def test_workers_whose_generators_differ_are_refused(generator):
+    with pytest.raises(errors.FailedPreconditionError, match="workers would overlap"):
+        list(loader(tfrio.Dataset.from_generator(generator).batch(4).to_torch(), 2))
+
+
+def test_restored_seeds_reach_the_workers_of_later_epochs(path):
+    def fresh():
+        records = tfrio.TFRecordDataset(path).shuffle(COUNT, reshuffle_each_iteration=False)
+        return loader(records.take(40).parse(ID).batch(4).to_torch(), 2, StatefulDataLoader)
+
+    first, second = fresh(), fresh()
+    head = batches(itertools.islice(first, 3))
+    second.load_state_dict(first.state_dict())
+    assert head + batches(second) == batches(second) == batches(first)
+
+
 @pytest.mark.parametrize("ranks", [None, 2])
 def test_workers_that_start_again_by_themselves(path, ranks):
     dataset, expected = shuffled(path, ranks).take(12).to_torch(), epochs(shuffled(path, ranks).take(12), 3)

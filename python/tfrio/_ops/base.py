@@ -224,6 +224,11 @@ class Op(Frozen):
     def may_skip(self) -> bool:
         return any(op.may_skip for op in self.inputs)
 
+    @property
+    def consumes(self) -> bool:
+        """Whether a run uses up something outside the dataset, so that there can be no trial run and no state."""
+        return any(op.consumes for op in self.inputs)
+
     def keeps_places(self, skip: bool) -> bool:
         """Whether its nth element is meant to go with another dataset's nth, as it is unless `ignore_errors` says so.
 

@@ -199,7 +199,7 @@ class Interleave(Op):
     def _probe(self) -> Op | None:
         from tfrio._iterator import Iterator
 
-        if any(isinstance(op, Generated | Records | Interleave) for op in self.input.walk()):
+        if self.consumes or any(isinstance(op, Generated | Records | Interleave) for op in self.input.walk()):
             return None
         # Whatever fails here fails again when the dataset runs, in its proper place.
         with contextlib.suppress(Exception), Iterator(self.input) as elements:

@@ -86,7 +86,11 @@ class Parse(Op):
 
 
 class Call(Op):
-    """A function of the user's. With a `seed`, it also gets a generator that is its element's own."""
+    """A function of the user's. With a `seed`, it also gets a generator that is its element's own.
+
+    The drop-in's functions tell more of themselves: whether each call `consumes` an element of another iterator, and
+    how they would run `reseeded` by another process.
+    """
 
     function: Callable[..., Any]
     mode: Literal["map", "filter", "take_while"]
@@ -131,7 +135,11 @@ class Call(Op):
 
     @property
     def is_one_to_one(self) -> bool:
-        return self.mode == "map"
+        return self.mode == "map" and not self.consumes
+
+    @property
+    def consumes(self) -> bool:
+        return bool(getattr(self.function, "consumes", False)) or self.input.consumes
 
     def keeps_places(self, skip: bool) -> bool:
         return skip or self.input.keeps_places(skip)

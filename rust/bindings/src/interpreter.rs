@@ -17,11 +17,17 @@ use crate::errors::{OrRaise, from_python};
 pub struct Turn<'py> {
     py: Python<'py>,
     began: Cell<Option<Instant>>,
+    waited: Cell<bool>,
 }
 
 impl<'py> Turn<'py> {
     pub fn new(py: Python<'py>) -> Self {
-        Self { py, began: Cell::new(None) }
+        Self { py, began: Cell::new(None), waited: Cell::new(false) }
+    }
+
+    /// Whether it has slept, which is when most signals arrive.
+    pub fn has_waited(&self) -> bool {
+        self.waited.get()
     }
 }
 
@@ -33,6 +39,7 @@ impl Host for Turn<'_> {
     }
 
     fn wait(&self, ready: &(dyn Fn(Duration) -> bool + Sync)) -> Result<()> {
+        self.waited.set(true);
         if self.py.detach(|| ready(TURN)) { Ok(()) } else { Err(Error::end_of_turn()) }
     }
 }

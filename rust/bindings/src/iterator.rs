@@ -66,7 +66,8 @@ impl PyIterator {
             else {
                 return Ok(None);
             };
-            let result = courtesy.poll().and_then(|()| pipeline.next(&Turn::new(py)));
+            let turn = Turn::new(py);
+            let result = courtesy.poll().and_then(|()| pipeline.next(&turn));
             let skipped = match &result {
                 Err(error) if error.kind == ErrorKind::Interrupted && !error.is_end_of_turn() => {
                     return Err(to_python(py, error));
@@ -75,7 +76,7 @@ impl PyIterator {
             };
             let due = milestone.filter(|&number| number <= *delivered + 1);
             match result {
-                Ok(Some(element)) if skipped.is_empty() && due.is_none() => {
+                Ok(Some(element)) if skipped.is_empty() && due.is_none() && !turn.has_waited() => {
                     let presents = *presents;
                     *delivered += 1;
                     drop(held);

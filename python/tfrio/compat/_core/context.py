@@ -36,6 +36,8 @@ class Frame:
     def __init__(self, key: int = 0, salt: int | None = None, of_tf1_graph: bool = False) -> None:
         self.key, self.of_tf1_graph = key, of_tf1_graph
         self.salt = secrets.randbits(63) if salt is None else salt
+        #: Stands in for the other numbers that another process would draw where there is no seed.
+        self.twist = 0
         self.streams_made = itertools.count()
         self.draws: Counter[Any] = Counter()
         self.resources: dict[Any, Any] = {}
@@ -146,7 +148,7 @@ class Stream:
         draw = frame.draws[self._series]
         if self._repeats:
             frame.draws[self._series] += 1
-        return np.random.default_rng((*self.entropy, frame.key, draw))
+        return np.random.default_rng((*self.entropy, frame.key + (0 if self.seeded else frame.twist), draw))
 
     def as_seed(self) -> int:
         """A seed for a native stage."""

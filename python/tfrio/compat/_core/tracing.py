@@ -168,7 +168,7 @@ def _untraced_python(
 ) -> Any:
     outer = context.current_frame()
     outer.draws[salt] += 1
-    with context.running(context.Frame(outer.key + outer.draws[salt], salt, of_tf1_graph)):
+    with context.running(context.Frame(outer.key + outer.draws[salt], salt ^ outer.twist, of_tf1_graph)):
         try:
             result = specs.components(function(specs.from_arrays(argument_specs, arrays)))
         except StopIteration:  # It would end the caller's own loop.

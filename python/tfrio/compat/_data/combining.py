@@ -12,6 +12,7 @@ from tfrio.compat._core.tensor import convert
 from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, Passes, method, static_method
 from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._data.ordering import seed_for
+from tfrio.compat._data.sources import from_own_generator
 from tfrio.errors import InvalidArgumentError, UnimplementedError
 
 
@@ -86,10 +87,8 @@ def sample_from_datasets(
 @static_method
 def choose_from_datasets(datasets: Any, choice_dataset: Dataset, stop_on_empty_dataset: bool = True) -> Dataset:
     def combine(natives: list[Any], scope: Scope) -> Any:
-        choices = choice_dataset.plan(scope).flattened()
-
-        def chosen() -> Iterator[Any]:
-            iterators, exhausted = [iter(native) for native in natives], set()
+        def chosen(choices: Iterator[Any], *iterators: Iterator[Any]) -> Iterator[Any]:
+            exhausted = set()
             for choice in choices:
                 if not 0 <= choice < len(iterators):
                     raise InvalidArgumentError(f"The choice {choice} names none of the {len(iterators)} datasets")
@@ -100,14 +99,16 @@ def choose_from_datasets(datasets: Any, choice_dataset: Dataset, stop_on_empty_d
                     if stop_on_empty_dataset or len(exhausted) == len(iterators):
                         return
 
-        return tfrio.Dataset.from_generator(chosen)
+        return from_own_generator(chosen, choice_dataset.plan(scope).flattened(), *natives)
 
-    return _combined(list(datasets), combine, arguments=choice_dataset.needs)
+    result = _combined(list(datasets), combine, arguments=choice_dataset.needs)
+    result.passes += choice_dataset.passes
+    return result
 
 
 @export("data.experimental.choose_from_datasets", v1="contrib.data.choose_from_datasets")
 def choose_from_datasets_experimental(
     datasets: Any, choice_dataset: Dataset, stop_on_empty_dataset: bool = False
 ) -> Dataset:
-    """The older spelling has the opposite default."""
+    """TensorFlow gives this name the opposite default."""
     return choose_from_datasets(datasets, choice_dataset, stop_on_empty_dataset)

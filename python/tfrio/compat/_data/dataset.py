@@ -6,13 +6,16 @@ import copy
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 
+from tfrio._arguments import Seed
 from tfrio._epochs import Epochs
 from tfrio._iterator import Iterator as NativeIterator
+from tfrio._ops.padding import marked
+from tfrio._parse.schema import PADDING_KEY
 from tfrio.compat._core import context, dtypes, nest, specs
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import Type, op, placeholder
@@ -36,7 +39,26 @@ class Passes:
     """Counts the passes over a random stage. Every dataset built on the stage shares it, as in TensorFlow."""
 
     seeded: bool = True
+    #: Seeds that were drawn for a fixed order, and that all processes must share if the dataset is sharded.
+    drawn: tuple[Seed, ...] = ()
     count: int = 0
+    long_passes: Epochs = field(default_factory=Epochs)
+    of_shards: dict[Any, Passes] = field(default_factory=dict)
+
+
+class _Epochs(Epochs):
+    """Moves on the random stages of a dataset."""
+
+    def __init__(self, passes: list[Passes]) -> None:
+        super().__init__(max((each.count for each in passes), default=0))
+        self._passes = passes
+
+    def move_to(self, epoch: int) -> None:
+        for each in self._passes:
+            each.count = epoch
+
+    def count_repeat(self, epoch: int) -> int:
+        return max((each.long_passes.count_repeat(epoch) for each in self._passes), default=0)
 
 
 @export("data.Dataset")
@@ -68,10 +90,10 @@ class Dataset(nest.Composite, Described):
         own = [leaf for leaf in nest.flatten(arguments, expand_composites=True) if isinstance(leaf, SymbolicTensor)]
         #: The symbolic tensors whose values a scope must have before the dataset can be planned.
         self.needs: list[Tensor] = list(dict.fromkeys([*(t for parent in parents for t in parent.needs), *own]))
-        self.passes: set[Passes] = {each for parent in parents for each in parent.passes}
-        if passes:
-            self.passes.add(passes)
-        self.distributed: bool = any(parent.distributed for parent in parents)
+        self.passes: list[Passes] = list(dict.fromkeys(each for parent in parents for each in parent.passes))
+        self.passes += [passes] if passes else []
+        #: Whether other processes take the rest of the elements, and so must stay in the same epoch.
+        self.is_share: bool = any(parent.is_share for parent in parents)
         self.fixed_epoch: int | None = parents[0].fixed_epoch if parents else None
         self.given_options: Any = parents[0].given_options if parents else None
         self._flow: Flow | None = None
@@ -110,12 +132,8 @@ class Dataset(nest.Composite, Described):
     def iterate(self, form: str, epoch: int | None = None) -> DatasetIterator:
         """Starts a pass: the next one, unless `epoch` says which."""
         flow, epoch = self.flow(), self.fixed_epoch if epoch is None else epoch
-        if epoch is None and not self.distributed:  # Under `distribute`, tfrio counts only finished passes.
-            epoch = max((passes.count for passes in self.passes), default=0)
-            for passes in self.passes:
-                passes.count = epoch + 1
-        native = iter(flow.native) if epoch is None else NativeIterator(flow.native._op, Epochs(epoch))
-        return DatasetIterator(native, flow, form, self.element_spec)
+        epochs = _Epochs(self.passes) if epoch is None else Epochs(epoch, pinned=True)
+        return DatasetIterator(_Arranged(flow, form, epochs), form, self.element_spec)
 
     def __iter__(self) -> Iterator[Any]:
         if context.thread.trace is None:
@@ -169,17 +187,29 @@ class Dataset(nest.Composite, Described):
         """Prints and returns the plan: which stages the core runs, and which ops run in numpy."""
         return self.flow().native.explain()
 
-    def distribute(self, *args: Any, **kwargs: Any) -> Dataset:
+    def distribute(self, rank: Any = None, world_size: Any = None, remainder: str = "drop") -> Dataset:
         """See `tfrio.Dataset.distribute`."""
         if not all(passes.seeded for passes in self.passes):
             raise FailedPreconditionError(
                 "Ranks must agree on the order: seed every shuffle, or call tf.random.set_seed"
             )
+        marks = specs.TensorSpec(None, dtypes.bool_)
+
+        def stage(flow: Flow, _: Scope) -> Flow:
+            if remainder != "pad":
+                return flow.reordered(lambda native: native.distribute(rank, world_size, remainder))
+            flow, mark = flow.settled(), marks.placeholder()
+            native = flow.native.map(_in_dict).distribute(rank, world_size, remainder)
+            inputs = {"parts": flow.inputs if isinstance(flow.inputs, tuple) else (flow.inputs,), PADDING_KEY: mark}
+            return Flow(native, inputs, marked(flow.element, mark), prefetch=flow.prefetch)
+
         result = self.derive(
-            lambda flow, _: flow.reordered(lambda native: native.distribute(*args, **kwargs)),
+            stage,
+            element_spec=marked(self.element_spec, marks) if remainder == "pad" else None,
             count=lambda count, _: INFINITE if count == INFINITE else UNKNOWN,
         )
-        result.distributed = True
+        # Passes that only some ranks made before this step must not count.
+        result.passes, result.is_share = [Passes()], True
         return result
 
     def set_epoch(self, epoch: int) -> None:
@@ -197,6 +227,10 @@ class Dataset(nest.Composite, Described):
 
     def __repr__(self) -> str:
         return f"<Dataset element_spec={self.element_spec}>"
+
+
+def _in_dict(*parts: Any) -> dict[str, Any]:
+    return {"parts": parts}
 
 
 def method(function: F) -> F:
@@ -300,21 +334,30 @@ def _traced_elements(element_spec: Any) -> Iterator[Any]:
     return (specs.placeholders(element_spec) for _ in range(placeholder(dtypes.int64, ())))
 
 
+class _Arranged(NativeIterator):
+    """Gives elements in the user's structure."""
+
+    def __init__(self, flow: Flow, form: str, epochs: Epochs) -> None:
+        self._present = Arrange(flow.inputs, flow.element, form).apply
+        super().__init__(flow.native._op, epochs, flow.native._prepare_pass())
+
+
 @export("data.Iterator data.NumpyIterator")
 class DatasetIterator:
     """One pass over a dataset. It can be saved and resumed as tfrio's own iterators can."""
 
-    def __init__(self, native: Any, flow: Flow, form: str, element_spec: Any) -> None:
+    def __init__(self, native: Any, form: str, element_spec: Any) -> None:
         self._native, self._form, self.element_spec = native, form, element_spec
-        self._arrange = Arrange(flow.inputs, flow.element, form).apply
 
     def __iter__(self) -> Iterator[Any]:
         return self if context.thread.trace is None else _traced_elements(self.element_spec)
 
     def __next__(self) -> Any:
-        if context.thread.trace is None:
-            return self._arrange(next(self._native))
-        return self.get_next_as_optional()._value_or(OutOfRangeError)
+        if context.thread.trace is not None:
+            return self.get_next_as_optional()._value_or(OutOfRangeError)
+        for element in self._native:  # After a call to `next`, Python would let Ctrl-C in, and lose the element.
+            return element
+        raise StopIteration
 
     next = __next__
 
@@ -331,9 +374,6 @@ class DatasetIterator:
             return Optional(_take_next([], dtypes.variant, (), iterator=self), self.element_spec)
 
     def state_dict(self) -> Any:
-        functions = (getattr(step, "function", None) for step in self._native._op.walk())
-        if any(getattr(function, "consumes", False) for function in functions):
-            raise FailedPreconditionError("A function that reads another iterator cannot be resumed: use Dataset.zip")
         return self._native.state_dict()
 
     def load_state_dict(self, state: Any) -> None:

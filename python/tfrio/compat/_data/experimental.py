@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import enum
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import tfrio
 from tfrio.compat._core import dtypes
@@ -34,25 +34,63 @@ class ExternalStatePolicy(enum.IntEnum):
 
 
 class _Group:
-    """A group of tuning options, which may be set to anything and read back."""
+    """A group of tuning options. They are kept and read back, and a name that no TensorFlow has is an error."""
+
+    _NAMES = ""
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
+        if name not in self._NAMES.split():
             raise missing(f"Options.{name}")
-        group = name in ("map_vectorization",)
-        return vars(self).setdefault(name, _Group()) if group else None
+        return vars(self).setdefault(name, _Vectorization()) if name == "map_vectorization" else None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        getattr(self, name)
+        vars(self)[name] = value
 
 
-export("data.ThreadingOptions")(_Group)
-for _name in ("DistributeOptions", "OptimizationOptions", "ThreadingOptions"):
-    export(f"data.experimental.{_name}")(_Group)
+class _Vectorization(_Group):
+    _NAMES = "enabled use_choose_fastest"
+
+
+class _Autotune(_Group):
+    _NAMES = "autotune_algorithm cpu_budget enabled initial_parallelism min_parallelism ram_budget"
+
+
+class _Stats(_Group):
+    _NAMES = "aggregator counter_prefix latency_all_edges prefix"
+
+
+@export("data.experimental.DistributeOptions")
+class DistributeOptions(_Group):
+    _NAMES = "auto_shard auto_shard_policy num_devices"
+
+
+@export("data.experimental.OptimizationOptions")
+class OptimizationOptions(_Group):
+    _NAMES = (
+        "apply_default_optimizations autotune autotune_buffers autotune_cpu_budget autotune_ram_budget filter_fusion "
+        "filter_parallelization filter_with_random_uniform_fusion hoist_random_uniform inject_prefetch "
+        "map_and_batch_fusion map_and_filter_fusion map_fusion map_parallelization map_vectorization noop_elimination "
+        "parallel_batch reorder_data_discarding_ops seq_interleave_prefetch shuffle_and_repeat_fusion"
+    )
+
+
+@export("data.ThreadingOptions data.experimental.ThreadingOptions")
+class ThreadingOptions(_Group):
+    _NAMES = "max_intra_op_parallelism private_threadpool_size"
 
 
 @export("data.Options")
 class Options:
     """Kept and read back. None of them changes a result: the order is always fixed, and nothing needs tuning."""
 
-    _GROUPS = ("autotune", "experimental_distribute", "experimental_optimization", "experimental_stats", "threading")
+    _GROUPS: ClassVar = {
+        "autotune": _Autotune,
+        "experimental_distribute": DistributeOptions,
+        "experimental_optimization": OptimizationOptions,
+        "experimental_stats": _Stats,
+        "threading": ThreadingOptions,
+    }
     _VALUES = (
         "dataset_name",
         "deterministic",
@@ -64,7 +102,7 @@ class Options:
     _ALIASES = {"experimental_deterministic": "deterministic", "experimental_threading": "threading"}  # noqa: RUF012
 
     def __init__(self) -> None:
-        vars(self).update(dict.fromkeys(self._VALUES), **{group: _Group() for group in self._GROUPS})
+        vars(self).update(dict.fromkeys(self._VALUES), **{name: group() for name, group in self._GROUPS.items()})
 
     def __getattr__(self, name: str) -> Any:
         if name not in self._ALIASES:

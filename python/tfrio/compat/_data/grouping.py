@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
-import tfrio
 from tfrio.compat._core import dtypes, nest, shapes, specs
 from tfrio.compat._core.composite import RaggedTensor, SparseTensor
 from tfrio.compat._core.specs import TensorSpec
 from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, static
 from tfrio.compat._data import sources
-from tfrio.compat._data.dataset import UNKNOWN, Dataset, DatasetSpec, method
+from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, DatasetSpec, method
 from tfrio.compat._data.flow import Flow, Native, Scope
-from tfrio.compat._data.mapping import as_dataset, in_python, inner_passes, open_dataset, traced, unknown_count
+from tfrio.compat._data.mapping import as_dataset, in_python, inner_passes, open_dataset, traced
 from tfrio.compat._data.ordering import require_positive
 from tfrio.compat._data.steps import Step
 from tfrio.compat._data.vectorizing import Padding
@@ -207,7 +206,7 @@ def window(
 
     def as_window(spec: Any, *values: Any) -> Dataset:
         natives = [sources.to_native(value) for value in values]
-        return _held(spec, tfrio.Dataset.from_generator(lambda: iter(natives)), len(natives))
+        return _held(spec, sources.from_own_generator(lambda: iter(natives)), len(natives))
 
     def windows(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
         waiting: deque[Any] = deque(itertools.islice(elements, span(scope)))
@@ -260,7 +259,11 @@ def group_by_window(
         return flow.continued(native, spec)
 
     captures = key.captures, size.captures, reduce.captures
-    return self.derive(stage, captures, element_spec=spec, count=unknown_count, passes=inner_passes(reduce))
+
+    def count(elements: int, scope: Scope) -> int:
+        return INFINITE if elements == INFINITE else UNKNOWN
+
+    return self.derive(stage, captures, element_spec=spec, count=count, passes=inner_passes(reduce))
 
 
 @method

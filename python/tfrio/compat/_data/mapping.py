@@ -112,7 +112,8 @@ def open_dataset(dataset: Dataset) -> Native:
 
 def inner_passes(function: Function) -> Passes:
     """A function that returns a dataset may shuffle it."""
-    return Passes(all(passes.seeded for passes in function.result.passes))
+    inner = function.result.passes
+    return Passes(all(passes.seeded for passes in inner), tuple(seed for passes in inner for seed in passes.drawn))
 
 
 def as_dataset(result: Any) -> Dataset:
@@ -183,7 +184,7 @@ def in_python(
     def stage(flow: Flow, scope: Scope) -> Flow:
         flow = flow.settled()
         arrange = Arrange(flow.inputs, flow.element, "tensors")
-        return generated(element_spec, lambda: transform(map(arrange.apply, flow.native), scope))
+        return generated(element_spec, lambda native: transform(map(arrange.apply, native), scope), flow.native)
 
     return dataset.derive(stage, *arguments, element_spec=element_spec, **details)
 

@@ -7,11 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 import tfrio
+from tfrio._arguments import Seed
 from tfrio.compat._core import context, dtypes, specs
 from tfrio.compat._core.graph import placeholder
 from tfrio.compat._core.tensor import SymbolicTensor
 from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, Passes, method
 from tfrio.compat._data.flow import Flow, Scope
+from tfrio.compat._data.sources import from_own_generator
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError
 
 
@@ -33,16 +35,17 @@ def shuffle(
 ) -> Dataset:
     if isinstance(buffer_size, SymbolicTensor) or buffer_size != UNKNOWN:
         require_positive(buffer_size, "buffer_size")
-    again = reshuffle_each_iteration is not False
+    again = reshuffle_each_iteration is None or bool(reshuffle_each_iteration)
     seeded = seed is not None or context.process.seed is not None
     # Datasets that are cut from one fixed order must all see that order, so it needs a seed in any case.
     stream = context.Stream() if seeded or not again else None
+    drawn = (Seed(stream.as_seed()),) if stream and not seeded else ()
 
     def stage(flow: Flow, scope: Scope) -> Flow:
-        size = int(scope.python(buffer_size))
-        return flow.reordered(lambda native: native.shuffle(size, seed_for(seed, scope, stream), again))
+        size, own = int(scope.python(buffer_size)), drawn[0] if drawn else seed_for(seed, scope, stream)
+        return flow.reordered(lambda native: native.shuffle(size, own, again))
 
-    return self.derive(stage, buffer_size, seed, passes=Passes(seeded))
+    return self.derive(stage, buffer_size, seed, passes=Passes(seeded, drawn))
 
 
 @method
@@ -70,9 +73,12 @@ def take(self: Dataset, count: Any, name: Any = None) -> Dataset:
             return elements
         return wanted if elements == INFINITE else min(elements, wanted)
 
-    return self.derive(
+    taken = self.derive(
         lambda flow, s: flow.reordered(lambda native: native.take(int(s.python(count)))), count, count=total
     )
+    if self.is_share and isinstance(count, int) and count == 1:  # A look that one rank takes must leave it in step.
+        taken.passes = [replace(passes) for passes in self.passes]
+    return taken
 
 
 @method
@@ -100,7 +106,15 @@ def shard(self: Dataset, num_shards: Any, index: Any, name: Any = None) -> Datas
     def total(elements: int, scope: Scope) -> int:
         return elements if elements < 0 else len(range(scope.python(index), elements, scope.python(num_shards)))
 
-    return self.derive(stage, num_shards, index, count=total)
+    result = self.derive(stage, num_shards, index, count=total)
+    which = tuple(None if isinstance(number, SymbolicTensor) else int(number) for number in (num_shards, index))
+    if self.passes and which[0] != 1:
+        for number, seed in enumerate(seed for passes in self.passes for seed in passes.drawn):
+            seed.fix(number)
+        # Each shard counts its own passes, so that the shards of one process are of one epoch.
+        result.passes = [each.of_shards.setdefault(which, Passes(each.seeded)) for each in self.passes]
+        result.is_share = True
+    return result
 
 
 @method
@@ -142,9 +156,9 @@ def enumerate_(self: Dataset, start: Any = 0, name: Any = None) -> Dataset:
 
 def assert_cardinality(dataset: Dataset, expected: Any) -> Dataset:
     def stage(flow: Flow, scope: Scope) -> Flow:
-        native, wanted = flow.flattened(), int(scope.python(expected))
+        wanted = int(scope.python(expected))
 
-        def counted() -> Iterator[Any]:
+        def counted(native: Iterator[Any]) -> Iterator[Any]:
             seen = 0
             for seen, element in enumerate(native, 1):
                 if 0 <= wanted < seen:
@@ -153,6 +167,6 @@ def assert_cardinality(dataset: Dataset, expected: Any) -> Dataset:
             if seen != wanted:
                 raise FailedPreconditionError(f"The dataset has {seen} elements, not the {wanted} expected")
 
-        return flow.continued(tfrio.Dataset.from_generator(counted), dataset.element_spec)
+        return flow.continued(from_own_generator(counted, flow.flattened()), dataset.element_spec)
 
     return dataset.derive(stage, expected, count=lambda _, scope: int(scope.python(expected)))

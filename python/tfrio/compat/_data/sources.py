@@ -8,6 +8,8 @@ from typing import Any
 
 import tfrio
 from tfrio._arguments import choice, integer, tunable
+from tfrio._ops.sources import Generated
+from tfrio._secrets import scrubbed, shown
 from tfrio.compat._core import context, dtypes, nest, shapes, specs
 from tfrio.compat._core.composite import SparseTensor
 from tfrio.compat._core.dtypes import STRING
@@ -16,7 +18,7 @@ from tfrio.compat._core.program import read_only
 from tfrio.compat._core.specs import TensorSpec
 from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert, integers, static
 from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, as_element, static_method
-from tfrio.compat._data.flow import Flow, Scope
+from tfrio.compat._data.flow import Flow, Native, Scope
 from tfrio.compat._data.steps import flat
 from tfrio.compat._ops import debugging, elementwise, files, python_calls, shaping, sparse
 from tfrio.compat._support import contents, gfile
@@ -36,11 +38,16 @@ def to_native(element: Any) -> Any:
     return flat([leaf(value) for value in specs.leaves(element)])
 
 
-def generated(element_spec: Any, elements: Callable[[], Iterator[Any]]) -> Flow:
+def from_own_generator(generator: Callable[..., Iterator[Any]], *inputs: Native, is_pure: bool = True) -> Native:
+    """What `generator` yields from a pass over each input. Those follow the epoch of the whole."""
+    return tfrio.Dataset(Generated(generator, is_pure).on(*(native._op for native in inputs)), *inputs)
+
+
+def generated(element_spec: Any, elements: Callable[..., Iterator[Any]], *inputs: Native, is_pure: bool = True) -> Flow:
     """A flow of the eager elements that Python code yields."""
 
-    def natives() -> Iterator[Any]:
-        remaining, ended = elements(), object()
+    def natives(*passes: Iterator[Any]) -> Iterator[Any]:
+        remaining, ended = elements(*passes), object()
         while True:
             with context.running(context.process.frame):  # Not held across the yield, where the caller runs.
                 element = next(remaining, ended)
@@ -48,7 +55,7 @@ def generated(element_spec: Any, elements: Callable[[], Iterator[Any]]) -> Flow:
                 return
             yield to_native(element)
 
-    return Flow.of(tfrio.Dataset.from_generator(natives), element_spec)
+    return Flow.of(from_own_generator(natives, *inputs, is_pure=is_pure), element_spec)
 
 
 def _resolved(element: Any, scope: Scope) -> Any:
@@ -153,7 +160,7 @@ def from_generator(
             for item in generator(*(argument.numpy() for argument in scope.constants(arguments))):
                 yield [conform(*pair) for pair in zip(nest.flatten(spec), nest.flatten_up_to(spec, item), strict=True)]
 
-    return Dataset(spec, lambda scope: generated(spec, lambda: elements(scope)), arguments=arguments)
+    return Dataset(spec, lambda scope: generated(spec, lambda: elements(scope), is_pure=False), arguments=arguments)
 
 
 def specs_from(output_types: Any, output_shapes: Any) -> Any:
@@ -168,8 +175,8 @@ def list_files(file_pattern: Any, shuffle: bool | None = None, seed: Any = None,
     patterns = _as_names(file_pattern)
     matches = files.matching_files(patterns)
     count = shaping.size(matches, dtypes.int64)
-    shown = patterns.numpy() if isinstance(patterns, EagerTensor) else patterns
-    names = from_tensor_slices(debugging.require(count > 0, f"No files matched pattern: {shown!r}", matches))
+    asked = scrubbed(repr(patterns.numpy() if isinstance(patterns, EagerTensor) else patterns))
+    names = from_tensor_slices(debugging.require(count > 0, f"No files matched pattern: {asked}", matches))
     return names.shuffle(UNKNOWN, seed) if shuffle is None or shuffle else names
 
 
@@ -223,13 +230,12 @@ class _ReadInPython(Dataset):
         def pieces(name: bytes) -> Iterator[bytes]:
             with gfile.GFile(name, "rb") as file:
                 blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
-                # A URL's query may hold a signature.
-                label = os.path.basename(os.fsdecode(name).partition("?")[0])
+                label = shown(os.fsdecode(name))
                 yield from cut(contents.inflated(blocks, compression, label) if compression else blocks)
 
         def of_file(name: Tensor) -> Dataset:
             def plan(scope: Scope) -> Flow:
-                return Flow.of(tfrio.Dataset.from_generator(lambda: pieces(scope.python(name))), STRING_SPEC)
+                return Flow.of(from_own_generator(lambda: pieces(scope.python(name))), STRING_SPEC)
 
             return Dataset(STRING_SPEC, plan, arguments=name)
 

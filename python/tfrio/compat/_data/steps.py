@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -46,7 +47,7 @@ class Step:
     """
 
     def __init__(self, inputs: Any, results: Sequence[Any], effects: Sequence[Tensor] = ()) -> None:
-        self._spread = isinstance(inputs, tuple)
+        self._spread, self._twist = isinstance(inputs, tuple), 0
         self._program = Program(specs.components(inputs), specs.components(results), effects)
         self._reads = [(path, specs.spec_of(leaf)) for path, leaf in with_paths(inputs)]
         self._writes = [(spec, len(spec.component_types())) for spec in map(specs.spec_of, results)]
@@ -59,12 +60,20 @@ class Step:
     def __repr__(self) -> str:
         return self.__name__
 
+    def reseeded(self) -> Step:
+        """The step as another process would have traced it."""
+        other = copy.copy(self)
+        other._twist = int(context.process.seed is None)
+        return other
+
     def __call__(self, *arguments: Any) -> Any:
         if not self.stateful:
             return self._run(arguments)
         # tfrio's `map` passes a generator last. Stages that do not must draw from the system.
         rng = arguments[-1] if isinstance(arguments[-1], np.random.Generator) else np.random.default_rng()
-        with context.running(context.Frame(int(rng.integers(2**62)), salt=0)):
+        frame = context.Frame(int(rng.integers(2**62)), salt=0)
+        frame.twist = self._twist
+        with context.running(frame):
             return self._run(arguments)
 
     def _run(self, arguments: tuple[Any, ...]) -> Any:

@@ -17,25 +17,8 @@ from tfrio.compat._ops.reductions import axes_of, reduced
 from tfrio.errors import InvalidArgumentError
 
 
-def _matmul_of_batches(call: Call) -> Kernel | None:
-    if call.attrs.get("paired", True) or None in call.input_dims:
-        return batching.elementwise(call)
-    rank_a, rank_b = (len(dims or ()) for dims in call.input_dims)
-
-    def run(a: Array, b: Array) -> Any:
-        # The rows of each `a` make one matrix, which broadcasts against all those of its `b`.
-        rows = a.shape[-rank_a:-1]
-        matrix = a.reshape(*a.shape[:-rank_a], *(1,) * (rank_b - 2), math.prod(rows), a.shape[-1])
-        product = np.moveaxis(np.matmul(matrix, b), -2, -rank_b)
-        return product.reshape(*product.shape[:-rank_b], *rows, *product.shape[1 - rank_b :])
-
-    return run
-
-
-@op(_matmul_of_batches)
-def _matmul(a: Array, b: Array, *, paired: bool = True) -> Any:
-    if not paired:
-        return np.tensordot(a, b, (-1, -min(b.ndim, 2)))  # np.dot uses no BLAS above rank 2.
+@op(batching.elementwise)
+def _matmul(a: Array, b: Array) -> Any:
     if min(a.ndim, b.ndim) < 2:
         raise ValueError("the operands must be matrices")
     return np.matmul(a, b)
@@ -52,11 +35,30 @@ def matmul(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False,
     return _matmul([a, b], a.dtype, shapes.join(outer, (shapes.size_at(a.dims, -2), shapes.size_at(b.dims, -1))))
 
 
+def _dot_of_batches(call: Call) -> Kernel | None:
+    if None in call.input_dims:
+        return None
+    rank_a, rank_b = (len(dims or ()) for dims in call.input_dims)
+
+    def run(a: Array, b: Array) -> Any:
+        # The rows of each `a` make one matrix, which broadcasts against all those of its `b`.
+        rows = a.shape[-rank_a:-1]
+        matrix = a.reshape(*a.shape[:-rank_a], *(1,) * (rank_b - 2), math.prod(rows), a.shape[-1])
+        product = np.moveaxis(np.matmul(matrix, b), -2, -rank_b)
+        return product.reshape(*product.shape[:-rank_b], *rows, *product.shape[1 - rank_b :])
+
+    return run
+
+
+@op(_dot_of_batches)
+def _dot(a: Array, b: Array) -> Any:
+    return np.tensordot(a, b, (-1, -min(b.ndim, 2)))  # np.dot uses no BLAS above rank 2.
+
+
 def dot(a: Any, b: Any) -> Tensor:
-    """Multiplies every row of `a` by every matrix of `b`. Saved states know this as `matmul`, not `tensordot`."""
+    """Multiplies every row of `a` by every matrix of `b`."""
     a, b = convert_alike(a, b)
-    dims = shapes.join(reduced(a.dims, (-1,), False), reduced(b.dims, (-2,), False))
-    return _matmul([a, b], a.dtype, dims, paired=False)
+    return _dot([a, b], a.dtype, shapes.join(reduced(a.dims, (-1,), False), reduced(b.dims, (-2,), False)))
 
 
 @export("linalg.matvec")

@@ -45,8 +45,7 @@ def _sum(x: Array, *, axis: Any, keepdims: bool = False) -> Any:
     return x.sum(axis, np.float64 if x.dtype.kind == "f" else x.dtype, keepdims=keepdims)
 
 
-def _mean(x: Array, *, axis: Any, keepdims: bool = False, in_float64: bool = False) -> Any:
-    x = x.astype(np.float64) if in_float64 else x
+def _mean(x: Array, *, axis: Any, keepdims: bool = False) -> Any:
     total = _sum(x, axis=axis, keepdims=keepdims)
     count = x.size // max(total.size, 1)
     if x.dtype.kind not in dtypes.INTEGER:
@@ -91,24 +90,15 @@ def _reduce_rows(values: Array, splits: Array, *, reduction: Op) -> Any:
 
 
 def _reduce_ragged(function: Callable[..., Any], reduction: Op, x: RaggedTensor, axes: Any) -> Any:
-    in_float64 = reduction.name == "reduce_mean" and x.dtype.is_integer
-
-    def reduce_values(values: Any, axis: int | None) -> Any:
-        if not in_float64 or isinstance(values, RaggedTensor):
-            return function(values, axis)
-        # The kernel converts them, since a `cast` would change the op names that saved states hold.
-        dims = reduced(values.dims, axes_of(axis), False)
-        return reduction([values], dtypes.float64, dims, axis=axes_of(axis), keepdims=False, in_float64=True)
-
+    if reduction.name == "reduce_mean" and x.dtype.is_integer:
+        x = elementwise.cast(x, dtypes.float64)
     if axes is None:
-        return reduce_values(x.flat_values, None)
+        return function(x.flat_values)
     axis = shapes.check_axis(axes[0], len(x.shape))
     if len(axes) > 1 or axis < x.ragged_rank:
         raise UnimplementedError("A ragged tensor can be reduced whole, or along its last ragged axis or a later one")
     if axis > 1:
-        return x.with_values(reduce_values(x.values, axis - 1))
-    if in_float64:
-        x = elementwise.cast(x, dtypes.float64)
+        return x.with_values(function(x.values, axis - 1))
     return _reduce_rows([x.values, x.row_splits], x.dtype, shapes.splice(x.dims, 1), reduction=reduction)
 
 
@@ -159,8 +149,7 @@ def l2_normalize(x: Any, axis: Any = None, epsilon: float = 1e-12, name: Any = N
 @export("nn.log_softmax math.log_softmax", dim="axis")
 def log_softmax(logits: Any, axis: Any = None, name: Any = None) -> Any:
     axis = -1 if axis is None else axis
-    # The sum of large logits is rounded coarsely, so the first subtraction only brings them near zero.
-    shifted = logits - reduce_logsumexp(logits, axis, keepdims=True)
+    shifted = logits - reduce_max(logits, axis, keepdims=True)
     return shifted - reduce_logsumexp(shifted, axis, keepdims=True)
 
 

@@ -88,7 +88,8 @@ class GFile:
         return self._decoded(self._file.read(n))
 
     def readline(self) -> Any:
-        return self._decoded(self._file.readline())
+        """As in TensorFlow, a line loses every carriage return."""
+        return self._decoded(self._file.readline().replace(b"\r", b""))
 
     def readlines(self) -> list[Any]:
         return list(self)
@@ -215,7 +216,7 @@ def stat(path: Any) -> FileStatistics:
 @_publish("walk", "Walk", in_order="topdown")
 def walk(top: Any, topdown: bool = True, onerror: Any = None) -> Iterator[Any]:
     if not (system := _remote(top := as_path(top))):
-        yield from os.walk(top, topdown=topdown)
+        yield from os.walk(top, topdown, onerror)
         return
     root = system._strip_protocol(top).rstrip("/")
     for folder, folders, files in system.walk(top, topdown=topdown):
