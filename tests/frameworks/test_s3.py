@@ -9,6 +9,7 @@ import re
 import socket
 import socketserver
 import threading
+import urllib.parse
 
 import numpy as np
 import pytest
@@ -148,6 +149,35 @@ def test_a_set_of_shards_takes_few_requests(bucket, s3, client, relay):
     client.pipe({tfrio.shard_name(f"{bucket}/d/t", number, 40): b"" for number in range(40)})
     tfrio.TFRecordDataset(f"{bucket}/d/t@40", **s3)
     assert len(relay.requests) < 10
+
+
+def listed_prefixes(relay):
+    queries = (urllib.parse.parse_qs(line.split()[1].partition("?")[2]) for line in relay.requests)
+    return [query.get("prefix", [""])[0] for query in queries if "list-type" in query]
+
+
+def test_a_pattern_and_a_writer_list_only_their_own_names(bucket, s3, client, relay):
+    client.pipe({f"{bucket}/{name}": b"other" for name in ("d/image", "d/t-folder/t-1", "e/t-1", "top")})
+    with tfrio.ShardedWriter(f"{bucket}/d/t", 2, **s3) as writer:
+        writer.write_records([b"0", b"1"])
+    for pattern in ("d/t-*", "d*/t-*"):
+        assert list(tfrio.TFRecordDataset(f"{bucket}/{pattern}", **s3)) == [b"0", b"1"]
+    assert "d/t-" in listed_prefixes(relay) and not {"", "d/"} & set(listed_prefixes(relay))
+    assert len(tfrio.Dataset.list_files(f"{bucket}/**/t-*", **s3)) == 4
+
+
+def test_a_failed_listing_of_one_folder_among_several(bucket, s3, client, relay):
+    client.pipe({f"{bucket}/{folder}/t-1": b"" for folder in "abc"})
+    relay.refused = "prefix=b%2Ft-"
+    with pytest.raises(errors.UnavailableError, match=f"{bucket}/b"):
+        tfrio.TFRecordDataset(f"{bucket}/*/t-*", **s3)
+
+
+def test_a_list_of_empty_files_takes_few_requests(bucket, s3, client, relay):
+    names = [f"{bucket}/d/part-{number}" for number in range(40)]
+    client.pipe(dict.fromkeys(names, b""))
+    tfrio.TFRecordDataset(names, **s3)
+    assert len(relay.requests) < 20
 
 
 def test_a_listing_is_never_stale(bucket, s3, client):

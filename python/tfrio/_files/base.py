@@ -57,11 +57,14 @@ class FileSystem(ABC):
         """`None` if nothing has that name."""
 
     @abstractmethod
-    def children(self, folder: str) -> dict[str, bool | None]:
-        """The names inside a folder, if there is one, and whether each is a folder. A failure to list is an error.
+    def children(self, folder: str, prefix: str = "") -> dict[str, bool | None]:
+        """The names inside a folder, if there is one, that start with `prefix`, and whether each is a folder.
 
-        `None` is for a link that cannot be followed, which fails if it is used as either.
+        A failure to list is an error. `None` is for a link that cannot be followed, which fails when it is used.
         """
+
+    def children_of_each(self, folders: list[str], prefix: str) -> list[dict[str, bool | None]]:
+        return [self.children(folder, prefix) for folder in folders]
 
     def real_name(self, folder: str) -> str:
         """The same for all names of one folder."""

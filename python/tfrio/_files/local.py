@@ -100,10 +100,10 @@ class LocalFileSystem(FileSystem):
                 return None
             raise _failure(name, error) from None
 
-    def children(self, folder: str) -> dict[str, bool | None]:
+    def children(self, folder: str, prefix: str = "") -> dict[str, bool | None]:
         try:
             with os.scandir(folder or ".") as entries:
-                return {entry.name: _is_folder(entry) for entry in entries}
+                return {entry.name: _is_folder(entry) for entry in entries if entry.name.startswith(prefix)}
         except OSError as error:
             if error.errno in _ABSENT:
                 return {}

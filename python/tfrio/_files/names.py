@@ -143,7 +143,8 @@ def all_matches(name: str) -> list[str]:
 def shards_of(system: FileSystem, prefix: str, ending: str | None = None) -> list[sets.Shard]:
     """The shards that exist of sets of any size, and with `None` of any ending."""
     folder, stem, tail = split_name(prefix)
-    names = (folder + name + tail for name, is_folder in system.children(folder + tail).items() if not is_folder)
+    children = system.children(folder + tail, f"{stem}-")
+    names = (folder + name + tail for name, is_folder in children.items() if not is_folder)
     shards = (shard for shard in map(sets.Shard.parse, sorted(names)) if shard and shard.stem == f"{stem}-")
     return [shard for shard in shards if shard.of.startswith("-of-") and ending in (None, shard.ending)]
 

@@ -60,28 +60,34 @@ class Pattern(NamedTuple):
 
     def matches(self, system: FileSystem, *, everything: bool = False) -> list[str]:
         """The files. With `everything`, also folders and what wildcards otherwise pass over."""
-        listings: dict[str, dict[str, bool | None]] = {}
+        whole: dict[str, dict[str, bool | None]] = {}
 
-        def matching(folder: str, part: str) -> list[tuple[str, bool | None]]:
-            if folder not in listings:
-                listings[folder] = system.children(folder + self.tail)
+        def matching(folders: list[str], part: str) -> list[tuple[str, bool | None]]:
+            prefix = re.split(r"[*?[]", part)[0]
+            new = [folder for folder in folders if folder not in whole]
+            listed = dict(zip(new, system.children_of_each([each + self.tail for each in new], prefix), strict=True))
+            if not prefix:
+                whole.update(listed)
             return [
                 (folder + name, is_folder)
-                for name, is_folder in sorted(listings[folder].items())
+                for folder in folders
+                for name, is_folder in sorted((listed if folder in listed else whole)[folder].items())
                 if fnmatch.fnmatchcase(name, part) and (everything or not _is_passed_over(name, part))
             ]
 
-        def subfolders(folder: str, part: str) -> list[str]:
-            return [f"{name}/" for name, is_folder in matching(folder, part) if is_folder is not False]
+        def subfolders(folders: list[str], part: str) -> list[str]:
+            return [f"{name}/" for name, is_folder in matching(folders, part) if is_folder is not False]
 
-        def with_all_below(tops: list[str]) -> list[str]:
+        def with_all_below(level: list[str]) -> list[str]:
             found: dict[str, str] = {}
-            queue = list(tops)
-            for folder in queue:
-                # A link may lead to a folder that is read anyway, or back up.
-                if (real := system.real_name(folder)) not in found:
-                    found[real] = folder
-                    queue += subfolders(folder, "*")
+            while level:
+                new = []
+                for folder in level:
+                    # A link may lead to a folder that is read anyway, or back up.
+                    if (real := system.real_name(folder)) not in found:
+                        found[real] = folder
+                        new.append(folder)
+                level = subfolders(new, "*")
             return list(found.values())
 
         *inner, last = (*self.parts, "*") if self.parts[-1] == "**" else self.parts
@@ -90,11 +96,11 @@ class Pattern(NamedTuple):
             if part == "**":
                 folders = with_all_below(folders)
             elif has_wildcards(part):
-                folders = [name for folder in folders for name in subfolders(folder, part)]
+                folders = subfolders(folders, part)
             else:
                 folders = [f"{folder}{part}/" for folder in folders]
         if has_wildcards(last):
-            found = [match for folder in folders for match in matching(folder, last)]
+            found = matching(folders, last)
         else:
             kinds = ((folder + last, system.kind(folder + last + self.tail)) for folder in folders)
             found = [(name, kind == "folder") for name, kind in kinds if kind]

@@ -80,6 +80,20 @@ class Place(NamedTuple):
         # Some servers answer HEAD with a length of 0, whatever the file holds.
         return entry._replace(size=entry.size or None)
 
+    def is_a(self, client_class: str) -> bool:
+        return any(base.__name__ == client_class for base in type(self.client).__mro__)
+
+    def listing(self, prefix: str) -> tuple[list[Mapping[str, Any]], bool]:
+        """What the folder holds, and whether that is all. A store that can select by `prefix` is asked to."""
+        self.client.invalidate_cache(self.path)
+        if prefix and self.path and self.is_a("S3FileSystem"):
+            with contextlib.suppress(ValueError):  # older releases of s3fs refuse these arguments together
+                found = self.client.find(self.path, maxdepth=1, withdirs=True, detail=True, prefix=prefix)
+                return list(found.values()), False
+        if prefix and self.path and self.is_a("GCSFileSystem"):
+            return self.client.ls(self.path, detail=True, prefix=prefix), False
+        return self.client.ls(self.path + "/" * is_web(self.path), detail=True), True
+
 
 class RemoteFileSystem(FileSystem):
     """Serves any URL. Its files share its clients and what it has listed; a pickle holds neither."""
@@ -151,18 +165,20 @@ class RemoteFileSystem(FileSystem):
         entry = self.entry(name)
         # Some tools mark a folder with an empty object of its name. An empty shard is not worth the request.
         if entry and entry.kind == "file" and entry.size == 0 and "-of-" not in split_name(name)[1]:
-            with contextlib.suppress(PermissionError):
-                return "folder" if self.children(name) else "file"
+            place = self.place(name)
+            # A listing of its parent has told them apart already.
+            if place.url(place.path.rpartition("/")[0]) not in self._listed:
+                with contextlib.suppress(PermissionError):
+                    return "folder" if self.children(name) else "file"
         return entry and entry.kind
 
-    def children(self, folder: str) -> dict[str, bool | None]:
+    def children(self, folder: str, prefix: str = "") -> dict[str, bool | None]:
         place = self.place(folder)
         web = is_web(place.path)
-        place.client.invalidate_cache(place.path)
         try:
-            infos = retried(folder, lambda: place.client.ls(place.path + "/" * web, detail=True))
+            infos, is_all = retried(folder, lambda: place.listing(prefix))
         except NotFoundError:
-            infos = []
+            infos, is_all = [], not prefix
         entries: dict[str, Entry] = {}
         for info in infos:
             path, entry = info["name"].rstrip("/"), Entry.of(info)
@@ -174,8 +190,16 @@ class RemoteFileSystem(FileSystem):
             entries = {path: entry for path, entry in entries.items() if _is_link_into(inside, path)}
         else:
             self._entries |= {place.url(path): entry for path, entry in entries.items()}
-            self._listed.add(place.url(place.path))
-        return {path.rpartition("/")[2]: entry.kind == "folder" for path, entry in entries.items()}
+            if is_all:
+                self._listed.add(place.url(place.path))
+        names = ((path.rpartition("/")[2], entry) for path, entry in entries.items())
+        return {name: entry.kind == "folder" for name, entry in names if name.startswith(prefix)}
+
+    def children_of_each(self, folders: list[str], prefix: str) -> list[dict[str, bool | None]]:
+        if not (folders[1:] and all(self.place(folder).client.async_impl for folder in folders)):
+            return super().children_of_each(folders, prefix)
+        with ThreadPoolExecutor(_CONNECTIONS) as pool:
+            return list(pool.map(lambda folder: self.children(folder, prefix), folders))
 
     def file(self, name: str, *, wanted: bool = True) -> RemoteFile:
         if wanted:
@@ -298,7 +322,7 @@ class Reader:
 
     def _open(self) -> Entry:
         client, path = self._place.client, self._place.path
-        if not any(base.__name__ == "S3FileSystem" for base in type(client).__mro__):
+        if not self._place.is_a("S3FileSystem"):
             return self._place.look_up()
         # s3fs's files send If-Match with each range, which `cat_file` does not.
         client.invalidate_cache(path)
