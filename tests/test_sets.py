@@ -63,6 +63,13 @@ def test_a_pattern_needs_only_what_it_would_match(root, numbers):
     assert found(f"{root}t-0000[01]-*") == names[: 2 - numbers[0]]
 
 
+@pytest.mark.parametrize("negation", "^!")
+def test_a_pattern_can_leave_shards_out(root, negation):
+    names = make(*(f"{root}t-0000{number}-of-00003" for number in range(3)))
+    pattern = f"{root}t-0000[{negation}0]-*"
+    assert found(pattern) == names[1:] and len(tf.io.gfile.glob(pattern)) == 2
+
+
 def test_sets_in_other_layouts_are_whole():
     spread = make("node0/t-00000-of-00002", "node1/t-00001-of-00002")
     hashed = make("hashed/t-00000-of-00002-a1f", "hashed/t-00001-of-00002-9c0")

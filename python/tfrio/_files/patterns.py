@@ -56,7 +56,7 @@ class Pattern(NamedTuple):
 
     def would_match(self, sibling: str) -> bool:
         """Whether a file that lay beside one of the matches would match too."""
-        return fnmatch.fnmatchcase(split_name(sibling)[1], self.parts[-1])
+        return _fits(split_name(sibling)[1], self.parts[-1])
 
     def matches(self, system: FileSystem, *, everything: bool = False) -> list[str]:
         """The files. With `everything`, also folders and what wildcards otherwise pass over."""
@@ -72,7 +72,7 @@ class Pattern(NamedTuple):
                 (folder + name, is_folder)
                 for folder in folders
                 for name, is_folder in sorted((listed if folder in listed else whole)[folder].items())
-                if fnmatch.fnmatchcase(name, part) and (everything or not _is_passed_over(name, part))
+                if _fits(name, part) and (everything or not _is_passed_over(name, part))
             ]
 
         def subfolders(folders: list[str], part: str) -> list[str]:
@@ -105,6 +105,11 @@ class Pattern(NamedTuple):
             kinds = ((folder + last, system.kind(folder + last + self.tail)) for folder in folders)
             found = [(name, kind == "folder") for name, kind in kinds if kind]
         return [name + self.tail for name, is_folder in found if everything or not is_folder]
+
+
+def _fits(name: str, part: str) -> bool:
+    """`[^0]` is all but 0, as in a shell and in TensorFlow. Python alone would match just 0 and ^."""
+    return fnmatch.fnmatchcase(name, part.replace("[^", "[!"))
 
 
 def _is_passed_over(name: str, part: str) -> bool:
