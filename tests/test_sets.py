@@ -70,6 +70,11 @@ def test_a_pattern_can_leave_shards_out(root, negation):
     assert found(pattern) == names[1:] and len(tf.io.gfile.glob(pattern)) == 2
 
 
+def test_part_of_a_set_whose_numbers_are_not_padded(root):
+    names = make(*(f"{root}t-{number}-of-12" for number in range(12)))
+    assert found(f"{root}t-??-of-12") == found(f"{root}t-1?-of-12") == names[10:]
+
+
 def test_sets_in_other_layouts_are_whole():
     spread = make("node0/t-00000-of-00002", "node1/t-00001-of-00002")
     hashed = make("hashed/t-00000-of-00002-a1f", "hashed/t-00001-of-00002-9c0")

@@ -97,6 +97,8 @@ def _absence(system: FileSystem) -> Callable[[str], bool]:
 def _gap(system: FileSystem, members: list[Shard], is_missing: Callable[[str], bool]) -> NotFoundError | None:
     numbers, total = {shard.number for shard in members}, members[0].total
     width = min(len(shard.digits) for shard in members)
+    if width > 1 and not any(shard.digits.startswith("0") for shard in members) and system.kind(members[0].named("1")):
+        width = 1  # the pattern chose the longer numbers of a set that is not padded
 
     def name(number: int) -> str:
         return members[0].named(f"{number:0{width}}")
