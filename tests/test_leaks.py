@@ -65,6 +65,9 @@ def url(request):
         ("https://me:p@ss@host:80/a@2", "https://me:***@host:80/a@2"),
         ("https://token@host/a?Signature=a/b#c", "https://***@host/a?***"),
         ("s3://key:se/cret@bucket/a", "s3://key:***@bucket/a"),
+        ("ftp://me@mail.org:secret@host/a", "ftp://me@mail.org:***@host/a"),
+        ("https://token@host:80/a@2", "https://***@host:80/a@2"),
+        *((name, name) for name in ["sftp://me@host:22/a@2", "s3://bucket/part?_lang=en/*"]),
         ("zip://a::ftp://me:secret@host/b.zip", "zip://a::ftp://me:***@host/b.zip"),
         *((name, name) for name in ["http://[::1]:80/a@2", "abfs://box@account/a?-*", "a:b@c?d=e"]),
     ],
@@ -115,6 +118,13 @@ def test_commands_print_no_secret(url, options):
         result = run(*call, *options)
         assert result.status == status and "SECRET" not in repr(result), result
     assert "vault://" in Path("page").read_text() and "SECRET" not in Path("page").read_text()
+
+
+@pytest.mark.parametrize("name", ["my file", "o'clock", "my set@2"])
+def test_a_space_or_a_quote_does_not_end_a_url(url, name):
+    ok("convert", url("a"), url(name))
+    result = run("convert", url("a"), url(name))
+    assert result.status == 2 and "exists" in repr(result) and "SECRET" not in repr(result)
 
 
 def modes(folder="."):

@@ -8,11 +8,12 @@ from typing import Any
 from urllib.parse import unquote
 
 #: Outside the web a `?` may be a wildcard, so there a query must start with a key.
-QUERY = r"(?i:https?)://[^?#]*(?P<web>[?#].*)|.*?://.*?(?P<other>\?[\w.%-]+=.*)"
+QUERY = r"(?i:https?)://[^?#]*(?P<web>[?#].*)|.*?://.*?(?P<other>\?[A-Za-z][\w.%-]*=.*)"
 
 _MASK = "***"
-# After the colon comes a password, which may hold a slash, or else a port. On the web a lone user is often a token.
-_LOGIN = r"[\w+.-]+://[^/:@\[]*:(?P<password>[^/]*|(?!\d*/)[^@]*)@|(?i:https?)://(?P<token>[^/?#]*)@"
+# A user may be an email address. After the colon comes a password, which may hold a slash, or else a port.
+# On the web a lone user is often a token.
+_LOGIN = r"[\w+.-]+://[^/:\[]*:(?P<password>[^/]*|(?!\d*/)[^@]*)@|(?i:https?)://(?P<token>[^/?#]*)@"
 _BETWEEN_LINKS = r"(::(?=[A-Za-z][\w+.-]*(?:::|://)))"
 _SECRET_OPTION = r"(?i)secret|token|pass|key|auth|cookie|credential|connection_string|signature"
 # A shorter string would be found inside ordinary words and numbers.

@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 from tfrio import errors
-from tfrio._secrets import scrubbed
+from tfrio._secrets import scrubbed, shown
 from tfrio._sinks import is_stream
 from tfrio.cli.arguments import make_parser
 from tfrio.cli.report import BAD_DATA, WRONG_CALL, DataError, Report, UsageError
@@ -33,7 +33,7 @@ _WRONG_CALLS = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs `tfrio` with these arguments, and gives its exit status."""
-    report = Report({}, [])
+    report, argv = Report({}, []), sys.argv[1:] if argv is None else argv
     try:
         args = make_parser().parse_args(argv)
         if args.json and (out := getattr(args, "out", None)) and (out == "-" or is_stream(out)):
@@ -52,9 +52,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted", 128 + signal.SIGINT)
     except _WRONG_CALLS as error:
-        return _fail(_message(error), WRONG_CALL)
+        return _fail(_message(error, argv), WRONG_CALL)
     except (DataError, errors.OpError, OSError) as error:
-        return _fail(_message(error), BAD_DATA)
+        return _fail(_message(error, argv), BAD_DATA)
     return report.status
 
 
@@ -69,10 +69,14 @@ def _print(report: Report, as_json: bool) -> None:
     sys.stdout.flush()
 
 
-def _message(error: Exception) -> str:
+def _message(error: Exception, argv: Sequence[str]) -> str:
+    message = str(error)
     if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"{error.filename}: {error.strerror}"
-    return str(error)
+        message = f"{error.filename}: {error.strerror}"
+    # In a sentence, a URL seems to end at a space or a quote.
+    for url in (word for word in argv if "://" in word):
+        message = scrubbed(message.replace(url, shown(url)), url)
+    return message
 
 
 def _tell(message: str) -> None:
