@@ -269,6 +269,10 @@ def test_an_output_may_name_its_shards():
     assert "names 0 shards" in refused(2, "convert", "data", "other@0")
 
 
+def test_a_number_inside_a_word_names_no_shards():
+    assert report("convert", write("data", [{"id": 1}]), "faces@224px.tfrecord")["files"] == ["faces@224px.tfrecord"]
+
+
 def test_records_are_not_written_under_the_name_of_another_format():
     assert "--to" in refused(2, "convert", write("data", [{"id": 1}]), "rows.csv")
     ok("convert", "data", "rows.txt", "--to", "jsonl")

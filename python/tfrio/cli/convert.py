@@ -35,7 +35,7 @@ def head(args: Namespace) -> Report:
 def _take_shards_from_name(args: Namespace) -> tuple[str, str]:
     """The name or prefix of the output, and its shards' suffix. `train@8.gz` names eight, as it does as an input."""
     folder, base, tail = split_name(args.out)
-    if not (match := re.fullmatch(r"(.+)@(\d+)([^@]*)", base)):
+    if not (match := re.fullmatch(r"(.+)@(\d+)(\.[^@]*|)", base)):
         return args.out, ""
     count = int(match[2])
     if not 0 < count < 2**63 or args.max_shard_bytes or args.shards not in (None, count):
