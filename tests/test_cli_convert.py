@@ -269,6 +269,12 @@ def test_an_output_may_name_its_shards():
     assert "names 0 shards" in refused(2, "convert", "data", "other@0")
 
 
+@pytest.mark.parametrize("other", ["123456792.0", "123456792"])
+def test_an_id_that_looks_exported_does_not_merge_with_its_neighbour(other):
+    Path("rows.jsonl").write_text(f'{{"id": 123456790.0}}\n{{"id": {other}}}\n')
+    assert "line 1: key 'id': 123456790.0 does not fit float32" in refused(1, "convert", "rows.jsonl", "out")
+
+
 def test_a_number_inside_a_word_names_no_shards():
     assert report("convert", write("data", [{"id": 1}]), "faces@224px.tfrecord")["files"] == ["faces@224px.tfrecord"]
 

@@ -145,6 +145,8 @@ class _Decoder:
         self.settled = False
         #: Keys with a large number that has a fraction. These hold measurements, which are whole only by chance.
         self._measured: set[tuple[bool, str]] = set()
+        #: Keys with a large number that is not a float32 in its shortest spelling, as all of an export's are.
+        self._foreign: set[tuple[bool, str]] = set()
         self._warned: set[tuple[bool, str]] = set()
 
     def rows(self, inputs: Sequence[Input]) -> Iterator[Row | bytes]:
@@ -230,11 +232,13 @@ class _Decoder:
     def _check_extreme(self, key: tuple[bool, str], value: float) -> None:
         if _FLOAT32_LIMIT <= abs(value) < math.inf:
             raise ValueError(f"{value} does not fit float32")
+        if abs(value) > LAST_WHOLE and not self.settled and value != float(str(np.float32(float(value)))):
+            self._foreign.add(key)
         if isinstance(value, float) and abs(value) > LAST_WHOLE:
             if value % 1 > 0:
                 self._measured.add(key)
             # An export has each float32 in its shortest spelling, which may be another whole number.
-            if not self.settled or key in self._measured or not _loses_digits(value):
+            if not self.settled or key in self._measured or key not in self._foreign:
                 return
         try:
             converted(np.array(value if abs(value) < 2**64 else float(value)), float32)
