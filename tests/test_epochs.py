@@ -57,6 +57,11 @@ def test_training_on_one_order_for_ever_is_refused(datasets):
     assert all(len(list(itertools.islice(endless, 150))) == 150 for _ in range(3))
 
 
+def test_an_order_that_is_fixed_on_purpose_may_be_read_in_part():
+    fixed = Dataset.range(100).shuffle(100, 0, reshuffle_each_iteration=False).distribute(0, 2)
+    assert len({tuple(itertools.islice(fixed, 20)) for _ in range(4)}) == 1
+
+
 def test_the_drop_in_goes_on_to_the_epoch_after_a_resumed_one():
     first, second = (tf.data.Dataset.range(20).shuffle(20, seed=1) for _ in range(2))
     list(first)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from damage import ID, drain, examples, framed, hit, ids, offsets, overwrite, put
 
+import tfrio
 import tfrio.compat as tf
 from tfrio import Dataset, TFRecordDataset
 from tfrio.errors import DataLossError, InvalidArgumentError
@@ -70,6 +71,8 @@ def test_a_loss_that_cannot_be_counted_is_an_error(tmp_path):
     assert len(outcome.elements) == 4 and "how many partners" in str(outcome.error)
     with pytest.raises(DataLossError, match="how many partners"):
         list(Dataset.zip(Dataset.range(9).map(fail_at_4).batch(2).unbatch(), inputs).ignore_errors())
+    with pytest.raises(DataLossError, match="before a filter"):
+        list(Dataset.zip(Dataset.range(9).map(fail_at_4).filter(bool), Dataset.range(9)).ignore_errors())
     assert len(list(Dataset.zip(inputs.ignore_errors(), Dataset.range(12)))) == 10
 
 
@@ -87,6 +90,8 @@ PADDED = {
     "share, unbatch, parse": lambda ds, share: share(ds).batch(4).unbatch().parse(ID),
     "share, parse, map": lambda ds, share: share(ds).parse(ID).map(pick).batch(3),
     "share, batch, map": lambda ds, share: share(ds).parse(ID).batch(3).map(pick).map(pick, 2),
+    "parse in a map": lambda ds, share: share(ds).map(lambda record: tfrio.parse_single_example(record, ID)),
+    "zip": lambda ds, share: Dataset.zip({"a": share(ds).parse(ID), "b": ds}).map(lambda both: pick(both["a"])),
     "pairs": lambda ds, share: share(ds.parse(ID).map(lambda row: (pick(row), 0))).map(lambda row, _: pick(row)),
 }
 
@@ -105,11 +110,15 @@ def test_a_map_that_leaves_no_place_for_the_mark_must_read_it(tmp_path):
     assert [weight for _, weight in share.map(lambda row: (row["id"], not row["_padding"]))] == [True, True, False]
     with pytest.raises(InvalidArgumentError, match="no dict to hold"):
         next(iter(share.map(lambda row: row["id"])))
+    with pytest.raises(InvalidArgumentError, match="changes the number of rows"):
+        next(iter(share.batch(3).map(lambda batch: {"id": batch["id"][:2]})))
+    with pytest.raises(InvalidArgumentError, match="would lose the mark"):
+        share.flat_map(Dataset.from_tensors)
 
 
 def test_the_drop_in_marks_padding():
     rows = tf.data.Dataset.range(5).map(lambda n: {"id": n})
-    shares = [rows.distribute(rank, 2, "pad").batch(3).as_numpy_iterator() for rank in range(2)]
+    shares = [rows.distribute(rank, 2, "pad").map(pick).batch(3).as_numpy_iterator() for rank in range(2)]
     assert [batch["id"][~batch["_padding"]].tolist() for (batch,) in shares] == [[0, 2, 4], [1, 3]]
     with pytest.raises(InvalidArgumentError, match="no dict to hold"):
         tf.data.Dataset.range(5).distribute(0, 2, "pad")

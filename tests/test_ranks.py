@@ -10,7 +10,7 @@ import pytest
 
 import tfrio.compat as tf
 from tfrio import Dataset
-from tfrio.errors import FailedPreconditionError
+from tfrio.errors import FailedPreconditionError, InvalidArgumentError
 
 NUMBERS = Dataset.range(12)
 
@@ -48,6 +48,8 @@ def test_the_launcher_tells(monkeypatch, variables, rank, world_size):
         "LOCAL_RANK=1",
         "RANK=one WORLD_SIZE=2",
         "SLURM_NTASKS=4",
+        "RANK=5 SLURM_PROCID=1 SLURM_NTASKS=2",
+        "LOCAL_RANK=3 SLURM_PROCID=1 SLURM_NTASKS=2",
         "WORLD_SIZE=8 SLURM_PROCID=1 SLURM_NTASKS=2",
         "LOCAL_RANK=1 SLURM_PROCID=0 SLURM_NTASKS=1",
         "SLURM_JOB_ID=7 SLURM_PROCID=0 SLURM_NTASKS=4",
@@ -85,6 +87,9 @@ IMPURE = {
     "generator": lambda: Dataset.from_generator(lambda: np.random.default_rng().permutation(200)),
     "inner filter": lambda: NUMBERS.flat_map(lambda _: NUMBERS.filter(lambda _: random.random() < 0.5)),
     "buckets": lambda: Dataset.range(200).bucket_by_sequence_length(lambda _: random.randrange(2), [1], [2, 2]),
+    "rows": lambda: Dataset.range(200).batch(50).map(np.random.permutation).unbatch(),
+    "inner rows": lambda: NUMBERS.flat_map(lambda _: Dataset.from_tensor_slices(np.random.permutation(20))),
+    "drop-in rows": lambda: tf.data.Dataset.range(200).batch(50).map(tf.random.shuffle).unbatch(),
     "drop-in filter": lambda: tf.data.Dataset.range(200).filter(lambda _: tf.random.uniform([]) < 0.5),
 }
 
@@ -102,6 +107,17 @@ def test_randomness_that_chooses_nothing_is_allowed(cut):
     assert sorted(n for index in range(2) for n, _ in cut(noisy, index)) == [1, 2, 4, 5, 7, 8, 10, 11]
     noisy = tf.data.Dataset.range(12).map(lambda n: (n, tf.random.uniform([]))).filter(lambda n, _: n < 4)
     assert sorted(int(n) for index in range(2) for n, _ in cut(noisy, index)) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("cut", CUTS.values(), ids=CUTS)
+def test_code_that_keeps_a_count_or_only_augments_is_left_alone(cut):
+    def capped():
+        seen = []
+        return Dataset.range(900).filter(lambda n: seen.append(n) or len(seen) <= 600)
+
+    assert sorted(n for index in range(2) for n in cut(capped(), index)) == list(range(600))
+    augmented = Dataset.from_generator(lambda: ((n, random.random()) for n in range(12)))
+    assert sorted(n for index in range(2) for n, _ in cut(augmented, index)) == list(range(12))
 
 
 @pytest.mark.parametrize("datasets", [Dataset, tf.data.Dataset], ids=["native", "drop-in"])
@@ -123,6 +139,16 @@ class TestShards:
         fixed = datasets.range(40).shuffle(40, reshuffle_each_iteration=False)
         parts = [fixed.take(10), *(fixed.skip(10).shard(2, index) for index in range(2))]
         assert sorted(int(n) for part in parts for n in part) == list(range(40))
+
+    def test_a_split_that_has_been_read_is_not_drawn_anew(self, datasets):
+        fixed = datasets.range(40).shuffle(40, reshuffle_each_iteration=False)
+        assert len(list(fixed.take(10))) == 10
+        with pytest.raises(InvalidArgumentError, match="give the shuffle a seed"):
+            fixed.skip(10).shard(2, 0)
+
+    def test_only_the_first_look_is_free(self, datasets):
+        shard = datasets.range(400).shuffle(400).shard(2, 0)
+        assert len({int(next(iter(shard))) for _ in range(8)}) == 7
 
     def test_inside_an_interleave(self, datasets):
         def shard(index):

@@ -1,11 +1,13 @@
 """Each share of a dataset is cut from a run of its own, so the steps before the cut must choose alike in every run.
 
-Where the user's code chooses, two short trial runs are compared.
+Where the user's code chooses, and may use chance, two short trial runs are compared. Other code is never tried out,
+since it may keep a count or a set of its own.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import pickle
 import time
@@ -14,19 +16,23 @@ from collections.abc import Iterator as Items
 from dataclasses import replace
 from typing import Any
 
-from tfrio import _native
+from tfrio import _native, _nest
+from tfrio._chance import may_use_chance
 from tfrio._iterator import Iterator
 from tfrio._ops.base import Op
 from tfrio._ops.batches import Bucket, Windows
-from tfrio._ops.combine import Interleave
+from tfrio._ops.combine import Interleave, Unbatch
 from tfrio._ops.order import Cache, Distribute, Shard
-from tfrio._ops.sources import Generated
+from tfrio._ops.sources import Generated, Slices
 from tfrio._ops.values import Call
 from tfrio._ranks import confirm_rank
 from tfrio.errors import FailedPreconditionError
 
 _TRIAL_ELEMENTS = 256
 _TRIAL_SECONDS = 0.25
+
+#: For each element, its identity and then a checksum of each of its parts.
+Trial = list[list[int]]
 
 
 def check_shares(op: Op) -> None:
@@ -39,48 +45,53 @@ def check_shares(op: Op) -> None:
             step.agreed.append(True)
 
 
-def try_out(op: Op, cut: str, *, other_programs: bool = False) -> dict[str, list[int]]:
-    """Raises if two runs of `op` differ. Gives the marks of the elements, for other processes to compare."""
-    marks = {}
-    for number, step in enumerate(_choosing(op)):
-        first = _marks(_as_trial(step, False), _TRIAL_ELEMENTS, time.monotonic() + _TRIAL_SECONDS)
-        if first != _marks(_as_trial(step, other_programs), len(first), float("inf")):
-            raise disagreement(step.describe(), cut)
-        marks[f"{number} {step.describe()}"] = first
-    return marks
+def try_out(op: Op, cut: str, *, other_programs: bool = False) -> dict[str, Trial]:
+    """Raises if two runs of `op` differ. Gives what each step gave, for other processes to compare."""
+    trials = {}
+    runs = [(step, run) for step in _doubtful(op) for run in _runs(step)]
+    for number, (step, run) in enumerate(runs):
+        first = _rows(_as_trial(run, False), _TRIAL_ELEMENTS, time.monotonic() + _TRIAL_SECONDS)
+        second = _rows(_as_trial(run, other_programs), len(first), float("inf"))
+        trials[name := f"{step.describe()}, step {number}"] = first
+        compare({name: first}, {name: second}, cut)
+    return trials
 
 
-def disagreement(step: str, cut: str) -> FailedPreconditionError:
-    return FailedPreconditionError(
-        f"{step} gives other elements each time it runs, so the shares of {cut} would overlap and miss elements. "
-        "Give its randomness a seed, draw from map(with_rng=True), or move it after the shares are cut"
-    )
+def compare(ours: dict[str, Trial], theirs: dict[str, Trial], cut: str) -> None:
+    for name in ours.keys() & theirs.keys():
+        if not _agree(*zip(*zip(ours[name], theirs[name], strict=False), strict=True)):
+            raise FailedPreconditionError(
+                f"{name.rpartition(',')[0]} gives other elements each time it runs, so the shares of {cut} would "
+                "overlap and miss elements. Draw its random numbers from map(with_rng=True), or use shuffle"
+            )
+
+
+def _agree(first: Any = (), second: Any = ()) -> bool:
+    """Parts may differ, as augmented images do, if another that varies shows the elements to be the same ones."""
+    if [row[:1] for row in first] != [row[:1] for row in second]:
+        return False
+    own, other = (list(itertools.zip_longest(*(row[1:] for row in rows if row))) for rows in (first, second))
+    return own == other or any(part == twin and len(set(part)) > 1 for part, twin in zip(own, other, strict=False))
 
 
 def chooses(op: Op) -> bool:
-    """Whether the user's code decides which elements the step gives."""
-    if isinstance(op, Interleave):
-        first = op.first()
-        return first is None or any(map(chooses, first.walk()))
+    """Whether the user's code may decide which elements the step gives."""
     if isinstance(op, Generated):
         return not op.is_pure
     if isinstance(op, Bucket):
         return callable(op.length)
-    return op.mode != "map" if isinstance(op, Call) else isinstance(op, Windows)
+    return op.mode != "map" if isinstance(op, Call) else isinstance(op, Interleave | Unbatch | Windows)
 
 
-def _choosing(op: Op) -> Items[Op]:
-    """The steps to try out: each generator, and the last of the others, whose run includes those before it."""
-
-    def last(step: Op) -> list[Op]:
-        return [step] if chooses(step) else [found for each in step.inputs for found in last(each)]
-
-    if not op.consumes and not any(file.is_pipe for step in op.walk() for s in step.sources() for file in s.files):
-        generators = [step for step in op.walk() if isinstance(step, Generated) and chooses(step)]
-        yield from dict.fromkeys([*generators, *last(op)])
-        for step in op.walk():
-            if isinstance(step, Interleave) and (first := step.first()):
-                yield from _choosing(first)
+def _doubtful(op: Op) -> Items[Op]:
+    steps = list(op.walk())
+    if op.consumes or any(file.is_pipe for step in steps for source in step.sources() for file in source.files):
+        return
+    for step in filter(chooses, steps):
+        if any(may_use_chance(function) for earlier in step.walk() for function in earlier.functions()):
+            yield step
+        if isinstance(step, Interleave) and (first := step.first()):
+            yield from _doubtful(first)
 
 
 def _as_trial(op: Op, other_program: bool) -> Op:
@@ -97,22 +108,29 @@ class _Quiet(Iterator):
         """The real pass tells of what it skips."""
 
 
-def _marks(op: Op, most: int, deadline: float) -> list[int]:
-    """A number for each of the first elements, and -1 for their end."""
+def _runs(op: Op) -> list[Op]:
+    """Steps that give a row of a `Trial` for each element. What Python has made has no identity but its place."""
 
-    def mark(*element: Any) -> int:
-        # A generator's elements have no identity but their place.
-        return _checksum(element) if isinstance(op, Generated) else (_native.current_element() or [0])[0]
+    def row(*parts: Any) -> list[int]:
+        identity, _ = _native.current_element() or (0, [])
+        return [identity, *(zlib.crc32(pickle.dumps(part)) for part in _nest.leaves(parts))]
 
-    marks = []
+    def opened(interleave: Interleave, *element: Any) -> list[int]:
+        inner = list(interleave.inner(element).walk())
+        names = [file.name for step in inner for source in step.sources() for file in source.files]
+        return row(names, *(step.arrays for step in inner if isinstance(step, Slices)))
+
+    whole = Call(row if isinstance(op, Generated | Unbatch) else lambda *_: row(), "map").on(op)
+    if not isinstance(op, Interleave):
+        return [whole]
+    return [Call(functools.partial(opened, op), "map").on(op.input), *[whole] * (op.first() is None)]
+
+
+def _rows(run: Op, most: int, deadline: float) -> Trial:
+    """The first rows, and an empty one for their end."""
+    rows: Trial = []
     # Whatever fails here fails again in the real pass, in its proper place.
-    with contextlib.suppress(Exception), _Quiet(Call(mark, "map").on(op)) as elements:
-        for found in itertools.islice(itertools.chain(elements, [-1]), most):
-            marks.append(found)
-            if time.monotonic() > deadline:
-                break
-    return marks
-
-
-def _checksum(element: Any) -> int:
-    return zlib.crc32(pickle.dumps(element))
+    with contextlib.suppress(Exception), _Quiet(run) as elements:
+        while len(rows) < most and rows[-1:] != [[]] and (not rows or time.monotonic() < deadline):
+            rows.append(next(elements, []))
+    return rows

@@ -105,14 +105,19 @@ class Seed:
         self.value = whole("seed", value) % 2**64 if self.given else int.from_bytes(os.urandom(7), "little")
         #: The same in each copy, whatever `value` becomes.
         self.name = str(self.value)
-        self.is_fixed = False
+        self.is_fixed = self.has_served = False
 
     @classmethod
     def of(cls, value: Any) -> Seed:
         return value if isinstance(value, cls) else cls(value)
 
-    def fix(self, number: int) -> None:
+    def fix(self, number: int, is_one_order: bool = False) -> None:
         """Takes a value that other processes take too. Datasets that share the seed follow, so a split stays one."""
+        if is_one_order and self.has_served and not self.is_fixed:
+            raise InvalidArgumentError(
+                "a shuffle with a fixed order and no seed has been read already, and shards would need another order, "
+                "which would undo any split that was made of it; give the shuffle a seed"
+            )
         if not self.is_fixed:
             self.value, self.is_fixed = number, True
 

@@ -76,6 +76,8 @@ class Dataset:
     def _prepare_pass(self) -> int | None:
         """Checks that shares will not overlap. Under `distribute`, gives the length that every rank reaches."""
         check_shares(self._op)
+        for seed in (seed for step in self._op.walk() for seed in step.seeds()):
+            seed.has_served = True
         if not any(isinstance(step, order.Distribute) for step in self._op.walk()):
             return None
         size = rewrite.least_share(self._op).size(count_unasked)
@@ -188,7 +190,8 @@ class Dataset:
         _check_name(name)
         source = Source.matching(file_pattern, storage_options)
         names = Dataset(sources.Names(as_array([os.fsencode(file.location) for file in source.files]), source=source))
-        return names.shuffle(len(source.files), seed) if optional_flag("shuffle", shuffle, True) else names
+        shuffled = names.shuffle(len(source.files), seed)
+        return shuffled if optional_flag("shuffle", shuffle, True) else names
 
     @staticmethod
     def zip(*args: Any, datasets: Any = None, name: str | None = None) -> Dataset:
@@ -211,7 +214,10 @@ class Dataset:
     ) -> Dataset:
         """Each element from a dataset chosen by weight. The choices are new each epoch unless that is turned off."""
         parts = _datasets(in_order("datasets", datasets))
-        shares = tuple(map(float, [1] * len(parts) if weights is None else in_order("weights", weights)))
+        given = [1] * len(parts) if weights is None else in_order("weights", weights)
+        if any(isinstance(weight, str | bytes) for weight in given):
+            raise TypeError(f"weights must be numbers, not {weights!r}")
+        shares = tuple(map(float, given))
         if len(shares) != len(parts) or not all(0 <= share < math.inf for share in shares) or not any(shares):
             raise InvalidArgumentError(
                 f"weights must be {len(parts)} numbers, none negative and not all 0, not {weights}"
@@ -570,8 +576,9 @@ def _fix_seeds(op: Op) -> None:
     steps = list(op.walk())
     if not any(step.seeds() for step in steps if isinstance(step, values.Parse)) or not any(map(chooses, steps)):
         steps = [step for step in steps if not isinstance(step, values.Parse)]
-    for number, seed in enumerate(seed for step in steps for seed in step.seeds() if not seed.given):
-        seed.fix(number)
+    left_out = [(step, seed) for step in steps for seed in step.seeds() if not seed.given]
+    for number, (step, seed) in enumerate(left_out):
+        seed.fix(number, not step.follows_epoch)
 
 
 def _reduce_window(reduce: Callable[[Any, Dataset], Dataset], key: Any, items: list[Any]) -> Dataset:

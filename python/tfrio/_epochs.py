@@ -16,7 +16,7 @@ class Epochs:
 
     def __init__(self, value: int = 0, pinned: bool = False, restored: dict[str, int] | None = None) -> None:
         self.value, self.pinned, self.restored = value, pinned, restored or {}
-        self.repeats = [0, 0]
+        self.repeats, self._has_begun = [0, 0], False
         self._of_shards: dict[Hashable, Epochs] = {}
 
     def move_to(self, epoch: int) -> None:
@@ -39,6 +39,11 @@ class Epochs:
     def of_shard(self, shard: Hashable) -> Epochs:
         """Each shard counts its own passes, so that the shards of one process are of one epoch."""
         return self._of_shards.setdefault(shard, self.for_ranks())
+
+    def is_first_pass(self) -> bool:
+        """True the first time that it is asked."""
+        is_first, self._has_begun = not self._has_begun, True
+        return is_first
 
     def count_repeat(self, epoch: int) -> int:
         """Notes a long pass over `epoch`, and tells how many there have been."""

@@ -38,7 +38,7 @@ _STATE_FORM: dict[str, type] = {
 _NO_STATE = "this is not a state that `state_dict` gave"
 _MOST_WARNINGS = 100
 #: A pass of this many elements is training and no look, and that many such passes may have one order.
-_LONG_PASS, _MOST_REPEATS = 100, 2
+_LONG_PASS, _MOST_REPEATS = 16, 2
 
 
 class Skipped(NamedTuple):
@@ -67,15 +67,18 @@ class Iterator(_native.Iterator):
         epoch: The epoch of this pass.
     """
 
-    def __init__(self, op: Op, epochs: Epochs | None = None, length: int | None = None, peek: int = 1) -> None:
-        """`length` elements make a whole pass on any rank, and up to `peek` may be only a look at the data."""
+    def __init__(self, op: Op, epochs: Epochs | None = None, length: int | None = None) -> None:
+        """Under `distribute`, `length` elements make a whole pass on any rank."""
         self.skipped: list[Skipped] = []
         self._op = op
         self._epochs = epochs or Epochs()
         self._dealers = [step for step in op.walk() if isinstance(step, Distribute)]
         self._files: str | None = None
         # The processes that share a dataset must agree on the epoch, so a look that only one takes must not move it.
-        self._counts_at = length if self._dealers else peek + 1 if is_sharded_at_random(op) else 0
+        if self._dealers:
+            self._counts_at = length and length - length // 10  # a loader may drop a last, short batch
+        else:
+            self._counts_at = 2 if is_sharded_at_random(op) and self._epochs.is_first_pass() else 0
         restored = self._epochs.restored
         for seed in (seeds := [seed for step in op.walk() for seed in step.seeds()]):
             seed.value = seed.value if seed.given or seed.is_fixed else restored.get(seed.name, seed.value)
@@ -89,7 +92,8 @@ class Iterator(_native.Iterator):
             import threading  # noqa: F401
         # Nobody resumes just to take a look.
         counts_at = self._counts_at if position is None else 0
-        may_repeat = (counts_at is None or counts_at > _LONG_PASS) and is_random(op) and not self._epochs.pinned
+        varies = any(step.follows_epoch for step in op.walk() if not isinstance(step, Interleave))
+        may_repeat = (counts_at is None or counts_at > _LONG_PASS) and varies and not self._epochs.pinned
         self._start(flow.plan, epoch, threads, position, _LONG_PASS if may_repeat else counts_at or None)
         self.epoch, self._seeds, self._keep = epoch, seeds, keep
         self._epochs.move_to(epoch + 1 if counts_at == 0 else epoch)

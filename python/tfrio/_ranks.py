@@ -63,17 +63,18 @@ def _from_framework() -> Rank | None:
 
 
 def _from_launcher() -> Rank | None:
-    claimed = None  # a size that came without a rank, which a later launcher must agree with
-    for names in _LAUNCHERS:
-        rank, size = map(_number, names)
+    """The first pair of variables that is set, unless half of an earlier pair, or a local rank, says otherwise."""
+    pairs = [(_number(rank), _number(size)) for rank, size in _LAUNCHERS]
+    for place, (rank, size) in enumerate(pairs):
         if rank is None or size is None:
-            claimed = claimed or size
-        elif claimed not in (None, size) or (size < (_number("LOCAL_WORLD_SIZE") or 0)):
+            continue
+        agrees = all(own in (None, rank) and all_ in (None, size) for own, all_ in pairs[:place])
+        fits = (_number("LOCAL_RANK") or 0) <= rank and (_number("LOCAL_WORLD_SIZE") or 0) <= size
+        if not agrees or not fits or (size == 1 and _signs(())):
             return None
-        elif names[1] == "SLURM_NTASKS" and size > 1 and rank == 0 and _is_batch_script():
+        if _LAUNCHERS[place][1] == "SLURM_NTASKS" and size > 1 and rank == 0 and _is_batch_script():
             raise _undecided(f"SLURM_NTASKS is {size}, but srun did not start this process")
-        else:
-            return Rank(rank, size) if size > 1 or not _signs(_LAUNCHERS[: _LAUNCHERS.index(names)]) else None
+        return Rank(rank, size)
     return None
 
 
@@ -89,7 +90,7 @@ def _signs(launchers: tuple[tuple[str, str], ...] = _LAUNCHERS) -> list[str]:
     names = [name for name, alone in limits.items() if (_number(name) or 0) > alone]
     names += ["TPU_WORKER_HOSTNAMES"] * ("," in os.environ.get("TPU_WORKER_HOSTNAMES", ""))
     cluster = json.loads(os.environ.get("TF_CONFIG") or "{}").get("cluster", {})
-    names += ["TF_CONFIG"] * (sum(len(cluster.get(job, ())) for job in ("chief", "worker")) > 1)
+    names += ["TF_CONFIG"] * (sum(len(cluster.get(job, ())) for job in ("chief", "master", "worker")) > 1)
     return [f"{name}={os.environ[name]}" for name in names]
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import json
-import operator
 import os
 import tempfile
 import threading
@@ -139,12 +138,14 @@ class WorkerEpochs(Epochs):
     def count_repeat(self, epoch: int) -> int:
         return 0 if self._worker else super().count_repeat(epoch)
 
-    def compare(self, marks: dict[str, list[int]]) -> list[str]:
-        """The steps whose trial gave the first worker of this pass other elements than this one."""
+    def is_first_pass(self) -> bool:
+        return False  # a worker cannot tell a look from a short pass
+
+    def first_of(self, trials: Any) -> Any:
+        """What the first worker of this pass gave to this call."""
         with self._ledger.open() as content:
             joined: dict[str, Any] = next((own for own in content["passes"] if own["number"] == self._number), {})
-            first = joined.setdefault("marks", marks)
-        return [step for step, own in marks.items() if any(map(operator.ne, own, first.get(step, ())))]
+            return joined.setdefault("trials", trials)
 
     def move_to(self, epoch: int) -> None:
         self.value = epoch

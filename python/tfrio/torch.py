@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfrio import _nest
-from tfrio._agreement import check_shares, disagreement, try_out
+from tfrio._agreement import check_shares, compare, try_out
 from tfrio._arguments import flag
 from tfrio._arrays import ArraySpec, RaggedArray, SparseArray
 from tfrio._dataset import Dataset
@@ -33,7 +33,7 @@ __all__ = ["Ragged", "Sparse", "TorchDataset", "TorchIterator", "to_tensors"]
 
 # A smaller tensor crosses from a worker faster through the pipe than in shared memory of its own.
 _PIPED_BYTES = 256 << 10
-# A loader that is asked for one batch asks each worker for a few.
+# A loader that is asked for one batch asks each worker for a few, so a share that short must reach its end to count.
 _WORKER_PEEK = 4
 _PIPED_DTYPES = {torch.from_numpy(np.empty(0, code)).dtype for code in "?bhilBHILefdFD"}
 
@@ -134,9 +134,10 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
         is_first = self._last_pass is None
         self._last_pass = WorkerEpochs(self._epochs.ledger, loader, worker.id, quorum, self._last_pass)
         length, cut = self.dataset._prepare_pass(), "a DataLoader's workers"
-        if worker.num_workers > 1 and is_first and (odd := self._last_pass.compare(try_out(op, cut))):
-            raise disagreement(odd[0].partition(" ")[2], cut)
+        if worker.num_workers > 1 and is_first:
+            compare(trials := try_out(op, cut), self._last_pass.first_of(trials), cut)
         length = length and len(range(worker.id, length, worker.num_workers))
+        length = length if length and length > _WORKER_PEEK else None
         return TorchIterator(worker_share(op, worker.num_workers, worker.id), self._last_pass, length, in_worker=True)
 
     def _sources(self) -> list[Source]:
@@ -165,7 +166,7 @@ class TorchIterator(Iterator):
     ) -> None:
         spec, self._pins, self._in_worker = op.spec(), pins, in_worker
         self._all_arrays = isinstance(spec, dict) and all(map(_is_numbers, spec.values()))
-        super().__init__(op, epochs, length, _WORKER_PEEK if in_worker else 1)
+        super().__init__(op, epochs, length)
 
     def _present(self, element: Any) -> Any:
         element = self._convert(element)

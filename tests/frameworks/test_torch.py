@@ -147,6 +147,12 @@ def test_a_loop_of_exactly_the_length_moves_the_epoch(path, workers, persistent)
     assert [batches(itertools.islice(batched, len(batched))) for _ in range(3)] == epochs(shuffled(path, 2), 3)
 
 
+def test_a_look_at_a_short_loader_leaves_the_rank_in_step(path):
+    batched = loader(shuffled(path, 2).take(4).to_torch(), 2)
+    next(iter(batched))
+    assert batches(batched) == batches(shuffled(path, 2).take(4))
+
+
 def own_part():
     return range(get_worker_info().id, 200, 2)
 

@@ -100,7 +100,7 @@ class Flow(Frozen):
         demand: Demand,
         line: str,
         function: Callable[..., Any],
-        mode: Literal["map", "filter", "take_while"] = "map",
+        mode: Literal["map", "filter", "take_while", "check"] = "map",
         *,
         keyed: bool = False,
         skip: bool = False,
@@ -207,6 +207,15 @@ class Op(Frozen):
 
     def seeds(self) -> list[Seed]:
         return []
+
+    def functions(self) -> list[Callable[..., Any]]:
+        """The user's code that the step calls."""
+        return [value for value in vars(self).values() if callable(value)]
+
+    @property
+    def follows_epoch(self) -> bool:
+        """Whether the step itself gives something else in each epoch."""
+        return bool(self.seeds()) and getattr(self, "reshuffle", True)
 
     def sources(self) -> list[Source]:
         return []

@@ -145,7 +145,7 @@ class Batch(Grouping):
             batched = replace(schema, batching=self.how if flow.schema else Batching())
             return flow.checked(_as_finished(batched, demand))
         parse = python_parser(schema)
-        return flow.call(demand, "try out each record", lambda value: bool(parse(value, 0)), "filter", skip=True)
+        return flow.call(demand, "try out each record", lambda value: bool(parse(value, 0)), "check", skip=True)
 
     def describe(self) -> str:
         name = {"stack": "batch", "pad": "padded_batch", "ragged": "ragged_batch"}[self.how.mode]

@@ -16,6 +16,7 @@ from tfrio._arrays import ArraySpec
 from tfrio._collate import as_arrays, count_rows, take_row
 from tfrio._dtypes import int64
 from tfrio._ops.base import Counter, Demand, Flow, Op
+from tfrio._ops.padding import refuse_padding
 from tfrio._ops.sources import Generated, Records, numbered
 from tfrio._parse.columns import Column
 from tfrio.errors import InvalidArgumentError
@@ -184,7 +185,7 @@ class Interleave(Op):
     seed: Seed = field(default_factory=lambda: Seed(None))
     _probed: list[Op | None] = field(default_factory=list)
 
-    def _inner(self, element: Any) -> Op:
+    def inner(self, element: Any) -> Op:
         dataset = _nest.spread(self.function, element)
         if not isinstance(op := getattr(dataset, "_op", None), Op):
             raise TypeError(f"the function must return a tfrio.Dataset, not {type(dataset).__name__}")
@@ -203,7 +204,7 @@ class Interleave(Op):
             return None
         # Whatever fails here fails again when the dataset runs, in its proper place.
         with contextlib.suppress(Exception), Iterator(self.input) as elements:
-            first = self._inner(next(elements))
+            first = self.inner(next(elements))
             if any(isinstance(op, Records) for op in first.walk()):
                 return first
         return None
@@ -230,7 +231,7 @@ class Interleave(Op):
 
         def expand(element: Any, identity: int) -> _native.Plan:
             try:
-                flow = lower_inner(self._inner(element), identity, counted)
+                flow = lower_inner(self.inner(element), identity, counted)
             except Exception as error:
                 if not demand.skip or demand.paired:
                     raise
@@ -256,6 +257,7 @@ class Interleave(Op):
         return UNKNOWN_CARDINALITY
 
     def spec(self) -> Any:
+        refuse_padding(self.input, "interleave, flat_map or group_by_window")
         first = self.first()
         return first and first.spec()
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tfrio import _nest
+import numpy as np
+
+from tfrio import _native, _nest
 from tfrio._parse.schema import PADDING_KEY
 from tfrio.errors import InvalidArgumentError
 
@@ -24,31 +26,55 @@ def has_dict(element: Any) -> bool:
     return bool(_dicts(element))
 
 
-def keeping_marks(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, with its element's marks put back on its result unless it has read them."""
+def refuse_padding(step: Any, later: str) -> None:
+    if step.marks_padding:
+        raise InvalidArgumentError(
+            f'{later} would lose the mark of distribute(remainder="pad"); put distribute after it'
+        )
+
+
+def keeping_marks(function: Callable[..., Any], is_batched: bool | None = None) -> Callable[..., Any]:
+    """`function`, with its element's marks put back on its result unless it has read them.
+
+    If `is_batched` is given, an element that has no place for marks, such as a record, has those of the running pass.
+    """
 
     def call(element: Any, *more: Any) -> Any:
-        holder = next((part for part in _dicts(element) if PADDING_KEY in part), None)
-        if holder is None:
-            return function(element, *more)
+        if (holder := next((part for part in _dicts(element) if PADDING_KEY in part), None)) is None:
+            result, (_, marks) = function(element, *more), _native.current_element() or (0, [])
+            if is_batched is None or has_dict(element) or not has_dict(result):
+                return result
+            return _put_back(result, np.array(marks) if is_batched else np.bool_(any(marks)))
         watched = _Watched(holder)
         result = _swapped(function(_swapped(element, holder, watched), *more), watched, dict(watched))
         kept = watched.was_read or any(PADDING_KEY in part for part in _dicts(result))
-        return result if kept else marked(result, holder[PADDING_KEY])
+        return result if kept else _put_back(result, holder[PADDING_KEY])
 
     return call
 
 
+def _put_back(result: Any, marks: Any) -> Any:
+    if isinstance(marks, np.ndarray) and marks.ndim:
+        rows = {leaf.shape[0] for leaf in _nest.leaves(result) if getattr(leaf, "shape", ())}
+        if rows and len(marks) not in rows:
+            raise InvalidArgumentError(f"a map that changes the number of rows must carry {PADDING_KEY!r} along itself")
+    return marked(result, marks)
+
+
 def _dicts(element: Any) -> list[Mapping[Any, Any]]:
-    if _nest.is_tuple(element):
-        return [found for part in element for found in _dicts(part)]
-    return [element] if isinstance(element, Mapping) else []
+    """Outer ones first."""
+    if not isinstance(element, Mapping) and not _nest.is_tuple(element):
+        return []
+    inner = [found for key in _nest.keys(element) for found in _dicts(element[key])]
+    return [element, *inner] if isinstance(element, Mapping) else inner
 
 
 def _swapped(element: Any, old: Any, new: Any) -> Any:
-    if _nest.is_tuple(element):
-        return _nest.tuple_like(element, [_swapped(part, old, new) for part in element])
-    return new if element is old else element
+    if element is old:
+        return new
+    if not any(part is old for part in _dicts(element)):
+        return element
+    return _nest.rebuild(element, {key: _swapped(element[key], old, new) for key in _nest.keys(element)})
 
 
 class _Watched(dict[Any, Any]):

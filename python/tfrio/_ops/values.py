@@ -111,7 +111,7 @@ class Call(Op):
         threads = demand.threads if self.threads == AUTOTUNE else min(self.threads or 0, _MOST_THREADS)
         line = self.describe() + f" on {threads} threads" * bool(threads)
         chosen = call if seed is None else call_with_rng
-        chosen = keeping_marks(chosen) if self.mode == "map" and self.marks_padding else chosen
+        chosen = keeping_marks(chosen, self.is_batched) if self.mode == "map" and self.marks_padding else chosen
         flow = self.input.values(demand)
         return flow.call(demand, line, chosen, self.mode, keyed=seed is not None, skip=demand.skip, threads=threads)
 

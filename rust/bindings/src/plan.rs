@@ -6,7 +6,7 @@ use pyo3::exceptions::{PyRuntimeError, PyStopIteration, PyTypeError, PyValueErro
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 use tfrio_core::pipeline::{
-    Access, CacheStore, Element, Foreign, Node, Order, Parsed, Plan, Recipe, Remainder, Reply, Work,
+    Access, CacheStore, Element, Foreign, Node, Order, Parsed, Plan, Recipe, Remainder, Reply, Role, Work,
 };
 
 use crate::current::during;
@@ -243,10 +243,16 @@ impl PyPlan {
         let map: Interpret = |result| Ok(Reply::Value(Arc::new(result.unbind())));
         let filter: Interpret = |result| Ok(if result.is_truthy()? { Reply::Keep } else { Reply::Drop });
         let take_while: Interpret = |result| Ok(if result.is_truthy()? { Reply::Keep } else { Reply::End });
-        let interpret = choose(mode, &[("map", map), ("filter", filter), ("take_while", take_while)])?;
+        let modes = [
+            ("map", (map, Role::Map)),
+            ("filter", (filter, Role::Filter)),
+            ("take_while", (take_while, Role::Filter)),
+            ("check", (filter, Role::Check)),
+        ];
+        let (interpret, role) = choose(mode, &modes)?;
         let key = keyed.then_some(Recipe::identity as fn(&Recipe) -> u64);
         let function = Box::new(move |element: &Element| attached(|py| interpret(apply(py, &function, element, key)?)));
-        let (input, work) = (self.input(), Work::Call { function, skip, threads });
+        let (input, work) = (self.input(), Work::Call { function, role, skip, threads });
         Ok(if threads == 0 { Node::Map { input, work } } else { Node::Ahead { input, work, background: false } }.into())
     }
 }

@@ -14,6 +14,7 @@ import numpy as np
 from tfrio._arguments import Seed
 from tfrio._epochs import Epochs
 from tfrio._iterator import Iterator as NativeIterator
+from tfrio._ops.order import Prefetch
 from tfrio._ops.padding import marked
 from tfrio._parse.schema import PADDING_KEY
 from tfrio.compat._core import context, dtypes, nest, specs
@@ -42,7 +43,7 @@ class Passes:
     #: Seeds that were drawn for a fixed order, and that all processes must share if the dataset is sharded.
     drawn: tuple[Seed, ...] = ()
     count: int = 0
-    long_passes: Epochs = field(default_factory=Epochs)
+    record: Epochs = field(default_factory=Epochs)
     of_shards: dict[Any, Passes] = field(default_factory=dict)
 
 
@@ -58,7 +59,10 @@ class _Epochs(Epochs):
             each.count = epoch
 
     def count_repeat(self, epoch: int) -> int:
-        return max((each.long_passes.count_repeat(epoch) for each in self._passes), default=0)
+        return max((each.record.count_repeat(epoch) for each in self._passes), default=0)
+
+    def is_first_pass(self) -> bool:
+        return all([each.record.is_first_pass() for each in self._passes])  # noqa: C419 (each must take note)
 
 
 @export("data.Dataset")
@@ -94,6 +98,7 @@ class Dataset(nest.Composite, Described):
         self.passes += [passes] if passes else []
         #: Whether other processes take the rest of the elements, and so must stay in the same epoch.
         self.is_share: bool = any(parent.is_share for parent in parents)
+        self.is_padded: bool = any(parent.is_padded for parent in parents)
         self.fixed_epoch: int | None = parents[0].fixed_epoch if parents else None
         self.given_options: Any = parents[0].given_options if parents else None
         self._flow: Flow | None = None
@@ -200,6 +205,7 @@ class Dataset(nest.Composite, Described):
                 return flow.reordered(lambda native: native.distribute(rank, world_size, remainder))
             flow, mark = flow.settled(), marks.placeholder()
             native = flow.native.map(_in_dict).distribute(rank, world_size, remainder)
+            native = native._then(_Unmarked())
             inputs = {"parts": flow.inputs if isinstance(flow.inputs, tuple) else (flow.inputs,), PADDING_KEY: mark}
             return Flow(native, inputs, marked(flow.element, mark), prefetch=flow.prefetch)
 
@@ -209,7 +215,7 @@ class Dataset(nest.Composite, Described):
             count=lambda count, _: INFINITE if count == INFINITE else UNKNOWN,
         )
         # Passes that only some ranks made before this step must not count.
-        result.passes, result.is_share = [Passes()], True
+        result.passes, result.is_share, result.is_padded = [Passes()], True, remainder == "pad"
         return result
 
     def set_epoch(self, epoch: int) -> None:
@@ -227,6 +233,16 @@ class Dataset(nest.Composite, Described):
 
     def __repr__(self) -> str:
         return f"<Dataset element_spec={self.element_spec}>"
+
+
+class _Unmarked(Prefetch):
+    """From here on the mark is a tensor of the graph, which the native steps need not look after."""
+
+    count: int = 0
+
+    @property
+    def marks_padding(self) -> bool:
+        return False
 
 
 def _in_dict(*parts: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from types import CellType, FunctionType
 from typing import Any
 
+from tfrio._ops.padding import keeping_marks
 from tfrio.compat._core import dtypes, specs
 from tfrio.compat._core.specs import TensorSpec
 from tfrio.compat._core.tensor import Tensor, convert
@@ -75,7 +76,13 @@ def map_(
     use_unbounded_threadpool: bool = False,
     name: Any = None,
 ) -> Dataset:
-    return mapped(self, traced(map_func, self.element_spec), num_parallel_calls)
+    function = _keeping_marks(map_func) if self.is_padded else map_func
+    return mapped(self, traced(function, self.element_spec), num_parallel_calls)
+
+
+def _keeping_marks(map_func: Any) -> Callable[..., Any]:
+    call = keeping_marks(lambda parts: spread(map_func, parts))
+    return lambda *parts: call(parts)
 
 
 def _predicate(function: Any, element_spec: Any) -> Function:

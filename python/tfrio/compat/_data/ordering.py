@@ -8,6 +8,7 @@ from typing import Any
 
 import tfrio
 from tfrio._arguments import Seed
+from tfrio._epochs import Epochs
 from tfrio.compat._core import context, dtypes, specs
 from tfrio.compat._core.graph import placeholder
 from tfrio.compat._core.tensor import SymbolicTensor
@@ -77,7 +78,7 @@ def take(self: Dataset, count: Any, name: Any = None) -> Dataset:
         lambda flow, s: flow.reordered(lambda native: native.take(int(s.python(count)))), count, count=total
     )
     if self.is_share and isinstance(count, int) and count == 1:  # A look that one rank takes must leave it in step.
-        taken.passes = [replace(passes) for passes in self.passes]
+        taken.passes = [replace(passes, record=Epochs()) for passes in self.passes]
     return taken
 
 
@@ -110,7 +111,7 @@ def shard(self: Dataset, num_shards: Any, index: Any, name: Any = None) -> Datas
     which = tuple(None if isinstance(number, SymbolicTensor) else int(number) for number in (num_shards, index))
     if self.passes and which[0] != 1:
         for number, seed in enumerate(seed for passes in self.passes for seed in passes.drawn):
-            seed.fix(number)
+            seed.fix(number, is_one_order=True)
         # Each shard counts its own passes, so that the shards of one process are of one epoch.
         result.passes = [each.of_shards.setdefault(which, Passes(each.seeded)) for each in self.passes]
         result.is_share = True

@@ -26,7 +26,7 @@ pub use read::{Index, Table};
 pub use records::Records;
 pub use stage::{Host, Skipped};
 pub use stages::CacheStore;
-pub use work::{Parsed, Work};
+pub use work::{Parsed, Role, Work};
 pub use workers::guarded;
 
 use self::plan::Context;

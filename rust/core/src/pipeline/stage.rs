@@ -39,13 +39,6 @@ pub struct Pull<'a> {
     pub skipped: &'a mut Vec<Skipped>,
 }
 
-impl Pull<'_> {
-    /// Reports an element that a stage has dropped, and tells whether that was for a fault and not by a filter.
-    pub fn drops(&mut self, skipped: Option<Skipped>) -> bool {
-        skipped.map(|skipped| self.skipped.push(skipped)).is_some()
-    }
-}
-
 /// An interruption may come from any pull, so a stage keeps what it has gathered in itself, and can be called again.
 pub trait Stage: Send {
     /// The next element. Consecutive records may come as one run of at most `most`.

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::element::{Element, Foreign};
+use super::element::{Element, Foreign, unpaired};
 use super::load::load;
 use super::parse::{parse, rows};
 use super::plan::{Function, Node, Reply, Site};
@@ -28,9 +28,20 @@ pub enum Work {
     /// Parses each batch, or each record. With `whole`, the records before a fault make no batch.
     Parse { parser: Arc<Parser>, label: Foreign, skip: bool, whole: bool },
     /// Calls the host, on this many threads if done ahead.
-    Call { function: Function, skip: bool, threads: usize },
+    Call { function: Function, role: Role, skip: bool, threads: usize },
     /// Nothing but holding this many elements ready.
     Hold { count: usize },
+}
+
+/// What a function of the host's does to its elements.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Makes a new element of each.
+    Map,
+    /// Chooses among them.
+    Filter,
+    /// Keeps each unless it fails.
+    Check,
 }
 
 /// The results of a parser, with the host's label for them.
@@ -94,12 +105,22 @@ impl Site {
         events
     }
 
+    /// The place of an element that was lost here or earlier. Whether a filter would have kept it cannot be told.
+    pub fn hole(&self) -> Event {
+        match self.work() {
+            Work::Call { role: Role::Filter, .. } => {
+                Event::Failed(unpaired(Error::data_loss("an element was lost in or before a filter")))
+            }
+            _ => Event::Element(Element::Hole),
+        }
+    }
+
     /// As [`Site::run`], but a hole, or a batch that has one, gives a hole.
     pub fn run_around_holes(self: &Arc<Self>, elements: Vec<Element>, workers: Option<&Workers>) -> Vec<Event> {
         let (mut events, mut rest) = (Vec::new(), elements.into_iter().peekable());
         while rest.peek().is_some() && !matches!(events.last(), Some(Event::Failed(_) | Event::End)) {
             match rest.next_if(Element::has_hole) {
-                Some(_) => events.push(Event::Element(Element::Hole)),
+                Some(_) => events.push(self.hole()),
                 None => {
                     let whole = std::iter::from_fn(|| rest.next_if(|element| !element.has_hole()));
                     events.extend(self.run(whole.collect(), workers));

@@ -319,7 +319,9 @@ impl Stage for Ahead {
                 Some(Event::Partial(element)) => return Ok(Some(element)),
                 Some(Event::Dropped(skipped)) => {
                     self.delivered(1);
-                    if pull.drops(skipped) && self.paired {
+                    let leaves_hole = skipped.is_some() && self.paired;
+                    pull.skipped.extend(skipped);
+                    if leaves_hole {
                         return Ok(Some(Element::Hole));
                     }
                 }

@@ -29,8 +29,14 @@ impl Stage for Map {
             }
             let event = match &self.pending {
                 None => Event::End,
-                Some(element) if self.paired && element.has_hole() => Event::Element(Element::Hole),
-                Some(element) => self.site.call(element),
+                Some(element) if self.paired && element.has_hole() => self.site.hole(),
+                Some(element) => match self.site.call(element) {
+                    Event::Dropped(Some(skipped)) if self.paired => {
+                        pull.skipped.push(skipped);
+                        self.site.hole()
+                    }
+                    event => event,
+                },
             };
             match event {
                 Event::Element(element) | Event::Partial(element) => {
@@ -39,9 +45,7 @@ impl Stage for Map {
                 }
                 Event::Dropped(skipped) => {
                     self.pending = None;
-                    if pull.drops(skipped) && self.paired {
-                        return Ok(Some(Element::Hole));
-                    }
+                    pull.skipped.extend(skipped);
                     pull.host.poll()?;
                 }
                 Event::Failed(error) => return Err(error),
