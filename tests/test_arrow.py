@@ -11,7 +11,7 @@ from written import features, records, run
 
 import tfrio
 from tfrio import errors
-from tfrio._from_arrow import as_columns
+from tfrio._interop.from_arrow import as_columns
 
 ROWS = [row(number) for number in range(10)]
 

@@ -15,7 +15,7 @@ import pytest
 from commands import everything_in, ok, read, refused, report, run, write
 
 import tfrio
-from tfrio._from_arrow import as_columns
+from tfrio._interop.from_arrow import as_columns
 from tfrio.cli import json_reader
 
 FLOATS = np.array([math.nan, math.inf, -math.inf, -0.0, 1e-45, 3.4028235e38, 0.1, 7.038531e-26], np.float32)

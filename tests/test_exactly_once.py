@@ -7,7 +7,7 @@ import pytest
 from random_pipelines import Job, with_stops
 
 from tfrio import Dataset
-from tfrio._ops.rewrite import worker_share
+from tfrio._plan.steps.rewrite import worker_share
 
 pytestmark = pytest.mark.filterwarnings("ignore::tfrio.errors.SkippedDataWarning")
 

@@ -12,7 +12,7 @@ from written import names, run
 
 import tfrio
 from tfrio import RecordSource, TFRecordDataset
-from tfrio._files.source import Source
+from tfrio._storage.file_set import FileSet
 from tfrio.errors import (
     DataLossError,
     FailedPreconditionError,
@@ -40,7 +40,7 @@ def lines(records):
 
 
 def is_trusted(path, **options):
-    return Source(path, **options).index().trusted == [True]
+    return FileSet(path, **options).index().trusted == [True]
 
 
 # RecordSource

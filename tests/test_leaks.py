@@ -11,8 +11,8 @@ from fsspec import register_implementation
 from fsspec.implementations.memory import MemoryFileSystem
 
 import tfrio
-from tfrio import _urls
-from tfrio._secrets import shown
+from tfrio._storage import urls
+from tfrio._storage.secrets import shown
 
 
 class Vault(MemoryFileSystem):
@@ -47,7 +47,7 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setattr(MemoryFileSystem, "store", {})
     monkeypatch.setattr(MemoryFileSystem, "pseudo_dirs", [""])
     monkeypatch.setattr(Vault, "broken", False)
-    monkeypatch.setattr(_urls, "RETRY_WAITS", (0,))
+    monkeypatch.setattr(urls, "RETRY_WAITS", (0,))
     before = os.umask(0o022)
     yield
     os.umask(before)

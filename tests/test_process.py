@@ -271,7 +271,7 @@ def test_reading_loads_only_what_it_uses(folder):
     code = """
         import sys
         next(iter(tfrio.TFRecordDataset("plain").parse({"id": tfrio.VarLenFeature(tfrio.int64)}).padded_batch(9)))
-        unused = {"tfrio._inference", "tfrio._options", "tfrio._record_source", "tfrio._serialize", "tfrio._writer"}
+        unused = {"tfrio._read.inference", "tfrio._read.record_source", "tfrio._write", "tfrio._interop"}
         assert not unused & sys.modules.keys()
         assert set(tfrio.__all__) <= set(dir(tfrio))
         from tfrio import *

@@ -14,7 +14,8 @@ from numbered import ID, ids, write_numbered
 from written import write
 
 import tfrio
-from tfrio import _urls, errors
+from tfrio import errors
+from tfrio._storage import urls
 
 
 class Flaky(MemoryFileSystem):
@@ -52,7 +53,7 @@ def storage(monkeypatch):
     monkeypatch.setattr(MemoryFileSystem, "pseudo_dirs", [""])
     monkeypatch.setattr(Flaky, "calls", collections.Counter())
     monkeypatch.setattr(Flaky, "reply", lambda data, *_: data)
-    monkeypatch.setattr(_urls, "RETRY_WAITS", (0, 0, 0, 0))
+    monkeypatch.setattr(urls, "RETRY_WAITS", (0, 0, 0, 0))
 
 
 def read(names, **options):

@@ -5,8 +5,8 @@ import pytest
 
 import tfrio
 from tfrio import ImageFeature, RawFeature, int64
-from tfrio._batching import Batching
-from tfrio._parse.columns import Column
+from tfrio._base.batching import Batching
+from tfrio._schema.columns import Column
 
 PIXELS = np.zeros((4, 6, 3), np.uint8)
 JPEG = tfrio.encode_jpeg(PIXELS)

@@ -6,10 +6,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tfrio import errors
-from tfrio._arguments import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
-from tfrio._arrays import ArraySpec, RaggedArray, SparseArray
-from tfrio._dataset import Dataset
-from tfrio._dtypes import (
+from tfrio._base.arguments import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
+from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray
+from tfrio._base.dtypes import (
     bool_,
     complex64,
     complex128,
@@ -26,10 +25,11 @@ from tfrio._dtypes import (
     uint32,
     uint64,
 )
-from tfrio._files.source import build_index
-from tfrio._iterator import Iterator, Skipped
 from tfrio._native import __version__
-from tfrio._parse.decoders import (
+from tfrio._read.dataset import Dataset
+from tfrio._read.iterator import Iterator, Skipped
+from tfrio._read.record_dataset import TFRecordDataset
+from tfrio._schema.decoders import (
     ImageFeature,
     RawFeature,
     TensorFeature,
@@ -39,7 +39,7 @@ from tfrio._parse.decoders import (
     parse_tensor,
     transform_image,
 )
-from tfrio._parse.features import (
+from tfrio._schema.features import (
     FixedLenFeature,
     FixedLenSequenceFeature,
     InFeatureList,
@@ -47,21 +47,21 @@ from tfrio._parse.features import (
     SparseFeature,
     VarLenFeature,
 )
-from tfrio._parse.functions import (
+from tfrio._schema.functions import (
     parse_example,
     parse_sequence_example,
     parse_single_example,
     parse_single_sequence_example,
 )
-from tfrio._record_dataset import TFRecordDataset
+from tfrio._storage.file_set import build_index
 
 if TYPE_CHECKING:
-    from tfrio._inference import infer_features
-    from tfrio._options import TFRecordOptions
-    from tfrio._record_source import RecordSource
-    from tfrio._serialize import serialize_example, serialize_tensor
-    from tfrio._sharded_writer import ShardedWriter, shard_name
-    from tfrio._writer import TFRecordWriter
+    from tfrio._read.inference import infer_features
+    from tfrio._read.record_source import RecordSource
+    from tfrio._write.options import TFRecordOptions
+    from tfrio._write.serialize import serialize_example, serialize_tensor
+    from tfrio._write.sharded_writer import ShardedWriter, shard_name
+    from tfrio._write.writer import TFRecordWriter
 
 __all__ = [
     "AUTOTUNE",
@@ -138,15 +138,15 @@ _MESSAGES = (
 
 # The module of each name that is loaded on first use, so that reading starts sooner.
 _LAZY = {
-    "RecordSource": "_record_source",
-    "ShardedWriter": "_sharded_writer",
-    "TFRecordOptions": "_options",
-    "TFRecordWriter": "_writer",
-    "infer_features": "_inference",
-    "serialize_example": "_serialize",
-    "serialize_tensor": "_serialize",
-    "shard_name": "_sharded_writer",
-    **dict.fromkeys(_MESSAGES, "_protos"),
+    "RecordSource": "_read.record_source",
+    "ShardedWriter": "_write.sharded_writer",
+    "TFRecordOptions": "_write.options",
+    "TFRecordWriter": "_write.writer",
+    "infer_features": "_read.inference",
+    "serialize_example": "_write.serialize",
+    "serialize_tensor": "_write.serialize",
+    "shard_name": "_write.sharded_writer",
+    **dict.fromkeys(_MESSAGES, "_schema.protos"),
 }
 
 

@@ -3,8 +3,8 @@ from typing import Any, Self, final
 
 from typing_extensions import disjoint_base
 
-from tfrio._dtypes import Array
-from tfrio._options import Deflate
+from tfrio._base.dtypes import Array
+from tfrio._write.options import Deflate
 
 __all__ = [
     "Cache",

@@ -12,22 +12,22 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from tfrio._arguments import choice, integer
-from tfrio._dataset import Dataset
-from tfrio._extras import needs_extra
-from tfrio._files import indexes, parts
-from tfrio._files.base import File
-from tfrio._files.local import LocalFile
-from tfrio._files.names import file_system, listing
-from tfrio._files.patterns import Pattern
-from tfrio._files.remote import RemoteFile
-from tfrio._files.source import Source
-from tfrio._ops.base import Op
-from tfrio._ops.sources import Records
-from tfrio._secrets import shown
-from tfrio._sinks import remove
-from tfrio._urls import checked_options, is_url
-from tfrio._writer import IndexChoice, Options, PathName, TFRecordWriter, checked_format, path_name
+from tfrio._base.arguments import choice, integer
+from tfrio._base.extras import needs_extra
+from tfrio._plan.steps.base import Op
+from tfrio._plan.steps.sources import Records
+from tfrio._read.dataset import Dataset
+from tfrio._storage import indexes, parts
+from tfrio._storage.base import File
+from tfrio._storage.file_set import FileSet
+from tfrio._storage.local import LocalFile
+from tfrio._storage.names import file_system, listing
+from tfrio._storage.patterns import Pattern
+from tfrio._storage.remote import RemoteFile
+from tfrio._storage.secrets import shown
+from tfrio._storage.sinks import remove
+from tfrio._storage.urls import checked_options, is_url
+from tfrio._write.writer import IndexChoice, Options, PathName, TFRecordWriter, checked_format, path_name
 from tfrio.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError, OpError
 
 with needs_extra("ray", "tfrio.ray"):
@@ -37,8 +37,8 @@ with needs_extra("ray", "tfrio.ray"):
     from ray.data.block import BlockAccessor, BlockMetadata
     from ray.data.extensions import ArrowTensorArray
 
-    from tfrio._arrow import ArrowStream, rows_in_a_batch, to_arrow
-    from tfrio._from_arrow import as_columns
+    from tfrio._interop.arrow import ArrowStream, rows_in_a_batch, to_arrow
+    from tfrio._interop.from_arrow import as_columns
 
 __all__ = ["TFRecordDatasink", "TFRecordDatasource", "read_tfrecords", "write_tfrecords"]
 
@@ -61,7 +61,7 @@ class TFRecordDatasource(ray.data.Datasource):  # type: ignore[misc]
         **options: Any,
     ) -> None:
         super().__init__()
-        source = Source(filenames, **options)
+        source = FileSet(filenames, **options)
         self._files, self._sizes = source.files, [_size(file) for file in source.files]
         parsed = Dataset(Records(source, 1)).parse(features, sequence_features)
         self._reader = _Reader(source, parsed._op, batch_size, [text] if isinstance(text, str | bytes) else list(text))
@@ -124,7 +124,7 @@ def _size(file: File) -> int:
     return os.path.getsize(file.path) if os.path.exists(file.path) else 0
 
 
-def _with_files(source: Source, files: list[File]) -> Source:
+def _with_files(source: FileSet, files: list[File]) -> FileSet:
     """A source with the same options, which knows nothing of the old one's files."""
     other = copy.copy(source)
     other.files, other._learned, other._stamps = files, {}, []
@@ -134,7 +134,7 @@ def _with_files(source: Source, files: list[File]) -> Source:
 class _Reader:
     """All that a task needs but its files."""
 
-    def __init__(self, source: Source, parse: Op, batch_size: int | None, text: list[Any]) -> None:
+    def __init__(self, source: FileSet, parse: Op, batch_size: int | None, text: list[Any]) -> None:
         self._parse, self._text = parse.on(), text
         self._batch_size = rows_in_a_batch(parse) if batch_size is None else batch_size
         self._source = _with_files(source, [])
@@ -142,10 +142,10 @@ class _Reader:
         self._source.threads = source.threads or 1
         self._stream(self._source, 0)  # checks the arguments now
 
-    def source_of(self, file: File) -> Source:
+    def source_of(self, file: File) -> FileSet:
         return _with_files(self._source, [file])
 
-    def _stream(self, source: Source, number: int) -> ArrowStream:
+    def _stream(self, source: FileSet, number: int) -> ArrowStream:
         dataset = Dataset(self._parse.on(Records(source, 1)))
         # Each piece counts its records from 0, so each needs an epoch of its own to crop and flip in its own way.
         dataset.set_epoch(number)

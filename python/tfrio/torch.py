@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrio import _nest
-from tfrio._agreement import check_shares, compare, try_out
-from tfrio._arguments import flag
-from tfrio._arrays import ArraySpec, RaggedArray, SparseArray
-from tfrio._dataset import Dataset
-from tfrio._epochs import Epochs
-from tfrio._extras import needs_extra
-from tfrio._files.source import Source
-from tfrio._iterator import Iterator, lower
-from tfrio._ops.base import Op
-from tfrio._ops.order import Distribute
-from tfrio._ops.rewrite import worker_share
-from tfrio._workers import SharedEpochs, SharedIndex, WorkerEpochs
+from tfrio._base import nest
+from tfrio._base.arguments import flag
+from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray
+from tfrio._base.extras import needs_extra
+from tfrio._interop.workers import SharedEpochs, SharedIndex, WorkerEpochs
+from tfrio._plan.steps.base import Op
+from tfrio._plan.steps.order import Distribute
+from tfrio._plan.steps.rewrite import worker_share
+from tfrio._read.agreement import check_shares, compare, try_out
+from tfrio._read.dataset import Dataset
+from tfrio._read.epochs import Epochs
+from tfrio._read.iterator import Iterator, lower
+from tfrio._storage.file_set import FileSet
 from tfrio.errors import FailedPreconditionError, OpError
 
 with needs_extra("torch", "tfrio.torch"):
@@ -65,7 +65,7 @@ class Sparse(NamedTuple):
 
 def to_tensors(element: Any) -> Any:
     """An element with tensors that share its arrays' memory, and lists for arrays of strings."""
-    return _nest.map_leaves(_tensor, element)
+    return nest.map_leaves(_tensor, element)
 
 
 def _tensor(leaf: Any) -> Any:
@@ -140,7 +140,7 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
         length = length if length and length > _WORKER_PEEK else None
         return TorchIterator(worker_share(op, worker.num_workers, worker.id), self._last_pass, length, in_worker=True)
 
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[FileSet]:
         return [source for step in self.dataset._op.walk() for source in step.sources()]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -172,7 +172,7 @@ class TorchIterator(Iterator):
         element = self._convert(element)
         if self._in_worker:
             return _as_parcels(element)
-        return _nest.map_leaves(_pinned, element) if self._pins else element
+        return nest.map_leaves(_pinned, element) if self._pins else element
 
     def _convert(self, element: Any) -> Any:
         if self._all_arrays:
@@ -222,7 +222,7 @@ def _for_pipe(value: Any) -> Any:
         small = plain and value.nbytes < _PIPED_BYTES and not (value.requires_grad or value.is_conj())
         return _Piped(value) if small and not value.is_shared() else value
     if isinstance(value, Ragged | Sparse):
-        return _nest.map_leaves(_for_pipe, value)
+        return nest.map_leaves(_for_pipe, value)
     return {key: _for_pipe(part) for key, part in value.items()} if type(value) is dict else value
 
 

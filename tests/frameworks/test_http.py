@@ -11,13 +11,14 @@ from commands import ok
 from numbered import ID, ids, write_numbered
 
 import tfrio
-from tfrio import _urls, errors
+from tfrio import errors
+from tfrio._storage import urls
 
 
 @pytest.fixture
 def web(tmp_path, monkeypatch):
     """It serves the file `a`, after answering with the statuses in `failures`."""
-    monkeypatch.setattr(_urls, "RETRY_WAITS", (0, 0, 0, 0))
+    monkeypatch.setattr(urls, "RETRY_WAITS", (0, 0, 0, 0))
     write_numbered(tmp_path / "a", range(5))
     state = types.SimpleNamespace(failures=[], empty_heads=False)
 

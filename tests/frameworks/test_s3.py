@@ -19,8 +19,9 @@ from numbered import ID, ids, write_numbered
 from written import write
 
 import tfrio
-from tfrio import _urls, errors
-from tfrio._files.remote import RemoteFileSystem
+from tfrio import errors
+from tfrio._storage import urls
+from tfrio._storage.remote import RemoteFileSystem
 
 BUCKETS = (f"bucket-{number}" for number in itertools.count())
 PART = 5 << 20
@@ -87,7 +88,7 @@ def shared_relay(port):
 def relay(shared_relay, monkeypatch):
     """The client's own retries are turned off, so that ours are what is tested."""
     monkeypatch.setattr(s3fs.S3FileSystem, "retries", 1)
-    monkeypatch.setattr(_urls, "RETRY_WAITS", (0, 0, 0, 0))
+    monkeypatch.setattr(urls, "RETRY_WAITS", (0, 0, 0, 0))
     shared_relay.cuts, shared_relay.requests, shared_relay.refused = 0, [], None
     return shared_relay
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 import tfrio
-from tfrio._urls import as_name
+from tfrio._storage.urls import as_name
 from tfrio.cli.report import UsageError
 
 _FILES = "paths, globs, folders, NAME@8 or URLs; - is standard input"

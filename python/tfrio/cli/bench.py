@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import tfrio
-from tfrio._extras import needs_extra
-from tfrio._files.source import default_threads
+from tfrio._base.extras import needs_extra
+from tfrio._storage.file_set import default_threads
 from tfrio.cli.inputs import Input, dataset, rereadable
 from tfrio.cli.profile import Profile, profile
 from tfrio.cli.report import DataError, Report, UsageError

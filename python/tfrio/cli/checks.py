@@ -6,10 +6,10 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
 import tfrio
-from tfrio._files.indexes import checked_index_dir, index_name
-from tfrio._files.names import locator
-from tfrio._files.source import default_threads
-from tfrio._secrets import shown
+from tfrio._storage.file_set import default_threads
+from tfrio._storage.indexes import checked_index_dir, index_name
+from tfrio._storage.names import locator
+from tfrio._storage.secrets import shown
 from tfrio.cli.inputs import Input, dataset, find, wrong_names
 from tfrio.cli.outputs import Output, compression_for, copy_records, is_pipe, refuse_replacing
 from tfrio.cli.report import DataError, Report, UsageError

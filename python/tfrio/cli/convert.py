@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
 import tfrio
-from tfrio._secrets import shown
-from tfrio._urls import split_name
-from tfrio._writer import BaseWriter
+from tfrio._storage.secrets import shown
+from tfrio._storage.urls import split_name
+from tfrio._write.writer import BaseWriter
 from tfrio.cli.inputs import Input, bare_name, dataset, find, named_format, rereadable
 from tfrio.cli.json_reader import json_records
 from tfrio.cli.json_writer import json_lines

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 import tfrio
-from tfrio._dtypes import Array
-from tfrio._extras import needs_extra
+from tfrio._base.dtypes import Array
+from tfrio._base.extras import needs_extra
 from tfrio.cli.content import sniff
 from tfrio.cli.report import DataError
 

@@ -16,11 +16,11 @@ from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
 import tfrio
-from tfrio._files import sets
-from tfrio._files.base import FileSystem
-from tfrio._files.names import Listing, file_system, listing, locator, no_such_file, require_whole
-from tfrio._secrets import shown
-from tfrio._urls import is_url, split_name
+from tfrio._storage import sets
+from tfrio._storage.base import FileSystem
+from tfrio._storage.names import Listing, file_system, listing, locator, no_such_file, require_whole
+from tfrio._storage.secrets import shown
+from tfrio._storage.urls import is_url, split_name
 from tfrio.cli.report import UsageError
 
 GZIP_MAGIC = b"\x1f\x8b\x08"

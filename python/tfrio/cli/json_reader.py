@@ -17,8 +17,8 @@ from typing import IO, Any, NamedTuple, cast
 
 import numpy as np
 
-from tfrio._dtypes import float32
-from tfrio._numbers import LAST_WHOLE, converted
+from tfrio._base.dtypes import float32
+from tfrio._base.numbers import LAST_WHOLE, converted
 from tfrio.cli.inputs import GZIP_MAGIC, Input
 from tfrio.cli.report import DataError
 from tfrio.cli.rows import FEATURE_LISTS, WHOLE_RECORD, Feature, Row

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import IO
 
 import tfrio
-from tfrio._files.indexes import index_names
-from tfrio._files.names import file_system, shards_of
-from tfrio._files.permissions import inherit
-from tfrio._secrets import shown
-from tfrio._sinks import is_stream, remove, uploading
-from tfrio._urls import is_url, split_name
-from tfrio._writer import BaseWriter
+from tfrio._storage.indexes import index_names
+from tfrio._storage.names import file_system, shards_of
+from tfrio._storage.permissions import inherit
+from tfrio._storage.secrets import shown
+from tfrio._storage.sinks import is_stream, remove, uploading
+from tfrio._storage.urls import is_url, split_name
+from tfrio._write.writer import BaseWriter
 from tfrio.cli.inputs import Input, in_batches
 from tfrio.cli.report import UsageError
 from tfrio.cli.terminal import Progress

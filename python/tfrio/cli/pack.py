@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import TypeVar
 
 import tfrio
-from tfrio._files.source import default_threads
-from tfrio._urls import is_url
+from tfrio._storage.file_set import default_threads
+from tfrio._storage.urls import is_url
 from tfrio.cli.images import load_image
 from tfrio.cli.outputs import SHARD_SUFFIX, refuse_replacing, staging
 from tfrio.cli.report import DataError, Report, UsageError

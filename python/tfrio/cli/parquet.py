@@ -12,8 +12,8 @@ from typing import IO, Any
 import numpy as np
 
 import tfrio
-from tfrio._extras import needs_extra
-from tfrio._writer import BaseWriter
+from tfrio._base.extras import needs_extra
+from tfrio._write.writer import BaseWriter
 from tfrio.cli.inputs import Input, in_batches
 from tfrio.cli.report import DataError
 from tfrio.cli.rows import WHOLE_RECORD, as_message
@@ -25,7 +25,7 @@ with needs_extra("arrow", "Parquet"):
     import pyarrow.compute as pc
     import pyarrow.parquet as pq
 
-    from tfrio._from_arrow import as_column
+    from tfrio._interop.from_arrow import as_column
 
 # A field's metadata: its feature's key where that is not its name, and whether its empty lists have no kind.
 _KEY = b"tfrio.key"

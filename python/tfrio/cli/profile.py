@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import tfrio
-from tfrio._dtypes import Array
+from tfrio._base.dtypes import Array
 from tfrio.cli.content import IMAGES, Content, sniff
 from tfrio.cli.inputs import in_batches
 from tfrio.cli.rows import Row, as_message, as_row, short_float

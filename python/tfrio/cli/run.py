@@ -13,8 +13,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 from tfrio import errors
-from tfrio._secrets import scrubbed, shown
-from tfrio._sinks import is_stream
+from tfrio._storage.secrets import scrubbed, shown
+from tfrio._storage.sinks import is_stream
 from tfrio.cli.arguments import make_parser
 from tfrio.cli.report import BAD_DATA, WRONG_CALL, DataError, Report, UsageError
 from tfrio.cli.terminal import json_line, printable

@@ -10,10 +10,10 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
-from tfrio._files import sets
-from tfrio._files.names import file_system, resolve
-from tfrio._secrets import shown
-from tfrio._urls import is_url
+from tfrio._storage import sets
+from tfrio._storage.names import file_system, resolve
+from tfrio._storage.secrets import shown
+from tfrio._storage.urls import is_url
 from tfrio.cli.inputs import Input, dataset, rereadable
 from tfrio.cli.profile import FeatureProfile, profile
 from tfrio.cli.report import Report

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import tfrio
-from tfrio._parse import infer
+from tfrio._schema import infer
 from tfrio.cli.rows import DTYPES
 
 

@@ -7,11 +7,11 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 
 import tfrio
-from tfrio._files import sets, tfds
-from tfrio._files.base import FileSystem
-from tfrio._files.source import default_threads
-from tfrio._secrets import shown
-from tfrio._urls import split_name
+from tfrio._storage import sets, tfds
+from tfrio._storage.base import FileSystem
+from tfrio._storage.file_set import default_threads
+from tfrio._storage.secrets import shown
+from tfrio._storage.urls import split_name
 from tfrio.cli.checks import describe, fields, in_groups
 from tfrio.cli.inputs import Input, Selection, dataset, select
 from tfrio.cli.report import BAD_DATA, Report

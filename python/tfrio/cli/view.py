@@ -8,8 +8,8 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from importlib import resources
 
-from tfrio._secrets import shown
-from tfrio._urls import split_name
+from tfrio._storage.secrets import shown
+from tfrio._storage.urls import split_name
 from tfrio.cli.charts import feature_charts, histogram, varies
 from tfrio.cli.gallery import card
 from tfrio.cli.inputs import Input, dataset, rereadable

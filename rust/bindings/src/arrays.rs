@@ -32,12 +32,12 @@ pub fn prepare(py: Python<'_>) -> PyResult<()> {
 
 fn ragged_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
     static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    CLASS.import(py, "tfrio._arrays", "RaggedArray")
+    CLASS.import(py, "tfrio._base.arrays", "RaggedArray")
 }
 
 fn sparse_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
     static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    CLASS.import(py, "tfrio._arrays", "SparseArray")
+    CLASS.import(py, "tfrio._base.arrays", "SparseArray")
 }
 
 pub fn value_to_python(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
@@ -133,7 +133,7 @@ fn strings<'py>(py: Python<'py>, array: &Array) -> PyResult<Bound<'py, PyAny>> {
 fn descriptor(py: Python<'_>, dtype: DType) -> PyResult<&Bound<'_, PyArrayDescr>> {
     static KNOWN: [PyOnceLock<Py<PyArrayDescr>>; 32] = [const { PyOnceLock::new() }; 32];
     let look_up = || {
-        let named = py.import("tfrio._dtypes")?.call_method1("as_dtype", (dtype.to_string(),))?;
+        let named = py.import("tfrio._base.dtypes")?.call_method1("as_dtype", (dtype.to_string(),))?;
         PyResult::Ok(named.cast_into::<PyArrayDescr>()?.unbind())
     };
     Ok(KNOWN[dtype as usize].get_or_try_init(py, look_up)?.bind(py))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar
 
-from tfrio._arguments import flag
+from tfrio._base.arguments import flag
 from tfrio.errors import UnimplementedError
 
 T = TypeVar("T")

@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tfrio._arguments import Seed
-from tfrio._epochs import Epochs
-from tfrio._iterator import Iterator as NativeIterator
-from tfrio._ops.order import Prefetch
-from tfrio._ops.padding import marked
-from tfrio._parse.schema import PADDING_KEY
+from tfrio._base.arguments import Seed
+from tfrio._plan.steps.order import Prefetch
+from tfrio._plan.steps.padding import marked
+from tfrio._read.epochs import Epochs
+from tfrio._read.iterator import Iterator as NativeIterator
+from tfrio._schema.schema import PADDING_KEY
 from tfrio.compat._core import context, dtypes, nest, specs
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import Type, op, placeholder

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from types import CellType, FunctionType
 from typing import Any
 
-from tfrio._ops.padding import keeping_marks
+from tfrio._plan.steps.padding import keeping_marks
 from tfrio.compat._core import dtypes, specs
 from tfrio.compat._core.specs import TensorSpec
 from tfrio.compat._core.tensor import Tensor, convert

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 import tfrio
-from tfrio._arguments import Seed
-from tfrio._epochs import Epochs
+from tfrio._base.arguments import Seed
+from tfrio._read.epochs import Epochs
 from tfrio.compat._core import context, dtypes, specs
 from tfrio.compat._core.graph import placeholder
 from tfrio.compat._core.tensor import SymbolicTensor

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import tfrio
-from tfrio._arguments import choice, integer, tunable
-from tfrio._ops.sources import Generated
-from tfrio._secrets import scrubbed, shown
+from tfrio._base.arguments import choice, integer, tunable
+from tfrio._plan.steps.sources import Generated
+from tfrio._storage.secrets import scrubbed, shown
 from tfrio.compat._core import context, dtypes, nest, shapes, specs
 from tfrio.compat._core.composite import SparseTensor
 from tfrio.compat._core.dtypes import STRING

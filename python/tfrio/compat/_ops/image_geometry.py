@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrio._arguments import integer
+from tfrio._base.arguments import integer
 from tfrio.compat._core import batching, dtypes, shapes
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import Call, op

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._arguments import integer
+from tfrio._base.arguments import integer
 from tfrio.compat._core import batching, dtypes
 from tfrio.compat._core.composite import RaggedTensor, SparseTensor
 from tfrio.compat._core.dtypes import Array, DType

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tfrio
-from tfrio._parse.schema import Schema
+from tfrio._schema.schema import Schema
 from tfrio.compat._core import dtypes, shapes, specs
 from tfrio.compat._core.dtypes import STRING, Array, DTypeError
 from tfrio.compat._core.graph import Type, op

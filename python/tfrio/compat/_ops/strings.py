@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._arguments import choice
+from tfrio._base.arguments import choice
 from tfrio.compat._core import batching, dtypes, shapes
 from tfrio.compat._core.composite import RaggedTensor, SparseTensor
 from tfrio.compat._core.dtypes import BOOL, INTEGER, REAL, STRING, Array, DType

@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from tfrio import errors
-from tfrio._files.names import all_matches
-from tfrio._files.patterns import has_wildcards
-from tfrio._secrets import gives_away, scrubbed, shown
-from tfrio._urls import as_name
+from tfrio._storage.names import all_matches
+from tfrio._storage.patterns import has_wildcards
+from tfrio._storage.secrets import gives_away, scrubbed, shown
+from tfrio._storage.urls import as_name
 from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import Tensor, as_bytes
 

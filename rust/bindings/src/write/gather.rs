@@ -1,4 +1,4 @@
-//! Copies Python values into the core's lists. What is common is read here; `tfrio._values` converts the rest.
+//! Copies Python values into the core's lists. What is common is read here; `tfrio._write.values` converts the rest.
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
@@ -70,12 +70,12 @@ pub fn text_of<'a>(value: &'a Object<'_>) -> PyResult<Option<&'a [u8]>> {
     Ok(value.cast::<PyBytes>().ok().map(|bytes| bytes.as_bytes()))
 }
 
-/// Calls a function of `tfrio._values`.
+/// Calls a function of `tfrio._write.values`.
 pub fn convert<'py>(function: &str, value: &Object<'py>) -> PyResult<Object<'py>> {
     static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
     let py = value.py();
     MODULE
-        .get_or_try_init(py, || py.import("tfrio._values").map(Bound::unbind))?
+        .get_or_try_init(py, || py.import("tfrio._write.values").map(Bound::unbind))?
         .bind(py)
         .call_method1(function, (value,))
 }

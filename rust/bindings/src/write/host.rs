@@ -1,4 +1,4 @@
-//! Sinks that are Python objects: file objects, pipes and remote files. `tfrio._sinks` has their classes.
+//! Sinks that are Python objects: file objects, pipes and remote files. `tfrio._storage.sinks` has their classes.
 
 use std::ffi::{OsStr, OsString};
 use std::io;

@@ -12,7 +12,7 @@ use super::{gather, host};
 use crate::errors::{OrRaise, to_python};
 use crate::exclusive::Exclusive;
 
-/// `tfrio._options.Deflate`, whose ranges have been checked.
+/// `tfrio._write.options.Deflate`, whose ranges have been checked.
 #[derive(FromPyObject)]
 struct Deflate {
     gzip: bool,

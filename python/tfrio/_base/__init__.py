@@ -1,0 +1,1 @@
+"""Arrays, dtypes, nests, checks on arguments and optional imports."""

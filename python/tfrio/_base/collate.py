@@ -1,0 +1,219 @@
+"""Batching and unbatching with numpy, for elements that have been through Python."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfrio._base import nest
+from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray, as_array, filled, is_fixed
+from tfrio._base.batching import Batching, report_name
+from tfrio._base.dtypes import Array, string
+from tfrio._base.numbers import of_one_dtype
+from tfrio.errors import DataLossError, InvalidArgumentError, OpError, ResourceExhaustedError
+
+Shape = Sequence[int | None]
+
+
+def collate(items: Sequence[Any], how: Batching, spec: Any = None, bound: int | None = None) -> Any:
+    """One batch of `items`. `spec` tells what is known of their shapes; `bound` is the size for axes that may vary."""
+    if how.values is not None:
+        how.check_value_serves(ArraySpec.like(leaf).dtype for item in items for leaf in nest.leaves(item))
+    batch, lengths = _collate(items, how, how, spec, bound, None)
+    if how.with_lengths and lengths is not None:
+        raise InvalidArgumentError("with_lengths needs elements that are dicts, to name the lengths")
+    return batch
+
+
+def _collate(
+    items: Sequence[Any], how: Batching, parent: Batching, spec: Any, bound: int | None, key: Any
+) -> tuple[Any, Array | None]:
+    """The batch, and for a padded leaf its rows' lengths or shapes."""
+    first = items[0]
+    if not isinstance(first, Mapping | tuple):
+        try:
+            return _leaf(items, how, parent, spec, bound)
+        except OpError as error:
+            if not isinstance(key, str):
+                raise
+            raise type(error)(f"feature {key!r}: {error}", feature=key) from None
+    nest.check_alike(first, items)
+    how.check_parts(first)
+    parts = {
+        key: _collate([item[key] for item in items], how.part(key), how, spec and spec[key], bound, key)
+        for key in nest.keys(first)
+    }
+    if not isinstance(first, Mapping):
+        # Lengths that no dict takes go up, to be refused.
+        unnamed = (lengths for _, lengths in parts.values() if lengths is not None)
+        named = any(isinstance(part, Mapping) for part in first)
+        return nest.tuple_like(first, [part for part, _ in parts.values()]), None if named else next(unnamed, None)
+    batch = {}
+    for key, (part, lengths) in parts.items():
+        batch[key] = part
+        if how.with_lengths and lengths is not None and not isinstance(part, tuple):
+            batch[report_name(key, "length" if lengths.ndim == 1 else "shape", first)] = lengths
+    return batch, None
+
+
+def _leaf(
+    items: Sequence[Any], how: Batching, parent: Batching, spec: ArraySpec | None, bound: int | None
+) -> tuple[Any, Array | None]:
+    first = items[0]
+    if spec is None and how.parsed and len(how.parsed.shape or ()) == len(np.shape(first)):
+        spec = how.parsed
+    if how.shapes is None and all(isinstance(item, bytes) for item in items):
+        strings = np.empty(len(items), string)
+        strings[:] = items
+        return strings, None
+    if how.mode != "pad" and isinstance(first, SparseArray):
+        return _stack_sparse(_with_one_dtype(items)), None
+    if how.mode != "pad" and isinstance(first, RaggedArray):
+        return _ragged(_with_one_dtype(items), first.row_splits.dtype), None
+    if isinstance(first, SparseArray | RaggedArray):
+        items = _with_one_dtype(items)
+        how = how.for_leaf(parent, items[0].dtype)
+        dense = [item.to_dense(how.value(item.dtype)) for item in items]
+        padded, shapes = _pad(dense, how, spec.shape if spec else _free_axes(first), bound)
+        return padded, shapes[:, 0].copy()
+    arrays = of_one_dtype([as_array(item) for item in items])
+    rank, known = arrays[0].ndim, spec.shape if spec else None
+    if how.mode == "ragged" and rank and not is_fixed(spec):
+        return _ragged(arrays, how.row_splits_dtype, known), None
+    if how.pads(spec) and (rank or how.sizes(0)):
+        padded, shapes = _pad(arrays, how.for_leaf(parent, arrays[0].dtype), known, bound)
+        report = how.report or ("length" if rank == 1 else "shape")
+        return padded, shapes[:, 0].copy() if report == "length" else shapes
+    for array in arrays:
+        if array.shape != arrays[0].shape:
+            advice = "use padded_batch or ragged_batch"
+            raise InvalidArgumentError(f"cannot batch shapes {arrays[0].shape} and {array.shape}; {advice}")
+    return np.stack(arrays), None
+
+
+def _with_one_dtype(items: Sequence[Any]) -> Sequence[Any]:
+    """Sparse or ragged arrays whose values are of one type."""
+    if len({item.dtype for item in items}) == 1:
+        return items
+    if isinstance(items[0], RaggedArray):
+        flats = of_one_dtype([item.flat_values for item in items])
+        return [item.with_flat_values(flat) for item, flat in zip(items, flats, strict=True)]
+    flats = of_one_dtype([item.values for item in items])
+    return [SparseArray(item.indices, flat, item.dense_shape) for item, flat in zip(items, flats, strict=True)]
+
+
+def _free_axes(leaf: SparseArray | RaggedArray) -> Shape:
+    """The shape of a leaf, with `None` for each size that may differ in the next."""
+    return (None,) * len(leaf.shape) if isinstance(leaf, SparseArray) else (None, *leaf.shape[1:])
+
+
+def _guess_shape(rank: int) -> Shape:
+    """Where nothing is known, a list's first axis is taken to vary, and an image's first two."""
+    free = 1 if rank < 3 else 2
+    return (None,) * free + (1,) * (rank - free)
+
+
+def _pad(arrays: Sequence[Array], how: Batching, known: Shape | None, bound: int | None) -> tuple[Array, Array]:
+    """The padded batch, and the shape of each row without its padding."""
+    rank = arrays[0].ndim
+    if any(array.ndim != rank for array in arrays):
+        raise InvalidArgumentError(f"cannot pad arrays of the ranks {sorted({array.ndim for array in arrays})}")
+    shapes, sizes = np.array([array.shape for array in arrays], np.int64), how.sizes(rank)
+    # `None` marks the axes that are rounded up to a multiple, and those that are padded to `bound`.
+    rounded = how.roundable or known or sizes or _guess_shape(rank)
+    bounded = (how.roundable or known) if known else sizes or (None,) + (1,) * (rank - 1)
+    multiples = how.rounding(rounded)
+    multiples += multiples[-1:] * rank  # the last serves any further axes
+    target = []
+    for axis, size in enumerate(sizes or [None] * rank):
+        longest = int(shapes[:, axis].max())
+        size = bound if size is None and bounded[axis] is None else size
+        if size is not None and longest > size and not how.truncate:
+            advice = "pad further, or pass truncate=True"
+            raise DataLossError(f"expected a size of at most {size} on axis {axis}, found {longest}; {advice}")
+        target.append(-(-longest // multiples[axis]) * multiples[axis] if size is None else size)
+    dtype = arrays[0].dtype
+    if (needed := len(arrays) * math.prod(target) * dtype.itemsize) > how.max_bytes:
+        reason = f"would take {needed} bytes, more than max_batch_bytes ({how.max_bytes})"
+        raise ResourceExhaustedError(f"padding to {[len(arrays), *target]} {reason}")
+    padded, shapes = filled((len(arrays), *target), dtype, how.value(dtype)), np.minimum(shapes, target)
+    for row, array, shape in zip(padded, arrays, shapes.tolist(), strict=True):
+        kept = tuple(map(slice, shape))
+        row[kept] = array[kept]
+    return padded, shapes
+
+
+def _stack_sparse(items: Sequence[SparseArray]) -> SparseArray:
+    rows = np.repeat(np.arange(len(items)), [len(item.values) for item in items])
+    indices = np.column_stack([rows, np.concatenate([item.indices for item in items])])
+    shape = np.max([item.dense_shape for item in items], axis=0)
+    return SparseArray(indices, np.concatenate([item.values for item in items]), [len(items), *shape])
+
+
+def _ragged(rows: Sequence[Any], dtype: Any, known: Shape | None = None) -> RaggedArray:
+    """`rows` as the rows of one array. Axes are ragged down to the last whose size is not `known`."""
+    splits = np.cumsum([0, *map(len, rows)], dtype=dtype)
+    return RaggedArray(_join(rows, dtype, known), splits)
+
+
+def _join(parts: Sequence[Any], dtype: Any, known: Shape | None) -> Any:
+    """`parts` end to end."""
+    if isinstance(parts[0], RaggedArray):
+        splits = np.cumsum(np.concatenate([[0], *(part.row_lengths() for part in parts)]), dtype=dtype)
+        return RaggedArray(_join([part.values for part in parts], dtype, ()), splits)
+    if None in (known or ())[1:] or len({part.shape[1:] for part in parts}) > 1:
+        rows = [part.reshape(part.shape[0] * part.shape[1], *part.shape[2:]) for part in parts]
+        lengths = np.repeat([0, *(part.shape[1] for part in parts)], [1, *map(len, parts)])
+        return RaggedArray(_join(rows, dtype, known and known[1:]), np.cumsum(lengths, dtype=dtype))
+    return np.concatenate(parts)
+
+
+def as_arrays(structure: Any) -> Any:
+    """`structure` with every leaf an array of some kind, and the sparse ones in the order of their rows."""
+
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, SparseArray):
+            return _in_row_order(leaf) if leaf.indices.size else leaf
+        return leaf if isinstance(leaf, RaggedArray) else as_array(leaf)
+
+    return nest.map_leaves(convert, structure)
+
+
+def _in_row_order(sparse: SparseArray) -> SparseArray:
+    rows = sparse.indices[:, 0]
+    if (outside := (rows < 0) | (rows >= len(sparse))).any():
+        raise InvalidArgumentError(f"index {sparse.indices[outside][0].tolist()} lies outside shape {sparse.shape}")
+    if (np.diff(rows) >= 0).all():
+        return sparse
+    order = np.argsort(rows, kind="stable")
+    return SparseArray(sparse.indices[order], sparse.values[order], sparse.dense_shape)
+
+
+def count_rows(batch: Any) -> int:
+    shapes = [leaf.shape for leaf in nest.leaves(batch)]
+    if not shapes or () in shapes or len({shape[0] for shape in shapes}) > 1:
+        raise InvalidArgumentError(f"every part needs a first axis of the same size, found the shapes {shapes}")
+    return int(shapes[0][0])
+
+
+def take_row(batch: Any, row: int) -> Any:
+    """One row of every part of what `as_arrays` gave, as a copy."""
+
+    def take(leaf: Any) -> Any:
+        if not isinstance(leaf, SparseArray):
+            return copy_leaf(leaf[row])
+        chosen = slice(*np.searchsorted(leaf.indices[:, 0], [row, row + 1]))
+        return copy_leaf(SparseArray(leaf.indices[chosen, 1:], leaf.values[chosen], leaf.dense_shape[1:]))
+
+    return nest.map_leaves(take, batch)
+
+
+def copy_leaf(leaf: Any) -> Any:
+    if isinstance(leaf, SparseArray):
+        return SparseArray(leaf.indices.copy(), leaf.values.copy(), leaf.dense_shape.copy())
+    if isinstance(leaf, RaggedArray):
+        return RaggedArray(copy_leaf(leaf.values), leaf.row_splits.copy())
+    return leaf.copy() if isinstance(leaf, np.ndarray | list) else leaf

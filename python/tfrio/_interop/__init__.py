@@ -1,0 +1,1 @@
+"""Arrow, TensorFlow and the workers of a loader."""

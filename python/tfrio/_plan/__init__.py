@@ -1,0 +1,1 @@
+"""The steps that a user wrote, the passes that rewrite them, lowering, and saved states."""

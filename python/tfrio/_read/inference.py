@@ -1,0 +1,100 @@
+"""Chooses the records that a spec is inferred from."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import math
+import sys
+from typing import Any
+
+from tfrio._base.arguments import integer
+from tfrio._plan.steps.base import Op
+from tfrio._plan.steps.combine import Interleave
+from tfrio._plan.steps.order import IgnoreErrors
+from tfrio._plan.steps.sources import Records
+from tfrio._plan.steps.values import Call
+from tfrio._read.iterator import Iterator
+from tfrio._schema.functions import as_records
+from tfrio._schema.infer import Inferred, Survey
+from tfrio._storage.file_set import FileSet
+from tfrio.errors import FailedPreconditionError, InvalidArgumentError
+
+MAX_RECORDS = 100_000
+_MAX_BYTES = 256 << 20
+_MAX_FILES = 64
+_CHOOSING = (Call, IgnoreErrors, Interleave)
+
+
+def infer_features(filenames: Any, max_records: int | None = MAX_RECORDS, **options: Any) -> dict[Any, Any]:
+    """A spec that fits the records, and prints as Python.
+
+    It looks at up to `max_records` records and 256 MiB, from the starts of up to 64 files spread over the set; with
+    `None`, at everything. A feature that never has a kind is left out. `options` are `TFRecordDataset`'s keywords.
+    """
+    limit = None if max_records is None else integer("max_records", max_records, 1)
+    return _infer(_spread(FileSet(filenames, **options), limit), limit)
+
+
+def infer_from(op: Op) -> Inferred:
+    """The spec for `parse()`. It does not depend on a shuffle or a rank, so every process finds the same."""
+    steps = list(op.walk())
+    sources = [step.source for step in steps if isinstance(step, Records)]
+    if pipes := [file.name for source in sources for file in source.files if file.is_pipe]:
+        raise FailedPreconditionError(f"{pipes[0]}: inferring a spec would use up the pipe; pass one", pipes[0])
+    parts = [op]
+    if _gives_stored_records(steps):
+        parts = [part for source in sources for part in _spread(source, MAX_RECORDS)]
+    features = _infer(parts, MAX_RECORDS)
+    if not features:
+        raise InvalidArgumentError("no spec can be inferred: there are no records, or they have no features")
+    return features
+
+
+def _gives_stored_records(steps: list[Op]) -> bool:
+    """Whether all elements come from files, and no function has changed or chosen them."""
+    return all(isinstance(step, Records) or (step.inputs and not isinstance(step, _CHOOSING)) for step in steps)
+
+
+def _spread(source: FileSet, limit: int | None) -> list[Op]:
+    """One step for each file that is looked at."""
+    stride = 1 if limit is None else max(math.ceil(len(source.files) / _MAX_FILES), 1)
+    parts: list[Op] = []
+    for file in source.files[::stride]:
+        part = copy.copy(source)
+        part.files = [file]
+        parts.append(Records(part, 1))
+    return parts
+
+
+def _infer(parts: list[Op], limit: int | None) -> Inferred:
+    survey = Survey()
+    records_left, bytes_left = (limit, _MAX_BYTES) if limit else (sys.maxsize, sys.maxsize)
+    for done, part in enumerate(parts):
+        # What a short file leaves of its share goes to those after it.
+        sharers = len(parts) - done
+        records, size = _sample(part, survey, -(-records_left // sharers), bytes_left // sharers)
+        records_left, bytes_left = records_left - records, max(bytes_left - size, 0)
+    return survey.features()
+
+
+def _sample(op: Op, survey: Survey, most_records: int, most_bytes: int) -> tuple[int, int]:
+    """Shows the survey the first records of `op`, and gives their number and size."""
+    taken = size = 0
+    with Iterator(op) as elements:
+        records = (
+            elements if isinstance(op, Records) else (record for item in elements for record in as_records(item)[0])
+        )
+        # Batches start small, in case the records are huge.
+        while size <= most_bytes and (
+            batch := list(itertools.islice(records, min(most_records - taken, 1 + taken, 256)))
+        ):
+            try:
+                survey.add(batch, skip=op.may_skip)
+            except InvalidArgumentError as error:
+                if error.record is None or not isinstance(op, Records):
+                    raise
+                path, record, reason = op.source.files[0].name, taken + error.record, str(error).partition(": ")[2]
+                raise InvalidArgumentError(f"{path}, record {record}: {reason}", path, record) from None
+            taken, size = taken + len(batch), size + sum(map(len, batch))
+    return taken, size

@@ -1,0 +1,67 @@
+"""`TFRecordDataset`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from tfrio._base.arguments import integer, tunable
+from tfrio._plan.steps.combine import Interleave
+from tfrio._plan.steps.sources import Records
+from tfrio._read.dataset import Dataset
+from tfrio._storage.file_set import MAX_RECORD_BYTES, FileSet
+
+
+class TFRecordDataset(Dataset):
+    """The records of some files, as `bytes`.
+
+    Args:
+        filenames: A path, glob, folder, `name@8`, URL or file object, a list of them, or a dataset of names.
+        compression_type: Told from the content. If given, a file that disagrees is an error.
+        buffer_size: Accepted and unused, since read-ahead sizes itself.
+        num_parallel_reads: How many files are interleaved. It sets the order, as in TensorFlow.
+        name: Accepted and unused.
+        on_error: `"skip"` goes on at the next good record, warns, and lists the loss in the iterator's `skipped`.
+        verify: Whether to check each record's data against its checksum.
+        threads: It sets only the speed. The default is every core that the process may use.
+        storage_options: For fsspec, where a name is a URL.
+        index_dir: A local folder where indexes are looked for, and saved once they have been built.
+        max_record_bytes: A record that claims to be larger is an error.
+    """
+
+    def __init__(
+        self,
+        filenames: Any,
+        compression_type: Any = None,
+        buffer_size: int | None = None,
+        num_parallel_reads: int | None = None,
+        name: str | None = None,
+        *,
+        on_error: str = "raise",
+        verify: bool = True,
+        threads: int | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+        index_dir: Any = None,
+        max_record_bytes: int = MAX_RECORD_BYTES,
+    ) -> None:
+        if buffer_size is not None:
+            integer("buffer_size", buffer_size, -1)
+        if not isinstance(name, str | None):
+            raise TypeError(f"name must be a string, not {name!r}")
+        cycle = max(tunable("num_parallel_reads", num_parallel_reads) or 1, 1)
+        options: dict[str, Any] = {
+            "compression_type": compression_type,
+            "on_error": on_error,
+            "verify": verify,
+            "threads": threads,
+            "storage_options": storage_options,
+            "index_dir": index_dir,
+            "max_record_bytes": max_record_bytes,
+        }
+        if isinstance(filenames, Dataset):
+            FileSet([], **options)  # checks the options now
+            op = Interleave(functools.partial(TFRecordDataset, **options), cycle, 1).on(filenames._op)
+            super().__init__(op, filenames)
+        else:
+            super().__init__(Records(FileSet(filenames, **options), cycle))

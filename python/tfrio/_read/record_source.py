@@ -1,0 +1,114 @@
+"""Random access to records."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from tfrio import _native
+from tfrio._base.arguments import Seed, integer
+from tfrio._plan.steps.order import Slice
+from tfrio._plan.steps.sources import Permuted
+from tfrio._read import iterator as _iterator
+from tfrio._read.iterator import Skipped
+from tfrio._schema.schema import Schema
+from tfrio._storage.file_set import FileSet
+from tfrio.errors import OpError, OutOfRangeError
+
+if TYPE_CHECKING:
+    from tfrio._interop.workers import SharedNumber
+
+_STRIDE = 256
+_UNSET = -1
+
+
+class RecordSource:
+    """The records of plain files as a sequence, for torch's map-style loaders and for Grain.
+
+    An item is `bytes`, or a dict if there is a spec. `options` are the keywords of `TFRecordDataset`.
+
+    Attributes:
+        skipped: What the index leaves out under `on_error="skip"`. An item with damaged data is an error even then.
+    """
+
+    def __init__(
+        self,
+        filenames: Any,
+        features: Mapping[Any, Any] | None = None,
+        sequence_features: Mapping[Any, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        parses = features is not None or sequence_features is not None
+        self._schema = Schema.of(features, sequence_features) if parses else None
+        self._source = FileSet(filenames, **options)
+        self._epoch: SharedNumber | None = None
+        if self._schema and self._schema.seeds:
+            from tfrio._interop import workers as _workers
+
+            self._epoch = _workers.SharedNumber(_UNSET)
+        self._opened: tuple[_native.Table, _native.Parser | None, int] | None = None
+        self._open()
+        self.skipped = self._left_out() if self._source.skips else []
+
+    def _left_out(self) -> list[Skipped]:
+        """A pass over the index warns of its gaps. This one reads no record."""
+        nothing = Slice("skip", skip=len(self) + 1, counts=False).on(Permuted(self._source, 1, Seed(0), 1))
+        with _iterator.Iterator(nothing) as records:
+            next(records, None)
+        return records.skipped
+
+    def _open(self) -> tuple[_native.Table, _native.Parser | None, int]:
+        if self._opened is None:
+            index = self._source.index(self._source.skips)
+            parser = self._schema.compile() if self._schema else None
+            self._opened = _native.Table(index), parser, index.starts[-1]
+        return self._opened
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_opened": None}
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes random crops and flips those of this epoch, in a loader's workers too."""
+        epoch = integer("epoch", epoch, 0)
+        if self._epoch is not None:
+            self._epoch.set(epoch)
+
+    def _epoch_of_read(self) -> int:
+        if self._schema is None or self._epoch is None:
+            return 0
+        if (epoch := self._epoch.get()) != _UNSET:
+            return epoch
+        # A sampler tells of no epoch, and crops that were left to chance must not stay the same for ever.
+        return 0 if any(seed.given for seed in self._schema.seeds.values()) else Seed(None).value
+
+    def __len__(self) -> int:
+        return self._open()[2]
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return self.__getitems__(range(len(self))[index])
+        return self.__getitems__([operator.index(index)])[0]
+
+    def __getitems__(self, ids: Iterable[int]) -> list[Any]:
+        """Many items in one native call."""
+        table, parser, count = self._open()
+        try:
+            return table.read(list(ids), self._epoch_of_read(), parser)
+        except OverflowError:
+            raise OutOfRangeError(f"an index is out of range for {count} records") from None
+
+    def __iter__(self) -> Iterator[Any]:
+        for start in range(0, len(self), _STRIDE):
+            ids = range(len(self))[start : start + _STRIDE]
+            try:
+                items: Iterable[Any] = self.__getitems__(ids)
+            except OpError:
+                items = map(self.__getitem__, ids)  # delivers the good items before the fault
+            yield from items
+
+    def __repr__(self) -> str:
+        # Grain compares this between runs, so it holds no address.
+        names = [file.name for file in self._source.files]
+        files = names if len(names) < 4 else f"{len(names)} files from {names[0]!r}"
+        return f"RecordSource({len(self)} records in {files})"

@@ -1,0 +1,278 @@
+"""Specs for features that hold one string to decode, and the same decoders for one string at a time."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import numpy as np
+
+from tfrio import _native
+from tfrio._base.arguments import Seed, choice, flag, integer, whole
+from tfrio._base.arrays import MAX_BATCH_BYTES, as_shape, unmasked
+from tfrio._base.dtypes import Array, as_dtype, dtype_name, float32, string, uint8, uint16
+from tfrio._schema.features import Spec
+from tfrio._schema.identity import identity_for
+from tfrio.errors import InvalidArgumentError
+
+MAX_PIXELS = 2**27
+_CROP_FRACTION = 0.875
+
+
+class _Transforming(Spec):
+    """The steps after decoding: crop, resize, flip, normalise, lay out."""
+
+    def __init__(
+        self,
+        size: Any,
+        crop: str | None,
+        crop_fraction: float | None,
+        antialias: bool,
+        method: str,
+        flip: bool,
+        mean: Any,
+        std: Any,
+        layout: str,
+        seed: int | None,
+        value_key: str | bytes | None,
+    ) -> None:
+        self.size = _size(size)
+        self.crop = choice("crop", crop, None, "center", "random")
+        self.crop_fraction = _fraction(crop_fraction)
+        self.antialias = flag("antialias", antialias)
+        self.method = choice("method", method, "bilinear", "bilinear_legacy", "bilinear_align_corners")
+        self.flip = flag("flip", flip)
+        self.mean = _per_channel("mean", mean)
+        self.std = _per_channel("std", std)
+        self.layout = choice("layout", layout, "HWC", "CHW")
+        self.seed = None if seed is None else whole("seed", seed)
+        self.value_key = value_key
+        if crop_fraction is not None and crop != "center":
+            raise InvalidArgumentError('crop_fraction has no effect without crop="center"')
+        self._need_size(antialias=self.antialias, method=method != "bilinear")
+
+    def _need_size(self, **given: bool) -> None:
+        if self.size is None and any(given.values()):
+            raise InvalidArgumentError(f"{next(name for name in given if given[name])} has no effect without a size")
+
+    @property
+    def is_random(self) -> bool:
+        return self.flip or self.crop == "random"
+
+    def transform(self, dtype: Any) -> dict[str, Any]:
+        names = ("size", "crop", "crop_fraction", "antialias", "method", "flip", "mean", "std", "layout")
+        resolved = {"crop_fraction": self.crop_fraction or _CROP_FRACTION, "dtype": dtype_name(dtype)}
+        return {name: getattr(self, name) for name in names} | resolved
+
+    def transformed_shape(self, height: int | None, width: int | None, channels: int | None) -> tuple[int | None, ...]:
+        sizes = self.size or ([None, None] if self.crop else [height, width])
+        return (channels, *sizes) if self.layout == "CHW" else (*sizes, channels)
+
+
+def _size(size: Any) -> list[int | None] | None:
+    if size is None:
+        return None
+    sizes = as_shape(size)
+    if len(sizes) != 2:
+        raise InvalidArgumentError(f"size must be (height, width), not {size!r}")
+    return [None if side is None else integer("size", side, 1) for side in sizes]
+
+
+def _fraction(share: Any) -> float | None:
+    if share is None:
+        return None
+    if np.asarray(share).dtype.kind not in "iuf":
+        raise TypeError(f"crop_fraction must be a number, not {share!r}")
+    if not 0 < float(share) <= 1:
+        raise InvalidArgumentError(f"crop_fraction must be above 0 and at most 1, not {share}")
+    return float(share)
+
+
+def _per_channel(name: str, values: Any) -> list[float] | None:
+    if values is None:
+        return None
+    numbers = np.ravel(values)
+    if numbers.dtype.kind not in "iuf" or numbers.size not in (1, *np.shape(values)) or not numbers.size:
+        raise TypeError(f"{name} must be a number, or one for each channel, not {values!r}")
+    if not (np.abs(numbers) <= np.finfo(float32).max).all():
+        raise InvalidArgumentError(f"{name} must be finite as a float32, not {values!r}")
+    return [float(number) for number in numbers]
+
+
+def _pixel_dtype(name: str, dtype: Any) -> Any:
+    if as_dtype(dtype) not in (uint8, uint16, float32):
+        raise InvalidArgumentError(f"{name} of an image must be uint8, uint16 or float32, not {as_dtype(dtype)}")
+    return as_dtype(dtype)
+
+
+class ImageFeature(_Transforming):
+    """A JPEG or PNG image, told by its content. `docs/images.md` describes each argument."""
+
+    _required = 0
+
+    def __init__(
+        self,
+        channels: int = 0,
+        size: Any = None,
+        dtype: Any = uint8,
+        *,
+        dct_method: str = "INTEGER_ACCURATE",
+        fancy_upscaling: bool = True,
+        ratio: int = 1,
+        reduce: bool = False,
+        max_pixels: int = MAX_PIXELS,
+        crop: str | None = None,
+        crop_fraction: float | None = None,
+        antialias: bool = False,
+        method: str = "bilinear",
+        flip: bool = False,
+        mean: Any = None,
+        std: Any = None,
+        layout: str = "HWC",
+        seed: int | None = None,
+        value_key: str | bytes | None = None,
+    ) -> None:
+        self.channels = choice("channels", integer("channels", channels), 0, 1, 3, 4)
+        self.dtype = _pixel_dtype("dtype", dtype)
+        self.dct_method = choice("dct_method", dct_method, "INTEGER_ACCURATE", "INTEGER_FAST")
+        self.fancy_upscaling = flag("fancy_upscaling", fancy_upscaling)
+        self.ratio = choice("ratio", integer("ratio", ratio), 1, 2, 4, 8)
+        self.reduce = flag("reduce", reduce)
+        self.max_pixels = integer("max_pixels", max_pixels, 1)
+        super().__init__(size, crop, crop_fraction, antialias, method, flip, mean, std, layout, seed, value_key)
+        self._need_size(reduce=self.reduce)
+        _native.check_decoder(json.dumps(self.decoder()))
+
+    def decoder(self) -> dict[str, Any]:
+        names = ("channels", "dct_method", "fancy_upscaling", "ratio", "reduce", "max_pixels")
+        return {name: getattr(self, name) for name in names} | {"transform": self.transform(self.dtype)}
+
+
+class RawFeature(_Transforming):
+    """The little-endian bytes of an array of `dtype`.
+
+    Each size in `shape` is a number, -1 for whatever is left, or the key of the feature that holds it. The keywords
+    from `size` on treat the array as an image, as `ImageFeature` does. The result then has `output_dtype`, which is
+    `dtype` unless `mean` or `std` call for float32.
+    """
+
+    def __init__(
+        self,
+        dtype: Any,
+        shape: Any = None,
+        *,
+        size: Any = None,
+        output_dtype: Any = None,
+        crop: str | None = None,
+        crop_fraction: float | None = None,
+        antialias: bool = False,
+        method: str = "bilinear",
+        flip: bool = False,
+        mean: Any = None,
+        std: Any = None,
+        layout: str = "HWC",
+        seed: int | None = None,
+        value_key: str | bytes | None = None,
+    ) -> None:
+        self.dtype = as_dtype(dtype)
+        self.shape = None if shape is None else as_shape(shape)
+        self.output_dtype = None if output_dtype is None else _pixel_dtype("output_dtype", output_dtype)
+        super().__init__(size, crop, crop_fraction, antialias, method, flip, mean, std, layout, seed, value_key)
+        if self.dtype == string:
+            raise InvalidArgumentError("RawFeature needs a numeric dtype; read strings with FixedLenFeature")
+        if (self.shape or []).count(None) > 1:
+            raise InvalidArgumentError(f"only one size of a RawFeature may be -1, not those of {shape!r}")
+        if self.is_image:
+            _pixel_dtype("dtype", self.dtype)
+            if len(self.shape or []) not in (2, 3):
+                raise InvalidArgumentError(f"an image needs a shape of height, width and channels, not {shape!r}")
+            _native.check_decoder(json.dumps({"transform": self.transform(self.result_dtype)}))
+
+    @property
+    def is_image(self) -> bool:
+        steps = (self.size, self.output_dtype, self.crop, self.mean, self.std)
+        return any(step is not None for step in steps) or self.flip or self.layout == "CHW"
+
+    @property
+    def result_dtype(self) -> Any:
+        if self.output_dtype is not None:
+            return self.output_dtype
+        return float32 if self.mean or self.std else self.dtype
+
+
+class TensorFeature(Spec):
+    """What `serialize_tensor` wrote. A `shape` is checked; `None` or -1 in it allows any size."""
+
+    def __init__(self, dtype: Any, shape: Any = None, *, value_key: str | bytes | None = None) -> None:
+        self.dtype = as_dtype(dtype)
+        self.shape = None if shape is None else as_shape(shape)
+        self.value_key = value_key
+
+
+def _stored_bytes(function: str, data: Any) -> bytes:
+    """`bytes` alone would take a number for a length, and an array of strings for its pointers."""
+    if isinstance(data, bytes):
+        return bytes(data)
+    if isinstance(data, str) or hasattr(data, "__fspath__"):
+        raise TypeError(f"{function} takes a file's bytes, not its name; read {data!r} first")
+    if hasattr(data, "__array__"):
+        array = np.asarray(data)
+        if array.dtype.kind in "OS" and not array.ndim:
+            return _stored_bytes(function, array.item())
+        if array.dtype != uint8 or not array.ndim or array.size not in array.shape:
+            raise TypeError(f"{function} takes one string of bytes, not {array.dtype} of shape {array.shape}")
+        return array.tobytes()
+    try:
+        return bytes(memoryview(data))
+    except TypeError:
+        raise TypeError(f"{function} takes one string of bytes, not {type(data).__name__}") from None
+
+
+def _seed_for(feature: _Transforming, data: bytes = b"") -> int:
+    return Seed(feature.seed).value ^ identity_for([feature], data)
+
+
+def decode_image(data: bytes, feature: ImageFeature | None = None) -> Array:
+    """Decodes one JPEG or PNG image as `feature` says."""
+    data = _stored_bytes("decode_image", data)
+    if not isinstance(feature, ImageFeature | None):
+        raise TypeError(f"feature must be an ImageFeature, such as ImageFeature(channels=3), not {feature!r}")
+    feature = feature or ImageFeature()
+    return _native.decode_image(data, json.dumps(feature.decoder()), _seed_for(feature, data))
+
+
+def transform_image(pixels: Any, **steps: Any) -> Array:
+    """Crops, resizes, flips and normalises one array of pixels. `steps` are the keywords of `RawFeature`."""
+    if "value_key" in steps:
+        raise TypeError("transform_image takes no value_key, since it reads no record")
+    pixels = unmasked(pixels)
+    feature = RawFeature(pixels.dtype, pixels.shape, **steps)
+    if not feature.is_image:
+        return np.array(pixels)
+    transform, shape = json.dumps(feature.transform(feature.result_dtype)), np.atleast_3d(pixels).shape
+    return _native.transform_image(pixels.tobytes(), dtype_name(feature.dtype), shape, transform, _seed_for(feature))
+
+
+def image_shape(data: bytes) -> tuple[int, int, int]:
+    """The height, width and channels that an image decodes to, from its header alone."""
+    return _native.image_shape(_stored_bytes("image_shape", data), json.dumps({"max_pixels": 2**63}))
+
+
+def encode_jpeg(
+    pixels: Any, quality: int = 95, progressive: bool = False, optimize: bool = False, chroma_downsampling: bool = True
+) -> bytes:
+    """A JPEG file of uint8 pixels: grey, or height by width by 1 or 3 channels."""
+    pixels, quality = unmasked(pixels), integer("quality", quality)
+    progressive, optimize = flag("progressive", progressive), flag("optimize", optimize)
+    chroma_downsampling = flag("chroma_downsampling", chroma_downsampling)
+    if pixels.dtype != uint8 or pixels.ndim not in (2, 3) or not 0 <= quality <= 100:
+        found = f"{pixels.dtype} of shape {pixels.shape} and quality {quality}"
+        raise InvalidArgumentError(f"expected uint8 pixels of rank 2 or 3 and a quality of 0 to 100, found {found}")
+    shape = np.atleast_3d(pixels).shape
+    return _native.encode_jpeg(pixels.tobytes(), shape, quality, progressive, optimize, chroma_downsampling)
+
+
+def parse_tensor(serialized: bytes, out_type: Any, *, max_batch_bytes: int = MAX_BATCH_BYTES) -> Any:
+    """The array that `serialize_tensor` or TensorFlow stored."""
+    serialized, limit = _stored_bytes("parse_tensor", serialized), integer("max_batch_bytes", max_batch_bytes, 1)
+    return _native.parse_tensor(serialized, dtype_name(as_dtype(out_type)), limit)

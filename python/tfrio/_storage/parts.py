@@ -1,0 +1,87 @@
+"""Runs of whole records in a plain file, for machines that each read one."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Callable, Hashable
+
+from tfrio import _native
+from tfrio._storage.base import File
+from tfrio._storage.file_set import FileSet
+from tfrio._storage.local import LocalFile
+from tfrio._storage.remote import RemoteFile
+from tfrio.errors import DataLossError, FailedPreconditionError, OpError
+
+
+class Part(File):
+    """`records` records of a file, from record `first`, which lie between the offsets `start` and `end`."""
+
+    def __init__(
+        self, file: LocalFile | RemoteFile, whole: bytes, first: int, records: int, start: int, end: int
+    ) -> None:
+        self.name, self.location = file.name, file.location
+        self.first, self.records, self.start, self.end = first, records, start, end
+        self._file, self._whole = file, whole
+
+    def storage(self) -> _native.Storage:
+        if self._file.fingerprint() != self._whole:
+            raise DataLossError(f"{self.name}: the file has changed since it was split into parts", self.name)
+        return _native.Storage.hosted(self._open, self.name, False)
+
+    def _open(self) -> tuple[int, Callable[[int, int], bytes]]:
+        read = self._file.open()[1] if isinstance(self._file, RemoteFile) else _local_reader(self._file.path)
+        return self.end - self.start, lambda offset, count: read(self.start + offset, count)
+
+    def stamp(self) -> Hashable:
+        return self._file.stamp()
+
+    def fingerprint(self) -> bytes:
+        return b"%d %d %b" % (self.start, self.end, self._whole)
+
+    def in_whole(self, error: OpError) -> OpError:
+        """An error of the core's, with its place counted from the start of the file and not of the part."""
+        if error.record is None or error.offset is None:
+            return error
+        record, offset = self.first + error.record, self.start + error.offset
+        place = "record {}, offset {}".format
+        message = error.message.replace(place(error.record, error.offset), place(record, offset), 1)
+        return type(error)(message, error.path, record, offset, error.feature)
+
+
+def _local_reader(path: str) -> Callable[[int, int], bytes]:
+    descriptor = os.open(path, os.O_RDONLY)
+
+    def read(offset: int, count: int) -> bytes:
+        return os.pread(descriptor, count, offset)
+
+    weakref.finalize(read, os.close, descriptor)
+    return read
+
+
+def split(source: FileSet, count: int) -> list[File]:
+    """The one file of `source` in up to `count` parts of about as many records each.
+
+    It takes a pass over the headers, unless there is an index file. A compressed or damaged file stays whole.
+    """
+    (file,) = source.files
+    assert isinstance(file, LocalFile | RemoteFile)
+    whole = file.fingerprint()
+    try:
+        text = source.index().text(0)
+    except (FailedPreconditionError, DataLossError):
+        return [file]
+    if not text:
+        return [file]
+    # The index has a line of "offset size" for each record. These are where each part's first line starts in it.
+    lines = sorted({text.rfind(b"\n", 0, len(text) * number // count) + 1 for number in range(count)})
+    offsets = [int(text[line : text.index(b" ", line)]) for line in lines]
+    last_offset, last_size = map(int, text[text.rfind(b"\n", 0, -1) + 1 :].split())
+    offsets.append(last_offset + last_size)
+    parts: list[File] = []
+    first = 0
+    for line, end_line, start, end in zip(lines, [*lines[1:], len(text)], offsets, offsets[1:], strict=False):
+        records = text.count(b"\n", line, end_line)
+        parts.append(Part(file, whole, first, records, start, end))
+        first += records
+    return parts

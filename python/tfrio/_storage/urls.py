@@ -1,0 +1,117 @@
+"""What reading and writing URLs share: reaching fsspec, and what to make of its failures."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from tfrio import errors
+from tfrio._base.extras import needs_extra
+from tfrio._storage.secrets import QUERY, gives_away, remember, scrubbed, shown
+
+T = TypeVar("T")
+
+#: Seconds to wait before each further try. A client such as s3fs makes tries of its own within each.
+RETRY_WAITS = (0.1, 0.4, 1.6, 4.0)
+
+
+def as_name(path: Any) -> str:
+    """A path or a URL as text. A `file://` URL is its path."""
+    return os.fsdecode(path).removeprefix("file://")
+
+
+def is_url(name: str) -> bool:
+    return "://" in name and re.match(r"(\w[\w+.-]*::)*[A-Za-z][\w+.-]*://", name) is not None
+
+
+def is_web(name: str) -> bool:
+    return re.match(r"(\w[\w+.-]*::)*https?://", name) is not None
+
+
+def links(url: str) -> tuple[str, str, str]:
+    """Of a chain such as `simplecache::zip://a::s3://b/c.zip`: the link with the file's path, and those around it."""
+    match = re.fullmatch(r"((?:[\w+.-]+::)*)(.*?)((?:::[\w+.-]+)+://.*)?", url, re.DOTALL)
+    assert match
+    return match[1], match[2], match[3] or ""
+
+
+def split_name(name: str) -> tuple[str, str, str]:
+    """The folder with its last slash, the name inside it, and a URL's query or further links. They add up to `name`."""
+    path = name
+    if is_url(name):
+        wrappers, link, _ = links(name)
+        query = re.match(QUERY, link, re.DOTALL)
+        path = wrappers + (link[: query.start(query.lastgroup or 0)] if query else link)
+    folder, slash, base = path.rpartition("/")
+    return folder + slash, base, name[len(path) :]
+
+
+def checked_options(storage_options: Any) -> dict[str, Any]:
+    if storage_options is not None and not isinstance(storage_options, Mapping):
+        raise TypeError(f"storage_options must be a dict, not {type(storage_options).__name__}")
+    return dict(storage_options or {})
+
+
+def connect(url: str, storage_options: Mapping[str, Any] | None) -> Any:
+    """fsspec's file system for a URL. It must not be used across a fork."""
+    with needs_extra("storage", shown(url)):
+        import fsspec
+    remember(options := checked_options(storage_options))
+    with translated(url):
+        return fsspec.core.url_to_fs(url, **options)[0]
+
+
+def _class_for(error: Exception) -> type[errors.OpError]:
+    """Clients share no errors but the built-in ones, so whatever is not known to last counts as passing."""
+    status, code = getattr(error, "status", None), getattr(error, "errno", None)
+    if isinstance(error, FileNotFoundError) or status in (404, 410):
+        return errors.NotFoundError
+    if isinstance(error, PermissionError) or status in (401, 403) or "NoCredentials" in type(error).__name__:
+        return errors.PermissionDeniedError
+    if type(error).__name__ == "FileExpired":  # s3fs's, for an object that has been replaced
+        return errors.DataLossError
+    if isinstance(error, NotImplementedError):
+        return errors.UnimplementedError
+    if code in (errno.ENOSPC, errno.EDQUOT):
+        return errors.ResourceExhaustedError
+    if isinstance(error, TypeError | ValueError | IsADirectoryError) or code == errno.EINVAL:
+        return errors.InvalidArgumentError
+    if status in range(400, 500) and status not in (408, 425, 429):
+        return errors.InvalidArgumentError
+    return errors.UnavailableError
+
+
+@contextlib.contextmanager
+def translated(url: str) -> Iterator[None]:
+    """Raises a client's error as one of ours that names the URL."""
+    try:
+        yield
+    except (errors.OpError, MemoryError):
+        raise
+    except Exception as error:
+        name, words = shown(url), scrubbed(str(error), url)
+        ours: Exception = _class_for(error)(f"{name}: {type(error).__name__}: {words}", name)
+        if isinstance(error, ImportError):
+            ours = ImportError(f"{name} needs fsspec's package for its scheme: {words}", name=error.name)
+        try:
+            raise ours from (None if gives_away(error, url) else error)
+        finally:
+            ours.__context__ = None  # which `from None` only hides
+
+
+def retried(url: str, request: Callable[[], T]) -> T:
+    """Makes a request that is safe to repeat."""
+    for wait in RETRY_WAITS:
+        with contextlib.suppress(errors.UnavailableError), translated(url):
+            return request()
+        time.sleep(wait)
+    try:
+        with translated(url):
+            return request()
+    except errors.UnavailableError as error:
+        raise errors.UnavailableError(f"{error} (tried {len(RETRY_WAITS) + 1} times)", error.path) from error.__cause__
