@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterable, Mapping
 from types import TracebackType
 from typing import IO, Any, Literal, NoReturn, Self, TypeAlias
 
-from tfrio import _native, _values  # noqa: F401 (the native writer calls `_values`, and should not have to load it)
+from tfrio import _native
 from tfrio._base.arguments import flag
 from tfrio._storage.indexes import checked_index
 from tfrio._storage.secrets import shown
 from tfrio._storage.sinks import StreamSink, destination, is_stream
 from tfrio._storage.urls import as_name, checked_options, is_url
+from tfrio._write import values  # noqa: F401 (the native writer calls it, and should not have to load it)
 from tfrio._write.options import Deflate, TFRecordOptions, deflate_settings
 from tfrio.errors import InvalidArgumentError
 
