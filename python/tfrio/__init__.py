@@ -27,7 +27,8 @@ from tfrio._base.dtypes import (
 )
 from tfrio._native import __version__
 from tfrio._read.dataset import Dataset
-from tfrio._read.iterator import Iterator, Skipped
+from tfrio._plan.running import Skipped
+from tfrio._read.iterator import Iterator
 from tfrio._read.record_dataset import TFRecordDataset
 from tfrio._schema.decoders import (
     ImageFeature,

@@ -15,13 +15,13 @@ from tfrio._base.arguments import flag
 from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray
 from tfrio._base.extras import needs_extra
 from tfrio._interop.workers import SharedEpochs, SharedIndex, WorkerEpochs
-from tfrio._plan.steps.base import Op
-from tfrio._plan.steps.order import Distribute
-from tfrio._plan.steps.rewrite import worker_share
+from tfrio._plan.steps.base import Step
+from tfrio._plan.planner import Planner
+from tfrio._plan.steps.order import WorkerShare
 from tfrio._read.agreement import check_shares, compare, try_out
 from tfrio._read.dataset import Dataset
 from tfrio._read.epochs import Epochs
-from tfrio._read.iterator import Iterator, lower
+from tfrio._read.iterator import Iterator, is_distributed
 from tfrio._storage.file_set import FileSet
 from tfrio.errors import FailedPreconditionError, OpError
 
@@ -105,7 +105,7 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
         self._last_pass: WorkerEpochs | None = None
         # Planning builds any index, which workers would otherwise each build for each epoch. Iterating tells of faults.
         with contextlib.suppress(OpError):
-            lower(dataset._op, {}, [])
+            Planner().plan(dataset._step)
 
     def set_epoch(self, epoch: int) -> None:
         """Makes every later pass this epoch, in workers too, until the next call."""
@@ -118,9 +118,9 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
         return True
 
     def __iter__(self) -> TorchIterator:
-        worker, op = get_worker_info(), self.dataset._op
+        worker, step = get_worker_info(), self.dataset._step
         if worker is None:
-            return TorchIterator(op, self._epochs, self.dataset._prepare_pass(), pins=self._pins)
+            return TorchIterator(step, self._epochs, self.dataset._prepare_pass(), pins=self._pins)
         if self._pins:
             raise FailedPreconditionError("a worker cannot pin memory; give pin_memory=True to the DataLoader instead")
         if pipes := [file.name for source in self._sources() for file in source.files if file.is_pipe]:
@@ -130,23 +130,23 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
         # A loader draws one seed, and each worker adds its number.
         loader = f"{os.getppid()} {worker.seed - worker.id} {worker.num_workers}"
         # Under `distribute` a pass moves the epoch when it ends, which is when its last worker does.
-        quorum = worker.num_workers if any(isinstance(step, Distribute) for step in op.walk()) else 1
+        quorum = worker.num_workers if is_distributed(step) else 1
         is_first = self._last_pass is None
         self._last_pass = WorkerEpochs(self._epochs.ledger, loader, worker.id, quorum, self._last_pass)
         length, cut = self.dataset._prepare_pass(), "a DataLoader's workers"
         if worker.num_workers > 1 and is_first:
-            compare(trials := try_out(op, cut), self._last_pass.first_of(trials), cut)
+            compare(trials := try_out(step, cut), self._last_pass.first_of(trials), cut)
         length = length and len(range(worker.id, length, worker.num_workers))
         length = length if length and length > _WORKER_PEEK else None
-        return TorchIterator(worker_share(op, worker.num_workers, worker.id), self._last_pass, length, in_worker=True)
+        return TorchIterator(WorkerShare(skip=worker.id, period=worker.num_workers).on(step), self._last_pass, length, in_worker=True)
 
     def _sources(self) -> list[FileSet]:
-        return [source for step in self.dataset._op.walk() for source in step.sources()]
+        return [source for step in self.dataset._step.walk() for source in step.sources()]
 
     def __getstate__(self) -> dict[str, Any]:
         if context.get_spawning_popen() is None:
             return vars(self) | {"_indexes": {}, "_last_pass": None}
-        check_shares(self.dataset._op)  # a spawned worker cannot ask torch for the rank
+        check_shares(self.dataset._step)  # a spawned worker cannot ask torch for the rank
         self._indexes = SharedIndex.of_all(self._sources(), self._indexes)
         return self.__dict__
 
@@ -162,11 +162,11 @@ class TorchIterator(Iterator):
     """One pass. Its state is what torchdata's `StatefulDataLoader` saves."""
 
     def __init__(
-        self, op: Op, epochs: Epochs, length: int | None, *, pins: bool = False, in_worker: bool = False
+        self, step: Step, epochs: Epochs, length: int | None, *, pins: bool = False, in_worker: bool = False
     ) -> None:
-        spec, self._pins, self._in_worker = op.spec(), pins, in_worker
+        spec, self._pins, self._in_worker = step.spec, pins, in_worker
         self._all_arrays = isinstance(spec, dict) and all(map(_is_numbers, spec.values()))
-        super().__init__(op, epochs, length)
+        super().__init__(step, epochs, length)
 
     def _present(self, element: Any) -> Any:
         element = self._convert(element)

@@ -3,7 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 from collections.abc import Iterator
+from typing import Any
+
+
+def adapter(name: str) -> Any:
+    """Loads the adapter for a framework. Adapters are built on `Dataset`, whose `to_` methods reach them only so."""
+    return importlib.import_module(f"tfrio.{name}")
 
 
 @contextlib.contextmanager

@@ -17,8 +17,12 @@ from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray, as_array
 from tfrio._base.dtypes import Array, string
 from tfrio._base.extras import needs_extra
 from tfrio._base.numbers import converted
-from tfrio._plan.steps import batches, order, values
-from tfrio._plan.steps.base import Op
+from tfrio._plan.rewrite import edited
+from tfrio._plan.steps.batches import Batch
+from tfrio._plan.steps.kernels import Kernel
+from tfrio._plan.steps.order import Cache, Prefetch
+from tfrio._plan.steps.values import Parse
+from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.sources import Records
 from tfrio._read.dataset import Dataset
 from tfrio._read.iterator import Iterator
@@ -42,8 +46,8 @@ class ArrowStream:
     """
 
     def __init__(self, dataset: Dataset, text: Iterable[Any]) -> None:
-        self._op, self._epochs = _lists_as_ragged(dataset._op), dataset._epochs
-        spec = self._op.spec()
+        self._step, self._epochs = _lists_as_ragged(dataset._step), dataset._epochs
+        spec = self._step.spec
         if spec is None or any(leaf.shape is None for leaf in nest.leaves(spec)):
             spec = self._first_spec()
         specs, text = _named(spec), {_name(key) for key in text}
@@ -52,7 +56,7 @@ class ArrowStream:
         self.schema = pa.schema([(name, _type(name, part, name in text)) for name, part in specs.items()])
 
     def _first_spec(self) -> Any:
-        with Iterator(self._op, self._epochs.copy()) as elements:
+        with Iterator(self._step, self._epochs.copy()) as elements:
             for element in elements:
                 return nest.map_leaves(ArraySpec.like, element)
         raise InvalidArgumentError("the dataset is empty, so its columns are unknown")
@@ -60,7 +64,7 @@ class ArrowStream:
     def __iter__(self) -> Elements[pa.RecordBatch]:
         """The batches. Errors keep their classes here; the stream protocol passes on only their messages."""
         fields = [(field.name, field.type) for field in self.schema]
-        with Iterator(self._op, self._epochs.copy()) as elements:
+        with Iterator(self._step, self._epochs.copy()) as elements:
             for element in elements:
                 parts = _named(element)
                 if len(parts) != len(fields) or any(name not in parts for name, _ in fields):
@@ -89,18 +93,18 @@ def to_arrow(dataset: Dataset, *, batch_size: int | None = None, text: Iterable[
     """
     if isinstance(text, Mapping) or not isinstance(text, Iterable):
         raise TypeError(f"text must be a key or a list of keys, not {text!r}")
-    if isinstance(dataset._spec, ArraySpec) and dataset._spec.dtype == string:
+    if isinstance(dataset._step.spec, ArraySpec) and dataset._step.spec.dtype == string:
         dataset = dataset.parse()
-    if not dataset._op.is_batched:
-        dataset = dataset.ragged_batch(rows_in_a_batch(dataset._op) if batch_size is None else batch_size)
+    if not dataset._step.is_batched:
+        dataset = dataset.ragged_batch(rows_in_a_batch(dataset._step) if batch_size is None else batch_size)
     elif batch_size is not None:
         raise InvalidArgumentError("the dataset is batched already, so it takes no batch_size")
     return ArrowStream(dataset, [text] if isinstance(text, str | bytes) else text)
 
 
-def rows_in_a_batch(op: Op) -> int:
+def rows_in_a_batch(root: Step) -> int:
     """Judged by the first few records."""
-    source = next((step.source for step in op.walk() if isinstance(step, Records)), None)
+    source = next((step.source for step in root.walk() if isinstance(step, Records)), None)
     if source is None or any(file.is_pipe for file in source.files):
         return _ROWS_IF_UNKNOWN
     sizes: list[int] = []
@@ -111,21 +115,22 @@ def rows_in_a_batch(op: Op) -> int:
     return max(1, min(_BATCH_BYTES * len(sizes) // sum(sizes), _MOST_ROWS)) if any(sizes) else _ROWS_IF_UNKNOWN
 
 
-def _lists_as_ragged(op: Op) -> Op:
+def _lists_as_ragged(root: Step) -> Step:
     """Parses each `VarLenFeature` into offsets and values, which is Arrow's form, unless a function would see that."""
-    if isinstance(op, values.Parse):
-        columns = {
-            name: replace(
-                make_column(name, RaggedFeature(old.spec.dtype), in_lists=old.in_lists, in_context=False), key=old.key
-            )
-            for name, old in op.schema.columns.items()
-            if old.kind == "nested" and old.layout == "sparse"
-        }
-        return replace(op, schema=replace(op.schema, columns=op.schema.columns | columns))
-    selects = isinstance(op, order.Slice | order.Shuffle | order.Repeat | order.Distribute | order.IgnoreErrors)
-    if selects or isinstance(op, batches.Batch | values.Reshaping | order.Prefetch):
-        return op.on(_lists_as_ragged(op.input))
-    return op
+    parse = root
+    while len(parse.inputs) == 1 and (parse.only_orders or isinstance(parse, Batch | Kernel | Prefetch)) and not isinstance(parse, Cache):
+        parse = parse.input
+    if not isinstance(parse, Parse):
+        return root
+    columns = {
+        name: replace(
+            make_column(name, RaggedFeature(old.spec.dtype), in_lists=old.in_lists, in_context=False), key=old.key
+        )
+        for name, old in parse.schema.columns.items()
+        if old.kind == "nested" and old.layout == "sparse"
+    }
+    ragged = replace(parse, schema=replace(parse.schema, columns=parse.schema.columns | columns))
+    return edited(root, lambda step: ragged if step is parse else step)
 
 
 def _name(key: Any) -> str:

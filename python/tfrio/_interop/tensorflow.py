@@ -14,6 +14,7 @@ from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray, as_array
 from tfrio._base.dtypes import as_dtype, dtype_name
 from tfrio._base.extras import needs_extra
 from tfrio._base.numbers import converted
+from tfrio._plan.steps.base import size_of
 from tfrio._read.dataset import Dataset
 from tfrio._read.sizes import count_unasked
 from tfrio.errors import InvalidArgumentError
@@ -42,7 +43,7 @@ def to_tensorflow(dataset: Dataset, *, label: Any = None, output_signature: Any 
     if signature is None:
         signature = nest.map_leaves(_type_spec, arrange(dataset.element_spec))
     size = dataset.cardinality()
-    size = size if size >= 0 else dataset._op.size(count_unasked)
+    size = size if size >= 0 else size_of(dataset._step, count_unasked)
 
     def elements() -> Elements[Any]:
         with iter(dataset) as iterator:

@@ -13,10 +13,11 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
-from multiprocessing import context, reduction, sharedctypes
+from multiprocessing import context, reduction
 from typing import Any, cast
 
 from tfrio import _native
+from tfrio._base.shared import HANDED_DOWN
 from tfrio._read.epochs import Epochs
 from tfrio._storage.file_set import FileSet, default_threads
 
@@ -183,7 +184,7 @@ class SharedEpochs(Epochs):
             vars(epochs).update(_owner=os.getpid(), ledger=Ledger(epochs))
             epochs.__class__ = cls
         shared = cast("SharedEpochs", epochs)
-        _SHARED.add(shared)
+        HANDED_DOWN.add(shared)
         return shared
 
     def own_ledger(self) -> Ledger:
@@ -199,42 +200,6 @@ class SharedEpochs(Epochs):
             return Epochs, (self.value, self.pinned, self.restored)
         self.hand_down()
         return object.__new__, (SharedEpochs,), vars(self)
-
-
-class SharedNumber:
-    """A number that child processes see change. A child that sets it, or has children itself, takes its own."""
-
-    def __init__(self, value: int) -> None:
-        self._owner, self._cell = os.getpid(), sharedctypes.RawValue("q", value)
-        _SHARED.add(self)
-
-    def get(self) -> int:
-        return int(self._cell.value)
-
-    def set(self, value: int) -> None:
-        self.hand_down()
-        self._cell.value = value
-
-    def hand_down(self) -> None:
-        if self._owner != os.getpid():
-            SharedNumber.__init__(self, self.get())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if context.get_spawning_popen() is None:
-            return SharedNumber, (self.get(),)
-        self.hand_down()
-        return SharedNumber, (0,), vars(self)
-
-
-_SHARED: weakref.WeakSet[SharedEpochs | SharedNumber] = weakref.WeakSet()
-
-
-def _before_fork() -> None:
-    for shared in list(_SHARED):
-        shared.hand_down()
-
-
-os.register_at_fork(before=_before_fork)
 
 
 class SharedIndex:

@@ -19,14 +19,15 @@ from typing import Any
 from tfrio import _native
 from tfrio._base import nest
 from tfrio._base.chance import may_use_chance
-from tfrio._plan.steps.base import Op
+from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Bucket, Windows
 from tfrio._plan.steps.combine import Interleave, Unbatch
 from tfrio._plan.steps.order import Cache, Distribute, Shard
 from tfrio._plan.steps.sources import Generated, Slices
-from tfrio._plan.steps.values import Call
+from tfrio._plan.steps.values import Call, Filter, Map
+from tfrio._plan.rewrite import edited
 from tfrio._read.iterator import Iterator
-from tfrio._read.ranks import confirm_rank
+from tfrio._plan.ranks import confirm_rank
 from tfrio.errors import FailedPreconditionError
 
 _TRIAL_ELEMENTS = 256
@@ -36,9 +37,9 @@ _TRIAL_SECONDS = 0.25
 Trial = list[list[int]]
 
 
-def check_shares(op: Op) -> None:
-    """Raises if the shares of a `distribute` or a `shard` in `op` would overlap."""
-    for step in op.walk():
+def check_shares(root: Step) -> None:
+    """Raises if the shares of a `distribute` or a `shard` in `root` would overlap."""
+    for step in root.walk():
         if isinstance(step, Distribute) and step.found:
             confirm_rank(step.found)
         if isinstance(step, Distribute | Shard) and step.shares > 1 and not step.agreed:
@@ -46,10 +47,10 @@ def check_shares(op: Op) -> None:
             step.agreed.append(True)
 
 
-def try_out(op: Op, cut: str, *, other_programs: bool = False) -> dict[str, Trial]:
-    """Raises if two runs of `op` differ. Gives what each step gave, for other processes to compare."""
+def try_out(root: Step, cut: str, *, other_programs: bool = False) -> dict[str, Trial]:
+    """Raises if two runs of `root` differ. Gives what each step gave, for other processes to compare."""
     trials = {}
-    runs = [(step, run) for step in _doubtful(op) for run in _runs(step)]
+    runs = [(step, run) for step in _doubtful(root) for run in _runs(step)]
     for number, (step, run) in enumerate(runs):
         first = _rows(_as_trial(run, False), _TRIAL_ELEMENTS, time.monotonic() + _TRIAL_SECONDS)
         second = _rows(_as_trial(run, other_programs), len(first), float("inf"))
@@ -75,33 +76,36 @@ def _agree(first: Any = (), second: Any = ()) -> bool:
     return own == other or any(part == twin and len(set(part)) > 1 for part, twin in zip(own, other, strict=False))
 
 
-def chooses(op: Op) -> bool:
+def chooses(step: Step) -> bool:
     """Whether the user's code may decide which elements the step gives."""
-    if isinstance(op, Generated):
-        return not op.is_pure
-    if isinstance(op, Bucket):
-        return callable(op.length)
-    return op.mode != "map" if isinstance(op, Call) else isinstance(op, Interleave | Unbatch | Windows)
+    if isinstance(step, Generated):
+        return not step.is_pure
+    if isinstance(step, Bucket):
+        return callable(step.length)
+    return isinstance(step, Filter | Interleave | Unbatch | Windows)
 
 
-def _doubtful(op: Op) -> Items[Op]:
-    steps = list(op.walk())
-    if op.consumes or any(file.is_pipe for step in steps for source in step.sources() for file in source.files):
+def _doubtful(root: Step) -> Items[Step]:
+    steps = root.walk()
+    if root.consumes or any(file.is_pipe for step in steps for source in step.sources() for file in source.files):
         return
+    by_chance = {step for step in steps if any(map(may_use_chance, step.functions()))}
     for step in filter(chooses, steps):
-        if any(may_use_chance(function) for earlier in step.walk() for function in earlier.functions()):
+        if by_chance and not by_chance.isdisjoint(step.walk()):
             yield step
-        if isinstance(step, Interleave) and (first := step.first()):
-            yield from _doubtful(first)
+        if isinstance(step, Interleave) and step.first:
+            yield from _doubtful(step.first)
 
 
-def _as_trial(op: Op, other_program: bool) -> Op:
-    """`op` without its caches. A function may have seeds that another program would draw anew, and offer to do so."""
-    if isinstance(op, Cache):
-        return _as_trial(op.input, other_program)
-    if other_program and isinstance(op, Call) and hasattr(op.function, "reseeded"):
-        op = replace(op, function=op.function.reseeded())
-    return op.on(*(_as_trial(each, other_program) for each in op.inputs))
+def _as_trial(root: Step, other_program: bool) -> Step:
+    """`root` without its caches. A function may have seeds that another program would draw anew, and offer to do so."""
+
+    def edit(step: Step) -> Step:
+        if other_program and isinstance(step, Call) and hasattr(step.function, "reseeded"):
+            return replace(step, function=step.function.reseeded())
+        return step.input if isinstance(step, Cache) else step
+
+    return edited(root, edit)
 
 
 class _Quiet(Iterator):
@@ -109,7 +113,7 @@ class _Quiet(Iterator):
         """The real pass tells of what it skips."""
 
 
-def _runs(op: Op) -> list[Op]:
+def _runs(step: Step) -> list[Step]:
     """Steps that give a row of a `Trial` for each element. What Python has made has no identity but its place."""
 
     def row(*parts: Any) -> list[int]:
@@ -121,13 +125,13 @@ def _runs(op: Op) -> list[Op]:
         names = [file.name for step in inner for source in step.sources() for file in source.files]
         return row(names, *(step.arrays for step in inner if isinstance(step, Slices)))
 
-    whole = Call(row if isinstance(op, Generated | Unbatch) else lambda *_: row(), "map").on(op)
-    if not isinstance(op, Interleave):
+    whole = Map(row if isinstance(step, Generated | Unbatch) else lambda *_: row()).on(step)
+    if not isinstance(step, Interleave):
         return [whole]
-    return [Call(functools.partial(opened, op), "map").on(op.input), *[whole] * (op.first() is None)]
+    return [Map(functools.partial(opened, step)).on(step.input), *[whole] * (step.first is None)]
 
 
-def _rows(run: Op, most: int, deadline: float) -> Trial:
+def _rows(run: Step, most: int, deadline: float) -> Trial:
     """The first rows, and an empty one for their end."""
     rows: Trial = []
     # Whatever fails here fails again in the real pass, in its proper place.

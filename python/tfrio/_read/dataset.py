@@ -32,12 +32,19 @@ from tfrio._base.batching import Batching
 from tfrio._base.collate import as_arrays, count_rows
 from tfrio._base.dtypes import as_dtype, dtype_name, int64
 from tfrio._base.numbers import converted
-from tfrio._plan.steps import batches, combine, order, rewrite, sources, values
-from tfrio._plan.steps.base import Op
+from tfrio._plan.steps import batches, combine, kernels, order, sources, values
+from tfrio._plan.steps.base import Step, size_of
+from tfrio._plan.explain import as_it_runs, as_written
+from tfrio._plan.lowering import Lowering
+from tfrio._plan.planner import Planner
+from tfrio._plan.rewrite import edited
+from tfrio._read.probing import interleaved
+from tfrio._schema.features import own_spec
+from tfrio._base.extras import adapter
 from tfrio._read.agreement import check_shares, chooses
 from tfrio._read.epochs import Epochs
-from tfrio._read.iterator import Iterator, is_random, is_sharded_at_random, lower
-from tfrio._read.ranks import find_rank
+from tfrio._read.iterator import Iterator, is_distributed, is_sharded_at_random
+from tfrio._plan.ranks import find_rank
 from tfrio._read.sizes import count_records, count_unasked, counted_before
 from tfrio._schema.schema import MAX_NESTING, Schema
 from tfrio._storage.file_set import FileSet
@@ -52,34 +59,37 @@ DEFAULT_CYCLE_LENGTH = 4
 class Dataset:
     """An immutable, picklable description of elements and their order. Iterating it runs it."""
 
-    def __init__(self, op: Op, *parents: Dataset) -> None:
-        self._op = op
+    def __init__(self, step: Step, *parents: Dataset) -> None:
+        self._step = step.checked()
         #: What the last `count` found by reading, and the files' stamps at that time.
         self._counted: tuple[int, list[Any]] | None = None
         # As in TensorFlow, a shuffle moves on whichever dataset it is iterated through.
         shared = [parent._epochs for parent in parents if parent._is_random]
         pinned = [parent._epochs for parent in parents if parent._epochs.pinned]
         self._epochs: Epochs = shared[0] if shared else pinned[0].copy() if pinned else Epochs()
-        self._is_random: bool = bool(shared) or is_random(op)
-        self._spec = op.spec()  # which checks the step against its input
+        # A dataset that is made of a step alone must look at all of it.
+        steps = [step] if parents else step.walk()
+        self._is_random: bool = bool(shared) or any(
+            each.seeds() for each in steps if not isinstance(each, combine.Interleave)
+        )
 
-    def _then(self, op: Op, name: Any = None) -> Dataset:
+    def _then(self, step: Step, name: Any = None) -> Dataset:
         _check_name(name)
-        return Dataset(op.on(self._op), self)
+        return Dataset(step.on(self._step), self)
 
     # Running
 
     def __iter__(self) -> Iterator:
-        return Iterator(self._op, self._epochs, self._prepare_pass())
+        return Iterator(self._step, self._epochs, self._prepare_pass())
 
     def _prepare_pass(self) -> int | None:
         """Checks that shares will not overlap. Under `distribute`, gives the length that every rank reaches."""
-        check_shares(self._op)
-        for seed in (seed for step in self._op.walk() for seed in step.seeds()):
+        check_shares(self._step)
+        for seed in (seed for step in self._step.walk() for seed in step.seeds()):
             seed.has_served = True
-        if not any(isinstance(step, order.Distribute) for step in self._op.walk()):
+        if not is_distributed(self._step):
             return None
-        size = rewrite.least_share(self._op).size(count_unasked)
+        size = size_of(edited(self._step, _as_last_rank), count_unasked)
         size = self.cardinality() if size < 0 else size
         return size if size >= 0 else None
 
@@ -92,38 +102,39 @@ class Dataset:
         self._epochs.pin(integer("epoch", epoch, 0))
 
     def explain(self) -> str:
-        """Prints, and returns, the stages in the order in which they run, and whether each is native or Python."""
-        flow, threads = lower(self._op, {}, None)
-        text = "\n".join([*flow.lines, f"on {threads} thread{'s' * (threads != 1)}"])
+        """Prints, and returns, the steps as written, and then as they run, each marked native or Python."""
+        lowering = Lowering(self._step, {}, Planner())
+        threads = f"on {lowering.threads} thread{'s' * (lowering.threads != 1)}"
+        text = "\n".join([f"written {as_written(self._step)}", *as_it_runs(lowering.steps), threads])
         print(text)
         return _Printed(text)
 
     def count(self) -> int:
         """The number of elements, by reading if nothing cheaper will do. It is remembered until a file changes."""
-        size = self._op.size(count_records)
+        size = size_of(self._step, count_records)
         if size == INFINITE_CARDINALITY:
             raise InvalidArgumentError("the dataset is endless")
         if size == UNKNOWN_CARDINALITY:
             # What a function opens or yields has no stamp to tell of a change.
-            opaque = any(isinstance(step, combine.Interleave | sources.Generated) for step in self._op.walk())
+            opaque = any(isinstance(step, combine.Interleave | sources.Generated) for step in self._step.walk())
             size = UNKNOWN_CARDINALITY if opaque else self.cardinality()
         if size == UNKNOWN_CARDINALITY:
-            stamps, size = self._stamps(), Iterator(self._op, self._epochs.copy())._count()
+            stamps, size = self._stamps(), Iterator(self._step, self._epochs.copy())._count()
             self._counted = size, stamps
         return size
 
     def _stamps(self) -> list[Any]:
-        return [file.stamp() for step in self._op.walk() for source in step.sources() for file in source.files]
+        return [file.stamp() for step in self._step.walk() for source in step.sources() for file in source.files]
 
     def cardinality(self) -> int:
         """The number of elements if known without reading, else `UNKNOWN_CARDINALITY` or `INFINITE_CARDINALITY`."""
         if self._counted is not None and self._counted[1] == self._stamps():
             return self._counted[0]
-        return self._op.size(counted_before)
+        return size_of(self._step, counted_before)
 
     def __len__(self) -> int:
         size = self.cardinality()
-        size = self._op.size(count_unasked) if size == UNKNOWN_CARDINALITY else size
+        size = size_of(self._step, count_unasked) if size == UNKNOWN_CARDINALITY else size
         if size == INFINITE_CARDINALITY:
             raise TypeError("the dataset is endless, so it has no len() and no count()")
         if size == UNKNOWN_CARDINALITY:
@@ -136,15 +147,15 @@ class Dataset:
     @property
     def element_spec(self) -> Any:
         """The elements' structure, with an `ArraySpec` for each array. After a `map`, the first element tells."""
-        if self._spec is not None:
-            return self._spec
-        with Iterator(self._op) as elements:
+        if self._step.spec is not None:
+            return self._step.spec
+        with Iterator(self._step) as elements:
             for element in elements:
                 return nest.map_leaves(ArraySpec.like, element)
         raise InvalidArgumentError("the dataset is empty, so its elements' structure is unknown")
 
     def __repr__(self) -> str:
-        return f"<tfrio.Dataset {'.'.join(step.describe() for step in self._op.walk())}>"
+        return f"<tfrio.Dataset {as_written(self._step)}>"
 
     # Sources
 
@@ -159,7 +170,7 @@ class Dataset:
     def from_tensors(tensors: Any, name: str | None = None) -> Dataset:
         """One element."""
         _check_name(name)
-        return Dataset(sources.Slices(as_arrays(tensors), whole=True))
+        return Dataset(sources.Whole(as_arrays(tensors)))
 
     @staticmethod
     def range(*bounds: int, output_type: Any = int64, name: str | None = None) -> Dataset:
@@ -188,7 +199,7 @@ class Dataset:
         """The names that match, as `bytes`. They are shuffled anew for each pass unless `shuffle` is false."""
         _check_name(name)
         source = FileSet.matching(file_pattern, storage_options)
-        names = Dataset(sources.Names(as_array([os.fsencode(file.location) for file in source.files]), source=source))
+        names = Dataset(sources.Slices(as_array([os.fsencode(file.location) for file in source.files]), source=source))
         shuffled = names.shuffle(len(source.files), seed)
         return shuffled if optional_flag("shuffle", shuffle, True) else names
 
@@ -202,7 +213,7 @@ class Dataset:
         structure = tuple(structure) if isinstance(structure, list) else structure
         parts = _datasets(nest.leaves(structure))
         return Dataset(
-            combine.Zip(nest.map_leaves(lambda _: None, structure)).on(*(part._op for part in parts)), *parts
+            combine.Zip(nest.map_leaves(lambda _: None, structure)).on(*(part._step for part in parts)), *parts
         )
 
     @staticmethod
@@ -224,13 +235,13 @@ class Dataset:
                 f"weights must be {len(parts)} numbers, none negative and not all 0, not {weights}"
             )
         again = optional_flag("rerandomize_each_iteration", rerandomize_each_iteration, True)
-        op = combine.Sample(shares, Seed(seed), again, flag("stop_on_empty_dataset", stop_on_empty_dataset))
-        return Dataset(op.on(*(part._op for part in parts)), *parts)
+        step = combine.Sample(shares, Seed(seed), again, flag("stop_on_empty_dataset", stop_on_empty_dataset))
+        return Dataset(step.on(*(part._step for part in parts)), *parts)
 
     def concatenate(self, dataset: Dataset, name: str | None = None) -> Dataset:
         """This dataset's elements, and then the other's."""
         _check_name(name)
-        return Dataset(combine.Concatenate().on(self._op, _datasets([dataset])[0]._op), self, dataset)
+        return Dataset(combine.Concatenate().on(self._step, _datasets([dataset])[0]._step), self, dataset)
 
     # Values
 
@@ -247,9 +258,9 @@ class Dataset:
         if inferred:
             from tfrio._read.inference import infer_from
 
-            features = infer_from(self._op)
+            features = infer_from(self._step)
         schema = Schema.of(features, sequence_features, max_batch_bytes, max_nesting)
-        return self._then(values.Parse(replace(schema, exhaustive=inferred)))
+        return self._then(values.Parse(replace(schema, exhaustive=inferred), (_specs(features), _specs(sequence_features))))
 
     def map(
         self,
@@ -269,15 +280,15 @@ class Dataset:
         if not flag("with_rng", with_rng) and seed is not None:
             raise InvalidArgumentError("seed has no effect without with_rng=True")
         own = Seed(0 if seed is None else seed) if with_rng else None
-        return self._then(values.Call(function("map_func", map_func), "map", threads, own), name)
+        return self._then(values.Map(function("map_func", map_func), threads, own), name)
 
     def filter(self, predicate: Function, name: str | None = None) -> Dataset:
         """The elements for which `predicate` is true."""
-        return self._then(values.Call(function("predicate", predicate), "filter"), name)
+        return self._then(values.Filter(function("predicate", predicate)), name)
 
     def take_while(self, predicate: Function, name: str | None = None) -> Dataset:
         """The elements before the first for which `predicate` is false."""
-        return self._then(values.Call(function("predicate", predicate), "take_while"), name)
+        return self._then(values.TakeWhile(function("predicate", predicate)), name)
 
     def cast(self, dtypes: Mapping[Any, Any]) -> Dataset:
         """Changes types, by key (a string) or by present dtype. A value that does not fit is an error."""
@@ -285,7 +296,7 @@ class Dataset:
             raise TypeError(f'cast takes a dict, such as {{"label": tfrio.int32}}, not {dtypes!r}')
         by_key = {key: as_dtype(dtype) for key, dtype in dtypes.items() if isinstance(key, str | bytes)}
         by_dtype = {as_dtype(key): as_dtype(dtype) for key, dtype in dtypes.items() if not isinstance(key, str | bytes)}
-        return self._then(values.Cast(by_key, by_dtype))
+        return self._then(kernels.Cast(by_key, by_dtype))
 
     def stack(self, groups: Mapping[Any, Iterable[Any]]) -> Dataset:
         """Replaces each group of keys by one array that has their values side by side: `[B, total]` in a batch."""
@@ -297,7 +308,7 @@ class Dataset:
         }
         if not all(members.values()):
             raise InvalidArgumentError("each group of stack needs at least one key")
-        return self._then(values.Stack(members))
+        return self._then(kernels.Stack(members))
 
     def enumerate(self, start: int = 0, name: str | None = None) -> Dataset:
         """Pairs of a running number and an element."""
@@ -400,7 +411,8 @@ class Dataset:
             else function("window_size_func", window_size_func)
         )
         windows = self._then(batches.Windows(function("key_func", key_func), size), name)
-        return windows.flat_map(functools.partial(_reduce_window, function("reduce_func", reduce_func)))
+        reduce = functools.partial(_reduce_window, function("reduce_func", reduce_func))
+        return windows.flat_map(functools.update_wrapper(reduce, reduce_func, ["__name__"], []))
 
     def unbatch(self, name: str | None = None) -> Dataset:
         """The rows of each element."""
@@ -428,7 +440,19 @@ class Dataset:
         It is new each epoch. Turn that off to split the records with `take` and `skip`.
         """
         again = flag("reshuffle_each_iteration", reshuffle_each_iteration)
-        return Dataset(rewrite.permuted(self._op, Seed(seed), integer("block_size", block_size, 1), again), self)
+        options = Seed(seed), integer("block_size", block_size, 1), again
+        *_, records = steps = self._step.walk()[::-1]
+        for step in steps:
+            if step is records and type(records) is sources.Records:
+                break
+            if not (step.is_one_to_one or isinstance(step, values.Parse | kernels.Kernel | order.IgnoreErrors)):
+                raise InvalidArgumentError(
+                    f"global_shuffle must come straight after TFRecordDataset, not after {step.describe()}"
+                )
+        permuted = sources.Permuted(records.sources()[0], 1, *options)
+        shuffled = Dataset(edited(self._step, lambda step: step if step.inputs else permuted), self)
+        shuffled._is_random = True
+        return shuffled
 
     def repeat(self, count: int | None = None, name: str | None = None) -> Dataset:
         """`count` passes, or endlessly many. Each is a new epoch."""
@@ -437,24 +461,22 @@ class Dataset:
     def take(self, count: int, name: str | None = None) -> Dataset:
         """The first `count` elements, or all if it is negative."""
         count = integer("count", count)
-        taken = self._then(order.Slice(f"take({count})", take=ENDLESS if count < 0 else count), name)
-        is_share = is_sharded_at_random(self._op) or any(isinstance(op, order.Distribute) for op in self._op.walk())
-        if count == 1 and is_share:
+        taken = self._then(order.Take(count, take=ENDLESS if count < 0 else count), name)
+        if count == 1 and (is_sharded_at_random(self._step) or is_distributed(self._step)):
             taken._epochs = taken._epochs.copy()  # a look that one rank takes must leave it in step
         return taken
 
     def skip(self, count: int, name: str | None = None) -> Dataset:
         """All but the first `count` elements, or none if it is negative."""
-        if integer("count", count) < 0:
-            return self._then(order.Slice(f"skip({count})", take=0), name)
-        return self._then(order.Slice(f"skip({count})", skip=int(count)), name)
+        count = integer("count", count)
+        return self._then(order.Skip(count, take=0) if count < 0 else order.Skip(count, skip=count), name)
 
     def shard(self, num_shards: int, index: int, name: str | None = None) -> Dataset:
         """Element `index` and every `num_shards`th after it. Seeds before it that were left out take fixed values."""
         count, first = share("num_shards", num_shards, "index", index)
-        shard = self._then(order.Shard(f"shard({count}, {first})", skip=first, period=count), name)
+        shard = self._then(order.Shard(skip=first, period=count), name)
         if count > 1:
-            _fix_seeds(self._op)
+            _fix_seeds(self._step)
             shard._epochs = self._epochs.of_shard((count, first)) if self._is_random else shard._epochs
         return shard
 
@@ -467,15 +489,15 @@ class Dataset:
         found = find_rank() if rank is None and world_size is None else None
         rank, world_size = found or (rank, world_size)
         world_size, rank = share("world_size", world_size, "rank", rank)
-        for step in self._op.walk():
+        for step in self._step.walk():
             if isinstance(step, order.Shuffle | sources.Permuted | combine.Sample) and not step.seed.given:
                 raise InvalidArgumentError(
                     f"{step.describe()} needs a seed before distribute, or the ranks' shares would overlap"
                 )
         if world_size > 1:
-            _fix_seeds(self._op)
+            _fix_seeds(self._step)
         step = order.Distribute(rank, world_size, choice("remainder", remainder, "drop", "pad", "uneven"), found)
-        dealt = Dataset(rewrite.distributed(self._op, step), self)
+        dealt = self._then(step)
         dealt._epochs = dealt._epochs.for_ranks()
         return dealt
 
@@ -493,7 +515,8 @@ class Dataset:
         cycle = tunable("cycle_length", cycle_length) or AUTOTUNE
         block = 1 if block_length is None else integer("block_length", block_length, 1)
         cycle = DEFAULT_CYCLE_LENGTH if cycle == AUTOTUNE else cycle
-        return self._then(combine.Interleave(function("map_func", map_func), cycle, block), name)
+        _check_name(name)
+        return Dataset(interleaved(self._step, function("map_func", map_func), cycle, block), self)
 
     def flat_map(self, map_func: Function, name: str | None = None) -> Dataset:
         """Makes a dataset of each element, and gives their elements one dataset after another."""
@@ -519,24 +542,18 @@ class Dataset:
 
     # Frameworks, each imported on use
 
-    def to_torch(self, **options: Any) -> Any:
-        """A torch `IterableDataset` of tensors. `options` are those of `tfrio.torch.TorchDataset`."""
-        from tfrio.torch import TorchDataset
+    def to_torch(self, *, pin_memory: bool = False) -> Any:
+        """A torch `IterableDataset` of tensors. See `tfrio.torch.TorchDataset`."""
+        return adapter("torch").TorchDataset(self, pin_memory=pin_memory)
 
-        return TorchDataset(self, **options)
+    def to_tensorflow(self, *, label: Any = None, output_signature: Any = None) -> Any:
+        """A `tf.data.Dataset` of the same elements, or with `label`, of pairs of the rest and that key's value."""
+        return adapter("_interop.tensorflow").to_tensorflow(self, label=label, output_signature=output_signature)
 
-    def to_tensorflow(self, **options: Any) -> Any:
-        """A `tf.data.Dataset` of the same elements."""
-        from tfrio._interop.tensorflow import to_tensorflow
-
-        return to_tensorflow(self, **options)
-
-    def to_arrow(self, **options: Any) -> Any:
-        """A stream of Arrow record batches, for pyarrow, Polars and DuckDB."""
-        from tfrio._interop.arrow import to_arrow
-
-        check_shares(self._op)
-        return to_arrow(self, **options)
+    def to_arrow(self, *, batch_size: int | None = None, text: Iterable[Any] = ()) -> Any:
+        """A stream of Arrow record batches, for pyarrow, Polars and DuckDB. `text` names the keys that hold UTF-8."""
+        check_shares(self._step)
+        return adapter("_interop.arrow").to_arrow(self, batch_size=batch_size, text=text)
 
 
 class _Printed(str):
@@ -551,6 +568,15 @@ def _datasets(datasets: Iterable[Any]) -> list[Dataset]:
     if not parts or not all(isinstance(part, Dataset) for part in parts):
         raise TypeError(f"expected one or more tfrio datasets, not {parts!r}")
     return parts
+
+
+def _specs(features: Mapping[Any, Any] | None) -> dict[Any, Any]:
+    return {key: own_spec(feature) for key, feature in (features or {}).items()}
+
+
+def _as_last_rank(step: Step) -> Step:
+    """The last rank's share is the smallest."""
+    return replace(step, rank=step.world_size - 1) if isinstance(step, order.Distribute) else step
 
 
 def _check_name(name: Any) -> None:
@@ -572,9 +598,9 @@ def _padding(
     return Batching("pad", shapes, fill, multiples, bool(truncate), flag("with_lengths", with_lengths))
 
 
-def _fix_seeds(op: Op) -> None:
+def _fix_seeds(root: Step) -> None:
     """Gives every process the same value for each seed that was left out and that may decide what is in a share."""
-    steps = list(op.walk())
+    steps = list(root.walk())
     if not any(step.seeds() for step in steps if isinstance(step, values.Parse)) or not any(map(chooses, steps)):
         steps = [step for step in steps if not isinstance(step, values.Parse)]
     left_out = [(step, seed) for step in steps for seed in step.seeds() if not seed.given]

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrio._base.arguments import integer, tunable
-from tfrio._plan.steps.combine import Interleave
+from tfrio._read.probing import interleaved
 from tfrio._plan.steps.sources import Records
 from tfrio._read.dataset import Dataset
 from tfrio._storage.file_set import MAX_RECORD_BYTES, FileSet
@@ -61,7 +61,7 @@ class TFRecordDataset(Dataset):
         }
         if isinstance(filenames, Dataset):
             FileSet([], **options)  # checks the options now
-            op = Interleave(functools.partial(TFRecordDataset, **options), cycle, 1).on(filenames._op)
-            super().__init__(op, filenames)
+            step = interleaved(filenames._step, functools.partial(TFRecordDataset, **options), cycle, 1)
+            super().__init__(step, filenames)
         else:
             super().__init__(Records(FileSet(filenames, **options), cycle))

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tfrio import _native
 from tfrio._base.arguments import Seed, integer
-from tfrio._plan.steps.order import Slice
+from tfrio._plan.steps.order import WorkerShare
 from tfrio._plan.steps.sources import Permuted
-from tfrio._read import iterator as _iterator
-from tfrio._read.iterator import Skipped
+from tfrio._read import iterator
+from tfrio._plan.running import Skipped
 from tfrio._schema.schema import Schema
-from tfrio._storage.file_set import FileSet
+from tfrio._storage.file_set import FileSet, ReadOptions
 from tfrio.errors import OpError, OutOfRangeError
 
 if TYPE_CHECKING:
-    from tfrio._interop.workers import SharedNumber
+    from tfrio._base.shared import SharedNumber
 
 _STRIDE = 256
 _UNSET = -1
@@ -37,24 +37,24 @@ class RecordSource:
         filenames: Any,
         features: Mapping[Any, Any] | None = None,
         sequence_features: Mapping[Any, Any] | None = None,
-        **options: Any,
+        **options: Unpack[ReadOptions],
     ) -> None:
         parses = features is not None or sequence_features is not None
         self._schema = Schema.of(features, sequence_features) if parses else None
         self._source = FileSet(filenames, **options)
         self._epoch: SharedNumber | None = None
         if self._schema and self._schema.seeds:
-            from tfrio._interop import workers as _workers
+            from tfrio._base import shared
 
-            self._epoch = _workers.SharedNumber(_UNSET)
+            self._epoch = shared.SharedNumber(_UNSET)
         self._opened: tuple[_native.Table, _native.Parser | None, int] | None = None
         self._open()
         self.skipped = self._left_out() if self._source.skips else []
 
     def _left_out(self) -> list[Skipped]:
         """A pass over the index warns of its gaps. This one reads no record."""
-        nothing = Slice("skip", skip=len(self) + 1, counts=False).on(Permuted(self._source, 1, Seed(0), 1))
-        with _iterator.Iterator(nothing) as records:
+        nothing = WorkerShare(skip=len(self) + 1).on(Permuted(self._source, 1, Seed(0), 1))
+        with iterator.Iterator(nothing) as records:
             next(records, None)
         return records.skipped
 

@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use tfrio_core::pipeline::{Files, Index, Table};
+use tfrio_core::pipeline::build_index;
+use tfrio_core::records::{Files, Index, Table};
 use tfrio_core::source::{self, Local, Medium, Opened, ReadAt, Stop, Storage};
 use tfrio_core::{Error, ErrorKind, Result};
 
@@ -137,7 +138,7 @@ impl PyIndex {
         threads: usize,
     ) -> PyResult<Self> {
         let saved: Vec<_> = saved.iter().map(|saved| saved.as_ref().map(|saved| Arc::clone(&saved.0))).collect();
-        detached(py, |host| Index::build(&files.0, &saved, threads, host)).map(|index| Self(Arc::new(index)))
+        detached(py, |host| build_index(&files.0, &saved, threads, host)).map(|index| Self(Arc::new(index)))
     }
 
     #[getter]
@@ -171,8 +172,8 @@ pub struct PyTable(Table);
 #[pymethods]
 impl PyTable {
     #[new]
-    fn new(py: Python<'_>, index: &PyIndex) -> PyResult<Self> {
-        Table::new(&index.0).map(Self).or_raise(py)
+    fn new(index: &PyIndex) -> Self {
+        Self(Table::new(&index.0))
     }
 
     fn read<'py>(

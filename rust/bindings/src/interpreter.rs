@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use tfrio_core::pipeline::Host;
 use tfrio_core::process::TURN;
+use tfrio_core::runtime::{Host, guarded};
 use tfrio_core::{Error, ErrorKind, Result};
 
 use crate::errors::{OrRaise, from_python};
@@ -46,12 +46,12 @@ impl Host for Turn<'_> {
 
 /// Ends a turn now and then across many short calls. A loop in C, such as `list`, never lets go of the GIL by itself.
 #[derive(Default)]
-pub struct Courtesy {
+pub struct TimeSlice {
     calls: u32,
     began: Option<Instant>,
 }
 
-impl Courtesy {
+impl TimeSlice {
     #[inline]
     pub fn poll(&mut self) -> Result<()> {
         self.calls = self.calls.wrapping_add(1);
@@ -78,7 +78,7 @@ impl Host for Detached {
 
 /// Runs a long job without the GIL. Ctrl-C ends it.
 pub fn detached<T: Send>(py: Python<'_>, job: impl FnOnce(&dyn Host) -> Result<T> + Send) -> PyResult<T> {
-    py.detach(|| tfrio_core::pipeline::guarded(|| job(&Detached(Cell::new(Instant::now()))))).or_raise(py)
+    py.detach(|| guarded(|| job(&Detached(Cell::new(Instant::now()))))).or_raise(py)
 }
 
 /// Runs Python code for the core, on any thread.

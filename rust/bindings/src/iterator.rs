@@ -4,14 +4,15 @@ use pyo3::exceptions::PyException;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use tfrio_core::pipeline::{Element, Pipeline, Skipped};
+use tfrio_core::pipeline::{Element, Pipeline};
 use tfrio_core::process::Process;
+use tfrio_core::records::Skipped;
 use tfrio_core::{Error, ErrorKind};
 
 use crate::errors::{OrRaise, to_python};
 use crate::exclusive::{Exclusive, Held};
-use crate::interpreter::{Courtesy, Turn, detached};
-use crate::plan::{PyPlan, element_to_python};
+use crate::interpreter::{TimeSlice, Turn, detached};
+use crate::plan::{PyPlan, element_to_python, tuning_of};
 
 #[pyclass(name = "Iterator", module = "tfrio._native", frozen, subclass)]
 pub struct PyIterator {
@@ -23,7 +24,7 @@ pub struct PyIterator {
 struct Run {
     pipeline: Option<Pipeline>,
     closed: bool,
-    courtesy: Courtesy,
+    time_slice: TimeSlice,
     /// Whether each element goes through the method `_present`.
     presents: bool,
     delivered: u64,
@@ -62,12 +63,13 @@ impl PyIterator {
         loop {
             py.check_signals()?;
             let mut held = this.get().hold(py)?;
-            let Run { pipeline: Some(pipeline), closed: false, courtesy, presents, delivered, milestone } = &mut *held
+            let Run { pipeline: Some(pipeline), closed: false, time_slice, presents, delivered, milestone } =
+                &mut *held
             else {
                 return Ok(None);
             };
             let turn = Turn::new(py);
-            let result = courtesy.poll().and_then(|()| pipeline.next(&turn));
+            let result = time_slice.poll().and_then(|()| pipeline.next(&turn));
             let skipped = match &result {
                 Err(error) if error.kind == ErrorKind::Interrupted && !error.is_end_of_turn() => {
                     return Err(to_python(py, error));
@@ -163,12 +165,12 @@ impl PyIterator {
         this: &Bound<'_, Self>,
         plan: &PyPlan,
         epoch: u64,
-        threads: usize,
+        tuning: (usize, Option<usize>),
         state: Option<&str>,
         milestone: Option<u64>,
     ) -> PyResult<()> {
         let (py, presents) = (this.py(), this.hasattr("_present")?);
-        let pipeline = Some(detached(py, |host| Pipeline::new(&plan.0, epoch, threads, state, host))?);
+        let pipeline = Some(detached(py, |host| Pipeline::new(&plan.0, epoch, tuning_of(tuning), state, host))?);
         let old =
             std::mem::replace(&mut *this.get().hold(py)?, Run { pipeline, presents, milestone, ..Run::default() });
         py.detach(|| drop(old));

@@ -6,13 +6,15 @@ use pyo3::exceptions::{PyRuntimeError, PyStopIteration, PyTypeError, PyValueErro
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 use tfrio_core::pipeline::{
-    Access, CacheStore, Element, Foreign, Node, Order, Parsed, Plan, Recipe, Remainder, Reply, Role, Work,
+    CacheStore, Element, Foreign, Inner, Node, Order, Parsed, Plan, Recipe, Remainder, Reply, Role, Tuning, Work,
+    upgrade,
 };
+use tfrio_core::records::Access;
 
 use crate::current::during;
 use crate::errors::{OrRaise, from_python};
 use crate::files::{PyFiles, PyIndex};
-use crate::interpreter::{attached, call};
+use crate::interpreter::{attached, call, detached};
 use crate::parser::{Names, PyParser};
 
 /// A record is `bytes`, a list of elements a `list`, and parsed records a `dict`.
@@ -74,6 +76,12 @@ fn apply<'py>(
         replacement.set_cause(py, Some(error));
         replacement
     })
+}
+
+/// From the number of threads and, if it is not the usual one, the size of a group.
+pub fn tuning_of((threads, group_bytes): (usize, Option<usize>)) -> Tuning {
+    let usual = Tuning::for_threads(threads);
+    Tuning { group_bytes: group_bytes.unwrap_or(usual.group_bytes).max(1), ..usual }
 }
 
 fn choose<T: Copy>(name: &str, choices: &[(&str, T)]) -> PyResult<T> {
@@ -140,8 +148,8 @@ impl PyPlan {
     }
 
     #[staticmethod]
-    fn dealt(index: &PyIndex, hands: u64) -> Self {
-        Node::Indexed { index: Arc::clone(&index.0), order: Order::Dealt { hands }, checked: false }.into()
+    fn dealt(index: &PyIndex, ranks: u64) -> Self {
+        Node::Indexed { index: Arc::clone(&index.0), order: Order::Dealt { ranks }, checked: false }.into()
     }
 
     #[staticmethod]
@@ -169,6 +177,11 @@ impl PyPlan {
         stop_on_empty: bool,
     ) -> Self {
         Node::Sample { inputs: plans(&inputs), weights, seed, reshuffle, stop_on_empty }.into()
+    }
+
+    /// Today's position for one of version 1, which this plan has the shape of.
+    fn upgrade(&self, py: Python<'_>, position: &str, epoch: u64, threads: usize) -> PyResult<String> {
+        detached(py, |host| upgrade(position, &self.0, epoch, Tuning::for_threads(threads), host))
     }
 
     fn slice(&self, skip: u64, block: u64, period: u64, take: u64) -> Self {
@@ -202,9 +215,15 @@ impl PyPlan {
         Node::Bucket { input: self.input(), classify, drop_remainder }.into()
     }
 
+    /// `function` gives a plan, and `None` or a function that describes it.
     fn interleave(&self, function: Py<PyAny>, cycle: usize, block: usize) -> Self {
-        let expand = move |element: &Element| {
-            attached(|py| Ok(apply(py, &function, element, Some(Recipe::order_key))?.cast::<Self>()?.get().input()))
+        let expand = move |element: &Element, describe: bool| {
+            attached(|py| {
+                let (plan, description): (Bound<'_, Self>, Option<Bound<'_, PyAny>>) =
+                    apply(py, &function, element, Some(Recipe::order_key))?.extract()?;
+                let description = description.filter(|_| describe).map(|words| call(&words, ())?.extract());
+                Ok(Inner { plan: plan.get().input(), description: description.transpose()? })
+            })
         };
         Node::Interleave { input: self.input(), expand: Box::new(expand), cycle, block }.into()
     }
@@ -220,21 +239,21 @@ impl PyPlan {
     }
 
     fn prefetch(&self, count: usize) -> Self {
-        Node::Ahead { input: self.input(), work: Work::Hold { count }, background: true }.into()
+        Node::Ahead { input: self.input(), work: Arc::new(Work::Hold { count }), background: true }.into()
     }
 
     fn check(&self, parser: Option<&PyParser>, skip: bool, background: bool) -> Self {
-        let work = Work::Check { parser: parser.map(|parser| Arc::clone(&parser.parser)), skip };
+        let work = Arc::new(Work::Check { parser: parser.map(|parser| Arc::clone(&parser.parser)), skip });
         Node::Ahead { input: self.input(), work, background }.into()
     }
 
     fn gather(&self, skip: bool) -> Self {
-        Node::Ahead { input: self.input(), work: Work::Gather { skip }, background: true }.into()
+        Node::Ahead { input: self.input(), work: Arc::new(Work::Gather { skip }), background: true }.into()
     }
 
     fn parse(&self, parser: &PyParser, skip: bool, whole: bool, background: bool) -> Self {
         let work = Work::Parse { parser: Arc::clone(&parser.parser), label: parser.names.clone(), skip, whole };
-        Node::Ahead { input: self.input(), work, background }.into()
+        Node::Ahead { input: self.input(), work: Arc::new(work), background }.into()
     }
 
     /// With no `threads`, the function runs on the thread that pulls.
@@ -252,7 +271,7 @@ impl PyPlan {
         let (interpret, role) = choose(mode, &modes)?;
         let key = keyed.then_some(Recipe::identity as fn(&Recipe) -> u64);
         let function = Box::new(move |element: &Element| attached(|py| interpret(apply(py, &function, element, key)?)));
-        let (input, work) = (self.input(), Work::Call { function, role, skip, threads });
+        let (input, work) = (self.input(), Arc::new(Work::Call { function, role, skip, threads }));
         Ok(if threads == 0 { Node::Map { input, work } } else { Node::Ahead { input, work, background: false } }.into())
     }
 }

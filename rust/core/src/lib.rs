@@ -25,6 +25,10 @@ pub mod example;
 
 pub mod parse;
 
+pub mod runtime;
+
+pub mod records;
+
 pub mod pipeline;
 
 pub use error::{Error, ErrorKind, Result};

@@ -1,1 +1,1 @@
-"""The steps that a `Dataset` describes, and how each becomes part of the core's plan."""
+"""The steps of a dataset. Each says what it is and what it gives; none knows how it is planned or run."""

@@ -1,59 +1,71 @@
-"""Steps that make or change values: parsing, Python's functions, casting and stacking."""
+"""Steps that make values: parsing, and the user's functions."""
 
 from __future__ import annotations
 
-import contextlib
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import field, replace
+from typing import Any
 
 import numpy as np
 
 from tfrio._base import nest
-from tfrio._base.arguments import AUTOTUNE, UNKNOWN_CARDINALITY, Seed
-from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray, as_array
+from tfrio._base.arguments import UNKNOWN_CARDINALITY, Seed
+from tfrio._base.arrays import ArraySpec
 from tfrio._base.batching import Batching
-from tfrio._base.dtypes import DType, dtype_name, string
-from tfrio._plan.steps.base import Counter, Demand, Flow, Op
+from tfrio._base.dtypes import string
+from tfrio._plan.steps.base import Counter, Step, fact, given, name_of
 from tfrio._plan.steps.padding import keeping_marks
-from tfrio._schema.columns import Column, NotNativeError
+from tfrio._schema.columns import Column
 from tfrio._schema.schema import Schema
 from tfrio.errors import InvalidArgumentError
 
-#: `num_parallel_calls` changes no result, and more threads than this would only exhaust the process.
-_MOST_THREADS = 1024
+
+class Pending(Step):
+    """Makes values of records, which the pass `defer_parse` may put off."""
+
+    #: How to put the elements together, if they are lists.
+    batching: Batching | None = field(default=None, kw_only=True)
+    #: Whether the records before a fault make no batch.
+    whole_batches: bool = field(default=False, kw_only=True)
 
 
-class Parse(Op):
-    """Records into dicts of arrays."""
+class Collect(Pending):
+    """Makes an array of each list of records."""
 
-    schema: Schema
-
-    def lower(self, demand: Demand) -> Flow:
-        schema = replace(self.schema, seed_values={name: demand.seed(seed) for name, seed in self.schema.seeds.items()})
-        flow = self.input.lower(replace(demand, schema=schema))
-        if flow.schema is not None:
-            raise InvalidArgumentError("parse needs records, but the elements are parsed already")
-        # Records are all batched alike, so padding them says nothing about their features.
-        batching, padded = flow.batching and Batching(), flow.padded or self.marks_padding
-        return replace(flow, schema=schema, batching=batching, skip=flow.skip or demand.skip, padded=padded)
+    name = "collect"
 
     def describe(self) -> str:
-        import zlib
+        return "gather the records of each batch"
 
-        seeds = {name: seed.value for name, seed in self.schema.seeds.items() if seed.given}
-        columns = sorted(
-            repr((name, column.key, column.source, seeds.get(name))) for name, column in self.schema.columns.items()
-        )
-        return f"parse({len(columns)} features, {zlib.crc32(repr(columns).encode()):08x})"
+    @fact
+    def calls_python(self) -> bool:
+        return True
 
-    def size(self, counter: Counter) -> int:
-        size = self.input.size(counter)
-        return UNKNOWN_CARDINALITY if size > 0 and self.may_skip else size
 
+class Parse(Pending):
+    """Records into dicts of arrays."""
+
+    name = "parse"
+
+    schema: Schema
+    #: The feature specs that were given, and those of the feature lists.
+    features: tuple[Mapping[Any, Any], Mapping[Any, Any]] = ({}, {})
+
+    def arguments(self) -> dict[str, Any]:
+        return {"features": self.features[0], "sequence_features": self.features[1] or None}
+
+    def describe(self) -> str:
+        return f"parse({len(self.schema.columns)} feature{'s' * (len(self.schema.columns) != 1)})"
+
+    def final_schema(self) -> Schema:
+        return replace(self.schema, batching=self.batching, mark_padding=self.marks_padding)
+
+    def size(self, sizes: list[int], counter: Counter) -> int:
+        return UNKNOWN_CARDINALITY if sizes[0] > 0 and self.may_skip else sizes[0]
+
+    @fact
     def spec(self) -> Any:
-        records = self.input.spec()
+        records = self.input.spec
         if records is None:
             return None
         if not isinstance(records, ArraySpec) or records.dtype != string:
@@ -74,216 +86,105 @@ class Parse(Op):
     def seeds(self) -> list[Seed]:
         return list(self.schema.seeds.values())
 
+    @fact
     def columns(self) -> Mapping[Any, Column]:
         return {} if self.is_batched else self.schema.columns
-
-    def keeps_places(self, skip: bool) -> bool:
-        return skip or self.input.keeps_places(skip)
 
     @property
     def is_one_to_one(self) -> bool:
         return not self.may_skip
 
+    @fact
+    def is_skipping(self) -> bool:
+        return self.ignores_errors or self.input.is_skipping
 
-class Call(Op):
+    @fact
+    def calls_python(self) -> bool:
+        return self.input.calls_python or not self.input.is_stored
+
+
+def split_pending(step: Step) -> tuple[Pending | None, Step]:
+    """The work that could still be put off, if any, and the step before it."""
+    return (step, step.input) if isinstance(step, Pending) else (None, step)
+
+
+def still_to_do(step: Step) -> tuple[Any, ...]:
+    """Datasets that agree in this can be joined before that work is done."""
+    pending, below = split_pending(step)
+    if isinstance(pending, Parse):
+        return below.is_stored, step.is_skipping, pending.whole_batches, pending.final_schema().describe()
+    how = pending and pending.batching
+    return below.is_stored, step.is_skipping, pending is not None and pending.whole_batches, how and how.mode
+
+
+class Call(Step):
     """A function of the user's. With a `seed`, it also gets a generator that is its element's own.
 
     The drop-in's functions tell more of themselves: whether each call `consumes` an element of another iterator, and
     how they would run `reseeded` by another process.
     """
 
+    needs_values = True
+
     function: Callable[..., Any]
-    mode: Literal["map", "filter", "take_while"]
     threads: int | None = None
     seed: Seed | None = None
 
-    def lower(self, demand: Demand) -> Flow:
-        function, seed = self.function, self.seed and self.seed.value
-        # Two such steps with one seed must not draw the same numbers.
-        position = sum(isinstance(op, Call) and op.seed is not None for op in self.walk())
-
-        def call(element: Any) -> Any:
-            return function(*element) if type(element) is tuple else function(element)
-
-        def call_with_rng(element: Any, identity: int) -> Any:
-            return nest.spread(function, element, np.random.default_rng([seed or 0, position, identity]))
-
-        threads = demand.threads if self.threads == AUTOTUNE else min(self.threads or 0, _MOST_THREADS)
-        line = self.describe() + f" on {threads} threads" * bool(threads)
-        chosen = call if seed is None else call_with_rng
-        chosen = keeping_marks(chosen, self.is_batched) if self.mode == "map" and self.marks_padding else chosen
-        flow = self.input.values(demand)
-        return flow.call(demand, line, chosen, self.mode, keyed=seed is not None, skip=demand.skip, threads=threads)
+    def arguments(self) -> dict[str, Any]:
+        return {"function": name_of(self.function), "seed": given(self.seed)}
 
     def describe(self) -> str:
-        name = getattr(self.function, "__name__", type(self.function).__name__)
-        parallel = ", parallel" if self.threads else ""
-        seed = f", seed={self.seed}" if self.seed else ""
-        return f"{self.mode}({name}{parallel}{seed})"
+        return f"{self.name}({name_of(self.function)}{', on threads' * bool(self.threads)})"
 
-    def size(self, counter: Counter) -> int:
-        return self.input.size(counter) if self.mode == "map" else UNKNOWN_CARDINALITY
-
-    def spec(self) -> Any:
-        return None if self.mode == "map" else self.input.spec()
-
-    def columns(self) -> Mapping[Any, Column]:
-        return {} if self.mode == "map" else self.input.columns()
+    def caller(self) -> Callable[..., Any]:
+        """A function of an element and, if there is a seed, its identity."""
+        function, seed = self.function, self.seed
+        if seed is None:
+            return lambda element: function(*element) if type(element) is tuple else function(element)
+        # Two such steps with one seed must not draw the same numbers.
+        key = [seed.value, sum(isinstance(step, Call) and step.seed is not None for step in self.walk())]
+        return lambda element, identity: nest.spread(function, element, np.random.default_rng([*key, identity]))
 
     def seeds(self) -> list[Seed]:
         return [self.seed] if self.seed else []
 
-    @property
-    def is_one_to_one(self) -> bool:
-        return self.mode == "map" and not self.consumes
-
-    @property
+    @fact
     def consumes(self) -> bool:
         return bool(getattr(self.function, "consumes", False)) or self.input.consumes
 
-    def keeps_places(self, skip: bool) -> bool:
-        return skip or self.input.keeps_places(skip)
 
+class Map(Call):
+    name = "map"
 
-class Reshaping(Op):
-    """A step that the core does as it parses, where it can, and numpy does otherwise."""
-
-    def _natively(self, schema: Schema) -> Schema:
-        raise NotImplementedError
-
-    def _apply(self, element: Any) -> Any:
-        raise NotImplementedError
-
-    def lower(self, demand: Demand) -> Flow:
-        flow = self.input.lower(replace(demand, reshapings=(self._natively, *demand.reshapings)))
-        with contextlib.suppress(NotNativeError):
-            if schema := flow.final_schema():
-                return flow.then(flow.plan, self.describe(), schema=replace(self._natively(schema), batching=None))
-        return flow.values(demand).call(demand, self.describe(), lambda element: self._apply(element), skip=demand.skip)
+    def caller(self) -> Callable[..., Any]:
+        return keeping_marks(super().caller(), self.is_batched) if self.marks_padding else super().caller()
 
     @property
     def is_one_to_one(self) -> bool:
-        return not self.may_skip
+        return not self.consumes
 
-
-def _cast_error(key: Any, reason: str) -> InvalidArgumentError:
-    """`key` is `None` for a value that is in no dict."""
-    return InvalidArgumentError(reason if key is None else f"feature {key!r}: {reason}", feature=key)
-
-
-class Cast(Reshaping):
-    """New types, by key or by present type. A key wins."""
-
-    by_key: dict[Any, DType]
-    by_dtype: dict[DType, DType]
-
-    def _target(self, key: Any, dtype: DType) -> DType:
-        target = self.by_key.get(key, self.by_dtype.get(dtype, dtype))
-        if target != dtype and string in (target, dtype):
-            raise _cast_error(key, f"cannot cast {dtype_name(dtype)} to {dtype_name(target)}")
-        return target
-
-    def _natively(self, schema: Schema) -> Schema:
-        return schema.cast(self._target)
-
-    def _each(self, structure: Any, change: Callable[[Any, Any], Any]) -> Any:
-        seen = []
-
-        def visit(key: Any, part: Any) -> Any:
-            seen.append(key)
-            if isinstance(part, Mapping):
-                return {own: visit(own, value) for own, value in part.items()}
-            if nest.is_tuple(part):
-                return nest.tuple_like(part, [visit(key, value) for value in part])
-            return change(key, part)
-
-        changed = visit(None, structure)
-        if unknown := [key for key in self.by_key if key not in seen]:
-            raise InvalidArgumentError(f"cast names {unknown}, but the elements have the keys {seen[1:]}")
-        return changed
-
-    def _apply(self, element: Any) -> Any:
-        return self._each(element, self._convert)
-
-    def _convert(self, key: Any, leaf: Any) -> Any:
-        if isinstance(leaf, SparseArray):
-            return SparseArray(leaf.indices, self._convert(key, leaf.values), leaf.dense_shape)
-        if isinstance(leaf, RaggedArray):
-            return leaf.with_flat_values(self._convert(key, leaf.flat_values))
-        array = as_array(leaf)
-        if (target := self._target(key, array.dtype)) == array.dtype:
-            return leaf
-        with np.errstate(all="ignore"):
-            converted = array.astype(target)
-            whole = np.trunc(array) if array.dtype.kind == "f" else array
-            fits = converted == whole if target.kind in "iu" else np.isfinite(converted) >= np.isfinite(array)
-        if not fits.all():
-            raise _cast_error(key, f"the value {array[~fits][0]} does not fit {target}: casting would overflow")
-        return converted[()]
-
-    def describe(self) -> str:
-        pairs = [*self.by_key.items(), *self.by_dtype.items()]
-        return f"cast({', '.join(f'{what} to {dtype}' for what, dtype in pairs)})"
-
+    @fact
     def spec(self) -> Any:
-        spec = self.input.spec()
-        if spec is None:
-            return None
-        return self._each(spec, lambda key, leaf: leaf._replace(dtype=self._target(key, leaf.dtype)))
+        return None
 
-
-class Stack(Reshaping):
-    """Each group of keys is replaced by one array that has their values side by side."""
-
-    groups: dict[Any, tuple[Any, ...]]
-
-    def _natively(self, schema: Schema) -> Schema:
-        return schema.stacked(self.groups)
-
+    @fact
     def columns(self) -> Mapping[Any, Column]:
-        gone = {*self.groups, *(key for keys in self.groups.values() for key in keys)}
-        return {key: column for key, column in self.input.columns().items() if key not in gone}
+        return {}
 
-    def _each(self, structure: Any, join: Callable[[list[Any]], Any]) -> Any:
-        if not isinstance(structure, Mapping):
-            raise InvalidArgumentError("stack needs elements that are dicts")
-        members = {key for keys in self.groups.values() for key in keys}
-        if unknown := [key for key in members if key not in structure]:
-            raise InvalidArgumentError(f"stack names {unknown}, but the elements have the keys {list(structure)}")
-        kept = {key: value for key, value in structure.items() if key not in members}
-        for name, keys in self.groups.items():
-            parts = {
-                key: structure[key] if isinstance(structure[key], ArraySpec) else ArraySpec.like(structure[key])
-                for key in keys
-            }
-            if name in kept:
-                raise InvalidArgumentError(f"stack would add {name!r}, but the elements have that key already")
-            if odd := [key for key, part in parts.items() if part.kind != "dense" or part.dtype == string]:
-                raise InvalidArgumentError(f"only dense arrays of numbers can be stacked, not {odd}")
-            if len(dtypes := {str(part.dtype) for part in parts.values()}) > 1:
-                raise InvalidArgumentError(
-                    f"the parts of {name!r} have the types {sorted(dtypes)}; cast them to one first"
-                )
-            kept[name] = join([structure[key] for key in keys])
-        return kept
 
-    def _apply(self, element: Any) -> Any:
-        def flatten(part: Any) -> Any:
-            shape, lead = np.shape(part), int(self.is_batched)
-            return np.reshape(part, (*shape[:lead], math.prod(shape[lead:])))
+class Filter(Call):
+    name = "filter"
 
-        return self._each(element, lambda parts: np.concatenate([flatten(part) for part in parts], axis=-1))
+    def counted_inputs(self) -> Sequence[Step]:
+        return ()
 
-    def describe(self) -> str:
-        return f"stack({', '.join(f'{len(keys)} as {name}' for name, keys in self.groups.items())})"
+    def size(self, sizes: list[int], counter: Counter) -> int:
+        return UNKNOWN_CARDINALITY
 
-    def spec(self) -> Any:
-        def join(parts: list[Any]) -> ArraySpec:
-            lead = int(self.is_batched)
-            shapes: list[Any] = [(None, None) if part.shape is None else part.shape for part in parts]
-            known = all(None not in shape[lead:] for shape in shapes)
-            width = sum(math.prod(shape[lead:]) for shape in shapes) if known else None
-            return ArraySpec((*shapes[0][:lead], width), parts[0].dtype)
+    @fact
+    def is_stored(self) -> bool:
+        return self.input.is_stored
 
-        spec = self.input.spec()
-        return None if spec is None else self._each(spec, join)
+
+class TakeWhile(Filter):
+    name = "take_while"

@@ -1,18 +1,15 @@
-//! What flows between stages, and how each element could be made again.
+//! What flows between stages.
 
 use std::any::Any;
 use std::sync::Arc;
 
-use super::plan::Site;
-use super::records::{Origin, Records};
+use super::recipe::{Producer, Recipe, unpaired};
 use crate::random::{apart, mix};
+use crate::records::Records;
 use crate::{Error, Result};
 
 /// A value that the core only passes along: one of the host's, or a [`super::Parsed`].
 pub type Foreign = Arc<dyn Any + Send + Sync>;
-
-/// The stamp of the number that `distribute` pairs an element with, to tell whether it is padding.
-pub const PADDING_STAMP: u64 = 0;
 
 #[derive(Clone)]
 pub enum Element {
@@ -32,31 +29,9 @@ pub enum Element {
     Hole,
 }
 
-/// An element without its payload.
-#[derive(Clone)]
-pub enum Recipe {
-    /// `count` records that take `bytes` of their file.
-    Records {
-        origin: Origin,
-        count: usize,
-        bytes: u64,
-        padding: bool,
-    },
-    Number {
-        value: u64,
-        stamp: u64,
-    },
-    List(Arc<[Recipe]>),
-    /// What the stage at a site made of another element.
-    Derived(Arc<(Arc<Site>, Recipe)>),
-    /// An element that a cache gave out again, in this epoch.
-    Again(u64, Arc<Recipe>),
-    Hole,
-}
-
 impl Element {
-    pub fn derived(site: &Arc<Site>, input: Recipe, value: Foreign) -> Self {
-        Self::Derived { value, recipe: Recipe::Derived(Arc::new((Arc::clone(site), input))) }
+    pub fn derived(producer: &Arc<Producer>, input: Recipe, value: Foreign) -> Self {
+        Self::Derived { value, recipe: Recipe::Derived(Arc::new((Arc::clone(producer), input))) }
     }
 
     /// How many elements this stands for: more than one only for a run of records.
@@ -148,86 +123,5 @@ impl Element {
             Self::Hole => {}
         }
         self
-    }
-}
-
-/// The error for a loss inside a `zip` that cannot be counted.
-pub fn unpaired(error: Error) -> Error {
-    error.with_advice(
-        "zip cannot tell how many partners to drop with it, so later pairs would be wrong. If the inputs need not \
-         stay paired, end each with ignore_errors()",
-    )
-}
-
-impl Recipe {
-    /// A number that follows from the element's source, its records and their epoch, for per-element randomness.
-    pub fn identity(&self) -> u64 {
-        self.fold(true)
-    }
-
-    /// As [`Recipe::identity`], whichever source the element is of. It seeds the shuffles inside an interleave, so
-    /// saved states depend on it.
-    pub fn order_key(&self) -> u64 {
-        self.fold(false)
-    }
-
-    fn fold(&self, by_source: bool) -> u64 {
-        let source = |site: &Site| if by_source { site.source } else { 0 };
-        match self {
-            Self::Records { origin, count, .. } => {
-                let first = origin.place().wrapping_add(source(&origin.member.site));
-                (0..*count as u64).fold(0, |sum, index| sum ^ mix(first.wrapping_add(index), 0))
-            }
-            Self::Number { value, stamp } => mix(*stamp, *value),
-            // How a batch is cut into runs depends on how it was read, so the fold must not see the cuts.
-            Self::List(items) => {
-                let key = items.iter().fold(0, |sum, item| match item {
-                    Self::Records { .. } => sum ^ item.fold(by_source),
-                    _ => mix(sum, item.fold(by_source)),
-                });
-                // Zipped records at the same place of two sources cancel out.
-                if key == 0 && !by_source { self.identity() } else { key }
-            }
-            Self::Derived(step) => mix(step.0.scope.salt.wrapping_add(source(&step.0)), step.1.fold(by_source)),
-            Self::Again(epoch, inner) => mix(inner.fold(by_source), *epoch),
-            Self::Hole => 0,
-        }
-    }
-
-    /// For each row that the element came from, whether it only fills up a rank's share.
-    pub fn padding(&self) -> Vec<bool> {
-        match self {
-            Self::Records { count, padding, .. } => vec![*padding; *count],
-            Self::List(items) => match &items[..] {
-                [element, Self::Number { value, stamp: PADDING_STAMP }] => {
-                    element.padding().into_iter().map(|padding| padding || *value != 0).collect()
-                }
-                _ => items.iter().flat_map(Self::padding).collect(),
-            },
-            Self::Derived(step) => match (&step.1, &step.0.scope.parent) {
-                // A row of a batch that was taken apart, or any part of one element.
-                (Self::Number { value, .. }, Some((_, whole))) => {
-                    let rows = whole.padding();
-                    vec![rows.get(*value as usize).or(rows.first()).is_some_and(|&padding| padding)]
-                }
-                (input, _) => input.padding(),
-            },
-            Self::Again(_, inner) => inner.padding(),
-            Self::Number { .. } | Self::Hole => vec![false],
-        }
-    }
-
-    pub fn weight(&self) -> usize {
-        if let Self::List(items) = self { items.len().div_ceil(64) } else { 1 }
-    }
-
-    /// Adds to `error` the place of the one record that the element came from, and gives that record's size.
-    pub fn blame(&self, error: Error) -> (Error, Option<u64>) {
-        match self {
-            Self::Records { origin, count: 1, bytes, .. } => (origin.blame(error), Some(*bytes)),
-            Self::Derived(step) => step.1.blame(error),
-            Self::Again(_, inner) => inner.blame(error),
-            _ => (error, None),
-        }
     }
 }

@@ -1,66 +1,24 @@
-//! The description of a pipeline, and how its stages are made from it.
+//! The description of a pipeline that the host has lowered, and a way to walk it.
 
 use std::sync::{Arc, Weak};
 
-use super::element::{Element, Foreign, Recipe};
-use super::read::Index;
-use super::stage::{Input, Resume};
-use super::stages::{self, CacheStore};
-use super::work::Work;
-use super::workers::Workers;
+use super::element::Element;
+use super::recipe::{Producer, Scope};
+use super::stages::{CacheStore, Classify, Order, Remainder};
+use super::state::mismatch;
+use super::work::{Job, Work};
 use crate::Result;
-use crate::random::{apart, mix};
-use crate::source::{ReadOptions, Storage};
+use crate::records::{Access, Files, Index, Member};
 
 pub type Plan = Arc<Node>;
 
-/// The host's function of one element.
-pub type Function = Box<dyn Fn(&Element) -> Result<Reply> + Send + Sync>;
-/// Gives the plan that an element stands for.
-pub type Expand = Box<dyn Fn(&Element) -> Result<Plan> + Send + Sync>;
-/// Gives an element's bucket, and how many elements fill that bucket.
-pub type Classify = Arc<dyn Fn(&Element) -> Result<(i64, usize)> + Send + Sync>;
+/// Gives the plan that an element stands for, and describes it if asked to.
+pub type Expand = Box<dyn Fn(&Element, bool) -> Result<Inner> + Send + Sync>;
 
-pub enum Reply {
-    Value(Foreign),
-    Keep,
-    Drop,
-    End,
-}
-
-pub struct Files {
-    pub storages: Vec<Arc<dyn Storage>>,
-    pub options: ReadOptions,
-}
-
-/// How much a reader does to a record before it hands it on.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    /// Reads and checks it.
-    Checked,
-    /// Leaves a large one in its file, for the parser to read.
-    Deferred,
-    /// Only finds it. The file must be plain.
-    Positions,
-}
-
-/// The order in which an index gives out its records.
-#[derive(Clone, Copy)]
-pub enum Order {
-    /// As [`Node::Files`] would.
-    Files { cycle: usize },
-    /// Such that dealing them to `hands` in turn gives each hand one contiguous range.
-    Dealt { hands: u64 },
-    /// A permutation of runs of `block` records. With `reshuffle`, it is new each epoch.
-    Shuffled { seed: u64, block: u64, reshuffle: bool },
-}
-
-/// What becomes of a last round that does not reach every rank.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Remainder {
-    Drop,
-    Pad,
-    Uneven,
+pub struct Inner {
+    pub plan: Plan,
+    /// What a saved state must agree with, if the user's code has made the plan.
+    pub description: Option<String>,
 }
 
 /// A count of `u64::MAX` is endless.
@@ -146,12 +104,12 @@ pub enum Node {
     /// Does `work` on the pulling thread.
     Map {
         input: Plan,
-        work: Work,
+        work: Arc<Work>,
     },
     /// Does `work` ahead of time. With `background`, a thread of its own pulls the input.
     Ahead {
         input: Plan,
-        work: Work,
+        work: Arc<Work>,
         background: bool,
     },
 }
@@ -170,159 +128,97 @@ impl Node {
         }
     }
 
-    pub fn files(&self) -> Option<&Files> {
+    /// How many sources it has. Plans share a cache, so each counts as one, and what fills it is numbered apart.
+    fn sources(&self) -> u64 {
         match self {
-            Self::Files { files, .. } => Some(files),
-            Self::Indexed { index, .. } => Some(&index.files),
-            _ => None,
+            Self::Range { .. } | Self::Epoch | Self::Files { .. } | Self::Indexed { .. } | Self::Cache { .. } => 1,
+            _ => self.inputs().iter().map(|input| self.sources_in(input)).sum(),
         }
     }
 
-    /// Adds to `count` the sources that come before `node`, and tells whether it is in this plan. Plans share a cache,
-    /// so inside one, where it stands must not matter, and the count starts anew.
-    fn count_sources_before(&self, node: &Self, count: &mut u64) -> bool {
-        match self {
-            _ if std::ptr::eq(self, node) => return true,
-            Self::Range { .. } | Self::Epoch | Self::Files { .. } | Self::Indexed { .. } => {}
-            Self::Cache { input, .. } => {
-                let mut inside = 0;
-                if input.count_sources_before(node, &mut inside) {
-                    *count = inside;
-                    return true;
-                }
-            }
-            // The numbers of `enumerate` leave its elements as they were.
-            Self::Zip { inputs, .. } if inputs.first().is_some_and(|first| matches!(**first, Self::Range { .. })) => {
-                return inputs[1..].iter().any(|input| input.count_sources_before(node, count));
-            }
-            _ => return self.inputs().iter().any(|input| input.count_sources_before(node, count)),
-        }
-        *count += 1;
-        false
+    fn sources_in(&self, input: &Self) -> u64 {
+        // The numbers of `enumerate` leave its elements as they were.
+        if matches!((self, input), (Self::Zip { .. }, Self::Range { .. })) { 0 } else { input.sources() }
     }
 }
 
-/// The root plan, or one that an interleaving stage got for an element.
-pub struct Scope {
-    pub plan: Plan,
-    pub parent: Option<(Arc<Site>, Recipe)>,
-    /// Keeps the randomness of one scope apart from another's.
-    pub salt: u64,
-    /// Keeps it apart from that of a scope that another source's element opened.
-    pub source: u64,
-}
-
-/// A node in its scope.
-pub struct Site {
-    pub scope: Arc<Scope>,
-    pub node: Plan,
-    /// Keeps the randomness of each input of a plan apart. It is 0 for the first.
-    pub source: u64,
-}
-
-impl Site {
-    pub fn root(plan: &Plan) -> Arc<Self> {
-        Self::new(&Arc::new(Scope { plan: Arc::clone(plan), parent: None, salt: 0, source: 0 }), plan)
-    }
-
-    pub fn new(scope: &Arc<Scope>, node: &Plan) -> Arc<Self> {
-        let mut before = 0;
-        scope.plan.count_sources_before(node, &mut before);
-        let source = scope.source.wrapping_add(apart(before));
-        Arc::new(Self { scope: Arc::clone(scope), node: Arc::clone(node), source })
-    }
-
-    /// The scope that this interleaving site opens for `element`.
-    pub fn open(self: &Arc<Self>, element: &Element) -> Result<Arc<Scope>> {
-        let Node::Interleave { expand, .. } = &*self.node else { return Err(super::saved::mismatch()) };
-        element.refuse_hole("interleave or unbatch")?;
-        let recipe = element.recipe();
-        let key = recipe.order_key();
-        let (salt, source) = (mix(self.scope.salt, key), recipe.identity() ^ key);
-        Ok(Arc::new(Scope { plan: expand(element)?, parent: Some((Arc::clone(self), recipe)), salt, source }))
-    }
-}
-
-/// What a stage is made in.
+/// A node, and where it stands.
 #[derive(Clone)]
-pub struct Context {
-    pub scope: Arc<Scope>,
-    pub workers: Arc<Workers>,
-    pub epoch: u64,
-    /// How many readers share the memory for reading ahead.
-    pub width: usize,
-    /// Whether an element that is skipped leaves a hole.
-    pub paired: bool,
+pub struct Cursor {
+    pub node: Plan,
+    pub producer: Arc<Producer>,
 }
 
-impl Context {
-    pub fn root(plan: &Plan, epoch: u64, workers: Arc<Workers>) -> Self {
-        Self { scope: Arc::clone(&Site::root(plan).scope), workers, epoch, width: 1, paired: false }
+impl Cursor {
+    pub fn root(plan: &Plan) -> Self {
+        Self::top_of(Scope::root(), plan)
     }
 
-    pub fn site(&self, node: &Plan) -> Arc<Site> {
-        Site::new(&self.scope, node)
+    fn top_of(scope: Arc<Scope>, plan: &Plan) -> Self {
+        Self { node: Arc::clone(plan), producer: Producer::new(scope, 0..plan.sources()) }
     }
 
-    /// For each of `count` inputs that run side by side.
-    pub fn shared_by(&self, count: usize) -> Self {
-        Self { width: self.width.saturating_mul(count.max(1)), ..self.clone() }
-    }
-
-    /// The key of a stage's random stream.
-    pub fn key(&self, seed: u64, reshuffle: bool) -> u64 {
-        mix(seed, if reshuffle { self.epoch } else { 0 })
-    }
-
-    pub fn build(&self, node: &Plan, mut from: Resume<'_>) -> Result<Input> {
-        use stages::*;
-        let mut build = |input: &Plan| self.build(input, from.input());
-        Ok(match &**node {
-            Node::Range { count } => Input::new(Range::new(*count, mix(self.scope.salt, self.epoch), &from)),
-            Node::Epoch => Input::new(Range::new(1, self.scope.salt, &from).starting_at(self.epoch)),
-            Node::Files { cycle, access, .. } => Input::new(super::read::files(self, node, *cycle, *access, from)?),
-            Node::Indexed { index, order, checked } => super::read::indexed(self, node, index, *order, *checked, from)?,
-            Node::Slice { input, skip, block, period, take } => {
-                Input::new(Slice::new(build(input)?, *skip, *block, *period, *take, &from))
-            }
-            Node::Repeat { input, count } => Input::new(Sequence::repeat(self, input, *count, from)?),
-            Node::Concatenate { inputs } => Input::new(Sequence::concatenate(self, inputs, from)?),
-            Node::Shuffle { input, size, seed, reshuffle } => {
-                Input::new(Shuffle::new(build(input)?, *size, self.key(*seed, *reshuffle), self.width, from))
-            }
-            Node::Batch { input, size, drop_remainder } => {
-                Input::new(Batch::new(build(input)?, *size, *drop_remainder, from))
-            }
-            Node::Bucket { input, classify, drop_remainder } => {
-                Input::new(Bucket::new(build(input)?, Arc::clone(classify), *drop_remainder, from))
-            }
-            Node::Interleave { input, cycle, block, .. } => {
-                let (context, site) = (self.shared_by(*cycle), self.site(node));
-                let open = move |element: &Element, from: Resume<'_>| {
-                    let scope = site.open(element)?;
-                    Self { scope: Arc::clone(&scope), ..context.clone() }.build(&scope.plan, from)
-                };
-                Input::new(Interleave::new(build(input)?, Box::new(open), *cycle, *block, 0, from)?)
-            }
-            Node::Distribute { input, rank, world, remainder, tell } => {
-                Input::new(Distribute::new(build(input)?, *rank, *world, *remainder, *tell, from))
-            }
+    pub fn inputs(&self) -> Vec<Self> {
+        let Producer { scope, sources, .. } = &*self.producer;
+        match &*self.node {
             Node::Cache { input, store } => {
-                Input::new(Cache::new(self, node, input, store.upgrade().unwrap_or_default(), &from)?)
+                vec![Self::top_of(scope.for_cache(sources.start, store.as_ptr().addr()), input)]
             }
-            Node::Zip { inputs, paired } => {
-                let build = |(input, &paired)| Self { paired, ..self.clone() }.build(input, from.input());
-                Input::new(Zip::new(inputs.iter().zip(paired).map(build).collect::<Result<_>>()?, self.paired, from))
+            node if node.inputs().len() == 1 => vec![Self { node: Arc::clone(&node.inputs()[0]), ..self.clone() }],
+            node => {
+                let mut end = sources.start;
+                let place = |input: &Plan| {
+                    let start = end;
+                    end += node.sources_in(input);
+                    Self { node: Arc::clone(input), producer: Producer::new(Arc::clone(scope), start..end) }
+                };
+                node.inputs().iter().map(place).collect()
             }
-            Node::Sample { inputs, weights, seed, reshuffle, stop_on_empty } => {
-                let shared = self.shared_by(inputs.len());
-                let inputs = inputs.iter().map(|input| shared.build(input, from.input())).collect::<Result<_>>()?;
-                Input::new(Sample::new(inputs, weights, self.key(*seed, *reshuffle), *stop_on_empty, &from))
+        }
+    }
+
+    /// The first input.
+    pub fn input(&self) -> Result<Self> {
+        self.inputs().into_iter().next().ok_or_else(mismatch)
+    }
+
+    /// The plan that this interleave makes of `element`, and with `describe`, the host's words for it.
+    pub fn open(&self, element: &Element, describe: bool) -> Result<(Self, Option<String>)> {
+        let Node::Interleave { expand, .. } = &*self.node else { return Err(mismatch()) };
+        element.refuse_hole("interleave or unbatch")?;
+        let Inner { plan, description } = expand(element, describe)?;
+        Ok((Self::top_of(self.producer.scope.for_element(element.recipe()), &plan), description))
+    }
+
+    /// The file of this number, if this is a source of records.
+    pub fn member(&self, number: usize) -> Result<Arc<Member>> {
+        let files = match &*self.node {
+            Node::Files { files, .. } => files,
+            Node::Indexed { index, .. } => &index.files,
+            _ => return Err(mismatch()),
+        };
+        self.producer.member(files, number).ok_or_else(mismatch)
+    }
+
+    /// The work of a node that has some.
+    pub fn job(&self) -> Option<Job> {
+        let (Node::Map { work, .. } | Node::Ahead { work, .. }) = &*self.node else { return None };
+        Some(Job { work: Arc::clone(work), producer: Arc::clone(&self.producer) })
+    }
+
+    /// This node and those below it that are not inside a cache, parents first.
+    pub fn outside_caches(&self) -> Vec<Self> {
+        let (mut found, mut waiting) = (Vec::new(), vec![self.clone()]);
+        while let Some(cursor) = waiting.pop() {
+            if !matches!(*cursor.node, Node::Cache { .. }) {
+                waiting.extend(cursor.inputs().into_iter().rev());
             }
-            Node::Map { input, .. } => Input::new(Map::new(build(input)?, self.site(node), self.paired, from)),
-            Node::Ahead { input, background, .. } => {
-                Input::new(Ahead::new(build(input)?, self, node, *background, &from)?)
-            }
-        })
+            found.push(cursor);
+        }
+        found
+    }
+
+    pub fn interleaves(&self) -> Vec<Self> {
+        self.outside_caches().into_iter().filter(|cursor| matches!(*cursor.node, Node::Interleave { .. })).collect()
     }
 }

@@ -1,38 +1,10 @@
 //! What every stage does: give elements, and tell where it stands.
 
-use std::time::Duration;
-
-use super::element::{Element, Recipe};
-use crate::process::TURN;
+use super::element::Element;
+use super::state::{Since, State, mismatch};
+use crate::records::Skipped;
+use crate::runtime::Host;
 use crate::{Error, ErrorKind, Result};
-
-/// The thread that pulls, as far as waiting concerns it.
-pub trait Host {
-    /// An error if the work should be broken off.
-    fn poll(&self) -> Result<()>;
-
-    /// Calls `ready`, which blocks for at most the time given, until it is true.
-    fn wait(&self, ready: &(dyn Fn(Duration) -> bool + Sync)) -> Result<()> {
-        while !ready(TURN) {
-            self.poll()?;
-        }
-        Ok(())
-    }
-}
-
-/// A host that never breaks off.
-impl Host for () {
-    fn poll(&self) -> Result<()> {
-        Ok(())
-    }
-}
-
-/// Something that was passed over. The error says where and why.
-#[derive(Clone, Debug)]
-pub struct Skipped {
-    pub error: Error,
-    pub length: Option<u64>,
-}
 
 pub struct Pull<'a> {
     pub host: &'a dyn Host,
@@ -49,57 +21,12 @@ pub trait Stage: Send {
         Ok(self.next(pull, most as usize)?.map_or(0, |element| element.count() as u64))
     }
 
+    /// Work gives the state of the stage below it.
     fn save(&self) -> State;
-}
 
-/// Where a stage stands. It is saved with recipes for the elements that it holds, and restored with the elements.
-#[derive(Clone)]
-pub struct State<E = Recipe> {
-    pub numbers: Vec<u64>,
-    pub held: Vec<E>,
-    pub inputs: Vec<State<E>>,
-}
-
-impl State {
-    pub fn of<'a>(numbers: &[u64], inputs: impl IntoIterator<Item = &'a Input>) -> Self {
-        Self { numbers: numbers.to_vec(), held: Vec::new(), inputs: inputs.into_iter().map(Input::save).collect() }
-    }
-
-    pub fn holding<'a>(self, elements: impl IntoIterator<Item = &'a Element>) -> Self {
-        Self { held: elements.into_iter().map(Element::recipe).collect(), ..self }
-    }
-
-    /// What it costs to take, roughly.
-    pub fn weight(&self) -> usize {
-        self.held.iter().map(Recipe::weight).chain(self.inputs.iter().map(Self::weight)).sum()
-    }
-}
-
-/// What a stage starts from. A fresh start reads as all numbers zero and nothing held.
-pub struct Resume<'a> {
-    pub numbers: Vec<u64>,
-    pub held: Vec<Element>,
-    inputs: std::vec::IntoIter<State<Element>>,
-    pub host: &'a dyn Host,
-}
-
-impl<'a> Resume<'a> {
-    pub fn new(state: Option<State<Element>>, host: &'a dyn Host) -> Self {
-        let (numbers, held, inputs) = state.map(|state| (state.numbers, state.held, state.inputs)).unwrap_or_default();
-        Self { numbers, held, inputs: inputs.into_iter(), host }
-    }
-
-    pub fn fresh() -> Self {
-        Self::new(None, &())
-    }
-
-    pub fn number(&self, index: usize) -> u64 {
-        self.numbers.get(index).copied().unwrap_or(0)
-    }
-
-    /// What the next input starts from.
-    pub fn input(&mut self) -> Self {
-        Self::new(self.inputs.next(), self.host)
+    /// For work: how many elements of the stage below it has used up, those that it dropped included.
+    fn progress(&self) -> Option<u64> {
+        None
     }
 }
 
@@ -107,23 +34,49 @@ impl<'a> Resume<'a> {
 pub struct Input {
     stage: Box<dyn Stage>,
     end: Option<Result<()>>,
+    given: u64,
+    /// What comes before the stage's next element, last first.
+    returned: Vec<Element>,
 }
 
 impl Input {
     pub fn new(stage: impl Stage + 'static) -> Self {
-        Self { stage: Box::new(stage), end: None }
+        Self { stage: Box::new(stage), end: None, given: 0, returned: Vec::new() }
     }
 
     #[inline]
     pub fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
+        if !self.returned.is_empty() {
+            return Ok(self.take_returned(most));
+        }
         if let Some(end) = &self.end {
             return end.clone().map(|()| None);
         }
         let result = self.stage.next(pull, most);
-        if !matches!(result, Ok(Some(_))) {
-            self.ended(result.as_ref().err());
+        match &result {
+            Ok(Some(element)) => self.given += element.count() as u64,
+            _ => self.ended(result.as_ref().err()),
         }
         result
+    }
+
+    /// Makes `element` the next again, where the stage above could not use it yet.
+    pub fn put_back(&mut self, element: Element) {
+        self.returned.push(element);
+    }
+
+    #[cold]
+    fn take_returned(&mut self, most: usize) -> Option<Element> {
+        let mut rest = self.returned.pop();
+        let element = Element::take_from(&mut rest, most);
+        self.returned.extend(rest);
+        element
+    }
+
+    /// A running count, as [`Stage::progress`]. Only differences mean anything, and they may wrap.
+    pub fn progress(&self) -> u64 {
+        let returned = self.returned.iter().map(|element| element.count() as u64).sum();
+        self.stage.progress().unwrap_or(self.given).wrapping_sub(returned)
     }
 
     /// As [`Input::next`], but an error reads as the end. It comes out of a later call to `next`.
@@ -141,14 +94,26 @@ impl Input {
     }
 
     pub fn skip(&mut self, pull: &mut Pull<'_>, most: u64) -> Result<u64> {
+        if !self.returned.is_empty() {
+            return Ok(self.take_returned(most as usize).map_or(0, |element| element.count() as u64));
+        }
         if let Some(end) = &self.end {
             return end.clone().map(|()| 0);
         }
         let result = self.stage.skip(pull, most);
-        if !matches!(result, Ok(1..)) {
-            self.ended(result.as_ref().err());
+        match &result {
+            Ok(count @ 1..) => self.given += count,
+            _ => self.ended(result.as_ref().err()),
         }
         result
+    }
+
+    /// Skips exactly as many elements as a state says were used.
+    pub fn pass_over(&mut self, pull: &mut Pull<'_>, mut count: u64) -> Result<()> {
+        while count > 0 {
+            count -= Some(self.skip(pull, count)?).filter(|&passed| passed > 0).ok_or_else(mismatch)?;
+        }
+        Ok(())
     }
 
     #[cold]
@@ -161,6 +126,6 @@ impl Input {
     }
 
     pub fn save(&self) -> State {
-        self.stage.save()
+        self.stage.save().then(Since::PutBack(self.returned.iter().rev().map(Element::recipe).collect()))
     }
 }

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use flate2::write::GzEncoder;
 
-use super::{Access, Element, Files, Index, Node, Order, Pipeline, Plan, Skipped, Work};
+use super::{Element, Node, Order, Pipeline, Plan, Tuning, Work, build_index};
 use crate::framing::{self, OVERHEAD};
+use crate::records::{Access, Files, Skipped};
 use crate::source::{InOrder, Medium, Opened, ReadAt, ReadOptions, Stop, Storage};
 use crate::{Error, ErrorKind, Result};
 
@@ -88,18 +89,22 @@ fn plan(file: &Arc<Flaky>, way: Way, options: ReadOptions) -> Result<Plan> {
         Way::InOrder(_) => return Ok(Arc::new(Node::Files { files, cycle: 1, access: Access::Checked })),
         Way::Deferred => Node::Files { files, cycle: 1, access: Access::Deferred },
         Way::ByIndex => Node::Indexed {
-            index: Arc::new(Index::build(&files, &[], 2, &())?),
+            index: Arc::new(build_index(&files, &[], 2, &())?),
             order: Order::Files { cycle: 1 },
             checked: false,
         },
     });
-    Ok(Arc::new(Node::Ahead { input, work: Work::Check { parser: None, skip: options.skip }, background: true }))
+    Ok(Arc::new(Node::Ahead {
+        input,
+        work: Arc::new(Work::Check { parser: None, skip: options.skip }),
+        background: true,
+    }))
 }
 
 fn read(file: &Arc<Flaky>, way: Way, options: ReadOptions) -> Reading {
     let mut reading = Reading::default();
     let mut run = || {
-        let mut pipeline = Pipeline::new(&plan(file, way, options)?, 0, 2, None, &())?;
+        let mut pipeline = Pipeline::new(&plan(file, way, options)?, 0, Tuning::for_threads(2), None, &())?;
         while let Some(Element::Records(records)) = pipeline.next(&())? {
             reading.records.push(records.get(0).bytes().to_vec());
         }
@@ -214,11 +219,11 @@ fn a_damaged_state_is_an_error() {
     let file = Arc::new(Flaky::new(&framed(&records(40, 20))));
     let input = plan(&file, Way::InOrder(Medium::Disk), ReadOptions::default()).unwrap();
     let plan = Arc::new(Node::Shuffle { input, size: 4, seed: 1, reshuffle: true });
-    let mut pipeline = Pipeline::new(&plan, 0, 1, None, &()).unwrap();
+    let mut pipeline = Pipeline::new(&plan, 0, Tuning::for_threads(1), None, &()).unwrap();
     pipeline.next(&()).unwrap();
     let state = pipeline.save().unwrap();
     for length in 0..state.len() {
-        let error = Pipeline::new(&plan, 0, 1, Some(&state[..length]), &()).err().unwrap();
+        let error = Pipeline::new(&plan, 0, Tuning::for_threads(1), Some(&state[..length]), &()).err().unwrap();
         assert_eq!(error.kind, ErrorKind::InvalidArgument);
     }
 }

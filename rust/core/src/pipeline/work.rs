@@ -2,22 +2,29 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::element::{Element, Foreign, unpaired};
-use super::load::load;
-use super::parse::{parse, rows};
-use super::plan::{Function, Node, Reply, Site};
-use super::records::Records;
-use super::stage::Skipped;
-use super::workers::Workers;
+use super::element::{Element, Foreign};
+use super::recipe::{Producer, unpaired};
 use crate::array::Value;
 use crate::parse::{Outcome, Parser};
 use crate::process::lock;
+use crate::records::{Records, Skipped, load, parse, rows};
+use crate::runtime::Workers;
 use crate::{Error, ErrorKind, Result};
 
 /// How many records are checked together. A bad one costs at most this many again.
 const CHECK_RECORDS: usize = 64;
 /// Copying a page costs less than a system call, and the system reads whole pages anyway.
 const GATHER_GAP: u64 = 4 << 10;
+
+/// The host's function of one element.
+pub type Function = Box<dyn Fn(&Element) -> Result<Reply> + Send + Sync>;
+
+pub enum Reply {
+    Value(Foreign),
+    Keep,
+    Drop,
+    End,
+}
 
 /// With `skip`, an element that fails is reported and dropped.
 pub enum Work {
@@ -73,23 +80,28 @@ pub enum Event {
     End,
 }
 
-impl Site {
-    pub fn work(&self) -> &Work {
-        match &*self.node {
-            Node::Map { work, .. } | Node::Ahead { work, .. } => work,
-            _ => &Work::Hold { count: 0 },
-        }
+/// Some work, in its place.
+#[derive(Clone)]
+pub struct Job {
+    pub work: Arc<Work>,
+    pub producer: Arc<Producer>,
+}
+
+impl Job {
+    /// Whether its results are other elements than its inputs.
+    pub fn makes_values(&self) -> bool {
+        matches!(*self.work, Work::Parse { .. } | Work::Call { role: Role::Map, .. })
     }
 
-    /// Does the site's work on `elements`, up to the first that fails.
-    pub fn run(self: &Arc<Self>, elements: Vec<Element>, workers: Option<&Workers>) -> Vec<Event> {
+    /// Does the work on `elements`, up to the first that fails.
+    pub fn run(&self, elements: Vec<Element>, workers: Option<&Workers>) -> Vec<Event> {
         let mut events = Vec::with_capacity(elements.len());
         let mut emit = |event: Event| {
             let go_on = !matches!(event, Event::Failed(_) | Event::End);
             events.push(event);
             go_on
         };
-        match self.work() {
+        match &*self.work {
             Work::Check { parser, skip } => {
                 Check { parser: parser.as_deref(), skip: *skip, workers }.run(elements, 0, &mut emit)
             }
@@ -107,7 +119,7 @@ impl Site {
 
     /// The place of an element that was lost here or earlier. Whether a filter would have kept it cannot be told.
     pub fn hole(&self) -> Event {
-        match self.work() {
+        match &*self.work {
             Work::Call { role: Role::Filter, .. } => {
                 Event::Failed(unpaired(Error::data_loss("an element was lost in or before a filter")))
             }
@@ -115,8 +127,8 @@ impl Site {
         }
     }
 
-    /// As [`Site::run`], but a hole, or a batch that has one, gives a hole.
-    pub fn run_around_holes(self: &Arc<Self>, elements: Vec<Element>, workers: Option<&Workers>) -> Vec<Event> {
+    /// As [`Job::run`], but a hole, or a batch that has one, gives a hole.
+    pub fn run_around_holes(&self, elements: Vec<Element>, workers: Option<&Workers>) -> Vec<Event> {
         let (mut events, mut rest) = (Vec::new(), elements.into_iter().peekable());
         while rest.peek().is_some() && !matches!(events.last(), Some(Event::Failed(_) | Event::End)) {
             match rest.next_if(Element::has_hole) {
@@ -130,10 +142,10 @@ impl Site {
         events
     }
 
-    pub fn call(self: &Arc<Self>, element: &Element) -> Event {
-        let Work::Call { function, skip, .. } = self.work() else { return Event::Element(element.clone()) };
+    pub fn call(&self, element: &Element) -> Event {
+        let Work::Call { function, skip, .. } = &*self.work else { return Event::Element(element.clone()) };
         match function(element) {
-            Ok(Reply::Value(value)) => Event::Element(Element::derived(self, element.recipe(), value)),
+            Ok(Reply::Value(value)) => Event::Element(Element::derived(&self.producer, element.recipe(), value)),
             Ok(Reply::Keep) => Event::Element(element.clone()),
             Ok(Reply::Drop) => Event::Dropped(None),
             Ok(Reply::End) => Event::End,
@@ -145,17 +157,12 @@ impl Site {
         }
     }
 
-    fn parse(
-        self: &Arc<Self>,
-        element: Element,
-        workers: Option<&Workers>,
-        emit: &mut impl FnMut(Event) -> bool,
-    ) -> bool {
-        let Work::Parse { parser, label, skip, whole } = self.work() else { return false };
+    fn parse(&self, element: Element, workers: Option<&Workers>, emit: &mut impl FnMut(Event) -> bool) -> bool {
+        let Work::Parse { parser, label, skip, whole } = &*self.work else { return false };
         let recipe = element.recipe();
         let parsed = |values| {
             let parsed = Parsed { label: label.clone(), values: Mutex::new(Some(values)), converted: OnceLock::new() };
-            Element::derived(self, recipe.clone(), Arc::new(parsed))
+            Element::derived(&self.producer, recipe.clone(), Arc::new(parsed))
         };
         let mut records = match element {
             Element::List(items) => items.into_iter().filter_map(into_records).collect(),

@@ -10,17 +10,17 @@ use std::time::Duration;
 
 use rayon_core::ThreadPool;
 
-use super::{Element, Input, Pull, Resume, Stage, State};
-use crate::pipeline::plan::{Context, Plan, Site};
-use crate::pipeline::stage::{Host, Skipped};
-use crate::pipeline::work::{Event, Work};
-use crate::pipeline::workers::{Lane, Monitor, Task, Workers, guarded};
+use crate::pipeline::element::Element;
+use crate::pipeline::stage::{Input, Pull, Stage};
+use crate::pipeline::state::{Since, State};
+use crate::pipeline::work::{Event, Job, Work};
 use crate::process::lock;
+use crate::records::Skipped;
+use crate::runtime::{Host, Lane, Monitor, Task, Workers, guarded};
 use crate::{Error, ErrorKind, Result};
 
 /// Groups start small, for a quick first result, and grow until waking a thread for one is cheap in comparison.
 const FIRST_GROUP_BYTES: usize = 256 << 10;
-const GROUP_BYTES: usize = 3 << 20;
 /// The more scattered records are read together, the closer they lie.
 const GATHER_BYTES: usize = 16 << 20;
 /// The most that may be in flight for each thread, unless that is less than two groups.
@@ -30,6 +30,25 @@ const RECORD_BYTES: usize = 128;
 /// The longest that a finished group waits for the next.
 const LINGER: Duration = Duration::from_millis(2);
 
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// This stage's share of the workers.
+    pub threads: usize,
+    pub group_bytes: usize,
+    /// Whether a thread of its own pulls the input.
+    pub background: bool,
+}
+
+/// A state of the input, and the input's progress at that time.
+type Checkpoint = (State, u64);
+
+/// Work below has dropped `count` elements before the one of this `number`, from 0, that it gave. The count
+/// wraps to -1 for the part of a batch that comes before a fault, since that batch is not used up.
+struct Dropped {
+    number: u64,
+    count: u64,
+}
+
 struct Group {
     task: Task<Vec<Event>>,
     bytes: usize,
@@ -37,7 +56,8 @@ struct Group {
     lingers: bool,
     skipped: Vec<Skipped>,
     /// The input's state after this group.
-    checkpoint: Option<State>,
+    checkpoint: Option<Checkpoint>,
+    dropped: Vec<Dropped>,
     /// How the input ended after this group, if it did.
     end: Option<Result<()>>,
 }
@@ -89,7 +109,12 @@ impl Limit {
 /// Pulls the input and submits its groups.
 struct Feed {
     input: Input,
-    site: Arc<Site>,
+    job: Job,
+    group_bytes: usize,
+    /// How many elements have been pulled, and the input's progress after the last.
+    pulled: u64,
+    progress: u64,
+    dropped: Vec<Dropped>,
     workers: Arc<Workers>,
     paired: bool,
     /// For the host's functions, which may block.
@@ -107,7 +132,7 @@ impl Feed {
     fn next_group(&mut self, host: &dyn Host) -> Result<Group> {
         let mut end = None;
         while self.bytes < self.enough && end.is_none() {
-            let most = if matches!(self.site.work(), Work::Call { .. }) { 1 } else { 1024 };
+            let most = if matches!(&*self.job.work, Work::Call { .. }) { 1 } else { 1024 };
             match self.input.next(&mut Pull { host, skipped: &mut self.skipped }, most) {
                 Ok(Some(element)) => self.add(element),
                 Ok(None) => end = Some(Ok(())),
@@ -115,18 +140,18 @@ impl Feed {
                 Err(error) => end = Some(Err(error)),
             }
         }
-        self.enough = match self.site.work() {
+        self.enough = match &*self.job.work {
             Work::Gather { .. } => GATHER_BYTES.min(4 * self.enough),
-            _ => GROUP_BYTES.min(2 * self.enough),
+            _ => self.group_bytes.min(2 * self.enough),
         };
-        let checkpoint = (self.until_checkpoint == 0).then(|| self.input.save());
-        self.until_checkpoint += checkpoint.as_ref().map_or(0, State::weight);
-        let lingers = self.elements.len() > 1 && self.bytes >= GROUP_BYTES;
-        let (elements, site, workers) =
-            (std::mem::take(&mut self.elements), Arc::clone(&self.site), Arc::clone(&self.workers));
-        let run = if self.paired { Site::run_around_holes } else { Site::run };
-        let job = move || Ok(run(&site, elements, Some(&workers)));
-        let task = match (self.site.work(), &self.own_pool) {
+        let checkpoint = (self.until_checkpoint == 0).then(|| (self.input.save(), self.input.progress()));
+        self.until_checkpoint += checkpoint.as_ref().map_or(0, |(state, _)| state.weight());
+        let lingers = self.elements.len() > 1 && self.bytes >= self.group_bytes;
+        let (elements, work, workers) =
+            (std::mem::take(&mut self.elements), self.job.clone(), Arc::clone(&self.workers));
+        let run = if self.paired { Job::run_around_holes } else { Job::run };
+        let job = move || Ok(run(&work, elements, Some(&workers)));
+        let task = match (&*self.job.work, &self.own_pool) {
             (Work::Hold { .. }, _) => Task::done(job()),
             (Work::Call { .. }, Some(pool)) => Task::spawn(pool, job),
             (Work::Call { threads, .. }, None) => {
@@ -140,13 +165,19 @@ impl Feed {
             lingers,
             skipped: std::mem::take(&mut self.skipped),
             checkpoint,
+            dropped: std::mem::take(&mut self.dropped),
             end,
         })
     }
 
     fn add(&mut self, element: Element) {
+        let (count, before) = (element.count() as u64, std::mem::replace(&mut self.progress, self.input.progress()));
+        if let dropped @ 1.. = self.progress.wrapping_sub(before).wrapping_sub(count) {
+            self.dropped.push(Dropped { number: self.pulled, count: dropped });
+        }
+        self.pulled += count;
         let (records, stored) = element.size();
-        let (expected, alone) = match self.site.work() {
+        let (expected, alone) = match &*self.job.work {
             Work::Parse { parser, .. } | Work::Check { parser: Some(parser), .. } => {
                 (parser.expected_bytes(records, stored), false)
             }
@@ -188,6 +219,7 @@ impl Group {
             lingers: false,
             skipped: Vec::new(),
             checkpoint: None,
+            dropped: Vec::new(),
             end: Some(Err(error)),
         }
     }
@@ -204,47 +236,38 @@ pub struct Ahead {
     awaited: Option<Group>,
     events: VecDeque<Event>,
     /// The checkpoint that holds once `events` are all delivered.
-    upcoming: Option<State>,
-    checkpoint: State,
-    since: u64,
+    upcoming: Option<Checkpoint>,
+    checkpoint: Checkpoint,
+    /// How many of the input's elements have been used up, and the input's progress after the last of those.
+    used: u64,
+    progress: u64,
+    dropped: VecDeque<Dropped>,
 }
 
 impl Ahead {
-    pub fn new(mut input: Input, context: &Context, node: &Plan, background: bool, from: &Resume<'_>) -> Result<Self> {
-        let (mut left, mut pull) = (from.number(0), Pull { host: from.host, skipped: &mut Vec::new() });
-        while left > 0 {
-            left -= Some(input.skip(&mut pull, left)?)
-                .filter(|&count| count > 0)
-                .ok_or_else(crate::pipeline::saved::mismatch)?;
-        }
-        let (site, workers, checkpoint) = (context.site(node), Arc::clone(&context.workers), input.save());
-        let limit = Limit::of(site.work(), workers.threads.div_ceil(context.width));
-        let (own_pool, elements, bytes, skipped, until_checkpoint) = Default::default();
+    pub fn new(input: Input, job: Job, workers: &Arc<Workers>, paired: bool, pace: Pace) -> Self {
+        let (Pace { threads, group_bytes, background }, progress) = (pace, input.progress());
+        let (limit, checkpoint) = (Limit::of(&job.work, threads), (input.save(), progress));
+        let (own_pool, elements, bytes, skipped, until_checkpoint, pulled, dropped) = Default::default();
+        let (workers, enough) = (Arc::clone(workers), FIRST_GROUP_BYTES.min(group_bytes));
         let feed = Some(Feed {
             input,
-            site,
+            job,
+            group_bytes,
+            pulled,
+            progress,
+            dropped,
             workers,
-            paired: context.paired,
+            paired,
             own_pool,
             elements,
             bytes,
-            enough: FIRST_GROUP_BYTES,
+            enough,
             skipped,
             until_checkpoint,
         });
-        let (queue, awaited, events, upcoming, since) = Default::default();
-        Ok(Self {
-            feed,
-            background,
-            paired: context.paired,
-            limit,
-            queue,
-            awaited,
-            events,
-            upcoming,
-            checkpoint,
-            since,
-        })
+        let (queue, awaited, events, upcoming, used, dropped) = Default::default();
+        Self { feed, background, paired, limit, queue, awaited, events, upcoming, checkpoint, used, progress, dropped }
     }
 
     fn top_up(&mut self, host: &dyn Host) -> Result<()> {
@@ -281,6 +304,7 @@ impl Ahead {
         let events = self.awaited.as_ref().map(|group| group.task.wait(pull.host)).transpose()?;
         if let (Some(events), Some(mut group)) = (events, self.awaited.take()) {
             pull.skipped.append(&mut group.skipped);
+            self.dropped.extend(group.dropped);
             (self.events, self.upcoming) = (events.into(), group.checkpoint);
             self.events.extend(group.end.map(|end| end.map_or_else(Event::Failed, |()| Event::End)));
         }
@@ -297,9 +321,13 @@ impl Ahead {
     }
 
     fn delivered(&mut self, count: usize) {
-        self.since += count as u64;
+        self.used += count as u64;
+        self.progress = self.progress.wrapping_add(count as u64);
+        while self.dropped.front().is_some_and(|dropped| dropped.number < self.used) {
+            self.progress = self.progress.wrapping_add(self.dropped.pop_front().map_or(0, |dropped| dropped.count));
+        }
         if let Some(checkpoint) = self.upcoming.take_if(|_| self.events.is_empty()) {
-            (self.checkpoint, self.since) = (checkpoint, 0);
+            self.checkpoint = checkpoint;
         }
     }
 }
@@ -335,7 +363,12 @@ impl Stage for Ahead {
     }
 
     fn save(&self) -> State {
-        State { inputs: vec![self.checkpoint.clone()], ..State::of(&[self.since], []) }
+        let (state, progress) = &self.checkpoint;
+        state.clone().then(Since::Passed(self.progress.wrapping_sub(*progress)))
+    }
+
+    fn progress(&self) -> Option<u64> {
+        Some(self.progress)
     }
 }
 

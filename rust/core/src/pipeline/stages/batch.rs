@@ -1,11 +1,12 @@
 //! Stages that decide what goes into a batch. Filling its arrays is [`crate::pipeline::Work`].
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::{Element, Input, Pull, Resume, Stage, State};
 use crate::Result;
-use crate::pipeline::element::Recipe;
-use crate::pipeline::plan::Classify;
+use crate::pipeline::element::Element;
+use crate::pipeline::stage::{Input, Pull, Stage};
+use crate::pipeline::state::{self, State};
 
 pub struct Batch {
     input: Input,
@@ -16,8 +17,8 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn new(input: Input, size: usize, drop_remainder: bool, from: Resume<'_>) -> Self {
-        Self { input, size, drop_remainder, count: from.held.len(), items: from.held }
+    pub fn new(input: Input, size: usize, drop_remainder: bool, _: state::Batch, items: Vec<Element>) -> Self {
+        Self { input, size, drop_remainder, count: items.len(), items }
     }
 }
 
@@ -39,9 +40,12 @@ impl Stage for Batch {
     }
 
     fn save(&self) -> State {
-        State::of(&[], [&self.input]).holding(&self.items)
+        State::new(state::Batch {}, [self.input.save()]).holding(self.items.iter().map(Element::recipe))
     }
 }
+
+/// Gives an element's bucket, and how many elements fill that bucket.
+pub type Classify = Arc<dyn Fn(&Element) -> Result<(i64, usize)> + Send + Sync>;
 
 /// A batch leaves when its bucket is full. Leftovers follow in the order of their buckets.
 pub struct Bucket {
@@ -49,30 +53,28 @@ pub struct Bucket {
     classify: Classify,
     drop_remainder: bool,
     buckets: BTreeMap<i64, Vec<Element>>,
-    /// Pulled but not yet classified.
-    pending: Option<Element>,
 }
 
 impl Bucket {
-    pub fn new(input: Input, classify: Classify, drop_remainder: bool, from: Resume<'_>) -> Self {
-        let mut held = from.held.into_iter();
-        let items = |element| if let Element::List(items) = element { items } else { Vec::new() };
-        let buckets = from.numbers.iter().zip(&mut held).map(|(&key, element)| (key as i64, items(element))).collect();
-        Self { input, classify, drop_remainder, buckets, pending: held.next() }
+    pub fn new(input: Input, classify: Classify, drop_remainder: bool, at: state::Bucket, held: Vec<Element>) -> Self {
+        let mut held = held.into_iter();
+        let buckets = at.keys.into_iter().zip(at.sizes).map(|(key, size)| (key, held.by_ref().take(size).collect()));
+        Self { input, classify, drop_remainder, buckets: buckets.collect() }
     }
 }
 
 impl Stage for Bucket {
     fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
-        loop {
-            if self.pending.is_none() {
-                self.pending = self.input.next_before_fault(pull, 1)?;
-            }
-            let Some(element) = &self.pending else { break };
-            element.refuse_hole("bucketing")?;
-            let (key, size) = (self.classify)(element)?;
+        while let Some(element) = self.input.next_before_fault(pull, 1)? {
+            let (key, size) = match element.refuse_hole("bucketing").and_then(|()| (self.classify)(&element)) {
+                Ok(bucket) => bucket,
+                Err(error) => {
+                    self.input.put_back(element);
+                    return Err(error);
+                }
+            };
             let bucket = self.buckets.entry(key).or_default();
-            bucket.extend(self.pending.take().map(Element::detached));
+            bucket.push(element.detached());
             if bucket.len() >= size {
                 return Ok(self.buckets.remove(&key).map(Element::List));
             }
@@ -84,11 +86,8 @@ impl Stage for Bucket {
     }
 
     fn save(&self) -> State {
-        let keys: Vec<u64> = self.buckets.keys().map(|&key| key as u64).collect();
-        let buckets = self.buckets.values().map(|items| Recipe::List(items.iter().map(Element::recipe).collect()));
-        State {
-            held: buckets.chain(self.pending.iter().map(Element::recipe)).collect(),
-            ..State::of(&keys, [&self.input])
-        }
+        let (keys, sizes) = self.buckets.iter().map(|(&key, items)| (key, items.len())).unzip();
+        let held = self.buckets.values().flatten().map(Element::recipe);
+        State::new(state::Bucket { keys, sizes }, [self.input.save()]).holding(held)
     }
 }

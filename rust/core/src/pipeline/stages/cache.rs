@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Element, Input, Pull, Resume, Stage, State};
 use crate::Result;
-use crate::pipeline::plan::{Context, Plan};
+use crate::pipeline::element::Element;
+use crate::pipeline::stage::{Input, Pull, Stage};
+use crate::pipeline::state::{self, State};
+use crate::runtime::Host;
 
 pub type CacheStore = OnceLock<Vec<Element>>;
 
@@ -20,19 +22,15 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(
-        context: &Context,
-        node: &Plan,
-        input: &Plan,
+        input: Option<Input>,
         store: Arc<CacheStore>,
-        from: &Resume<'_>,
+        stamp: u64,
+        at: state::Cache,
+        host: &dyn Host,
     ) -> Result<Self> {
-        // Always the input's first epoch, so that the contents do not depend on which pass happens to fill the store.
-        let first = Context { epoch: 0, ..context.clone() };
-        let input = store.get().is_none().then(|| first.build(input, Resume::fresh())).transpose()?;
-        let stamp = context.epoch.wrapping_add(context.site(node).source);
         let mut cache = Self { store, input, gathered: Vec::new(), position: 0, stamp };
-        let mut pull = Pull { host: from.host, skipped: &mut Vec::new() };
-        while (cache.position as u64) < from.number(0) && cache.next(&mut pull, 1)?.is_some() {}
+        let mut pull = Pull { host, skipped: &mut Vec::new() };
+        while (cache.position as u64) < at.given && cache.next(&mut pull, 1)?.is_some() {}
         Ok(cache)
     }
 }
@@ -55,6 +53,6 @@ impl Stage for Cache {
     }
 
     fn save(&self) -> State {
-        State::of(&[self.position as u64], [])
+        State::new(state::Cache { given: self.position as u64 }, [])
     }
 }

@@ -1,7 +1,9 @@
 //! Stages with several inputs at once: `zip` and `sample_from_datasets`.
 
-use super::{Element, Input, Pull, Resume, Stage, State};
 use crate::Result;
+use crate::pipeline::element::Element;
+use crate::pipeline::stage::{Input, Pull, Stage};
+use crate::pipeline::state::{self, State};
 use crate::random::{mix, unit};
 
 pub struct Zip {
@@ -12,8 +14,8 @@ pub struct Zip {
 }
 
 impl Zip {
-    pub fn new(inputs: Vec<Input>, paired: bool, from: Resume<'_>) -> Self {
-        Self { inputs, items: from.held, paired }
+    pub fn new(inputs: Vec<Input>, paired: bool, _: state::Zip, items: Vec<Element>) -> Self {
+        Self { inputs, items, paired }
     }
 }
 
@@ -33,7 +35,7 @@ impl Stage for Zip {
     }
 
     fn save(&self) -> State {
-        State::of(&[], &self.inputs).holding(&self.items)
+        State::new(state::Zip {}, self.inputs.iter().map(Input::save)).holding(self.items.iter().map(Element::recipe))
     }
 }
 
@@ -47,9 +49,12 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub fn new(inputs: Vec<Input>, weights: &[f64], key: u64, stop_on_empty: bool, from: &Resume<'_>) -> Self {
-        let weights = weights.iter().zip(1..).map(|(&weight, at)| if from.number(at) == 0 { weight } else { 0.0 });
-        Self { inputs, weights: weights.collect(), key, stop_on_empty, draws: from.number(0) }
+    pub fn new(inputs: Vec<Input>, weights: &[f64], key: u64, stop_on_empty: bool, at: state::Sample) -> Self {
+        let weights = weights
+            .iter()
+            .enumerate()
+            .map(|(input, &weight)| if at.ended.get(input) == Some(&true) { 0.0 } else { weight });
+        Self { inputs, weights: weights.collect(), key, stop_on_empty, draws: at.draws }
     }
 
     fn choose(&self) -> Option<usize> {
@@ -77,7 +82,7 @@ impl Stage for Sample {
     }
 
     fn save(&self) -> State {
-        let ended = self.weights.iter().map(|&weight| u64::from(weight == 0.0));
-        State::of(&std::iter::once(self.draws).chain(ended).collect::<Vec<_>>(), &self.inputs)
+        let ended = self.weights.iter().map(|&weight| weight == 0.0).collect();
+        State::new(state::Sample { draws: self.draws, ended }, self.inputs.iter().map(Input::save))
     }
 }

@@ -1,16 +1,31 @@
 //! Deals elements to ranks in turn. A rank sees each round to its end, so all agree on the last without counting.
 
-use super::{Element, Input, Pull, Resume, Stage, State};
 use crate::Result;
-use crate::pipeline::element::PADDING_STAMP;
-use crate::pipeline::plan::Remainder;
+use crate::pipeline::element::Element;
+use crate::pipeline::recipe::PADDING_STAMP;
+use crate::pipeline::stage::{Input, Pull, Stage};
+use crate::pipeline::state::{self, State};
+
+/// What becomes of a last round that does not reach every rank.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Remainder {
+    Drop,
+    Pad,
+    Uneven,
+}
+
+#[derive(Clone, Copy)]
+pub struct Share {
+    pub rank: u64,
+    pub world: u64,
+    pub remainder: Remainder,
+    /// Whether each element is paired with 1 if it is padding and 0 if not.
+    pub tell: bool,
+}
 
 pub struct Distribute {
     input: Input,
-    rank: u64,
-    world: u64,
-    remainder: Remainder,
-    tell: bool,
+    share: Share,
     /// How many elements of this round have been dealt.
     dealt: u64,
     /// This rank's element once its turn has come. Before that, the round's first, in case padding is needed.
@@ -18,18 +33,19 @@ pub struct Distribute {
 }
 
 impl Distribute {
-    pub fn new(input: Input, rank: u64, world: u64, remainder: Remainder, tell: bool, mut from: Resume<'_>) -> Self {
-        Self { input, rank, world, remainder, tell, dealt: from.number(0), held: from.held.pop() }
+    pub fn new(input: Input, share: Share, at: state::Distribute, held: Option<Element>) -> Self {
+        Self { input, share, dealt: at.dealt, held }
     }
 }
 
 impl Stage for Distribute {
     fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
-        while self.dealt < self.world {
-            let count = if self.dealt == self.rank || (self.dealt == 0 && self.remainder == Remainder::Pad) {
+        let Share { rank, world, remainder, tell } = self.share;
+        while self.dealt < world {
+            let count = if self.dealt == rank || (self.dealt == 0 && remainder == Remainder::Pad) {
                 self.input.next(pull, 1)?.map(|element| self.held = Some(element)).map_or(0, |()| 1)
             } else {
-                self.input.skip(pull, if self.dealt < self.rank { self.rank } else { self.world } - self.dealt)?
+                self.input.skip(pull, if self.dealt < rank { rank } else { world } - self.dealt)?
             };
             if count == 0 {
                 break;
@@ -37,13 +53,13 @@ impl Stage for Distribute {
             self.dealt += count;
         }
         let dealt = std::mem::take(&mut self.dealt);
-        let element = self.held.take().filter(|_| dealt == self.world || self.remainder != Remainder::Drop);
-        let padding = dealt <= self.rank;
+        let element = self.held.take().filter(|_| dealt == world || remainder != Remainder::Drop);
+        let padding = dealt <= rank;
         Ok(element.map(|mut element| {
             if padding {
                 element.mark_as_padding();
             }
-            if self.tell {
+            if tell {
                 Element::List(vec![element, Element::Number { value: padding.into(), stamp: PADDING_STAMP }])
             } else {
                 element
@@ -52,6 +68,7 @@ impl Stage for Distribute {
     }
 
     fn save(&self) -> State {
-        State::of(&[self.dealt], [&self.input]).holding(&self.held)
+        State::new(state::Distribute { dealt: self.dealt }, [self.input.save()])
+            .holding(self.held.iter().map(Element::recipe))
     }
 }

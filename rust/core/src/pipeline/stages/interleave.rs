@@ -2,64 +2,59 @@
 
 use std::collections::VecDeque;
 
-use super::{Element, Input, Pull, Resume, Stage, State};
 use crate::Result;
-use crate::pipeline::element::Recipe;
+use crate::pipeline::element::Element;
+use crate::pipeline::recipe::Recipe;
+use crate::pipeline::stage::{Input, Pull, Stage};
+use crate::pipeline::state::{self, State};
 
-pub type Open = Box<dyn Fn(&Element, Resume<'_>) -> Result<Input> + Send>;
+pub type Open = Box<dyn Fn(&Element) -> Result<Input> + Send>;
+/// An inner input, and the element that it was opened for.
+type Child = (Recipe, Input);
 
-struct Child {
-    /// Of the element that it was opened for.
-    recipe: Recipe,
-    input: Input,
+#[derive(Clone, Copy)]
+pub struct Turns {
+    pub cycle: usize,
+    pub block: usize,
+    /// How many children are opened before their turn.
+    pub early: usize,
 }
 
 pub struct Interleave {
     input: Input,
     open: Open,
-    block: usize,
+    turns: Turns,
     /// They are added as the first round reaches them. Once the input has ended, empty ones are removed.
     slots: VecDeque<Option<Child>>,
     /// How many more may be added.
     room: usize,
-    cursor: usize,
-    /// How much of this visit's block has been given.
+    turn: usize,
+    /// How much of this turn's block has been given.
     taken: usize,
-    /// How many children are opened before their turn.
-    early: usize,
     upcoming: VecDeque<Child>,
-    /// Pulled but not yet opened.
-    pending: Option<Element>,
 }
 
 impl Interleave {
-    pub fn new(
-        input: Input,
-        open: Open,
-        cycle: usize,
-        block: usize,
-        early: usize,
-        mut from: Resume<'_>,
-    ) -> Result<Self> {
-        let (cursor, taken, mut held) =
-            (from.number(0) as usize, from.number(1) as usize, std::mem::take(&mut from.held));
-        let pending = held.pop_if(|_| from.number(2) != 0);
-        let reopen = |element: &Element| Ok(Child { recipe: element.recipe(), input: open(element, from.input())? });
-        let mut upcoming = held.iter().map(reopen).collect::<Result<VecDeque<_>>>()?;
-        let filled = from.numbers.get(3..).unwrap_or(&[0]);
-        let slots = filled.iter().map(|&filled| (filled != 0).then(|| upcoming.pop_front()).flatten()).collect();
-        let room = cycle.saturating_sub(filled.len());
-        Ok(Self { input, open, block, slots, room, cursor, taken, early, upcoming, pending })
+    pub fn new(input: Input, open: Open, turns: Turns, at: state::Interleave, mut upcoming: VecDeque<Child>) -> Self {
+        let slots: VecDeque<_> =
+            at.filled.iter().map(|filled| filled.then(|| upcoming.pop_front()).flatten()).collect();
+        let room = turns.cycle.saturating_sub(slots.len());
+        let mut stage = Self { input, open, turns, slots, room, turn: 0, taken: 0, upcoming };
+        stage.move_to(at.turn);
+        Self { taken: at.taken.min(turns.block - 1), ..stage }
     }
 
     fn next_child(&mut self, pull: &mut Pull<'_>) -> Result<Option<Child>> {
-        while self.upcoming.len() <= self.early {
-            if self.pending.is_none() {
-                self.pending = self.input.next(pull, 1)?;
+        while self.upcoming.len() <= self.turns.early
+            && let Some(element) = self.input.next(pull, 1)?
+        {
+            match (self.open)(&element) {
+                Ok(input) => self.upcoming.push_back((element.recipe(), input)),
+                Err(error) => {
+                    self.input.put_back(element);
+                    return Err(error);
+                }
             }
-            let Some(element) = &self.pending else { break };
-            self.upcoming.push_back(Child { recipe: element.recipe(), input: (self.open)(element, Resume::fresh())? });
-            self.pending = None;
         }
         Ok(self.upcoming.pop_front())
     }
@@ -70,7 +65,7 @@ impl Interleave {
             self.slots.push_back(None);
             self.room -= 1;
         }
-        (self.cursor, self.taken) = (if slot < self.slots.len() { slot } else { 0 }, 0);
+        (self.turn, self.taken) = (if slot < self.slots.len() { slot } else { 0 }, 0);
     }
 }
 
@@ -78,23 +73,23 @@ impl Stage for Interleave {
     fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
         loop {
             let alone = self.slots.len() == 1 && self.room == 0;
-            let Some(slot) = self.slots.get_mut(self.cursor) else { return Ok(None) };
-            let Some(child) = slot else {
-                self.slots[self.cursor] = self.next_child(pull)?;
-                if self.slots[self.cursor].is_none() {
-                    self.slots.remove(self.cursor);
+            let Some(slot) = self.slots.get_mut(self.turn) else { return Ok(None) };
+            let Some((_, child)) = slot else {
+                self.slots[self.turn] = self.next_child(pull)?;
+                if self.slots[self.turn].is_none() {
+                    self.slots.remove(self.turn);
                     self.room = 0;
-                    self.move_to(self.cursor);
+                    self.move_to(self.turn);
                 }
                 continue;
             };
-            let element = child.input.next(pull, if alone { most } else { most.min(self.block - self.taken) })?;
+            let element = child.next(pull, if alone { most } else { most.min(self.turns.block - self.taken) })?;
             match &element {
                 Some(element) => self.taken += element.count(),
-                None => (*slot, self.taken) = (None, self.block),
+                None => (*slot, self.taken) = (None, self.turns.block),
             }
-            if self.taken >= self.block {
-                self.move_to(self.cursor + 1);
+            if self.taken >= self.turns.block {
+                self.move_to(self.turn + 1);
             }
             if element.is_some() {
                 return Ok(element);
@@ -103,11 +98,10 @@ impl Stage for Interleave {
     }
 
     fn save(&self) -> State {
-        let mut numbers = vec![self.cursor as u64, self.taken as u64, self.pending.is_some().into()];
-        numbers.extend(self.slots.iter().map(|slot| u64::from(slot.is_some())));
+        let filled = self.slots.iter().map(Option::is_some).collect();
         let children = || self.slots.iter().flatten().chain(&self.upcoming);
-        let held =
-            children().map(|child| child.recipe.clone()).chain(self.pending.iter().map(Element::recipe)).collect();
-        State { held, ..State::of(&numbers, std::iter::once(&self.input).chain(children().map(|child| &child.input))) }
+        let inputs = std::iter::once(&self.input).chain(children().map(|(_, input)| input)).map(Input::save);
+        let position = state::Interleave { turn: self.turn, taken: self.taken, filled };
+        State::new(position, inputs).holding(children().map(|(recipe, _)| recipe.clone()))
     }
 }

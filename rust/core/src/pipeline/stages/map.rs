@@ -1,60 +1,51 @@
 //! Calls the host for each element, on the thread that pulls.
 
-use std::sync::Arc;
-
-use super::{Element, Input, Pull, Resume, Stage, State};
 use crate::Result;
-use crate::pipeline::plan::Site;
-use crate::pipeline::work::Event;
+use crate::pipeline::element::Element;
+use crate::pipeline::stage::{Input, Pull, Stage};
+use crate::pipeline::state::State;
+use crate::pipeline::work::{Event, Job};
 
 pub struct Map {
     input: Input,
-    site: Arc<Site>,
+    job: Job,
     paired: bool,
-    /// The element whose call has not yet succeeded.
-    pending: Option<Element>,
 }
 
 impl Map {
-    pub fn new(input: Input, site: Arc<Site>, paired: bool, mut from: Resume<'_>) -> Self {
-        Self { input, site, paired, pending: from.held.pop() }
+    pub fn new(input: Input, job: Job, paired: bool) -> Self {
+        Self { input, job, paired }
     }
 }
 
 impl Stage for Map {
     fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
-        loop {
-            if self.pending.is_none() {
-                self.pending = self.input.next(pull, 1)?;
+        while let Some(element) = self.input.next(pull, 1)? {
+            let mut event = if self.paired && element.has_hole() { self.job.hole() } else { self.job.call(&element) };
+            if let Event::Dropped(Some(skipped)) = event {
+                pull.skipped.push(skipped);
+                event = if self.paired { self.job.hole() } else { Event::Dropped(None) };
             }
-            let event = match &self.pending {
-                None => Event::End,
-                Some(element) if self.paired && element.has_hole() => self.site.hole(),
-                Some(element) => match self.site.call(element) {
-                    Event::Dropped(Some(skipped)) if self.paired => {
-                        pull.skipped.push(skipped);
-                        self.site.hole()
-                    }
-                    event => event,
-                },
-            };
-            match event {
-                Event::Element(element) | Event::Partial(element) => {
-                    self.pending = None;
-                    return Ok(Some(element));
-                }
-                Event::Dropped(skipped) => {
-                    self.pending = None;
-                    pull.skipped.extend(skipped);
+            let end = match event {
+                Event::Element(result) | Event::Partial(result) => return Ok(Some(result)),
+                Event::Dropped(_) => {
                     pull.host.poll()?;
+                    continue;
                 }
-                Event::Failed(error) => return Err(error),
-                Event::End => return Ok(None),
-            }
+                Event::Failed(error) => Err(error),
+                Event::End => Ok(None),
+            };
+            self.input.put_back(element);
+            return end;
         }
+        Ok(None)
     }
 
     fn save(&self) -> State {
-        State::of(&[], [&self.input]).holding(&self.pending)
+        self.input.save()
+    }
+
+    fn progress(&self) -> Option<u64> {
+        Some(self.input.progress())
     }
 }

@@ -1,40 +1,22 @@
 //! One input after another: `concatenate` and `repeat`.
 
-use super::{Element, Input, Pull, Resume, Stage, State};
 use crate::Result;
-use crate::pipeline::plan::{Context, Plan};
+use crate::pipeline::element::Element;
+use crate::pipeline::stage::{Input, Pull, Stage};
+use crate::pipeline::state::{self, State};
 
-type Open = Box<dyn Fn(u64, Resume<'_>) -> Result<Input> + Send>;
+type Open = Box<dyn Fn(u64) -> Result<Input> + Send>;
 
 pub struct Sequence {
     open: Open,
     count: u64,
-    pass: u64,
+    at: state::Sequence,
     input: Option<Input>,
-    /// Whether this pass has given anything. An endless repeat of nothing must end.
-    fruitful: bool,
 }
 
 impl Sequence {
-    pub fn concatenate(context: &Context, inputs: &[Plan], from: Resume<'_>) -> Result<Self> {
-        let (context, plans) = (context.clone(), inputs.to_vec());
-        Self::new(Box::new(move |pass, from| context.build(&plans[pass as usize], from)), inputs.len() as u64, from)
-    }
-
-    /// Each pass is an epoch of its own, so that shuffles and random crops differ.
-    pub fn repeat(context: &Context, input: &Plan, count: u64, from: Resume<'_>) -> Result<Self> {
-        let (context, plan) = (context.clone(), Plan::clone(input));
-        let first = context.epoch.wrapping_mul(if count == u64::MAX { (1 << 32) + 1 } else { count });
-        let open = move |pass, from: Resume<'_>| {
-            Context { epoch: first.wrapping_add(pass), ..context.clone() }.build(&plan, from)
-        };
-        Self::new(Box::new(open), count, from)
-    }
-
-    fn new(open: Open, count: u64, mut from: Resume<'_>) -> Result<Self> {
-        let (pass, fruitful) = (from.number(0), from.number(1) != 0);
-        let input = (pass < count).then(|| open(pass, from.input())).transpose()?;
-        Ok(Self { open, count, pass, input, fruitful })
+    pub fn new(open: Open, count: u64, at: state::Sequence, input: Option<Input>) -> Self {
+        Self { open, count, at, input }
     }
 
     /// Asks each pass in turn until one answers.
@@ -46,13 +28,13 @@ impl Sequence {
     ) -> Result<Option<T>> {
         while let Some(input) = &mut self.input {
             if let Some(answer) = ask(input, pull)? {
-                self.fruitful = true;
+                self.at.has_given = true;
                 return Ok(Some(answer));
             }
             pull.host.poll()?;
-            let pass = if self.count == u64::MAX && !self.fruitful { self.count } else { self.pass + 1 };
-            self.input = (pass < self.count).then(|| (self.open)(pass, Resume::fresh())).transpose()?;
-            (self.pass, self.fruitful) = (pass, false);
+            let pass = if self.count == u64::MAX && !self.at.has_given { self.count } else { self.at.pass + 1 };
+            self.input = (pass < self.count).then(|| (self.open)(pass)).transpose()?;
+            self.at = state::Sequence { pass, has_given: false };
         }
         Ok(None)
     }
@@ -68,6 +50,6 @@ impl Stage for Sequence {
     }
 
     fn save(&self) -> State {
-        State::of(&[self.pass, self.fruitful.into()], &self.input)
+        State::new(self.at.clone(), self.input.iter().map(Input::save))
     }
 }

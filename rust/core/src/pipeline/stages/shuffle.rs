@@ -1,11 +1,12 @@
 //! A shuffle buffer.
 
-use super::{Element, Input, Pull, Resume, Stage, State};
 use crate::Result;
-use crate::pipeline::copies::Copies;
-use crate::pipeline::records::{Data, Records};
+use crate::pipeline::element::Element;
+use crate::pipeline::stage::{Input, Pull, Stage};
+use crate::pipeline::state::{self, State};
 use crate::prefetch::prefetch;
 use crate::random::{below, mix};
+use crate::records::{Copies, Data, Records};
 
 /// How many draws a fetch from memory takes.
 const LEAD: u64 = 4;
@@ -20,8 +21,8 @@ pub struct Shuffle {
 }
 
 impl Shuffle {
-    pub fn new(input: Input, size: usize, key: u64, peers: usize, from: Resume<'_>) -> Self {
-        Self { input, size, key, draws: from.number(0), buffer: from.held, copies: Copies::new(peers) }
+    pub fn new(input: Input, size: usize, key: u64, peers: usize, at: state::Shuffle, buffer: Vec<Element>) -> Self {
+        Self { input, size, key, draws: at.draws, buffer, copies: Copies::new(peers) }
     }
 
     /// The place in the buffer that the draw after `skipped` others takes, if the buffer stays as long as it is.
@@ -44,7 +45,10 @@ impl Stage for Shuffle {
     fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
         while self.buffer.len() < self.size {
             let Some(element) = self.input.next_before_fault(pull, 1)? else { break };
-            self.buffer.push(self.copies.detach(element));
+            self.buffer.push(match element {
+                Element::Records(record) => Element::Records(self.copies.detach(record)),
+                other => other.detached(),
+            });
         }
         if self.buffer.is_empty() {
             return self.input.end();
@@ -52,11 +56,14 @@ impl Stage for Shuffle {
         self.prefetch_draws();
         let element = self.buffer.swap_remove(self.choice(0));
         self.draws += 1;
-        self.copies.lend(&element);
+        if let Element::Records(record) = &element {
+            self.copies.lend(record);
+        }
         Ok(Some(element))
     }
 
     fn save(&self) -> State {
-        State::of(&[self.draws], [&self.input]).holding(&self.buffer)
+        State::new(state::Shuffle { draws: self.draws }, [self.input.save()])
+            .holding(self.buffer.iter().map(Element::recipe))
     }
 }

@@ -1,7 +1,9 @@
 //! Stages that only count: a range of numbers, and `skip`, `shard` and `take`.
 
-use super::{Element, Input, Pull, Resume, Stage, State};
 use crate::Result;
+use crate::pipeline::element::Element;
+use crate::pipeline::stage::{Input, Pull, Stage};
+use crate::pipeline::state::{self, State};
 
 pub struct Range {
     first: u64,
@@ -11,12 +13,8 @@ pub struct Range {
 }
 
 impl Range {
-    pub fn new(count: u64, stamp: u64, from: &Resume<'_>) -> Self {
-        Self { first: 0, position: from.number(0), count, stamp }
-    }
-
-    pub fn starting_at(self, first: u64) -> Self {
-        Self { first, ..self }
+    pub fn new(first: u64, count: u64, stamp: u64, at: state::Range) -> Self {
+        Self { first, position: at.given, count, stamp }
     }
 }
 
@@ -36,7 +34,7 @@ impl Stage for Range {
     }
 
     fn save(&self) -> State {
-        State::of(&[self.position], [])
+        State::new(state::Range { given: self.position }, [])
     }
 }
 
@@ -51,8 +49,8 @@ pub struct Slice {
 }
 
 impl Slice {
-    pub fn new(input: Input, skip: u64, block: u64, period: u64, take: u64, from: &Resume<'_>) -> Self {
-        Self { input, skip, block, period, take, pulled: from.number(0), given: from.number(1) }
+    pub fn new(input: Input, skip: u64, block: u64, period: u64, take: u64, at: state::Slice) -> Self {
+        Self { input, skip, block, period, take, pulled: at.pulled, given: at.given }
     }
 
     /// Passes over what comes before the next kept element, and tells how many may be kept from there on.
@@ -91,6 +89,6 @@ impl Stage for Slice {
     }
 
     fn save(&self) -> State {
-        State::of(&[self.pulled, self.given], [&self.input])
+        State::new(state::Slice { pulled: self.pulled, given: self.given }, [self.input.save()])
     }
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::records::{Data, Member, Records};
-use super::workers::{Lane, Workers};
+use super::files::Member;
+use super::run::{Data, Records};
 use crate::buffer::Buffer;
 use crate::framing::{self, HEADER, OVERHEAD};
 use crate::padded::PAD;
 use crate::parse::{Fault, Outcome};
+use crate::runtime::{Lane, Workers};
 use crate::source::{Chunk, Frame, Medium};
 use crate::{Error, Result};
 
@@ -25,6 +26,13 @@ struct Wanted<'a> {
 impl Wanted<'_> {
     fn end(&self) -> u64 {
         self.offset + self.bytes as u64
+    }
+}
+
+impl Records {
+    /// Reads and checks the record, if it is still in its file.
+    pub fn load(&mut self) -> Result<()> {
+        load(std::slice::from_mut(self), 0, None).map_err(|fault| self.origin.blame(fault.error))
     }
 }
 

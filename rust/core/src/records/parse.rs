@@ -1,10 +1,10 @@
 //! Gives the records of a batch to its parser, reading those that were left in their files.
 
 use super::load::{WINDOW, load};
-use super::records::Records;
-use super::workers::Workers;
+use super::run::Records;
 use crate::array::Value;
 use crate::parse::{Batch, Fault, Outcome, Parser, Row};
+use crate::runtime::Workers;
 use crate::source::Medium;
 
 pub fn rows(records: &[Records]) -> Vec<Row<'_>> {

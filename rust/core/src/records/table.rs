@@ -2,42 +2,34 @@
 
 use std::sync::Arc;
 
+use super::files::Member;
 use super::index::{Entry, Index};
+use super::load::load;
+use super::parse::parse;
+use super::run::{Data, Origin, Records};
 use crate::array::Value;
 use crate::parse::Parser;
-use crate::pipeline::load::load;
-use crate::pipeline::parse::parse;
-use crate::pipeline::plan::{Node, Order, Site};
-use crate::pipeline::records::{Data, Member, Origin, Records};
-use crate::pipeline::workers::{Workers, guarded};
+use crate::runtime::{Workers, guarded};
 use crate::source::Medium;
 use crate::{Error, ErrorKind, Result};
 
 /// An index and its files, each opened when first read.
 pub struct Table {
-    pub(super) index: Arc<Index>,
+    pub index: Arc<Index>,
     members: Vec<Arc<Member>>,
 }
 
 impl Table {
-    pub fn new(index: &Arc<Index>) -> Result<Self> {
-        Self::at(
-            &Site::root(&Arc::new(Node::Indexed {
-                index: Arc::clone(index),
-                order: Order::Files { cycle: 1 },
-                checked: false,
-            })),
-            index,
-        )
+    pub fn new(index: &Arc<Index>) -> Self {
+        Self::of(index, (0..).map_while(|number| index.files.member(number)).map(Arc::new).collect())
     }
 
-    pub(super) fn at(site: &Arc<Site>, index: &Arc<Index>) -> Result<Self> {
-        let members = (0..index.files.storages.len()).map(|number| Member::new(site, number)).collect::<Result<_>>()?;
-        Ok(Self { index: Arc::clone(index), members })
+    pub fn of(index: &Arc<Index>, members: Vec<Arc<Member>>) -> Self {
+        Self { index: Arc::clone(index), members }
     }
 
     #[inline]
-    pub(super) fn get(&self, (number, entry): (usize, Entry), epoch: u64) -> Records {
+    pub fn get(&self, (number, entry): (usize, Entry), epoch: u64) -> Records {
         let origin =
             Origin { member: Arc::clone(&self.members[number]), epoch, ordinal: entry.ordinal, offset: entry.offset };
         Records::new(origin, Data::Stored { len: entry.len })

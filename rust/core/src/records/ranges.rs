@@ -9,12 +9,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Window;
+use super::files::Access;
+use super::window::Window;
 use crate::Result;
 use crate::framing::{self, HEADER, OVERHEAD};
-use crate::pipeline::plan::Access;
-use crate::pipeline::stage::Host;
-use crate::pipeline::workers::{Lane, Task};
+use crate::runtime::{Host, Lane, Task};
 use crate::source::{Chunk, Content, Medium, ReadAt, ReadOptions, Scanner};
 
 /// A header that takes this long to read came from the disk, not from the page cache.

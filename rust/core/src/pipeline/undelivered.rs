@@ -1,26 +1,22 @@
 //! Records that have left a pipeline's root as a run, and go to the host one at a time.
 
-use super::element::{Element, Recipe};
-use super::records::{Data, Records};
+use super::element::Element;
+use super::recipe::Recipe;
 use crate::prefetch::prefetch;
+use crate::records::{Data, Records};
 
 /// The bytes that are brought into cache, counted from the start of the record that is handed over.
 const PREFETCHED: std::ops::Range<usize> = 1024..1280;
 
 #[derive(Default)]
-pub struct Rest {
-    /// Last first. There is at most one, unless they come from a saved state.
+pub struct Undelivered {
+    /// Last first. There is at most one, unless the host has put an element back.
     runs: Vec<Element>,
     /// How many records of the first run have gone.
     taken: usize,
 }
 
-impl Rest {
-    pub fn restored(mut runs: Vec<Element>) -> Self {
-        runs.reverse();
-        Self { runs, taken: 0 }
-    }
-
+impl Undelivered {
     #[inline]
     pub fn next_record(&mut self) -> Option<&[u8]> {
         let Element::Records(Records { data: Data::Shared { chunk, frames }, .. }) = self.runs.last()? else {
@@ -47,7 +43,7 @@ impl Rest {
         run
     }
 
-    /// Returns the end of what [`Rest::take`] or the root gave.
+    /// Returns the end of what [`Undelivered::take`] or the root gave.
     pub fn put_back(&mut self, run: Option<Element>) {
         self.runs.extend(run);
     }

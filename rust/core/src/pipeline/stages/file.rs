@@ -3,15 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::Window;
-use super::ranges::{Piece, Ranges};
-use super::stream::{self, Stream};
 use crate::framing::HEADER;
-use crate::pipeline::element::{Element, unpaired};
-use crate::pipeline::plan::{Access, Context};
-use crate::pipeline::records::{Data, Member, Origin, Records};
-use crate::pipeline::stage::{Host, Pull, Resume, Skipped, Stage, State};
-use crate::pipeline::workers::{Lane, Task};
+use crate::pipeline::element::Element;
+use crate::pipeline::recipe::unpaired;
+use crate::pipeline::stage::{Pull, Stage};
+use crate::pipeline::state::{self, State};
+use crate::records::{Access, Data, Member, Origin, Piece, Ranges, Records, Skipped, Stream, Window, in_order};
+use crate::runtime::{Host, Lane, Task};
 use crate::source::{self, Chunk, Content, Gap, Medium, ReadOptions};
 use crate::{Error, ErrorKind, Result};
 
@@ -22,7 +20,7 @@ enum Supply {
     Done,
 }
 
-pub struct Reader {
+pub struct File {
     /// The place of the next record.
     next: Origin,
     supply: Supply,
@@ -32,20 +30,20 @@ pub struct Reader {
     paired: bool,
 }
 
-impl Reader {
-    pub fn new(member: Arc<Member>, context: &Context, access: Access, from: &Resume<'_>) -> Self {
-        let next = Origin { member, epoch: context.epoch, ordinal: from.number(0), offset: from.number(1) };
+impl File {
+    pub fn new(member: Arc<Member>, epoch: u64, window: Window, access: Access, paired: bool, at: state::File) -> Self {
+        let next = Origin { member, epoch, ordinal: at.record, offset: at.offset };
         let (member, offset) = (Arc::clone(&next.member), next.offset);
-        let window = Window::new(context, member.storage.medium());
-        context.workers.reads_pipe.fetch_or(window.medium == Medium::Pipe, Ordering::Relaxed);
+        let workers = Arc::clone(&window.workers);
+        workers.reads_pipe.fetch_or(window.medium == Medium::Pipe, Ordering::Relaxed);
         let supply = match offset {
             u64::MAX => Supply::Done,
             _ => {
                 let lane = Lane::for_medium(window.medium, Lane::Stream);
-                Supply::Opening(context.workers.spawn(lane, move || open(&member, window, access, offset)))
+                Supply::Opening(workers.spawn(lane, move || open(&member, window, access, offset)))
             }
         };
-        Self { next, supply, chunk: Arc::default(), frame: 0, gap: 0, paired: context.paired }
+        Self { next, supply, chunk: Arc::default(), frame: 0, gap: 0, paired }
     }
 
     /// Moves on to the next chunk, or gives the length of a record that is left in the file.
@@ -103,7 +101,7 @@ impl Reader {
 
 fn open(member: &Member, window: Window, access: Access, offset: u64) -> Result<Supply> {
     let options = ReadOptions { verify: member.options.verify && access != Access::Positions, ..member.options };
-    match source::open(&*member.storage, &options, &window.workers.stop, |file| stream::in_order(file, &window))? {
+    match source::open(&*member.storage, &options, &window.workers.stop, |file| in_order(file, &window))? {
         Content::Plain(file) if offset > file.size() => {
             Err(Error::data_loss("the file is shorter than when the state was saved"))
         }
@@ -121,7 +119,7 @@ fn open(member: &Member, window: Window, access: Access, offset: u64) -> Result<
     }
 }
 
-impl Stage for Reader {
+impl Stage for File {
     fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
         loop {
             let until = self.chunk.gaps.get(self.gap).map_or(self.chunk.frames.len(), |gap| gap.after);
@@ -157,6 +155,6 @@ impl Stage for Reader {
     }
 
     fn save(&self) -> State {
-        State::of(&[self.next.ordinal, self.next.offset], [])
+        State::new(state::File { record: self.next.ordinal, offset: self.next.offset }, [])
     }
 }

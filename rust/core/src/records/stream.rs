@@ -4,12 +4,11 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use super::Window;
+use super::window::Window;
 use crate::Result;
 use crate::buffer::Buffer;
-use crate::pipeline::stage::Host;
-use crate::pipeline::workers::{Lane, Monitor, Task, guarded};
 use crate::process::lock;
+use crate::runtime::{Host, Lane, Monitor, Task, guarded};
 use crate::source::{Chunk, Content, InOrder, Medium, ReadAt, ReadOptions, Scanner};
 
 const BLOCK: usize = 512 << 10;

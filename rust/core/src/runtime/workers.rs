@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
-use super::stage::Host;
+use super::host::Host;
 use crate::process::lock;
 use crate::source::{Medium, Stop};
 use crate::{Error, ErrorKind, Result};

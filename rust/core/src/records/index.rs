@@ -4,12 +4,10 @@ use std::fmt::Write;
 use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 
+use super::files::{Files, Skipped};
+use super::run::Records;
 use crate::framing::{self, HEADER, OVERHEAD};
-use crate::pipeline::plan::{Access, Files, Node};
-use crate::pipeline::records::Records;
-use crate::pipeline::stage::{Host, Skipped};
-use crate::pipeline::workers::{Lane, Workers};
-use crate::pipeline::{Element, Pipeline};
+use crate::runtime::{Host, Lane, Workers};
 use crate::source::{InOrder, Medium, Opened, ReadAt, Storage};
 use crate::{Error, Result};
 
@@ -51,12 +49,14 @@ pub struct Entry {
 }
 
 impl Index {
-    /// `saved` may hold an index file for each file. One that does not fit is ignored, and the file is scanned.
+    /// `saved` may hold an index file for each file. One that does not fit is ignored, and `scan` is asked to
+    /// show each record of that file, and to tell what it has passed over.
     pub fn build(
         files: &Arc<Files>,
         saved: &[Option<Arc<dyn Storage>>],
         threads: usize,
         host: &dyn Host,
+        scan: impl FnOnce(Files, &mut dyn FnMut(&Records)) -> Result<Vec<Skipped>>,
     ) -> Result<Self> {
         let parts = Part::read_all(files, saved, threads, host)?;
         let trusted: Vec<bool> = parts.iter().map(Option::is_some).collect();
@@ -64,17 +64,14 @@ impl Index {
 
         let unknown: Vec<usize> = (0..parts.len()).filter(|&number| !trusted[number]).collect();
         let storages = unknown.iter().map(|&number| Arc::clone(&files.storages[number])).collect();
-        let to_scan = Arc::new(Files { storages, options: files.options });
-        let plan = Arc::new(Node::Files { files: to_scan, cycle: 1, access: Access::Positions });
-        let mut pipeline = Pipeline::new(&plan, 0, threads, None, host)?;
-        while let Some(Element::Records(records)) = pipeline.next_run(host)? {
-            parts[unknown[records.origin.member.number]].push(&records);
-        }
+        let skipped = scan(Files { storages, options: files.options }, &mut |records| {
+            parts[unknown[records.origin.member.number]].push(records);
+        })?;
         parts.iter_mut().for_each(|part| part.offsets.shrink_to_fit());
 
         let mut starts = vec![0];
         parts.iter().for_each(|part| starts.push(starts[starts.len() - 1] + part.len() as u64));
-        Ok(Self { files: Arc::clone(files), skipped: pipeline.take_skipped(), trusted, parts, starts })
+        Ok(Self { files: Arc::clone(files), skipped, trusted, parts, starts })
     }
 
     /// How many records come before each file, and then the total.

@@ -5,8 +5,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::element::Element;
-use super::records::{Data, Records};
+use super::run::{Data, Records};
 use crate::prefetch::prefetch;
 
 const LARGEST_RECORD: usize = 8 << 10;
@@ -30,22 +29,21 @@ impl Copies {
         Self { lent: VecDeque::new(), bytes: 0, most_bytes: MOST_BYTES / peers }
     }
 
-    /// As [`Element::detached`].
+    /// As [`Records::detached`].
     #[inline]
-    pub fn detach(&mut self, element: Element) -> Element {
-        let Element::Records(record) = element else { return element.detached() };
+    pub fn detach(&mut self, record: Records) -> Records {
         record.prefetch_following();
         self.lent.get(LEAD).inspect(|memory| prefetch(&memory[..]));
         // Where the oldest is still out though a younger one is back, it is a straggler that would block the rest.
         let is_back = |age: usize| self.lent.get(age).is_some_and(|memory| Arc::strong_count(memory) == 1);
         let spare = if is_back(0) || is_back(LEAD / 2) { self.take_oldest() } else { None };
-        Element::Records(record.detached(spare))
+        record.detached(spare)
     }
 
-    /// Keeps the memory of an element that is given out, to use again once the element is gone.
+    /// Keeps the memory of a record that is given out, to use again once the record is gone.
     #[inline]
-    pub fn lend(&mut self, element: &Element) {
-        if let Element::Records(Records { data: Data::Own { memory, .. }, .. }) = element
+    pub fn lend(&mut self, record: &Records) {
+        if let Data::Own { memory, .. } = &record.data
             && memory.len() <= LARGEST_RECORD
             && Arc::strong_count(memory) == 1
         {

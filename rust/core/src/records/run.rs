@@ -1,54 +1,15 @@
 //! References to stored records, which know where they came from.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use super::load::load;
-use super::plan::Site;
+use super::files::Member;
+use crate::Error;
 use crate::framing::OVERHEAD;
 use crate::padded::Padded;
 use crate::parse::{Memo, Row};
 use crate::prefetch::prefetch_ahead;
-use crate::random::mix;
-use crate::source::{Chunk, Opened, ReadAt, ReadOptions, Storage};
-use crate::{Error, Result};
-
-/// One file of a plan's source.
-pub struct Member {
-    pub site: Arc<Site>,
-    pub number: usize,
-    pub storage: Arc<dyn Storage>,
-    pub options: ReadOptions,
-    key: u64,
-    /// Opened for records that are read by position.
-    pub file: OnceLock<Arc<dyn ReadAt>>,
-}
-
-impl Member {
-    pub fn new(site: &Arc<Site>, number: usize) -> Result<Arc<Self>> {
-        let files = site.node.files().filter(|files| number < files.storages.len());
-        let files = files.ok_or_else(|| Error::invalid(format!("the dataset has no file number {number}")))?;
-        let (storage, key) = (Arc::clone(&files.storages[number]), mix(site.scope.salt, number as u64));
-        Ok(Arc::new(Self {
-            site: Arc::clone(site),
-            number,
-            storage,
-            options: files.options,
-            key,
-            file: OnceLock::new(),
-        }))
-    }
-
-    pub fn seekable(&self) -> Result<&dyn ReadAt> {
-        if let Some(file) = self.file.get() {
-            return Ok(&**file);
-        }
-        match self.storage.open(&Arc::default())? {
-            Opened::Seekable(file) => Ok(&**self.file.get_or_init(|| file)),
-            Opened::Stream(_) => Err(Error::precondition("a pipe cannot be read by position")),
-        }
-    }
-}
+use crate::source::Chunk;
 
 #[derive(Clone)]
 pub struct Origin {
@@ -154,7 +115,7 @@ impl Records {
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
-        let (identity, memo) = (self.origin.place().wrapping_add(self.origin.member.site.source), self.memo.as_deref());
+        let (identity, memo) = (self.origin.place().wrapping_add(self.origin.member.source_key), self.memo.as_deref());
         (0..self.count()).map(move |index| Row {
             data: self.get(index),
             identity: identity.wrapping_add(index as u64),
@@ -194,10 +155,5 @@ impl Records {
             let frame = chunk.frames[frames.start as usize];
             prefetch_ahead(&chunk.buffer, frame.start, frame.len);
         }
-    }
-
-    /// Reads and checks the record, if it is still in its file.
-    pub fn load(&mut self) -> Result<()> {
-        load(std::slice::from_mut(self), 0, None).map_err(|fault| self.origin.blame(fault.error))
     }
 }

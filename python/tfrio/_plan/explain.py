@@ -1,0 +1,45 @@
+"""What `Dataset.explain` prints."""
+
+from __future__ import annotations
+
+from tfrio._plan.describe import written_steps
+from tfrio._plan.steps.base import Step
+from tfrio._plan.steps.batches import Bucket, Grouping
+from tfrio._plan.steps.combine import Interleave
+from tfrio._plan.steps.order import IgnoreErrors, Lowered
+from tfrio._plan.steps.reading import Check
+from tfrio._plan.steps.sources import Records
+from tfrio._plan.steps.values import Collect, Parse
+
+
+def as_written(root: Step) -> str:
+    return ".".join(step.describe() for step in written_steps(root))
+
+
+def as_it_runs(root: Step) -> list[str]:
+    """A line for each step: who runs it, and what it does. One input among several is set in."""
+    lines, waiting = [], [(root, 0)]
+    while waiting:
+        step, level = waiting.pop()
+        if isinstance(step, Interleave) and step.model is not None:
+            waiting += [(step.model, level + 1), (step.rewired(step.input, model=None), level)]
+            continue
+        if isinstance(step, Grouping) and step.fills:
+            lines.append(f"python  {'  ' * level}fill each batch")
+        if not isinstance(step, IgnoreErrors | Lowered):
+            lines.append(_line(step, level))
+        waiting += [(each, level + (len(step.inputs) > 1)) for each in step.inputs]
+    return lines[::-1]
+
+
+def _line(step: Step, level: int) -> str:
+    text, is_python = step.describe(), step.needs_values or (isinstance(step, Bucket) and step.fills)
+    if isinstance(step, Records):
+        text += {"checked": ": read and check (workers)", "deferred": ": read and check (workers)"}.get(step.access, ", by index")
+    if isinstance(step, Parse):
+        names = [*map(str, step.schema.columns)]
+        text = f"parse {', '.join(names[:6])}{', ...' * (len(names) > 6)}{' into batches' * bool(step.batching)}"
+    if isinstance(step, Parse | Collect):
+        is_python = isinstance(step, Collect) or not step.input.is_stored
+    on_workers = isinstance(step, Check | Parse) and not is_python
+    return f"{'python' if is_python else 'native'}  {'  ' * level}{text}{' (workers)' * on_workers}"

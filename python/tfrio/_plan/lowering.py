@@ -1,0 +1,233 @@
+"""Turns the planned steps into the core's stages, one for one. Every choice has been made by a pass."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import json
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tfrio import _native
+from tfrio._base import nest
+from tfrio._base.arguments import AUTOTUNE, ENDLESS, UNKNOWN_CARDINALITY, Seed
+from tfrio._base.collate import as_arrays, collate, copy_leaf, count_rows, take_row
+from tfrio._native import Plan
+from tfrio._plan.describe import plain
+from tfrio._plan.planner import Planner
+from tfrio._plan.python_parse import python_parser
+from tfrio._plan.running import Run
+from tfrio._plan.steps import batches, combine, kernels, order, reading, sources, values
+from tfrio._plan.steps.base import Step, size_of
+from tfrio._schema.schema import Schema
+from tfrio._storage.file_set import default_threads
+from tfrio.errors import FailedPreconditionError
+
+#: `num_parallel_calls` changes no result, and more threads than this would only exhaust the process.
+_MOST_THREADS = 1024
+
+
+class Lowering:
+    """The core's plan for a dataset.
+
+    Attributes:
+        steps: What runs.
+        threads: How many the core is to use.
+    """
+
+    def __init__(self, written: Step, seeds: Mapping[Seed, int], planner: Planner) -> None:
+        steps, planner = written.walk(), planner.for_dataset(written)
+        asked = [source.threads for step in steps for source in step.sources() if source.threads]
+        self.steps, self.threads = planner.plan(written), max(asked) if asked else default_threads()
+        # Ranks must agree on the unseeded shuffles inside an interleave.
+        dealt = (step for dealer in steps if isinstance(dealer, order.Distribute) for step in dealer.walk())
+        chosen = {**seeds, **{step.seed: 0 for step in dealt if isinstance(step, combine.Interleave)}}
+        # The core holds these only weakly, so that a cycle through an iterator can be collected.
+        self._kept: list[Any] = []
+        builder = _Builder(planner, self.threads, lambda seed: chosen.get(seed, seed.value), self._kept)
+        self.plan = builder.lower(self.steps)
+
+
+class _Builder:
+    def __init__(self, planner: Planner, threads: int, seeds: Callable[[Seed], int], kept: list[Any] | None) -> None:
+        self._planner, self._threads, self._seeds, self._kept = planner, threads, seeds, kept
+
+    def lower(self, root: Step) -> Plan:
+        plans: list[Plan] = []
+        for step in root.walk():
+            first = len(plans) - len(step.inputs)
+            plans[first:] = [self._stage(step, plans[first:])]
+        return plans[0]
+
+    def _stage(self, step: Step, inputs: list[Plan]) -> Plan:
+        match step:
+            case sources.Records():
+                return self._records(step)
+            case sources.Range() | sources.Slices():
+                return self._call(Plan.range(step.size([], lambda _: UNKNOWN_CARDINALITY)), step.element)
+            case sources.Generated():
+                start = functools.partial(_start_generator, step, inputs, self._threads)
+                return Plan.epoch().interleave(self._held(start), 1, 1)
+            case combine.Sample():
+                return Plan.sample(inputs, step.weights, self._seed(step.seed), step.reshuffle, step.stop_on_empty)
+            case combine.Concatenate():
+                return Plan.concatenate(inputs)
+            case combine.Zip():
+                zipped = Plan.zip(list(zip(inputs, step.paired, strict=True)))
+                return self._call(zipped, functools.partial(nest.pack, step.model))
+            case _ if step.only_orders and not isinstance(step, batches.Grouping):
+                return self._order(step, inputs[0])
+            case batches.Batch() | batches.Bucket():
+                return self._group(step, inputs[0])
+        return self._values(step, inputs[0])
+
+    def _records(self, step: sources.Records) -> Plan:
+        if step.access in ("checked", "deferred"):
+            return Plan.files(step.source.native(step.is_skipping), step.cycle, step.access == "deferred")
+        index, checked = step.source.index(step.is_skipping), step.access == "checked by index"
+        if isinstance(step, sources.Permuted):
+            return Plan.permuted(index, self._seed(step.seed), step.block, step.reshuffle, checked)
+        return Plan.dealt(index, step.ranks) if step.ranks else Plan.indexed(index, step.cycle, checked)
+
+    def _order(self, step: Step, plan: Plan) -> Plan:
+        match step:
+            case order.Slice():
+                return plan.slice(step.skip, step.block, step.period, step.take)
+            case order.Repeat():
+                return plan.repeat(step.count)
+            case order.Shuffle():
+                return plan.shuffle(step.buffer_size, self._seed(step.seed), step.reshuffle)
+            case order.Distribute():
+                # A record carries its own mark. A value of Python's comes paired with one.
+                tells = step.remainder == "pad" and not step.is_stored
+                plan = plan.distribute(step.rank, step.world_size, step.remainder, tells)
+                return self._call(plan, step.marking()) if tells else plan
+            case order.Cache():
+                store = step.store(self._seed)
+                self._held(store)
+                plan = plan.cache(store)
+                return plan if step.is_stored else self._call(plan, functools.partial(nest.map_leaves, copy_leaf))
+            case reading.Gather():
+                return plan.gather(step.skips)
+            case reading.Check():
+                return plan.check(step.schema and self._seeded(step.schema).compile(), step.skips, not step.calls_python)
+        return plan
+
+    def _group(self, step: batches.Batch | batches.Bucket, plan: Plan) -> Plan:
+        if isinstance(step, batches.Batch):
+            plan = plan.batch(step.batch_size, step.drop_remainder)
+        elif step.fills:
+            plan = plan.bucket(self._held(step.classify), step.drop_remainder)
+        else:
+            plan = plan.bucket_by_length(step.boundaries, step.batch_sizes, step.drop_remainder)
+        return self._call(plan, step.filler(), skip=step.ignores_errors) if step.fills else plan
+
+    def _values(self, step: Step, plan: Plan) -> Plan:
+        match step:
+            case values.Parse():
+                schema = self._seeded(step.final_schema())
+                if step.input.is_stored:
+                    return plan.parse(schema.compile(), step.is_skipping, step.whole_batches, not step.calls_python)
+                skip = step.is_skipping and step.batching is None
+                return self._call(plan, python_parser(schema), keyed=True, skip=skip)
+            case reading.TryOut():
+                parse = python_parser(self._seeded(step.schema))
+                return self._call(plan, lambda value: bool(parse(value, 0)), "check", skip=True)
+            case values.Collect():
+                return self._call(plan, functools.partial(collate, how=step.batching))  # type: ignore[arg-type]
+            case values.Call():
+                threads = self._threads if step.threads == AUTOTUNE else min(step.threads or 0, _MOST_THREADS)
+                return self._call(plan, step.caller(), step.name, step.seed is not None, step.ignores_errors, threads)
+            case kernels.Kernel():
+                return self._call(plan, step.apply, skip=step.ignores_errors)
+            case order.Prefetch():
+                return plan.prefetch(step.count) if step.count else plan
+            case combine.Enumerate():
+                numbered = Plan.zip([(Plan.range(ENDLESS), False), (plan, step.paired[0])])
+                return self._call(numbered, lambda pair: (np.int64(step.start + pair[0]), pair[1]))
+            case combine.Interleave():
+                # The inner datasets share the memory for reading ahead, so a cycle that they cannot fill must not count.
+                size = size_of((step.written or step).input, lambda _: UNKNOWN_CARDINALITY)
+                expand = functools.partial(_expand, step, self._seed(step.seed), self._planner, self._threads)
+                return plan.interleave(self._held(expand), min(step.cycle, size) if size > 0 else step.cycle, step.block)
+            case combine.Unbatch():
+                return plan.interleave(self._held(functools.partial(_rows, step)), 1, 1)
+            case batches.Windows():
+                windows = plan.bucket(self._held(step.classify), False)
+                return self._call(windows, lambda items: (np.int64(step.classify(items[0])[0]), items))
+        raise NotImplementedError(step.name)
+
+    def _seed(self, seed: Seed) -> int:
+        return seed.value if seed.given else self._seeds(seed)
+
+    def _seeded(self, schema: Schema) -> Schema:
+        return replace(schema, seed_values={name: self._seed(seed) for name, seed in schema.seeds.items()})
+
+    def _held(self, target: Any) -> Any:
+        if self._kept is None:
+            return target
+        self._kept.append(target)
+        return weakref.proxy(target) if callable(target) else target
+
+    def _call(
+        self, plan: Plan, function: Any, mode: str = "map", keyed: bool = False, skip: bool = False, threads: int = 0
+    ) -> Plan:
+        """Calls Python for each element. With `keyed`, its identity is a second argument."""
+        return plan.call(self._held(function), mode, keyed, skip, threads)
+
+
+#: What an interleave makes of an element: a plan, and a function that describes it if the user's code has made it.
+_Inner = tuple[Plan, Callable[[], str] | None]
+
+
+def _expand(step: combine.Interleave, seed: int, planner: Planner, threads: int, element: Any, key: int) -> _Inner:
+    drawn: dict[Seed, int] = {}
+
+    def seed_for(own: Seed) -> int:
+        value = drawn.setdefault(own, hash((seed, key, len(drawn))) % 2**64)
+        return own.value if own.is_fixed else value
+
+    try:
+        inner = step.inner(element)
+        plan = _Builder(planner, threads, seed_for, None).lower(planner.plan_inner(inner, step))
+    except Exception as error:
+        return _reporting(step, error)
+    return plan, lambda: json.dumps(plain(inner), sort_keys=True)
+
+
+def _rows(step: combine.Unbatch, element: Any, _: int) -> _Inner:
+    try:
+        count = count_rows(batch := as_arrays(element))
+    except ValueError as error:
+        return _reporting(step, error)
+    return Plan.range(count).call(functools.partial(take_row, batch), "map", False, False, 0), None
+
+
+def _reporting(step: combine.Interleave | combine.Unbatch, error: Exception) -> _Inner:
+    """A plan with no elements, which lists `error` among what was skipped."""
+
+    def fail(_: int) -> None:
+        raise error
+
+    if not step.ignores_errors or step.is_paired or isinstance(error, combine.UnlikeError):
+        raise error
+    return Plan.range(1).call(fail, "map", False, True, 0), None
+
+
+def _start_generator(step: sources.Generated, inputs: list[Plan], threads: int, epoch: int, _: int) -> _Inner:
+    passes = [Run() for _ in inputs]
+    for run, plan in zip(passes, inputs, strict=True):
+        run._start(plan, epoch, (threads, None), None, None)
+    items, calls, ended = iter(step.generator(*passes)), itertools.count(), object()
+
+    def produce(number: int) -> Any:
+        if number != next(calls):
+            raise FailedPreconditionError("the generator was interrupted, and cannot go on; start a new pass")
+        return next(items, ended)
+
+    plan = Plan.range(ENDLESS).call(produce, "map", False, False, 0)
+    return plan.call(lambda item: item is not ended, "take_while", False, False, 0), None

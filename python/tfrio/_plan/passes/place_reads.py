@@ -1,0 +1,112 @@
+"""Decides when records are read and checked: at their source, by the parse that needs them, or in between.
+
+A record that is read late arrives in its parser's cache, and one that a rank passes over is never read. But damage
+must be found before a record waits in a buffer, takes a place in a batch or is counted.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from tfrio._base.batching import Batching
+from tfrio._plan.rewrite import rewrite
+from tfrio._plan.steps.base import Step
+from tfrio._plan.steps.batches import Batch, Bucket
+from tfrio._plan.steps.combine import Concatenate, Interleave, Sample
+from tfrio._plan.steps.order import Cache, Distribute, IgnoreErrors, Prefetch, Repeat, Shuffle, Slice
+from tfrio._plan.steps.reading import Check, Gather, Reader, TryOut
+from tfrio._plan.steps.sources import Generated, Permuted, Records
+from tfrio._plan.steps.kernels import Kernel
+from tfrio._plan.steps.values import Parse
+from tfrio.errors import FailedPreconditionError
+
+
+def place_reads(root: Step, reader: Reader, small_record_bytes: int) -> Step:
+    """Up to the mean size `small_record_bytes`, scattered records are read many at a time."""
+
+    def rule(step: Step, reader: Reader) -> Step:
+        if isinstance(step, Permuted):
+            return _scattered(step, reader, small_record_bytes)
+        if isinstance(step, Records):
+            return _in_order(step, reader)
+        if isinstance(step, Interleave):
+            inner = reader._replace(ranks=None, passes_most=False, counts=True)
+            step = replace(step, reader=inner, model=step.model and place_reads(step.model, inner, small_record_bytes))
+        return _with_checks(step, reader)
+
+    return rewrite(root, rule, reader, _down)
+
+
+def loaded(step: Step) -> Step:
+    """`step`, with its records ready for Python."""
+    return Check(step.is_skipping).on(step) if step.is_lazy else step
+
+
+def _down(step: Step, _: int, reader: Reader) -> Reader:
+    if isinstance(step, Parse):
+        return reader._replace(schema=step.final_schema())
+    if isinstance(step, IgnoreErrors) and not step.covers_parse and not step.input.may_skip:
+        return reader._replace(schema=None)
+    if isinstance(step, Distribute):
+        return reader._replace(passes_most=True, ranks=step.world_size, buffers=False, counts=False)
+    if isinstance(step, Cache | Bucket):
+        return reader._replace(passes_most=False, ranks=None, buffers=True)
+    if isinstance(step, Batch):
+        return reader._replace(ranks=None, counts=False)
+    if isinstance(step, Slice | Shuffle | Repeat | Concatenate):
+        counts = reader.counts or isinstance(step, Sample) or (isinstance(step, Slice) and step.counts)
+        return reader._replace(ranks=None, buffers=reader.buffers or isinstance(step, Shuffle), counts=counts)
+    return Reader() if isinstance(step, Generated) or (step.needs_values and not isinstance(step, Kernel)) else reader
+
+
+def _in_order(step: Records, reader: Reader) -> Step:
+    if reader.passes_most:
+        try:
+            step.source.index(step.is_skipping)
+        except FailedPreconditionError:
+            pass  # every rank must inflate such files whole
+        else:
+            return replace(step, access=_by_index(step, reader), ranks=reader.ranks)
+    waits = reader.schema is not None and not reader.buffers and not step.is_skipping
+    return replace(step, access="deferred") if waits else step
+
+
+def _scattered(step: Permuted, reader: Reader, small_record_bytes: int) -> Step:
+    index = step.source.index(step.is_skipping)
+    if not reader.passes_most:
+        if step.block == 1 and index.stored_bytes <= index.starts[-1] * small_record_bytes:
+            return Gather(step.is_skipping).on(step)
+        if reader.buffers:
+            return loaded(step)
+    return replace(step, access=_by_index(step, reader))
+
+
+def _by_index(step: Records, reader: Reader) -> str:
+    return "checked by index" if step.is_skipping and reader.counts else "by index"
+
+
+def _with_checks(step: Step, reader: Reader) -> Step:
+    if isinstance(step, Bucket) and not step.fills:
+        return step.rewired(Check(step.input.is_skipping or step.tries_out, reader.schema).on(step.input))
+    if isinstance(step, Batch):
+        return _without_bad_records(step, reader)
+    if isinstance(step, Distribute) and reader.buffers and not reader.passes_most and not step.is_listed:
+        return loaded(step)
+    if isinstance(step, IgnoreErrors) and not step.is_skipping and step.input.is_lazy:
+        return step.rewired(loaded(step.input))  # a later parse is not covered, so the records are checked now
+    if isinstance(step, Cache) and step.is_skipping and step.is_listed and reader.schema:
+        return replace(step, tried_with=reader.schema.describe()[0])
+    differ = len({(each.is_stored, each.is_skipping) for each in step.inputs}) > 1
+    if (step.needs_values or isinstance(step, Prefetch | Bucket) or differ) and any(each.is_lazy for each in step.inputs):
+        return step.rewired(*map(loaded, step.inputs))
+    return step
+
+
+def _without_bad_records(step: Batch, reader: Reader) -> Step:
+    """Under skipping, a record that will fail must be dropped before it takes a place in a batch."""
+    records, schema = step.input, reader.schema
+    if not (step.tries_out or records.is_skipping) or schema is None:
+        return step.rewired(loaded(records)) if records.is_lazy and (step.fills or records.is_skipping) else step
+    if records.is_stored:
+        return step.rewired(Check(True, replace(schema, batching=schema.batching or Batching())).on(records))
+    return step.rewired(TryOut(replace(schema, batching=None, mark_padding=False)).on(records))

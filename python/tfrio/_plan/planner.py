@@ -1,0 +1,63 @@
+"""From the steps that were written to those that run."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tfrio._plan.passes.defer_parse import defer_parse
+from tfrio._plan.passes.fuse_kernels import fuse_kernels
+from tfrio._plan.passes.place_reads import loaded, place_reads
+from tfrio._plan.passes.share_early import share_early
+from tfrio._plan.passes.skip_errors import skip_errors
+from tfrio._plan.steps.base import Step
+from tfrio._plan.steps.combine import Interleave, UnlikeError
+from tfrio._plan.steps.order import Cache
+from tfrio._plan.steps.reading import Reader
+from tfrio._plan.steps.values import Call, split_pending, still_to_do
+
+
+class Planner(NamedTuple):
+    """Its fields set only the speed: a state that was saved under some values loads under any others."""
+
+    #: The optional passes to run.
+    passes: frozenset[str] = frozenset({"defer_parse", "fuse_kernels"})
+    #: Up to this mean size, a system call costs more than the record that it reads.
+    small_record_bytes: int = 512
+    #: How much work the core hands to a thread at once, if not its own choice.
+    group_bytes: int | None = None
+
+    def for_dataset(self, written: Step) -> Planner:
+        """With the optional passes that this dataset's results depend on."""
+        needed = type(self)().passes
+        return self if self.passes >= needed or not _sees_the_parse(written) else self._replace(passes=needed)
+
+    def plan(self, written: Step) -> Step:
+        return loaded(place_reads(self._arranged(written, None), Reader(), self.small_record_bytes))
+
+    def plan_inner(self, written: Step, outer: Interleave) -> Step:
+        """As `plan`, for a dataset that the function of `outer` has made."""
+        step = self._arranged(written, outer)
+        if outer.model is None:
+            return loaded(place_reads(step, outer.reader, self.small_record_bytes))
+        if still_to_do(step) != outer.left_to_do:
+            advice = "parse and batch all alike, or end each with a map"
+            raise UnlikeError(f"a dataset that the function made differs from its first; {advice}")
+        return place_reads(split_pending(step)[1], outer.reader, self.small_record_bytes)
+
+    def _arranged(self, written: Step, outer: Interleave | None) -> Step:
+        step, before = skip_errors(share_early(written.checked()), outer), None
+        # A parse that has taken in a cast may be put off further, and then meet another.
+        while step is not before:
+            step = before = defer_parse(step, outer, self._arranged) if "defer_parse" in self.passes else step
+            step = fuse_kernels(step) if "fuse_kernels" in self.passes else step
+        return step
+
+
+def _sees_the_parse(written: Step) -> bool:
+    """A record that fails is dropped where it is parsed, and a cache or a random draw follows that place too."""
+
+    def is_keyed(step: Step) -> bool:
+        return isinstance(step, Interleave) or (isinstance(step, Call) and step.seed is not None)
+
+    steps = written.walk()
+    return written.may_skip or written.marks_padding or any(isinstance(s, Cache) or is_keyed(s) for s in steps)

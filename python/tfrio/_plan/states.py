@@ -1,0 +1,112 @@
+"""Saved states. One describes the steps that the user wrote, and nothing of how they ran."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+from tfrio._base.arguments import Seed
+from tfrio._plan.describe import plain
+from tfrio._plan.rewrite import edited
+from tfrio._plan.steps.base import Step
+from tfrio._plan.steps.batches import Batch
+from tfrio._plan.steps.combine import Enumerate
+from tfrio._plan.steps.order import Distribute, Repeat, Slice
+from tfrio._plan.steps.sources import Generated, Permuted, Slices
+from tfrio._storage.base import File
+from tfrio.errors import FailedPreconditionError, InvalidArgumentError
+
+VERSION = 2
+NO_STATE = "this is not a state that `state_dict` gave"
+
+_FORM = {"steps": Sequence, "files": str, "epoch": Integral, "seeds": Sequence, "ranks": Sequence, "position": str}
+
+
+def files_of(root: Step) -> list[File]:
+    """Raises if the dataset cannot be run again."""
+    steps = root.walk()
+    files = [file for step in steps for source in step.sources() for file in source.files]
+    if pipes := [file.name for file in files if file.is_pipe]:
+        raise FailedPreconditionError(f"{pipes[0]}: a pipe cannot be read again, so it has no state", pipes[0])
+    if any(isinstance(step, Generated) for step in steps):
+        raise FailedPreconditionError("a generator cannot be resumed, so it has no state")
+    if root.consumes:
+        raise FailedPreconditionError("a function that reads another iterator cannot be resumed; use zip")
+    return files
+
+
+def identity(root: Step) -> dict[str, Any]:
+    """What a state must agree with."""
+    files = files_of(root)
+    digest = hashlib.sha256(b"".join(hashlib.sha256(file.fingerprint()).digest() for file in files)).hexdigest()
+    arrays = [step.content for step in root.walk() if isinstance(step, Slices) and not step.sources()]
+    return {"version": VERSION, "steps": plain(root), "files": f"{len(files)} files, {digest[:32]}", "arrays": arrays}
+
+
+def left_to_chance(root: Step) -> list[Seed]:
+    return list(dict.fromkeys(seed for step in root.walk() for seed in step.seeds() if not seed.given))
+
+
+def ranks_of(root: Step) -> list[list[int]]:
+    return [[step.rank, step.world_size] for step in root.walk() if isinstance(step, Distribute)]
+
+
+def check(state: Any, own: Mapping[str, Any], seeds: int) -> None:
+    """Raises unless `state` is of the dataset whose identity is `own`, and which leaves that many seeds to chance."""
+    if not isinstance(state, Mapping):
+        raise InvalidArgumentError(NO_STATE)
+    if state.get("version", VERSION) != VERSION:
+        raise InvalidArgumentError(f"the state has version {state['version']}, and this tfrio reads up to {VERSION}")
+    if not all(isinstance(state.get(key), kind) for key, kind in _FORM.items()):
+        raise InvalidArgumentError(NO_STATE)
+    for number, (theirs, ours) in enumerate(itertools.zip_longest(state["steps"], own["steps"]), 1):
+        if theirs != ours:
+            raise InvalidArgumentError(f"the state is of another pipeline: its step {number} is {theirs}, not {ours}")
+    if state["files"] != own["files"]:
+        raise InvalidArgumentError(
+            f"the state is of other files, or they have changed: {state['files']}, not {own['files']}"
+        )
+    if list(state.get("arrays", ())) != own["arrays"]:
+        raise InvalidArgumentError("the state is of other files or arrays than from_tensor_slices has now")
+    if len(state["seeds"]) != seeds:
+        raise InvalidArgumentError(NO_STATE)
+
+
+def as_rank(root: Step, ranks: list[list[int]]) -> Step:
+    """The dataset of another rank, if every rank's state tells where all of them stand."""
+    dealer = root
+    while not isinstance(dealer, Distribute) and _keeps_step(dealer) and not dealer.may_skip:
+        dealer = dealer.input
+    if isinstance(dealer, Distribute) and len(ranks) == 1:
+        rank, world_size = ranks[0]
+        if world_size == dealer.world_size or any(isinstance(step, Permuted) for step in dealer.walk()):
+            other = replace(dealer, rank=rank, world_size=world_size)
+            return edited(root, lambda step: other if step is dealer else step)
+    raise InvalidArgumentError(
+        f"the state is of (rank, world_size) {json.dumps(ranks)}. The number of ranks can change only after "
+        f"global_shuffle, and a state suits another rank only if no later step shuffles, filters, skips or buckets"
+    )
+
+
+def _keeps_step(step: Step) -> bool:
+    """Whether, after equally many elements, the step has used equally many on every rank and holds none."""
+    if isinstance(step, Slice):
+        return step.skip == 0 and step.block == step.period
+    return step.is_one_to_one or isinstance(step, Batch | Enumerate | Repeat)
+
+
+def check_between_elements(position: str) -> None:
+    """Raises if a rank was interrupted with some of its own elements in hand, which no other rank may take."""
+    stages = json.loads(position)["stages"]
+    stage = stages[-1]
+    while True:
+        if stage.get("held") or stage.get("dealt") or any("put_back" in since for since in stage.get("since", ())):
+            raise InvalidArgumentError("the state was taken in the middle of an element, so it suits only its own rank")
+        if stage["step"] == "distribute" or not stage.get("inputs"):
+            return
+        stage = stages[stage["inputs"][-1]]

@@ -1,0 +1,136 @@
+"""Reads the states of version 1. **This is frozen**: new code changes nothing here.
+
+Such a state has a string for each step, and a position that mirrors the plan that ran. So the dataset is planned with
+the passes and constants of that time, and the core rewrites the position from beside that plan.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from tfrio._base import nest
+from tfrio._base.arguments import ENDLESS, Seed
+from tfrio._plan import states
+from tfrio._plan.lowering import Lowering
+from tfrio._plan.passes.share_early import share_early
+from tfrio._plan.planner import Planner
+from tfrio._plan.steps.base import Step
+from tfrio.errors import InvalidArgumentError
+
+_PLANNER = Planner(frozenset({"defer_parse", "fuse_kernels"}), 512)
+_FORM = {"pipeline": Sequence, "files": str, "epoch": Integral, "seeds": Sequence, "ranks": Sequence, "position": str}
+
+
+def upgraded(state: Mapping[str, Any], root: Step) -> dict[str, Any]:
+    """The epoch, seeds, ranks and position of today's state for the same place in `root`."""
+    if not all(isinstance(state.get(key), kind) for key, kind in _FORM.items()):
+        raise InvalidArgumentError(states.NO_STATE)
+    steps = [step for step in share_early(root).walk() if step.name != "lowered"]
+    theirs, ours = list(state["pipeline"]), list(map(_string, steps))
+    if list(map(_without_detail, theirs)) != list(map(_without_detail, ours)):
+        raise InvalidArgumentError(f"the state is of another pipeline: {'.'.join(theirs)}, not {'.'.join(ours)}")
+    if state["files"] != (files := _files(root)):
+        raise InvalidArgumentError(f"the state is of other files, or they have changed: {state['files']}, not {files}")
+    own = list(dict.fromkeys(seed for step in steps for seed in step.seeds()))
+    if len(state["seeds"]) != len(own):
+        raise InvalidArgumentError(states.NO_STATE)
+    seeds, ranks = dict(zip(own, state["seeds"], strict=True)), [list(pair) for pair in state["ranks"]]
+    saver = root if ranks == states.ranks_of(root) else states.as_rank(root, ranks)
+    lowering = Lowering(saver, seeds, _PLANNER)
+    position = lowering.plan.upgrade(state["position"], state["epoch"], lowering.threads)
+    chosen = [seeds[seed] for seed in states.left_to_chance(root)]
+    return {"epoch": state["epoch"], "seeds": chosen, "ranks": ranks, "position": position}
+
+
+def _files(root: Step) -> str:
+    files = states.files_of(root)
+    digest = hashlib.sha256(b"".join(hashlib.sha256(file.fingerprint()).digest() for file in files))
+    feeding: list[Any] = [step for opener in root.walk() if opener.name == "interleave" for step in opener.input.walk()]
+    lists = (step.arrays for step in feeding if hasattr(step, "arrays") and not step.sources())
+    leaves = (leaf for arrays in lists for leaf in nest.leaves(arrays))
+    names = (name for leaf in leaves if isinstance(leaf, np.ndarray) and leaf.dtype == object for name in leaf.flat)
+    digest.update(b"\0".join(os.path.basename(name) for name in names if isinstance(name, bytes)))
+    return f"{len(files)} files, {digest.hexdigest()[:32]}"
+
+
+def _without_detail(step: Any) -> str:
+    """A drop-in function is named by its ops, which are not fixed, and a numpy scalar by numpy's options for print."""
+    return re.sub(r"numpy\[.*?\]", "numpy", re.sub(r"np\.\w+\(([^()]*)\)", r"\1", str(step)))
+
+
+def _seed(seed: Seed) -> str:
+    return f"seed={seed.value if seed.given else None}"
+
+
+def _batching(step: Any) -> str:
+    how = step.how
+    options = {"padded_shapes": how.shapes, "padding_values": how.values, "pad_to_multiple_of": how.multiples}
+    flags = {"truncate": how.truncate, "with_lengths": how.with_lengths, "drop_remainder": step.drop_remainder}
+    given = {name: value for name, value in options.items() if value is not None} | {n: True for n in flags if flags[n]}
+    return "".join(f", {name}={value!r}" for name, value in given.items())
+
+
+def _string(step: Any) -> str:
+    match step.name:
+        case "TFRecordDataset":
+            return f"TFRecordDataset(num_parallel_reads={step.cycle}, on_error={'skip' if step.source.skips else 'raise'})"
+        case "global_shuffle" if step.reshuffle:
+            return f"global_shuffle({_seed(step.seed)}, block_size={step.block}{', on_error=skip' * step.source.skips})"
+        case "range":
+            return repr(step.numbers)
+        case "from_tensor_slices":
+            return f"from_tensor_slices({step.arguments()['rows']} rows)"
+        case "take" | "skip":
+            return f"{step.name}({step.count})"
+        case "shard":
+            return f"shard({step.period}, {step.skip})"
+        case "worker":
+            return f"worker {step.skip // step.block} of {step.period // step.block}"
+        case "repeat":
+            return f"repeat({'' if step.count == ENDLESS else step.count})"
+        case "shuffle":
+            size = "all" if step.buffer_size == ENDLESS else step.buffer_size
+            return f"shuffle({size}, {_seed(step.seed)}{', reshuffle_each_iteration=False' * (not step.reshuffle)})"
+        case "distribute":
+            return f"distribute(remainder={step.remainder})"
+        case "prefetch":
+            return "prefetch" if step.count else "prefetch(0)"
+        case "sample_from_datasets":
+            options = ", stop_on_empty_dataset=True" * step.stop_on_empty + ", rerandomize=False" * (not step.reshuffle)
+            return f"sample_from_datasets(weights={list(step.weights)}, {_seed(step.seed)}{options})"
+        case "zip":
+            return f"zip({len(step.inputs)})"
+        case "enumerate":
+            return f"enumerate({step.start})"
+        case "interleave":
+            return f"interleave(cycle_length={step.cycle}, block_length={step.block})"
+        case "parse":
+            seeds = {name: seed.value for name, seed in step.schema.seeds.items() if seed.given}
+            columns = sorted(repr((n, own.key, own.source, seeds.get(n))) for n, own in step.schema.columns.items())
+            return f"parse({len(columns)} features, {zlib.crc32(repr(columns).encode()):08x})"
+        case "map" | "filter" | "take_while":
+            name = getattr(step.function, "__name__", type(step.function).__name__)
+            return f"{step.name}({name}{', parallel' * bool(step.threads)}{f', {_seed(step.seed)}' if step.seed else ''})"
+        case "cast":
+            return f"cast({', '.join(f'{what} to {to}' for what, to in [*step.by_key.items(), *step.by_dtype.items()])})"
+        case "stack":
+            return f"stack({', '.join(f'{len(keys)} as {name}' for name, keys in step.groups.items())})"
+        case "batch" | "padded_batch" | "ragged_batch":
+            return f"{step.name}({step.batch_size}{_batching(step)})"
+        case "bucket_by_sequence_length":
+            length = "a function" if callable(step.length) else repr(step.length)
+            options = _batching(step) + ", pad_to_bucket_boundary=True" * step.pad_to_boundary
+            return f"{step.name}({length}, {list(step.boundaries)}, {list(step.batch_sizes)}{options})"
+        case "group_by_window":
+            return f"group_by_window({'a function' if callable(step.window_size) else step.window_size})"
+        case "from_tensors" | "cache" | "ignore_errors" | "concatenate" | "unbatch":
+            return str(step.name)
+    return str(step.describe())  # a step that version 1 did not have, so that no state matches

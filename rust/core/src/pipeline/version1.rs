@@ -1,0 +1,244 @@
+//! Reads the positions of version 1 states. **This is frozen**: new code changes nothing here.
+//!
+//! Such a position mirrors the plan that ran: a stage is a list of numbers, held elements and inputs, work is a stage
+//! too, and a node is named by its scope and its number in preorder. So it is read beside a plan of that shape, which
+//! the host makes with the passes of that time, and rewritten into today's document.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::build::{Context, Tuning};
+use super::plan::{Cursor, Node, Plan};
+use super::saved::Restorer;
+use super::saved::document::{self, Document, File, Item, Run, Source};
+use super::stage::Pull;
+use super::stages::Order;
+use super::state::{self, Position, Since, mismatch};
+use crate::Result;
+use crate::runtime::{Host, Workers, guarded};
+
+type Place = (usize, usize);
+
+#[derive(Deserialize)]
+struct Old {
+    /// The interleave that opened each scope, and the element that it was opened for.
+    scopes: Vec<(Place, OldItem)>,
+    /// The source of each file, and its number there.
+    files: Vec<(Place, usize)>,
+    /// File, epoch, record, offset, count, bytes, and 1 for padding.
+    records: Vec<[u64; 7]>,
+    root: OldStage,
+    /// What the root had given but the host had not taken.
+    #[serde(default)]
+    rest: Vec<OldItem>,
+}
+
+#[derive(Deserialize)]
+struct OldStage(Vec<u64>, Vec<OldItem>, Vec<OldStage>);
+
+#[derive(Deserialize)]
+enum OldItem {
+    #[serde(rename = "n")]
+    Number(u64, u64),
+    #[serde(rename = "l")]
+    List(Vec<OldItem>),
+    #[serde(rename = "d")]
+    Derived(Place, Box<OldItem>),
+    #[serde(rename = "a")]
+    Again(u64, Box<OldItem>),
+    #[serde(untagged)]
+    Records(usize),
+}
+
+/// Today's position for one of version 1.
+pub fn upgrade(text: &str, plan: &Plan, epoch: u64, tuning: Tuning, host: &dyn Host) -> Result<String> {
+    let (old, workers): (Old, _) = (document::from_json(text)?, Workers::new(tuning.threads));
+    let context = Context::root(Cursor::root(plan), epoch, Arc::clone(&workers), tuning.group_bytes);
+    let mut document = Document { files: vec![File::default(); old.files.len()], ..Document::default() };
+    for &[file, epoch, record, offset, count, bytes, padding] in &old.records {
+        document.records.push(Run { file: file as usize, epoch, record, offset, count, bytes, padding: padding != 0 });
+    }
+    let (new, scopes) = (Restorer::new(document, host), vec![(0, context.cursor.clone())]);
+    let mut reader = Reader { old: &old, new, scopes, files_named: vec![false; old.files.len()], host };
+    guarded(|| {
+        for (place, item) in &old.scopes {
+            let ((parent, cursor), element) = (reader.find(*place)?, reader.item(item)?);
+            let (inner, _) = cursor.open(&reader.new.element(&cursor.input()?, &element)?, false)?;
+            let scope = reader.add_scope(document::Scope::Inner { parent, element });
+            reader.scopes.push((scope, inner));
+        }
+        let root = reader.stage(&context, &old.root)?;
+        reader.put_back(root, &old.rest)?;
+        reader.new.document.to_json()
+    })
+}
+
+struct Reader<'a> {
+    old: &'a Old,
+    new: Restorer<'a>,
+    /// For each old scope, its new number and its plan.
+    scopes: Vec<(usize, Cursor)>,
+    files_named: Vec<bool>,
+    host: &'a dyn Host,
+}
+
+impl Reader<'_> {
+    fn add_scope(&mut self, scope: document::Scope) -> usize {
+        self.new.document.scopes.push(scope);
+        self.new.document.scopes.len()
+    }
+
+    /// A node, and the number of its new scope.
+    fn find(&mut self, (scope, mut number): Place) -> Result<(usize, Cursor)> {
+        fn size(node: &Node) -> usize {
+            1 + node.inputs().iter().map(|input| size(input)).sum::<usize>()
+        }
+        let (mut scope, mut cursor) = self.scopes.get(scope).ok_or_else(mismatch)?.clone();
+        while number > 0 {
+            number -= 1;
+            if let Node::Cache { .. } = *cursor.node {
+                scope = self.add_scope(document::Scope::Cache { parent: scope, source: cursor.producer.sources.start });
+            }
+            let mut inputs = cursor.inputs().into_iter();
+            cursor = inputs.next().ok_or_else(mismatch)?;
+            while let Some(beyond) = number.checked_sub(size(&cursor.node)) {
+                (number, cursor) = (beyond, inputs.next().ok_or_else(mismatch)?);
+            }
+        }
+        Ok((scope, cursor))
+    }
+
+    fn source(&mut self, place: Place) -> Result<Source> {
+        self.find(place).map(|(scope, cursor)| Source { scope, source: cursor.producer.sources.start })
+    }
+
+    fn items(&mut self, items: &[OldItem]) -> Result<Vec<Item>> {
+        items.iter().map(|item| self.item(item)).collect()
+    }
+
+    fn item(&mut self, item: &OldItem) -> Result<Item> {
+        Ok(match item {
+            &OldItem::Number(value, stamp) => Item::Number { of: None, value, stamp },
+            OldItem::List(items) => Item::List(self.items(items)?),
+            OldItem::Derived(place, input) => match **input {
+                OldItem::Number(value, stamp) => Item::Number { of: Some(self.source(*place)?), value, stamp },
+                _ => self.item(input)?,
+            },
+            OldItem::Again(stamp, inner) => Item::Cached { stamp: *stamp, element: Box::new(self.item(inner)?) },
+            &OldItem::Records(row) => {
+                let file = self.old.records.get(row).ok_or_else(mismatch)?[0] as usize;
+                let (place, number) = *self.old.files.get(file).ok_or_else(mismatch)?;
+                if !std::mem::replace(&mut self.files_named[file], true) {
+                    self.new.document.files[file] = File { of: self.source(place)?, number };
+                }
+                Item::Run(row)
+            }
+        })
+    }
+
+    fn add(&mut self, position: impl Into<Position>, held: Vec<Item>, inputs: Vec<usize>) -> usize {
+        self.new.document.stages.push(document::Stage { position: position.into(), inputs, held, since: Vec::new() });
+        self.new.document.stages.len() - 1
+    }
+
+    fn put_back(&mut self, stage: usize, items: &[OldItem]) -> Result<usize> {
+        let items = self.items(items)?;
+        self.new.document.stages[stage].since.extend((!items.is_empty()).then_some(Since::PutBack(items)));
+        Ok(stage)
+    }
+
+    fn stage(&mut self, context: &Context, old: &OldStage) -> Result<usize> {
+        let OldStage(numbers, held, old_inputs) = old;
+        let number = |at: usize| numbers.get(at).copied().ok_or_else(mismatch);
+        let node = &*context.cursor.node;
+        let inputs = match node {
+            Node::Files { .. } | Node::Indexed { order: Order::Files { cycle: 2.. }, .. } | Node::Interleave { .. } => {
+                return self.interleave(context, old);
+            }
+            Node::Repeat { .. } | Node::Concatenate { .. } if !old_inputs.is_empty() => vec![context.pass(number(0)?)?],
+            Node::Repeat { .. } | Node::Concatenate { .. } | Node::Cache { .. } => Vec::new(),
+            _ => context.inputs(),
+        };
+        if inputs.len() != old_inputs.len() {
+            return Err(mismatch());
+        }
+        let stages: Vec<_> =
+            inputs.iter().zip(old_inputs).map(|(input, old)| self.stage(input, old)).collect::<Result<_>>()?;
+        let position: Position = match (node, &numbers[..]) {
+            (Node::Map { .. }, []) => return self.put_back(stages[0], held),
+            (Node::Ahead { .. }, &[count]) => return self.pass_over(&inputs[0], stages[0], count),
+            (Node::Bucket { .. }, keys) => return self.bucket(keys, held, stages[0]),
+            (Node::Range { .. }, &[given]) => state::Range { given }.into(),
+            (Node::Indexed { .. }, &[given]) => state::Indexed { given }.into(),
+            (Node::Slice { .. }, &[pulled, given]) => state::Slice { pulled, given }.into(),
+            (Node::Repeat { .. } | Node::Concatenate { .. }, &[pass, has_given]) => {
+                state::Sequence { pass, has_given: has_given != 0 }.into()
+            }
+            (Node::Shuffle { .. }, &[draws]) => state::Shuffle { draws }.into(),
+            (Node::Batch { .. }, []) => state::Batch {}.into(),
+            (Node::Distribute { .. }, &[dealt]) => state::Distribute { dealt }.into(),
+            (Node::Cache { .. }, &[given]) => state::Cache { given }.into(),
+            (Node::Zip { .. }, []) => state::Zip {}.into(),
+            (Node::Sample { .. }, &[draws, ref ended @ ..]) => state::Sample { draws, ended: flags(ended) }.into(),
+            _ => return Err(mismatch()),
+        };
+        let held = self.items(held)?;
+        Ok(self.add(position, held, stages))
+    }
+
+    /// Work that ran ahead counted its own input. Today the stage below counts, before any filter in between.
+    fn pass_over(&mut self, input: &Context, stage: usize, mut count: u64) -> Result<usize> {
+        if count > 0 && input.cursor.job().is_some() {
+            let mut running = input.build(self.new.start_at(stage))?;
+            let before = running.progress();
+            running.pass_over(&mut Pull { host: self.host, skipped: &mut Vec::new() }, count)?;
+            count = running.progress().wrapping_sub(before);
+        }
+        self.new.document.stages[stage].since.extend((count > 0).then_some(Since::Passed(count)));
+        Ok(stage)
+    }
+
+    fn bucket(&mut self, keys: &[u64], held: &[OldItem], input: usize) -> Result<usize> {
+        let (buckets, pending) = held.split_at_checked(keys.len()).ok_or_else(mismatch)?;
+        let (mut sizes, mut held) = (Vec::new(), Vec::new());
+        for bucket in buckets {
+            let Item::List(items) = self.item(bucket)? else { return Err(mismatch()) };
+            sizes.push(items.len());
+            held.extend(items);
+        }
+        let (keys, input) = (keys.iter().map(|&key| key as i64).collect(), self.put_back(input, pending)?);
+        Ok(self.add(state::Bucket { keys, sizes }, held, vec![input]))
+    }
+
+    /// An interleave, or the one that a source keeps of its files.
+    fn interleave(&mut self, context: &Context, OldStage(numbers, held, inputs): &OldStage) -> Result<usize> {
+        let (&[turn, taken, is_pending, ref filled @ ..], [input, children @ ..]) = (&numbers[..], &inputs[..]) else {
+            return Err(mismatch());
+        };
+        let (held, pending) = held.split_at_checked(children.len()).ok_or_else(mismatch)?;
+        let (held, node) = (self.items(held)?, &*context.cursor.node);
+        let input = match (node, &input.0[..]) {
+            _ if pending.len() as u64 != is_pending => return Err(mismatch()),
+            (Node::Interleave { .. }, _) => self.stage(&context.input()?, input)?,
+            (_, &[given]) => self.add(state::Range { given }, Vec::new(), Vec::new()),
+            _ => return Err(mismatch()),
+        };
+        let mut stages = vec![self.put_back(input, pending)?];
+        for (item, child) in held.iter().zip(children) {
+            stages.push(match (node, &child.0[..]) {
+                (Node::Files { .. }, &[record, offset]) => {
+                    self.add(state::File { record, offset }, Vec::new(), Vec::new())
+                }
+                (Node::Indexed { .. }, &[given]) => self.add(state::Indexed { given }, Vec::new(), Vec::new()),
+                _ => self.stage(&context.open(&self.new.element(&context.cursor.input()?, item)?)?, child)?,
+            });
+        }
+        let position = state::Interleave { turn: turn as usize, taken: taken as usize, filled: flags(filled) };
+        Ok(self.add(position, held, stages))
+    }
+}
+
+fn flags(numbers: &[u64]) -> Vec<bool> {
+    numbers.iter().map(|&number| number != 0).collect()
+}

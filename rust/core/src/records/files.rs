@@ -1,0 +1,71 @@
+//! The files of a source.
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
+use crate::source::{Opened, ReadAt, ReadOptions, Storage};
+use crate::{Error, Result};
+
+pub struct Files {
+    pub storages: Vec<Arc<dyn Storage>>,
+    pub options: ReadOptions,
+}
+
+/// How much a reader does to a record before it hands it on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// Reads and checks it.
+    Checked,
+    /// Leaves a large one in its file, for the parser to read.
+    Deferred,
+    /// Only finds it. The file must be plain.
+    Positions,
+}
+
+/// Something that was passed over. The error says where and why.
+#[derive(Clone, Debug)]
+pub struct Skipped {
+    pub error: Error,
+    pub length: Option<u64>,
+}
+
+/// One of some [`Files`], as one reader has it.
+pub struct Member {
+    pub number: usize,
+    pub storage: Arc<dyn Storage>,
+    pub options: ReadOptions,
+    /// Keeps the randomness of its records apart from that of the source's other files, and of other sources.
+    pub key: u64,
+    pub source_key: u64,
+    /// The reader's own note of which source this is.
+    pub source: Arc<dyn Any + Send + Sync>,
+    /// Opened for records that are read by position.
+    pub file: OnceLock<Arc<dyn ReadAt>>,
+}
+
+impl Files {
+    /// A file of a source that stands alone.
+    pub fn member(&self, number: usize) -> Option<Member> {
+        Some(Member {
+            number,
+            storage: Arc::clone(self.storages.get(number)?),
+            options: self.options,
+            key: crate::random::mix(0, number as u64),
+            source_key: 0,
+            source: Arc::new(()),
+            file: OnceLock::new(),
+        })
+    }
+}
+
+impl Member {
+    pub fn seekable(&self) -> Result<&dyn ReadAt> {
+        if let Some(file) = self.file.get() {
+            return Ok(&**file);
+        }
+        match self.storage.open(&Arc::default())? {
+            Opened::Seekable(file) => Ok(&**self.file.get_or_init(|| file)),
+            Opened::Stream(_) => Err(Error::precondition("a pipe cannot be read by position")),
+        }
+    }
+}
