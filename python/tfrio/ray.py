@@ -23,9 +23,9 @@ from tfrio._storage.file_set import FileSet
 from tfrio._storage.local import LocalFile
 from tfrio._storage.names import file_system, listing
 from tfrio._storage.patterns import Pattern
+from tfrio._storage.publishing import remove
 from tfrio._storage.remote import RemoteFile
 from tfrio._storage.secrets import shown
-from tfrio._storage.sinks import remove
 from tfrio._storage.urls import checked_options, is_url
 from tfrio._write.writer import IndexChoice, Options, PathName, TFRecordWriter, checked_format, path_name
 from tfrio.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError, OpError
@@ -258,8 +258,8 @@ class TFRecordDatasink(ray.data.Datasink):  # type: ignore[misc]
 
     def on_write_complete(self, write_result: Any) -> None:
         self.paths = sorted(filter(None, write_result.write_returns))
-        kept = {name for path in self.paths for name in (path, *indexes.index_names(path))}
-        older = {name for path in self._older for name in (path, *indexes.index_names(path))}
+        kept = {*self.paths, *indexes.of_all(self.paths)}
+        older = {*self._older, *indexes.of_all(self._older)}
         unwanted = [name for name in self._listing() if name in older or (self._is_own(name) and name not in kept)]
         remove(unwanted, self._storage_options)
 

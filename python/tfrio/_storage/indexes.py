@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 from tfrio._base.arguments import choice, flag
@@ -24,6 +25,11 @@ def index_name(name: str, format: str, index_dir: str | None = None) -> str:
 def index_names(name: str, index_dir: str | None = None) -> list[str]:
     """Every place, in the order in which a reader looks."""
     return list(dict.fromkeys(index_name(name, format, where) for where in (index_dir, None) for format in FORMATS))
+
+
+def of_all(names: Iterable[str]) -> list[str]:
+    """The names that the indexes beside some files would have."""
+    return [index for name in names for index in index_names(name)]
 
 
 def checked_index(index: Any) -> str | None:

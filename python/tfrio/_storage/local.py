@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import os
 import stat
@@ -12,7 +11,6 @@ from typing import IO, Literal
 from tfrio import _native
 from tfrio._storage.base import SAMPLE_BYTES, File, FileSystem
 from tfrio._storage.indexes import index_name, index_names
-from tfrio._storage.permissions import inherit
 from tfrio.errors import OpError, PermissionDeniedError, UnknownError
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
@@ -54,22 +52,11 @@ class LocalFile(File):
         return None
 
     def save_index(self, text: bytes, format: str, index_dir: str | None) -> str:
-        return write_whole(index_name(self.path, format, index_dir), text)
+        from tfrio._storage.publishing import published  # `tempfile` would slow every start
 
-
-def write_whole(path: str, content: bytes) -> str:
-    folder, name = os.path.split(path)
-    os.makedirs(folder or ".", exist_ok=True)
-    hidden = os.path.join(folder, f".{name}.{os.urandom(6).hex()}.partial")
-    try:
-        with open(hidden, "wb") as file:
-            inherit(file.fileno(), [path])
-            file.write(content)
-        os.replace(hidden, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(hidden)
-    return path
+        with published(name := index_name(self.path, format, index_dir), is_index=True) as file:
+            file.write(text)
+        return name
 
 
 def _status(path: str) -> os.stat_result | None:

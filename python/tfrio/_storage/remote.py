@@ -15,9 +15,8 @@ from typing import IO, Any, Literal, NamedTuple
 from tfrio import _native
 from tfrio._storage.base import SAMPLE_BYTES, File, FileSystem
 from tfrio._storage.indexes import index_name, index_names
-from tfrio._storage.local import write_whole
+from tfrio._storage.publishing import published
 from tfrio._storage.secrets import shown
-from tfrio._storage.sinks import uploading
 from tfrio._storage.urls import connect, is_url, is_web, links, retried, split_name
 from tfrio.errors import DataLossError, InvalidArgumentError, NotFoundError, OpError
 
@@ -271,10 +270,8 @@ class RemoteFile(File):
 
     def save_index(self, text: bytes, format: str, index_dir: str | None) -> str:
         name = index_name(self.location, format, index_dir)
-        if index_dir is not None:
-            return write_whole(name, text)
-        with uploading(name, self._system.options) as sink:
-            sink.write(text)
+        with published(name, self._system.options, is_index=True) as file:
+            file.write(text)
         return name
 
 

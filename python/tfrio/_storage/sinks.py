@@ -11,7 +11,7 @@ import io
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tfrio._storage import indexes
@@ -155,10 +155,10 @@ class RemoteSink(StreamSink):
                 self._remove(self._hidden)
 
     def _remove(self, path: str) -> None:
-        _remove(self._fs, self._url, path)
+        remove_object(self._fs, self._url, path)
 
 
-def _remove(fs: Any, url: str, path: str) -> None:
+def remove_object(fs: Any, url: str, path: str) -> None:
     def request() -> None:
         # Asking first lets a user who may not delete write new files.
         try:
@@ -170,27 +170,13 @@ def _remove(fs: Any, url: str, path: str) -> None:
     retried(url, request)
 
 
-def remove(names: list[str], storage_options: Mapping[str, Any] | None = None) -> None:
-    """Removes those of some files that exist. They are all local, or all on one server."""
-    fs = _own_client(names[0], storage_options) if names and is_url(names[0]) else None
-    for name in names:
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            if fs:
-                _remove(fs, name, fs._strip_protocol(name))
-                continue
-            os.unlink(name)
-            if os.path.basename(folder := os.path.dirname(name)) == indexes.FOLDER:
-                with contextlib.suppress(OSError):  # it goes with the last index
-                    os.rmdir(folder)
-
-
 def destination(
     name: str, storage_options: Mapping[str, Any] | None
 ) -> tuple[str, Callable[[str, bool], RemoteSink] | None]:
     """The name for the core, which quotes it in errors, and for a URL what opens the names made from it."""
     if not is_url(name):
         return name, None
-    fs, (folder, base, tail) = _own_client(name, storage_options), split_name(name)
+    fs, (folder, base, tail) = own_client(name, storage_options), split_name(name)
     public = shown(folder)
 
     def locate(derived: str) -> str:
@@ -199,20 +185,7 @@ def destination(
     return public + base, lambda derived, provisional: RemoteSink(fs, derived, provisional, locate)
 
 
-@contextlib.contextmanager
-def uploading(url: str, storage_options: Mapping[str, Any] | None) -> Iterator[RemoteSink]:
-    """Writes a file whole or not at all."""
-    sink = RemoteSink(_own_client(url, storage_options), url, provisional=False)
-    try:
-        yield sink
-        sink.seal()
-        sink.publish()
-    finally:
-        with contextlib.suppress(Exception):  # the failure that led here is the one to report
-            sink.abandon()
-
-
-def _own_client(url: str, storage_options: Mapping[str, Any] | None) -> Any:
+def own_client(url: str, storage_options: Mapping[str, Any] | None) -> Any:
     """One that is not shared, because a transaction takes in every file that its client opens."""
     if "::" in url.partition("://")[0]:
         raise InvalidArgumentError(f"{shown(url)}: a chained URL cannot be written", shown(url))

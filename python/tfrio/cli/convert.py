@@ -12,13 +12,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
 import tfrio
+from tfrio._storage.publishing import scratch
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import split_name
 from tfrio._write.writer import BaseWriter
 from tfrio.cli.inputs import Input, bare_name, dataset, find, named_format, rereadable
 from tfrio.cli.json_reader import json_records
 from tfrio.cli.json_writer import json_lines
-from tfrio.cli.outputs import Output, compression_for, copy_records, is_pipe, scratch
+from tfrio.cli.outputs import Output, compression_for, copy_records, is_pipe
 from tfrio.cli.report import Report, UsageError
 from tfrio.cli.terminal import Progress, counted
 

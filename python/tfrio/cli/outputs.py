@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
 import tfrio
-from tfrio._storage.indexes import index_names
+from tfrio._storage import indexes
 from tfrio._storage.names import file_system, shards_of
-from tfrio._storage.permissions import inherit
+from tfrio._storage.publishing import published, remove, staging
 from tfrio._storage.secrets import shown
-from tfrio._storage.sinks import is_stream, remove, uploading
+from tfrio._storage.sinks import is_stream
 from tfrio._storage.urls import is_url, split_name
 from tfrio._write.writer import BaseWriter
 from tfrio.cli.inputs import Input, in_batches
@@ -61,40 +59,6 @@ def _identity(file: Input) -> object:
         return file.location
     status = os.fstat(file.stream.fileno()) if file.stream else os.stat(file.location)
     return status.st_dev, status.st_ino
-
-
-def _indexes_of(names: Iterable[str]) -> list[str]:
-    return [index for name in names for index in index_names(name)]
-
-
-@contextlib.contextmanager
-def staging(folder: Path, replaced: Sequence[str] = ()) -> Iterator[Path]:
-    """A hidden folder, whose files move into `folder` in place of `replaced` if the block succeeds."""
-    with scratch(folder) as stage:
-        yield stage
-        names = sorted(os.listdir(stage))
-        olds = {os.path.basename(old): old for old in replaced}
-        for name in names:
-            inherit(stage / name, [olds[name]] if name in olds else replaced)
-        remove(_indexes_of([*replaced, *(str(folder / name) for name in names)]))
-        if len(names) > 1 or list(olds) != names:
-            # The old files go first, so that a crash cannot leave a whole set made of old and new shards.
-            remove(list(replaced))
-        for name in names:
-            os.replace(stage / name, folder / name)
-
-
-@contextlib.contextmanager
-def scratch(folder: Path | None) -> Iterator[Path]:
-    """A hidden temporary folder inside `folder`, which is made if need be."""
-    try:
-        if folder:
-            folder.mkdir(parents=True, exist_ok=True)
-        temporary = tempfile.TemporaryDirectory(prefix=".tfrio-", suffix=".partial", dir=folder)
-    except OSError as error:
-        raise UsageError(f"{folder}: cannot write in this folder: {error.strerror}") from None
-    with temporary as name:
-        yield Path(name)
 
 
 class Output:
@@ -147,27 +111,21 @@ class Output:
             return
         with staging(self.folder, self._replaced) as stage:
             yield str(stage / os.path.basename(self._name))
-            if not self._split:
-                remove(_indexes_of(self.names))  # those of a link, which was written through
+            self._remove_indexes_of_link()
+
+    def _remove_indexes_of_link(self) -> None:
+        """Publishing knows only of the file that a link leads to."""
+        if self.folder and not self._split:
+            remove(indexes.of_all(self.names))
 
     @contextlib.contextmanager
     def file(self) -> Iterator[IO[bytes]]:
         if self._name == "-":
             yield sys.stdout.buffer
-        elif is_url(self._name):
-            # Parquet's writer needs a real file.
-            with tempfile.TemporaryFile() as copy:
-                yield copy
-                copy.seek(0)
-                with uploading(self._name, None) as sink:
-                    shutil.copyfileobj(copy, sink)
-                    sink.remove_index()
-        else:
-            with self._staged() as name, open(name, "wb") as file:
-                yield file
-                if self.folder:
-                    file.flush()
-                    os.fsync(file.fileno())
+            return
+        with open(self._name, "wb") if is_stream(self._name) else published(self._name) as file:
+            yield file
+            self._remove_indexes_of_link()
 
     @contextlib.contextmanager
     def records(self, compression: str) -> Iterator[BaseWriter]:
@@ -182,7 +140,7 @@ class Output:
                 if self.folder:
                     self.names = [self._name + path.removeprefix(name) for path in sharded.paths]
                 elif stale := sorted(set(self._replaced) - set(self.names)):
-                    remove([*stale, *_indexes_of(stale)])
+                    remove([*stale, *indexes.of_all(stale)])
             else:
                 with tfrio.TFRecordWriter(sys.stdout.buffer if name == "-" else name, options) as writer:
                     yield writer

@@ -16,9 +16,10 @@ from typing import TypeVar
 
 import tfrio
 from tfrio._storage.file_set import default_threads
+from tfrio._storage.publishing import staging
 from tfrio._storage.urls import is_url
 from tfrio.cli.images import load_image
-from tfrio.cli.outputs import SHARD_SUFFIX, refuse_replacing, staging
+from tfrio.cli.outputs import SHARD_SUFFIX, refuse_replacing
 from tfrio.cli.report import DataError, Report, UsageError
 from tfrio.cli.terminal import Progress, counted
 
