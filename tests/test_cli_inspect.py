@@ -12,7 +12,6 @@ from commands import jpeg, ok, refused, report, write
 from PIL import Image
 
 import tfrio
-from tfrio.cli import sample
 
 
 @pytest.fixture(autouse=True)
@@ -87,8 +86,14 @@ def test_records_of_other_kinds():
         assert len(pasted("data")) == 100
 
 
+def test_a_sample_stops_at_its_bytes_and_a_short_file_leaves_its_share(monkeypatch):
+    monkeypatch.setattr("tfrio.cli.summary._SAMPLE_BYTES", 3000)
+    files = [write("short", [bytes(100)] * 2), write("long", [bytes(100)] * 99), write("huge", [bytes(5000)] * 2)]
+    assert report("inspect", *files)["records_looked_at"] == 2 + 14 + 1
+
+
 def test_a_sample_is_spread_and_owned_up_to(monkeypatch):
-    monkeypatch.setattr(sample, "MAX_RECORDS", 10)
+    monkeypatch.setattr("tfrio.cli.summary.SAMPLE_RECORDS", 10)
     files = [write(f"part-{start}", [{"id": start + n} for n in range(20)]) for start in (0, 100)]
     summary = report("inspect", *files)
     assert (summary["sampled"], summary["records"], by_key(summary)["id"]["values"]["max"]) == (True, 40, 104)

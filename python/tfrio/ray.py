@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import functools
 import itertools
 import math
@@ -124,26 +123,19 @@ def _size(file: File) -> int:
     return os.path.getsize(file.path) if os.path.exists(file.path) else 0
 
 
-def _with_files(source: FileSet, files: list[File]) -> FileSet:
-    """A source with the same options, which knows nothing of the old one's files."""
-    other = copy.copy(source)
-    other.files, other._learned, other._stamps = files, {}, []
-    return other
-
-
 class _Reader:
     """All that a task needs but its files."""
 
     def __init__(self, source: FileSet, parse: Op, batch_size: int | None, text: list[Any]) -> None:
         self._parse, self._text = parse.on(), text
         self._batch_size = rows_in_a_batch(parse) if batch_size is None else batch_size
-        self._source = _with_files(source, [])
+        self._source = source.with_files([])
         # Ray gives a task one core.
         self._source.threads = source.threads or 1
         self._stream(self._source, 0)  # checks the arguments now
 
     def source_of(self, file: File) -> FileSet:
-        return _with_files(self._source, [file])
+        return self._source.with_files([file])
 
     def _stream(self, source: FileSet, number: int) -> ArrowStream:
         dataset = Dataset(self._parse.on(Records(source, 1)))

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import copy
-import itertools
-import math
-import sys
+import contextlib
+from collections.abc import Iterator as Elements
 from typing import Any
 
 from tfrio._base.arguments import integer
@@ -18,11 +16,11 @@ from tfrio._read.iterator import Iterator
 from tfrio._schema.functions import as_records
 from tfrio._schema.infer import Inferred, Survey
 from tfrio._storage.file_set import FileSet
+from tfrio._storage.sampling import Sample, spread
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError
 
 MAX_RECORDS = 100_000
 _MAX_BYTES = 256 << 20
-_MAX_FILES = 64
 _CHOOSING = (Call, IgnoreErrors, Interleave)
 
 
@@ -33,7 +31,7 @@ def infer_features(filenames: Any, max_records: int | None = MAX_RECORDS, **opti
     `None`, at everything. A feature that never has a kind is left out. `options` are `TFRecordDataset`'s keywords.
     """
     limit = None if max_records is None else integer("max_records", max_records, 1)
-    return _infer(_spread(FileSet(filenames, **options), limit), limit)
+    return _infer(_file_by_file(FileSet(filenames, **options), limit), limit)
 
 
 def infer_from(op: Op) -> Inferred:
@@ -44,7 +42,7 @@ def infer_from(op: Op) -> Inferred:
         raise FailedPreconditionError(f"{pipes[0]}: inferring a spec would use up the pipe; pass one", pipes[0])
     parts = [op]
     if _gives_stored_records(steps):
-        parts = [part for source in sources for part in _spread(source, MAX_RECORDS)]
+        parts = [part for source in sources for part in _file_by_file(source, MAX_RECORDS)]
     features = _infer(parts, MAX_RECORDS)
     if not features:
         raise InvalidArgumentError("no spec can be inferred: there are no records, or they have no features")
@@ -56,45 +54,26 @@ def _gives_stored_records(steps: list[Op]) -> bool:
     return all(isinstance(step, Records) or (step.inputs and not isinstance(step, _CHOOSING)) for step in steps)
 
 
-def _spread(source: FileSet, limit: int | None) -> list[Op]:
+def _file_by_file(source: FileSet, limit: int | None) -> list[Op]:
     """One step for each file that is looked at."""
-    stride = 1 if limit is None else max(math.ceil(len(source.files) / _MAX_FILES), 1)
-    parts: list[Op] = []
-    for file in source.files[::stride]:
-        part = copy.copy(source)
-        part.files = [file]
-        parts.append(Records(part, 1))
-    return parts
+    return [Records(source.with_files([file]), 1) for file in (spread(source.files) if limit else source.files)]
+
+
+@contextlib.contextmanager
+def _records(op: Op) -> Elements[Elements[bytes]]:
+    with Iterator(op) as elements:
+        yield elements if isinstance(op, Records) else (record for item in elements for record in as_records(item)[0])
 
 
 def _infer(parts: list[Op], limit: int | None) -> Inferred:
-    survey = Survey()
-    records_left, bytes_left = (limit, _MAX_BYTES) if limit else (sys.maxsize, sys.maxsize)
-    for done, part in enumerate(parts):
-        # What a short file leaves of its share goes to those after it.
-        sharers = len(parts) - done
-        records, size = _sample(part, survey, -(-records_left // sharers), bytes_left // sharers)
-        records_left, bytes_left = records_left - records, max(bytes_left - size, 0)
-    return survey.features()
-
-
-def _sample(op: Op, survey: Survey, most_records: int, most_bytes: int) -> tuple[int, int]:
-    """Shows the survey the first records of `op`, and gives their number and size."""
-    taken = size = 0
-    with Iterator(op) as elements:
-        records = (
-            elements if isinstance(op, Records) else (record for item in elements for record in as_records(item)[0])
-        )
-        # Batches start small, in case the records are huge.
-        while size <= most_bytes and (
-            batch := list(itertools.islice(records, min(most_records - taken, 1 + taken, 256)))
-        ):
+    survey, sample = Survey(), Sample(parts, _records, limit, _MAX_BYTES) if limit else Sample(parts, _records)
+    with contextlib.closing(sample.batches()) as batches:
+        for op, first, batch in batches:
             try:
                 survey.add(batch, skip=op.may_skip)
             except InvalidArgumentError as error:
                 if error.record is None or not isinstance(op, Records):
                     raise
-                path, record, reason = op.source.files[0].name, taken + error.record, str(error).partition(": ")[2]
+                path, record, reason = op.source.files[0].name, first + error.record, str(error).partition(": ")[2]
                 raise InvalidArgumentError(f"{path}, record {record}: {reason}", path, record) from None
-            taken, size = taken + len(batch), size + sum(map(len, batch))
-    return taken, size
+    return survey.features()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import json
 import os
 import sys
@@ -74,6 +75,12 @@ class FileSet:
             raise NoMatchError("no file matches an empty list of patterns")
         source.files.sort(key=lambda file: os.fsencode(file.location))
         return source
+
+    def with_files(self, files: list[File]) -> FileSet:
+        """Other files, read in the same way."""
+        other = copy.copy(self)
+        other.files, other._learned, other._stamps = files, {}, []
+        return other
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_learned": {key: value for key, value in self._learned.items() if key == "count"}}

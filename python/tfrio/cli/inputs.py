@@ -19,6 +19,7 @@ import tfrio
 from tfrio._storage import sets
 from tfrio._storage.base import FileSystem
 from tfrio._storage.names import Listing, file_system, listing, locator, no_such_file, require_whole
+from tfrio._storage.sampling import Sample, spread
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import is_url, split_name
 from tfrio.cli.report import UsageError
@@ -164,6 +165,10 @@ def rereadable(names: Sequence[str], *, all_splits: bool = False) -> Iterator[li
 
 def dataset(inputs: Sequence[Input], **options: Any) -> tfrio.Dataset:
     return tfrio.TFRecordDataset([given.source for given in inputs], **options)
+
+
+def sample(inputs: Sequence[Input], most_records: int, most_bytes: int = sys.maxsize) -> Sample[Input]:
+    return Sample(spread(inputs), lambda given: iter(dataset([given])), most_records, most_bytes)
 
 
 def in_batches(records: Iterable[bytes]) -> Iterator[list[bytes]]:

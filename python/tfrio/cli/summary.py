@@ -14,15 +14,16 @@ from tfrio._storage import sets
 from tfrio._storage.names import file_system, resolve
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import is_url
-from tfrio.cli.inputs import Input, dataset, rereadable
+from tfrio.cli.inputs import Input, dataset, rereadable, sample
 from tfrio.cli.profile import FeatureProfile, profile
 from tfrio.cli.report import Report
-from tfrio.cli.sample import Sample, spread
 from tfrio.cli.terminal import byte_size, counted, table
 from tfrio.errors import OpError
 
 COLUMNS = ("feature", "type", "present", "length", "values")
 
+SAMPLE_RECORDS = 50_000
+_SAMPLE_BYTES = 128 << 20
 # Beyond this, counting would keep the user waiting.
 _MOST_BYTES_TO_COUNT = 1 << 30
 _KINDS = {"other": "neither Example nor SequenceExample", "none": "no records"}
@@ -35,12 +36,12 @@ class Summary:
         self._splits = (
             next(sets.splits(file_system(files[0], None), files), {}) if len(set(map(is_url, files))) == 1 else {}
         )
-        sample = Sample(inputs, whole)
-        self.profile = profile(sample)
-        self.sampled = sample.partial
+        starts = sample(inputs, SAMPLE_RECORDS, _SAMPLE_BYTES)
+        self.profile = profile(dataset(inputs) if whole else starts)
+        self.sampled = not whole and (starts.is_cut or len(starts.files) < len(inputs))
         self._looked_at = self.profile.sizes.count
-        self._sampled_files = len(sample.inputs)
-        self._compression = sorted({given.compression() for given in spread(inputs)})
+        self._sampled_files = len(starts.files)
+        self._compression = sorted({given.compression() for given in starts.files})
         self._bytes = sum(given.size() for given in inputs)
         self.records: int | None = self._looked_at
         if self.sampled:

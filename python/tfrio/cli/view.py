@@ -12,11 +12,10 @@ from tfrio._storage.secrets import shown
 from tfrio._storage.urls import split_name
 from tfrio.cli.charts import feature_charts, histogram, varies
 from tfrio.cli.gallery import card
-from tfrio.cli.inputs import Input, dataset, rereadable
+from tfrio.cli.inputs import Input, rereadable, sample
 from tfrio.cli.markup import Markup, tag
 from tfrio.cli.outputs import Output, is_pipe
 from tfrio.cli.report import Report
-from tfrio.cli.sample import spread
 from tfrio.cli.summary import COLUMNS, Summary
 from tfrio.cli.terminal import counted
 
@@ -38,11 +37,8 @@ def view(args: Namespace) -> Report:
 
 def _cards(inputs: Sequence[Input], wanted: int) -> Iterator[Markup]:
     """The first records of files spread over the set."""
-    chosen = spread(inputs)
-    for number, given in enumerate(chosen):
-        share = -(-wanted // (len(chosen) - number))  # rounded up
-        for ordinal, record in enumerate(dataset([given]).take(share)):
-            wanted -= 1
+    for given, first, records in sample(inputs, wanted).batches():
+        for ordinal, record in enumerate(records, first):
             yield card(f"{split_name(given.location)[1]}, record {ordinal}", record)
 
 
