@@ -9,7 +9,7 @@ import math
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Literal, TypeAlias, Unpack
 
 from tfrio._base.arguments import choice, integer
 from tfrio._base.extras import needs_extra
@@ -18,7 +18,7 @@ from tfrio._plan.steps.sources import Records
 from tfrio._read.dataset import Dataset
 from tfrio._storage import indexes, parts
 from tfrio._storage.base import File
-from tfrio._storage.file_set import FileSet
+from tfrio._storage.file_set import FileSet, ReadOptions
 from tfrio._storage.local import LocalFile
 from tfrio._storage.names import file_system, listing
 from tfrio._storage.patterns import Pattern
@@ -41,6 +41,8 @@ with needs_extra("ray", "tfrio.ray"):
 
 __all__ = ["TFRecordDatasink", "TFRecordDatasource", "read_tfrecords", "write_tfrecords"]
 
+Mode: TypeAlias = Literal["error", "append", "overwrite"]
+
 # Less than this is read sooner than a task starts.
 _LEAST_TASK_BYTES = 16 << 20
 _USUAL_TASK_BYTES = 128 << 20
@@ -57,7 +59,7 @@ class TFRecordDatasource(ray.data.Datasource):  # type: ignore[misc]
         *,
         batch_size: int | None = None,
         text: Iterable[Any] = (),
-        **options: Any,
+        **options: Unpack[ReadOptions],
     ) -> None:
         super().__init__()
         source = FileSet(filenames, **options)
@@ -65,7 +67,7 @@ class TFRecordDatasource(ray.data.Datasource):  # type: ignore[misc]
         parsed = Dataset(Records(source, 1)).parse(features, sequence_features)
         self._reader = _Reader(source, parsed._op, batch_size, [text] if isinstance(text, str | bytes) else list(text))
         # The parts of a file, by its number and how many were asked for.
-        self._cuts: dict[tuple[int, int], list[File]] = {}
+        self._parts: dict[tuple[int, int], list[File]] = {}
 
     def estimate_inmemory_data_size(self) -> int:
         return sum(self._sizes)
@@ -104,14 +106,14 @@ class TFRecordDatasource(ray.data.Datasource):  # type: ignore[misc]
         Each file that is to be split is scanned once, by a task, which sends back only where to cut it.
         """
         keys = [(number, math.floor(size / share + 1e-9)) for number, size in enumerate(self._sizes)]
-        if wanted := [key for key in keys if key[1] > 1 and key not in self._cuts]:
+        if wanted := [key for key in keys if key[1] > 1 and key not in self._parts]:
             split = ray.remote(parts.split)
             pending = [split.remote(self._reader.source_of(self._files[number]), count) for number, count in wanted]
-            self._cuts |= zip(wanted, ray.get(pending), strict=True)
+            self._parts |= zip(wanted, ray.get(pending), strict=True)
         return [
             (piece, piece.end - piece.start if isinstance(piece, parts.Part) else size)
             for key, file, size in zip(keys, self._files, self._sizes, strict=True)
-            for piece in self._cuts.get(key, [file])
+            for piece in self._parts.get(key, [file])
         ]
 
 
@@ -172,7 +174,9 @@ def read_tfrecords(
     override_num_blocks: int | None = None,
     concurrency: int | None = None,
     ray_remote_args: Mapping[str, Any] | None = None,
-    **options: Any,
+    batch_size: int | None = None,
+    text: Iterable[Any] = (),
+    **options: Unpack[ReadOptions],
 ) -> ray.data.Dataset:
     """A Ray dataset with a row for each record and a column for each feature.
 
@@ -183,9 +187,11 @@ def read_tfrecords(
         override_num_blocks: About how many tasks read. The default follows from the data and the cluster.
         concurrency: The most that run at a time.
         ray_remote_args: For each task.
-        options: Those of `TFRecordDataset`, and `to_arrow`'s `batch_size` and `text`.
+        batch_size: Rows in a block, as for `to_arrow`.
+        text: The keys whose strings are UTF-8 text.
+        options: The keywords of `TFRecordDataset`.
     """
-    source = TFRecordDatasource(filenames, features, sequence_features, **options)
+    source = TFRecordDatasource(filenames, features, sequence_features, batch_size=batch_size, text=text, **options)
     if not ray.is_initialized():
         ray.init()
     if override_num_blocks is None:
@@ -213,7 +219,7 @@ class TFRecordDatasink(ray.data.Datasink):  # type: ignore[misc]
         path: PathName,
         options: Options = None,
         *,
-        mode: str = "error",
+        mode: Mode = "error",
         index: IndexChoice = False,
         min_rows_per_file: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
@@ -287,7 +293,7 @@ def write_tfrecords(
     path: PathName,
     options: Options = None,
     *,
-    mode: str = "error",
+    mode: Mode = "error",
     index: IndexChoice = False,
     min_rows_per_file: int | None = None,
     storage_options: Mapping[str, Any] | None = None,

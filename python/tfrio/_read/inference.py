@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator as Elements
-from typing import Any
+from typing import Any, Unpack
 
 from tfrio._base.arguments import integer
 from tfrio._plan.steps.base import Op
@@ -15,7 +15,7 @@ from tfrio._plan.steps.values import Call
 from tfrio._read.iterator import Iterator
 from tfrio._schema.functions import as_records
 from tfrio._schema.infer import Inferred, Survey
-from tfrio._storage.file_set import FileSet
+from tfrio._storage.file_set import FileSet, ReadOptions
 from tfrio._storage.sampling import Sample, spread
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError
 
@@ -24,7 +24,9 @@ _MAX_BYTES = 256 << 20
 _CHOOSING = (Call, IgnoreErrors, Interleave)
 
 
-def infer_features(filenames: Any, max_records: int | None = MAX_RECORDS, **options: Any) -> dict[Any, Any]:
+def infer_features(
+    filenames: Any, max_records: int | None = MAX_RECORDS, **options: Unpack[ReadOptions]
+) -> dict[Any, Any]:
     """A spec that fits the records, and prints as Python.
 
     It looks at up to `max_records` records and 256 MiB, from the starts of up to 64 files spread over the set; with

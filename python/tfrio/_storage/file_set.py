@@ -8,7 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 from tfrio import _native
 from tfrio._base.arguments import choice, compression, flag, integer
@@ -19,6 +19,18 @@ from tfrio._storage.urls import checked_options
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
 
 MAX_RECORD_BYTES = 2**31
+
+
+class ReadOptions(TypedDict, total=False):
+    """The keywords of all that reads files. `TFRecordDataset` describes them."""
+
+    compression_type: str | None
+    on_error: Literal["raise", "skip"]
+    verify: bool
+    threads: int | None
+    storage_options: Mapping[str, Any] | None
+    index_dir: str | os.PathLike[str] | None
+    max_record_bytes: int
 
 
 class NoMatchError(NotFoundError, InvalidArgumentError):
@@ -121,20 +133,41 @@ class FileSet:
         return [self.files[number].save_index(index.text(number), format, self.index_dir) for number in chosen]
 
 
-def build_index(filenames: Any, index_dir: Any = None, *, format: str = "tfrio", **options: Any) -> list[str]:
+def build_index(
+    filenames: Any,
+    index_dir: str | os.PathLike[str] | None = None,
+    *,
+    format: Literal["tfrio", "dali"] = "tfrio",
+    compression_type: str | None = None,
+    on_error: Literal["raise"] = "raise",
+    verify: bool = True,
+    threads: int | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    max_record_bytes: int = MAX_RECORD_BYTES,
+) -> list[str]:
     """Saves the index of each file, of every split of a TFDS folder, and gives the indexes' names.
 
     Args:
         filenames: As for `TFRecordDataset`.
         index_dir: A local folder, which gets a `NAME.idx` for each file.
         format: Without that, `"tfrio"` writes `.tfrio/NAME` beside each file, and `"dali"` writes `NAME.idx` there.
-        options: The keywords of `TFRecordDataset`.
+
+    The other keywords are those of `TFRecordDataset`.
     """
     choice("format", format, *FORMATS)
-    source = FileSet([], index_dir=index_dir, **options)
+    source = FileSet(
+        [],
+        compression_type,
+        on_error=on_error,
+        verify=verify,
+        threads=threads,
+        storage_options=storage_options,
+        index_dir=index_dir,
+        max_record_bytes=max_record_bytes,
+    )
     if source.skips:
         raise InvalidArgumentError('on_error="skip" does not work here: a saved index has no gaps, so repair the file')
-    source.files = resolve(filenames, options.get("storage_options"), all_splits=True)
+    source.files = resolve(filenames, storage_options, all_splits=True)
     names = [index_name(name, format, source.index_dir) for name in {file.location for file in source.files}]
     if len(set(names)) < len(names):
         raise InvalidArgumentError("files of the same name cannot share one index_dir")

@@ -7,11 +7,11 @@ import os
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import tfrio
 from tfrio._base.extras import needs_extra
-from tfrio._storage.file_set import default_threads
+from tfrio._storage.file_set import ReadOptions, default_threads
 from tfrio.cli.inputs import Input, dataset, rereadable
 from tfrio.cli.profile import Profile, profile
 from tfrio.cli.report import DataError, Report, UsageError
@@ -51,7 +51,7 @@ class _Workload:
         wanted = {"read": True, "checksum": True, "parse": self.spec, "decode": self._decoders, "pad": pads}
         self.stages = [stage for stage, applies in wanted.items() if applies]
 
-    def _read(self, **options: Any) -> tfrio.Dataset:
+    def _read(self, **options: Unpack[ReadOptions]) -> tfrio.Dataset:
         # Every figure is of the same records in the same order, whatever the number of threads.
         return dataset(self.inputs, num_parallel_reads=default_threads(), **options)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import tfrio
 from tfrio._storage.file_set import default_threads
@@ -70,7 +71,8 @@ def index(args: Namespace) -> Report:
         raise UsageError("standard input has no random access; save it to a file first")
     with wrong_names():
         folder = checked_index_dir(args.index_dir)
-    names, format = [given.location for given in inputs], "dali" if args.dali else "tfrio"
+    names = [given.location for given in inputs]
+    format: Literal["tfrio", "dali"] = "dali" if args.dali else "tfrio"
     places = map(locator(None), (index_name(name, format, folder) for name in names))
     refuse_replacing([place for system, place in places if system.kind(place)], inputs, args.force)
     written = list(map(shown, tfrio.build_index(names, folder, format=format)))

@@ -13,11 +13,12 @@ import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Unpack
 
 import tfrio
 from tfrio._storage import sets
 from tfrio._storage.base import FileSystem
+from tfrio._storage.file_set import ReadOptions
 from tfrio._storage.names import Listing, file_system, listing, locator, no_such_file, require_whole
 from tfrio._storage.sampling import Sample, spread
 from tfrio._storage.secrets import shown
@@ -163,8 +164,10 @@ def rereadable(names: Sequence[str], *, all_splits: bool = False) -> Iterator[li
         yield inputs
 
 
-def dataset(inputs: Sequence[Input], **options: Any) -> tfrio.Dataset:
-    return tfrio.TFRecordDataset([given.source for given in inputs], **options)
+def dataset(
+    inputs: Sequence[Input], num_parallel_reads: int | None = None, **options: Unpack[ReadOptions]
+) -> tfrio.Dataset:
+    return tfrio.TFRecordDataset([given.source for given in inputs], num_parallel_reads=num_parallel_reads, **options)
 
 
 def sample(inputs: Sequence[Input], most_records: int, most_bytes: int = sys.maxsize) -> Sample[Input]:
