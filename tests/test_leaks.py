@@ -11,6 +11,7 @@ from fsspec import register_implementation
 from fsspec.implementations.memory import MemoryFileSystem
 
 import tfrio
+import tfrio.compat as tf
 from tfrio._storage import urls
 from tfrio._storage.secrets import shown
 
@@ -93,6 +94,8 @@ def test_errors_hold_no_secret(url):
     options = {"storage_options": {"client": {"token": "SECRET-TOKEN"}}}
     said.append(said_by(lambda: list(tfrio.TFRecordDataset("vault://h/a", **options))))
     said.append(said_by(lambda: list(tfrio.TFRecordDataset(url("a")))))
+    said.append(said_by(lambda: tf.io.gfile.GFile(url("a")).read()))
+    said.append(said_by(lambda: tf.io.gfile.rename(url("a"), url("c"))))
     said.append(said_by(tfrio.ShardedWriter(url("b"), 2, index=True).close))
     assert all("vault://" in text and "SECRET" not in text for text in said), said
 

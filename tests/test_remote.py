@@ -14,6 +14,7 @@ from numbered import ID, ids, write_numbered
 from written import write
 
 import tfrio
+import tfrio.compat as tf
 from tfrio import errors
 from tfrio._storage import urls
 
@@ -237,6 +238,28 @@ def test_a_failed_listing_does_not_shrink_a_pattern(monkeypatch, failures):
     else:
         with pytest.raises(errors.UnavailableError, match="b/y"):
             read("flaky://b/*/t*")
+
+
+def test_gfile_tries_again():
+    def reply(data, *_):
+        if Flaky.calls["read"] < 3:
+            raise ConnectionResetError
+        return data[:4]
+
+    Flaky().pipe("/b/a", b"some text")
+    Flaky.reply = reply
+    assert tf.io.gfile.GFile(URL).read() == "some text"
+
+
+def test_gfile_does_not_take_an_outage_for_absence(monkeypatch):
+    def fail(*_, **__):
+        raise TimeoutError
+
+    monkeypatch.setattr(Flaky, "info", fail)
+    monkeypatch.setattr(Flaky, "ls", fail)
+    for ask in (tf.io.gfile.exists, tf.io.gfile.isdir, tf.io.gfile.listdir, lambda url: list(tf.io.gfile.walk(url))):
+        with pytest.raises(errors.UnavailableError, match=f"{URL}.*tried 5 times"):
+            ask(URL)
 
 
 def test_a_pickle_holds_no_client():

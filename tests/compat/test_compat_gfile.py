@@ -29,6 +29,24 @@ def test_files_and_folders(scheme, tmp_path):
     assert not gfile.exists(third)
 
 
+@pytest.mark.parametrize("scheme", ["", "memory://"])
+def test_walking_appending_and_seeking(scheme, tmp_path):
+    top = f"{scheme}{tmp_path}"
+    gfile.makedirs(f"{top}/a")
+    for mode in "wa":
+        with gfile.GFile(f"{top}/a/text", mode) as file:
+            file.write(mode * 2)
+    with gfile.GFile(f"{top}/a/text") as file:
+        file.seek(1)
+        assert (file.read(), file.tell(), file.size()) == ("waa", 4, 4)
+    folders = [(top, ["a"], []), (f"{top}/a", [], ["text"])]
+    assert list(gfile.walk(top)) == list(gfile.walk(top, topdown=False))[::-1] == folders
+    assert list(gfile.walk(f"{top}/none")) == []
+    for ask in (gfile.listdir, gfile.stat, gfile.remove):
+        with pytest.raises(tf.errors.NotFoundError):
+            ask(f"{top}/none")
+
+
 def test_a_wildcard_in_the_first_part_gives_paths_from_the_dot(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "cats").mkdir()

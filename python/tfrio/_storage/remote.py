@@ -4,94 +4,26 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import datetime
-import io
 import os
-import time
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, Any, Literal, NamedTuple
+from typing import IO, Any, Literal
 
 from tfrio import _native
 from tfrio._storage.base import SAMPLE_BYTES, File, FileSystem
+from tfrio._storage.clients import Entry, Place
 from tfrio._storage.indexes import index_name, index_names
 from tfrio._storage.publishing import published
+from tfrio._storage.remote_reader import Reader
 from tfrio._storage.secrets import shown
-from tfrio._storage.urls import connect, is_url, is_web, links, retried, split_name
-from tfrio.errors import DataLossError, InvalidArgumentError, NotFoundError, OpError
+from tfrio._storage.urls import connect, is_url, is_web, links, retried, split_name, translated
+from tfrio.errors import NotFoundError, OpError
 
 # A folder may be huge, so it is listed only once this many of its names have been asked for one by one.
 _ASKED_SINGLY = 4
 _CONNECTIONS = 16
-_HEAD_BYTES = 4096
 # An upload of many files may finish an index long before its file. The core checks every index anyway.
 _UPLOAD_SLACK_SECONDS = 3600
-# Without conditional requests, the version is asked for after every large read, and this often among small ones.
-_LARGE_READ = 1 << 20
-_CHECK_SECONDS = 1.0
-
-
-class Entry(NamedTuple):
-    """What a listing or a look-up says of one name."""
-
-    kind: Literal["file", "folder"]
-    size: int | None
-    tag: str | None
-    modified: float | None
-
-    @classmethod
-    def of(cls, info: Mapping[str, Any]) -> Entry:
-        def first(*keys: str) -> Any:
-            return next((info[key] for key in keys if info.get(key)), None)
-
-        tag = first("ETag", "etag", "generation")
-        when = first("LastModified", "last_modified", "mtime", "created")
-        when = when.timestamp() if isinstance(when, datetime.datetime) else when
-        kind: Literal["file", "folder"] = "folder" if info["type"] == "directory" else "file"
-        return cls(kind, info.get("size"), tag and str(tag), when if isinstance(when, int | float) else None)
-
-    @property
-    def version(self) -> Hashable:
-        return self.size, self.tag or self.modified
-
-
-class Place(NamedTuple):
-    """A URL as a client knows it. The URL of any other path on that client is `before + path + after`."""
-
-    client: Any
-    path: str
-    before: str
-    after: str
-
-    def url(self, path: str) -> str:
-        return f"{self.before}{path}{self.after}"
-
-    def look_up(self) -> Entry:
-        # fsspec keeps listings for ever, and answers from them.
-        self.client.invalidate_cache(self.path)
-        if not is_web(self.path):
-            return Entry.of(self.client.info(self.path))
-        try:
-            entry = Entry.of(self.client.info(self.path))
-        except FileNotFoundError as error:
-            # fsspec calls every failure of a web server a missing file.
-            raise error.__cause__ or error from None
-        # Some servers answer HEAD with a length of 0, whatever the file holds.
-        return entry._replace(size=entry.size or None)
-
-    def is_a(self, client_class: str) -> bool:
-        return any(base.__name__ == client_class for base in type(self.client).__mro__)
-
-    def listing(self, prefix: str) -> tuple[list[Mapping[str, Any]], bool]:
-        """What the folder holds, and whether that is all. A store that can select by `prefix` is asked to."""
-        self.client.invalidate_cache(self.path)
-        if prefix and self.path and self.is_a("S3FileSystem"):
-            with contextlib.suppress(ValueError):  # older releases of s3fs refuse these arguments together
-                found = self.client.find(self.path, maxdepth=1, withdirs=True, detail=True, prefix=prefix)
-                return list(found.values()), False
-        if prefix and self.path and self.is_a("GCSFileSystem"):
-            return self.client.ls(self.path, detail=True, prefix=prefix), False
-        return self.client.ls(self.path + "/" * is_web(self.path), detail=True), True
 
 
 class RemoteFileSystem(FileSystem):
@@ -205,6 +137,38 @@ class RemoteFileSystem(FileSystem):
             self._names[name] = None
         return RemoteFile(self, name)
 
+    # These are named as in Python's library. None of them updates what has been listed.
+
+    def open(self, url: str, mode: str) -> Any:
+        """A binary file. It is written in place, as the client does it."""
+        if mode == "rb":
+            return RemoteFile(self, url).stream()
+        return _FileWithOurErrors(url, self._ask(url, "open", mode))
+
+    def mkdir(self, url: str) -> None:
+        self._ask(url, "mkdir")
+
+    def makedirs(self, url: str, exist_ok: bool) -> None:
+        self._ask(url, "makedirs", exist_ok=exist_ok)
+
+    def remove(self, url: str) -> None:
+        self._ask(url, "rm_file")
+
+    def rmtree(self, url: str) -> None:
+        self._ask(url, "rm", recursive=True)
+
+    def replace(self, url: str, new_url: str) -> None:
+        """It is not tried again, since a failed move may have moved some of a folder."""
+        place = self.place(url)
+        place.client.invalidate_cache()
+        with translated(url):
+            place.client.mv(place.path, place.client._strip_protocol(new_url))
+
+    def _ask(self, url: str, method: str, *arguments: str, **keywords: bool) -> Any:
+        place = self.place(url)
+        place.client.invalidate_cache()
+        return retried(url, lambda: getattr(place.client, method)(place.path, *arguments, **keywords))
+
 
 def _is_link_into(folder: str, link: str) -> bool:
     """A page also links to other folders, and to itself in another order."""
@@ -253,7 +217,7 @@ class RemoteFile(File):
         return (entry and entry.size) or 0
 
     def stream(self) -> IO[bytes]:
-        return io.BufferedReader(_Stream(*self.open()), _LARGE_READ)
+        return Reader(self.location, self._system.place(self.location)).stream()
 
     def saved_index(self, index_dir: str | None) -> _native.Storage | None:
         own = self._system.entry(self.location)
@@ -275,97 +239,12 @@ class RemoteFile(File):
         return name
 
 
-class _Stream(io.RawIOBase):
-    """An open file as Python's libraries take it."""
+class _FileWithOurErrors:
+    """A client's open file, whose failures name the URL and hold no secret."""
 
-    def __init__(self, size: int, read: Callable[[int, int], bytes]) -> None:
-        self._size, self._read, self._position = size, read, 0
+    def __init__(self, url: str, file: Any) -> None:
+        self._url, self._file = url, file
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._read(self._position, len(buffer))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-    def readall(self) -> bytes:
-        return b"".join(iter(lambda: self.read(_LARGE_READ), b""))
-
-
-class Reader:
-    """One version of one file. Threads share it."""
-
-    def __init__(self, url: str, place: Place) -> None:
-        self._url, self._place = url, place
-        self._checked = time.monotonic()
-        self._pinned: Callable[[int, int], bytes] | None = None
-        #: The first bytes, which the core looks at more than once. Or all, from a server that sends nothing less.
-        self._head = b""
-        self.entry = retried(url, self._open)
-        if self.entry.kind != "file":
-            raise InvalidArgumentError(f"{shown(url)}: it is a folder, not a file", shown(url))
-        if self.entry.size is None:
-            self._head = retried(url, lambda: place.client.cat_file(place.path))
-        self.size = len(self._head) if self.entry.size is None else self.entry.size
-
-    def _open(self) -> Entry:
-        client, path = self._place.client, self._place.path
-        if not self._place.is_a("S3FileSystem"):
-            return self._place.look_up()
-        # s3fs's files send If-Match with each range, which `cat_file` does not.
-        client.invalidate_cache(path)
-        file = client.open(path, "rb", cache_type="none")
-        self._pinned = file.cache.fetcher
-        return Entry.of(file.details)
-
-    def read(self, offset: int, count: int) -> bytes:
-        """At least one byte, unless the range is empty, and perhaps fewer than `count`."""
-        end = min(offset + count, self.size)
-        if end <= max(offset, len(self._head)):
-            return self._head[offset:end]
-        try:
-            data = retried(self._url, lambda: self._fetch(offset, end))
-        except (DataLossError, InvalidArgumentError):
-            self._check()  # a refused condition, or a range past a new end
-            raise
-        due = count >= _LARGE_READ or end == self.size or time.monotonic() > self._checked + _CHECK_SECONDS
-        if due and self._pinned is None:
-            self._check()
-        return data
-
-    def read_exactly(self, offset: int, count: int) -> bytes:
-        data = b""
-        while len(data) < count:
-            data += self.read(offset + len(data), count - len(data))
-        return data
-
-    def _fetch(self, start: int, end: int) -> bytes:
-        if self._pinned:
-            data = bytes(self._pinned(start, end))
-        else:
-            data = bytes(self._place.client.cat_file(self._place.path, start=start, end=end))
-        if len(data) == self.size > end - start:
-            self._head = data
-            return data[start:end]
-        if not 0 < len(data) <= end - start:
-            self._check()
-            raise ConnectionError(f"asked for {end - start} bytes at {start} of {self.size}, and got {len(data)}")
-        if start == 0 and len(self._head) < len(data) <= _HEAD_BYTES:
-            self._head = data
-        return data
-
-    def _check(self) -> None:
-        self._checked = time.monotonic()
-        now = retried(self._url, self._place.look_up)
-        if now.version != self.entry.version:
-            name = shown(self._url)
-            raise DataLossError(f"{name}: the file was replaced or changed while it was read", name)
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._file, name)
+        return translated(self._url)(found) if callable(found) else found

@@ -75,11 +75,13 @@ def _class_for(error: Exception) -> type[errors.OpError]:
         return errors.PermissionDeniedError
     if type(error).__name__ == "FileExpired":  # s3fs's, for an object that has been replaced
         return errors.DataLossError
+    if isinstance(error, FileExistsError):
+        return errors.AlreadyExistsError
     if isinstance(error, NotImplementedError):
         return errors.UnimplementedError
     if code in (errno.ENOSPC, errno.EDQUOT):
         return errors.ResourceExhaustedError
-    if isinstance(error, TypeError | ValueError | IsADirectoryError) or code == errno.EINVAL:
+    if isinstance(error, TypeError | ValueError | IsADirectoryError | NotADirectoryError) or code == errno.EINVAL:
         return errors.InvalidArgumentError
     if status in range(400, 500) and status not in (408, 425, 429):
         return errors.InvalidArgumentError

@@ -1,9 +1,8 @@
-"""`tf.io.gfile`: local files through the standard library, and URLs through fsspec."""
+"""`tf.io.gfile`: local files through the standard library, and URLs through tfrio's storage."""
 
 from __future__ import annotations
 
 import functools
-import importlib
 import os
 import posixpath
 import re
@@ -14,8 +13,9 @@ from typing import Any, NamedTuple, Self, TypeVar, cast
 from tfrio import errors
 from tfrio._storage.names import all_matches
 from tfrio._storage.patterns import has_wildcards
-from tfrio._storage.secrets import gives_away, scrubbed, shown
-from tfrio._storage.urls import as_name
+from tfrio._storage.remote import RemoteFileSystem
+from tfrio._storage.secrets import shown
+from tfrio._storage.urls import as_name, is_url
 from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import Tensor, as_bytes
 
@@ -34,18 +34,9 @@ def as_path(path: Any) -> str:
     return as_name(path.numpy() if isinstance(path, Tensor) else path)
 
 
-def _remote(path: str) -> Any:
-    """The file system of a URL, or `None` for a local path."""
-    if "://" not in path:
-        return None
-    try:
-        system = importlib.import_module("fsspec").filesystem(path.partition("://")[0])
-    except ImportError as error:
-        raise errors.UnimplementedError(
-            f"Reaching {shown(path)} needs fsspec and its package for that scheme: {error}"
-        ) from None
-    system.invalidate_cache()  # fsspec keeps listings for ever
-    return system
+def _remote(path: Any) -> RemoteFileSystem | None:
+    """A new one for each call, so that nothing is answered from an old listing."""
+    return RemoteFileSystem(None) if is_url(as_path(path)) else None
 
 
 def _with_tf_errors(function: F) -> F:
@@ -55,14 +46,10 @@ def _with_tf_errors(function: F) -> F:
             return function(*args, **kwargs)
         except errors.OpError:
             raise
-        except Exception as error:
-            private = gives_away(error, "")
-            if not (private or isinstance(error, OSError)):
-                raise
-            kind = _ERRORS.get(type(error), errors.UnknownError)
-            name, cause = getattr(error, "filename", None), None if private else error
-            failure = kind(scrubbed(str(error)), shown(name) if isinstance(name, str) else name)
-        raise failure from cause
+        except ImportError as error:
+            raise errors.UnimplementedError(str(error)) from None
+        except OSError as error:
+            raise _ERRORS.get(type(error), errors.UnknownError)(str(error), error.filename) from error
 
     return cast("F", call)
 
@@ -136,42 +123,45 @@ def glob(pattern: Any) -> list[str]:
 
 @_publish("exists", "Exists", filename="path")
 def exists(path: Any) -> bool:
-    return bool((_remote(as_path(path)) or os.path).exists(as_path(path)))
+    system = _remote(path)
+    return system.kind(as_path(path)) is not None if system else os.path.exists(as_path(path))
 
 
 @_publish("isdir", "IsDirectory", dirname="path")
 def isdir(path: Any) -> bool:
-    return bool((_remote(as_path(path)) or os.path).isdir(as_path(path)))
+    system = _remote(path)
+    return system.kind(as_path(path)) == "folder" if system else os.path.isdir(as_path(path))
 
 
 @_publish("listdir", "ListDirectory", dirname="path")
 def listdir(path: Any) -> list[str]:
-    if system := _remote(as_path(path)):
-        return [posixpath.basename(name.rstrip("/")) for name in system.ls(as_path(path), detail=False)]
-    return os.listdir(as_path(path))
+    if not (system := _remote(path := as_path(path))):
+        return os.listdir(path)
+    if not (names := list(system.children(path))) and not isdir(path):
+        raise errors.NotFoundError(f"{shown(path)}: no such folder", shown(path))
+    return names
 
 
 @_publish("makedirs", "MakeDirs", dirname="path")
 def makedirs(path: Any) -> None:
-    (_remote(as_path(path)) or os).makedirs(as_path(path) or ".", exist_ok=True)
+    (_remote(path) or os).makedirs(as_path(path) or ".", exist_ok=True)
 
 
 @_publish("mkdir", "MkDir", dirname="path")
 def mkdir(path: Any) -> None:
     if not isdir(path):
-        (_remote(as_path(path)) or os).mkdir(as_path(path))
+        (_remote(path) or os).mkdir(as_path(path))
 
 
 @_publish("remove", "Remove", filename="path")
 def remove(path: Any) -> None:
-    system = _remote(as_path(path))
-    (system.rm_file if system else os.remove)(as_path(path))
+    (_remote(path) or os).remove(as_path(path))
 
 
 @_publish("rmtree", "DeleteRecursively", dirname="path")
 def rmtree(path: Any) -> None:
-    if system := _remote(as_path(path)):
-        system.rm(as_path(path), recursive=True)
+    if system := _remote(path):
+        system.rmtree(as_path(path))
     else:
         (shutil.rmtree if isdir(path) else os.remove)(as_path(path))
 
@@ -184,7 +174,7 @@ def _require_free(path: Any, overwrite: bool) -> None:
 @_publish("copy", "Copy", oldpath="src", newpath="dst")
 def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
     _require_free(dst, overwrite)
-    if not _remote(as_path(src)) and not _remote(as_path(dst)):
+    if not _remote(src) and not _remote(dst):
         shutil.copyfile(as_path(src), as_path(dst))
     elif as_path(src) != as_path(dst):
         with GFile(src, "rb") as source, GFile(dst, "wb") as target:
@@ -194,8 +184,7 @@ def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
 @_publish("rename", "Rename", oldname="src", newname="dst")
 def rename(src: Any, dst: Any, overwrite: bool = False) -> None:
     _require_free(dst, overwrite)
-    system = _remote(as_path(src))
-    (system.mv if system else os.replace)(as_path(src), as_path(dst))
+    (_remote(src) or os).replace(as_path(src), as_path(dst))
 
 
 class FileStatistics(NamedTuple):
@@ -206,11 +195,12 @@ class FileStatistics(NamedTuple):
 
 @_publish("stat", "Stat", filename="path")
 def stat(path: Any) -> FileStatistics:
-    if system := _remote(as_path(path)):
-        modified = 0 if isdir(path) else int(system.modified(as_path(path)).timestamp() * 1e9)
-        return FileStatistics(system.size(as_path(path)), modified, isdir(path))
-    status = os.stat(as_path(path))
-    return FileStatistics(status.st_size, status.st_mtime_ns, isdir(path))
+    if not (system := _remote(path := as_path(path))):
+        status = os.stat(path)
+        return FileStatistics(status.st_size, status.st_mtime_ns, isdir(path))
+    if not (entry := system.entry(path)):
+        raise errors.NotFoundError(f"{shown(path)}: no such file", shown(path))
+    return FileStatistics(entry.size or 0, int((entry.modified or 0) * 1e9), system.kind(path) == "folder")
 
 
 @_publish("walk", "Walk", in_order="topdown")
@@ -218,9 +208,16 @@ def walk(top: Any, topdown: bool = True, onerror: Any = None) -> Iterator[Any]:
     if not (system := _remote(top := as_path(top))):
         yield from os.walk(top, topdown, onerror)
         return
-    root = system._strip_protocol(top).rstrip("/")
-    for folder, folders, files in system.walk(top, topdown=topdown):
-        yield top.rstrip("/") + folder.removeprefix(root), folders, files
+    if not (children := system.children(top)) and not isdir(top):
+        return
+    folders = [name for name in children if children[name]]
+    here = top.rstrip("/"), folders, [name for name in children if not children[name]]
+    if topdown:
+        yield here
+    for folder in folders:
+        yield from walk(join(top, folder), topdown)
+    if not topdown:
+        yield here
 
 
 @export("io.gfile.join")
