@@ -174,6 +174,21 @@ def test_a_failed_listing_of_one_folder_among_several(bucket, s3, client, relay)
         tfrio.TFRecordDataset(f"{bucket}/*/t-*", **s3)
 
 
+@pytest.mark.parametrize("last", ["t*", "t"])
+def test_a_deep_pattern_takes_one_listing(bucket, s3, client, relay, last):
+    names = sorted(f"{bucket}/d/{folder}t" for folder in ["", "a/", "a/b/c/", *(f"e{n}/f/" for n in range(20))])
+    others = [f"{bucket}/{name}" for name in ("d/a/u", "d/.hidden/t", "d/_temporary/0/t", "d/g/t/u", "d2/t")]
+    client.pipe(dict.fromkeys(names + others, b"content"))
+    client.call_s3("put_object", Bucket=bucket.removeprefix("s3://"), Key="d/a/b/", Body=b"")
+    for _ in range(2):
+        relay.requests.clear()
+        assert list(tfrio.Dataset.list_files(f"{bucket}/d/**/{last}", False, **s3)) == list(map(str.encode, names))
+        assert listed_prefixes(relay).count("d/") == 1 and len(relay.requests) < 5
+    relay.refused = "prefix=d%2F&"
+    with pytest.raises(errors.UnavailableError, match=f"{bucket}/d"):
+        tfrio.TFRecordDataset(f"{bucket}/d/**/{last}", **s3)
+
+
 def test_a_list_of_empty_files_takes_few_requests(bucket, s3, client, relay):
     names = [f"{bucket}/d/part-{number}" for number in range(40)]
     client.pipe(dict.fromkeys(names, b""))

@@ -66,6 +66,13 @@ class FileSystem(ABC):
     def children_of_each(self, folders: list[str], prefix: str) -> list[dict[str, bool | None]]:
         return [self.children(folder, prefix) for folder in folders]
 
+    def trees(self, folders: list[str]) -> list[dict[str, dict[str, bool | None]]]:
+        """For each folder, the children of it and of all folders below it, by relative path, such as `""` and `"a/"`.
+
+        A tree is empty where one listing cannot give it.
+        """
+        return [{} for _ in folders]
+
     def real_name(self, folder: str) -> str:
         """The same for all names of one folder."""
         return folder

@@ -71,3 +71,17 @@ class Place(NamedTuple):
         if prefix and self.path and self.is_a("GCSFileSystem"):
             return self.client.ls(self.path, detail=True, prefix=prefix), False
         return self.client.ls(self.path + "/" * is_web(self.path), detail=True), True
+
+    def deep_listing(self) -> dict[str, list[Mapping[str, Any]]]:
+        """What each folder at or below this one holds, by its path, if the store lists all that at once."""
+        if not (self.path and self.is_a("S3FileSystem")):
+            return {}
+        self.client.invalidate_cache(self.path)
+        listings: dict[str, list[Mapping[str, Any]]] = {self.path: []}
+        # The folders are told from the files' names. s3fs's own list of them depends on what it has cached.
+        for path, info in self.client.find(self.path, detail=True).items():
+            if path.startswith(f"{self.path}/"):
+                while (parent := info["name"].rpartition("/")[0]) not in listings:
+                    listings[parent], info = [info], {"name": parent, "type": "directory"}
+                listings[parent].append(info)
+        return listings

@@ -60,18 +60,18 @@ class Pattern(NamedTuple):
 
     def matches(self, system: FileSystem, *, everything: bool = False) -> list[str]:
         """The files. With `everything`, also folders and what wildcards otherwise pass over."""
-        whole: dict[str, dict[str, bool | None]] = {}
+        known: dict[str, dict[str, bool | None]] = {}
 
         def matching(folders: list[str], part: str) -> list[tuple[str, bool | None]]:
             prefix = re.split(r"[*?[]", part)[0]
-            new = [folder for folder in folders if folder not in whole]
+            new = [folder for folder in folders if folder not in known]
             listed = dict(zip(new, system.children_of_each([each + self.tail for each in new], prefix), strict=True))
             if not prefix:
-                whole.update(listed)
+                known.update(listed)
             return [
                 (folder + name, is_folder)
                 for folder in folders
-                for name, is_folder in sorted((listed if folder in listed else whole)[folder].items())
+                for name, is_folder in sorted((listed if folder in listed else known)[folder].items())
                 if _fits(name, part) and (everything or not _is_passed_over(name, part))
             ]
 
@@ -79,6 +79,8 @@ class Pattern(NamedTuple):
             return [f"{name}/" for name, is_folder in matching(folders, part) if is_folder is not False]
 
         def with_all_below(level: list[str]) -> list[str]:
+            for top, tree in zip(level, system.trees([each + self.tail for each in level]), strict=True):
+                known.update({top + below: children for below, children in tree.items()})
             found: dict[str, str] = {}
             while level:
                 new = []

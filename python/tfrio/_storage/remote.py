@@ -7,7 +7,7 @@ import contextlib
 import os
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, TypeVar
 
 from tfrio import _native
 from tfrio._storage.base import SAMPLE_BYTES, File, FileSystem
@@ -18,6 +18,8 @@ from tfrio._storage.remote_reader import Reader
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import connect, is_url, is_web, links, retried, split_name, translated
 from tfrio.errors import NotFoundError, OpError
+
+T = TypeVar("T")
 
 # A folder may be huge, so it is listed only once this many of its names have been asked for one by one.
 _ASKED_SINGLY = 4
@@ -105,32 +107,53 @@ class RemoteFileSystem(FileSystem):
 
     def children(self, folder: str, prefix: str = "") -> dict[str, bool | None]:
         place = self.place(folder)
-        web = is_web(place.path)
         try:
             infos, is_all = retried(folder, lambda: place.listing(prefix))
         except NotFoundError:
             infos, is_all = [], not prefix
+        return {
+            name: is_folder for name, is_folder in self._note(place, infos, is_all).items() if name.startswith(prefix)
+        }
+
+    def _tree(self, folder: str) -> dict[str, dict[str, bool | None]]:
+        place = self.place(folder)
+        try:
+            listings = retried(folder, place.deep_listing)
+        except NotFoundError:
+            return {}
+        return {
+            f"{path}/".removeprefix(f"{place.path}/"): self._note(place._replace(path=path), infos, True)
+            for path, infos in listings.items()
+        }
+
+    def _note(self, place: Place, infos: list[Mapping[str, Any]], is_all: bool) -> dict[str, bool | None]:
+        """Keeps what a folder's listing says, and gives its children."""
         entries: dict[str, Entry] = {}
         for info in infos:
             path, entry = info["name"].rstrip("/"), Entry.of(info)
             is_marker = entry.kind == "file" and info["name"].endswith(("/", "_$folder$"))
             if not is_marker and path != place.path and (entry.size or entry.kind == "folder" or path not in entries):
                 entries[path] = entry
-        if web:
+        if is_web(place.path):
             inside = place.path.partition("://")[2] + "/"
             entries = {path: entry for path, entry in entries.items() if _is_link_into(inside, path)}
         else:
             self._entries |= {place.url(path): entry for path, entry in entries.items()}
             if is_all:
                 self._listed.add(place.url(place.path))
-        names = ((path.rpartition("/")[2], entry) for path, entry in entries.items())
-        return {name: entry.kind == "folder" for name, entry in names if name.startswith(prefix)}
+        return {path.rpartition("/")[2]: entry.kind == "folder" for path, entry in entries.items()}
 
     def children_of_each(self, folders: list[str], prefix: str) -> list[dict[str, bool | None]]:
+        return self._for_each(lambda folder: self.children(folder, prefix), folders)
+
+    def trees(self, folders: list[str]) -> list[dict[str, dict[str, bool | None]]]:
+        return self._for_each(self._tree, folders)
+
+    def _for_each(self, function: Callable[[str], T], folders: list[str]) -> list[T]:
         if not (folders[1:] and all(self.place(folder).client.async_impl for folder in folders)):
-            return super().children_of_each(folders, prefix)
+            return list(map(function, folders))
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
-            return list(pool.map(lambda folder: self.children(folder, prefix), folders))
+            return list(pool.map(function, folders))
 
     def file(self, name: str, *, wanted: bool = True) -> RemoteFile:
         if wanted:
