@@ -12,6 +12,7 @@ from written import write
 
 import tfrio
 import tfrio.compat as tf
+from tfrio._storage.patterns import Pattern
 from tfrio.errors import DataLossError, InvalidArgumentError, NotFoundError
 
 
@@ -73,6 +74,19 @@ def test_a_pattern_can_leave_shards_out(root, negation):
 def test_part_of_a_set_whose_numbers_are_not_padded(root):
     names = make(*(f"{root}t-{number}-of-12" for number in range(12)))
     assert found(f"{root}t-??-of-12") == found(f"{root}t-1?-of-12") == names[10:]
+
+
+def test_a_huge_count_is_not_gone_through(root, monkeypatch):
+    asked, would_match = [], Pattern.would_match
+    monkeypatch.setattr(Pattern, "would_match", lambda *arguments: asked.append(1) or would_match(*arguments))
+    names = make(f"{root}t-1-of-9999999")
+    with pytest.raises(NotFoundError, match=r"t-0-of-9999999 .*t-2-of-9999999.* and thousands more"):
+        found(f"{root}t-*")
+    make(f"{root}u-7654320-of-9999999")
+    with pytest.raises(NotFoundError, match=r"u-7654321-of-9999999 is missing"):
+        found(f"{root}u-765432[01]-*")
+    assert found(f"{root}t-1-*") == found(f"{root}*-1-of-*") == names
+    assert len(asked) < 20_000
 
 
 def test_sets_in_other_layouts_are_whole():

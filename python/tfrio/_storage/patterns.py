@@ -9,6 +9,8 @@ from typing import NamedTuple
 from tfrio._storage.base import FileSystem
 from tfrio._storage.urls import is_url, split_name
 
+#: In a name that `would_match` is asked about, a digit that is left open.
+ANY_DIGIT = "\0"
 # Spark's uncommitted output, and a folder that only root may list.
 _PASSED_OVER = ("_temporary", "lost+found")
 
@@ -55,8 +57,11 @@ class Pattern(NamedTuple):
         return self._replace(parts=tuple(part.replace("[", "[[]") for part in self.parts))
 
     def would_match(self, sibling: str) -> bool:
-        """Whether a file that lay beside one of the matches would match too."""
-        return _fits(split_name(sibling)[1], self.parts[-1])
+        """Whether a file that lay beside one of the matches would match too, or with `ANY_DIGIT` whether one might."""
+        base, part = split_name(sibling)[1], self.parts[-1]
+        if ANY_DIGIT in base:
+            part = re.sub(r"(\d)|\[[!^]?+.[^]]*]", lambda it: f"[{it[1]}{ANY_DIGIT}]" if it[1] else "?", part)
+        return _fits(base, part)
 
     def matches(self, system: FileSystem, *, everything: bool = False) -> list[str]:
         """The files. With `everything`, also folders and what wildcards otherwise pass over."""

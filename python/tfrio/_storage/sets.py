@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 from tfrio._storage import tfds
 from tfrio._storage.base import FileSystem
+from tfrio._storage.patterns import ANY_DIGIT
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import is_web, split_name
 from tfrio.errors import InvalidArgumentError, NotFoundError, OpError
@@ -17,6 +19,8 @@ from tfrio.errors import InvalidArgumentError, NotFoundError, OpError
 T = TypeVar("T")
 
 _SHARD = re.compile(r"(.*\D|)(\d{1,9})([-_]of[-_]0*([1-9]\d{0,6}))(\D.*|)", re.DOTALL)
+# A name may claim millions of shards.
+_MOST_COUNTED = 10_000
 
 
 class Shard(NamedTuple):
@@ -58,6 +62,7 @@ def flaws(system: FileSystem, names: list[str], is_missing: Callable[[str], bool
     """What is wrong with the numbered sets among the names.
 
     `is_missing` is asked of each shard that is not among them. By default, those that do not exist are missing.
+    Of a name with `ANY_DIGIT` in it, it says whether any such shard may be.
     """
     shards = [shard for shard in map(Shard.parse, dict.fromkeys(names)) if shard]
     for namesakes in grouped(shards, lambda it: (it.folder, it.stem, re.sub(r"\.(gz|gzip|zlib)$", "", it.ending))):
@@ -103,7 +108,11 @@ def _gap(system: FileSystem, members: list[Shard], is_missing: Callable[[str], b
     def name(number: int) -> str:
         return members[0].named(f"{number:0{width}}")
 
-    absent = [number for number in range(total + 1) if number not in numbers and is_missing(name(number))]
+    wanted = _numbers_below(total, width, lambda digits: is_missing(members[0].named(digits)))
+    absent = list(itertools.islice((number for number in wanted if number not in numbers), _MOST_COUNTED))
+    is_counted = len(absent) < _MOST_COUNTED
+    if total not in numbers and is_missing(name(total)):
+        absent.append(total)
     if 0 in numbers or (total not in numbers and total in absent and 0 not in absent and system.kind(name(0))):
         absent = [number for number in absent if number != total]
     elif total in numbers or (0 in absent and total not in absent and system.kind(name(total))):
@@ -114,10 +123,28 @@ def _gap(system: FileSystem, members: list[Shard], is_missing: Callable[[str], b
     # With neither end there, nothing tells whether the set counts from 0 or from 1.
     is_open = absent[0] == 0 and absent[-1] == total
     other = f" (or {shown(name(total))}, if the set counts from 1)" * is_open
-    inner = [shown(name(number)) for number in absent[1 : len(absent) - is_open]]
-    more = f", and so {'are' if inner[1:] else 'is'} {', '.join(inner[:3])}" if inner else ""
-    more += f" and {len(inner) - 3} more" * (len(inner) > 3)
+    inner = absent[1 : len(absent) - is_open]
+    more = f", and so {'are' if inner[1:] else 'is'} {', '.join(shown(name(it)) for it in inner[:3])}" if inner else ""
+    more += f" and {len(inner) - 3 if is_counted else 'thousands'} more" * (len(inner) > 3)
     return NotFoundError(f"the set of shards is incomplete: {first}{other} is missing{more}", first)
+
+
+def _numbers_below(stop: int, width: int, fits: Callable[[str], bool]) -> Iterator[int]:
+    """Those whose padded digits fit, in order. A run whose leading digits cannot fit is passed over at once."""
+
+    def run(start: int, open_digits: int) -> Iterator[int]:
+        digits = f"{start:0{width}}"
+        if start >= stop or not fits(digits[: len(digits) - open_digits] + ANY_DIGIT * open_digits):
+            return
+        if not open_digits:
+            yield start
+            return
+        for digit in range(10):
+            yield from run(start + digit * 10 ** (open_digits - 1), open_digits - 1)
+
+    yield from run(0, width)
+    for open_digits, first in itertools.product(range(width, len(str(stop))), range(1, 10)):
+        yield from run(first * 10**open_digits, open_digits)
 
 
 def splits(system: FileSystem, names: list[str]) -> Iterator[dict[str, list[str]]]:
