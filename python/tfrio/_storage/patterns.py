@@ -60,7 +60,7 @@ class Pattern(NamedTuple):
         """Whether a file that lay beside one of the matches would match too, or with `ANY_DIGIT` whether one might."""
         base, part = split_name(sibling)[1], self.parts[-1]
         if ANY_DIGIT in base:
-            part = re.sub(r"(\d)|\[[!^]?+.[^]]*]", lambda it: f"[{it[1]}{ANY_DIGIT}]" if it[1] else "?", part)
+            part = re.sub(r"(\d)|\[[!^]?+.[^]]*]|\[", lambda it: f"[{it[1]}{ANY_DIGIT}]" if it[1] else "?", part)
         return _fits(base, part)
 
     def matches(self, system: FileSystem, *, everything: bool = False) -> list[str]:

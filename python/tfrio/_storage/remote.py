@@ -24,6 +24,7 @@ T = TypeVar("T")
 # A folder may be huge, so it is listed only once this many of its names have been asked for one by one.
 _ASKED_SINGLY = 4
 _CONNECTIONS = 16
+_READ_AHEAD_BYTES = 8 << 20
 # An upload of many files may finish an index long before its file. The core checks every index anyway.
 _UPLOAD_SLACK_SECONDS = 3600
 
@@ -165,20 +166,20 @@ class RemoteFileSystem(FileSystem):
     def open(self, url: str, mode: str) -> Any:
         """A binary file. It is written in place, as the client does it."""
         if mode == "rb":
-            return RemoteFile(self, url).stream()
-        return _FileWithOurErrors(url, self._ask(url, "open", mode))
+            return Reader(url, self.place(url)).stream(_READ_AHEAD_BYTES)
+        return _FileWithOurErrors(url, self._ask(url, lambda client, path: client.open(path, mode)))
 
     def mkdir(self, url: str) -> None:
-        self._ask(url, "mkdir")
+        self._ask(url, lambda client, path: client.mkdir(path))
 
     def makedirs(self, url: str, exist_ok: bool) -> None:
-        self._ask(url, "makedirs", exist_ok=exist_ok)
+        self._ask(url, lambda client, path: client.makedirs(path, exist_ok=exist_ok))
 
     def remove(self, url: str) -> None:
-        self._ask(url, "rm_file")
+        self._ask(url, lambda client, path: client.rm_file(path))
 
     def rmtree(self, url: str) -> None:
-        self._ask(url, "rm", recursive=True)
+        self._ask(url, lambda client, path: client.rm(path, recursive=True))
 
     def replace(self, url: str, new_url: str) -> None:
         """It is not tried again, since a failed move may have moved some of a folder."""
@@ -187,10 +188,10 @@ class RemoteFileSystem(FileSystem):
         with translated(url):
             place.client.mv(place.path, place.client._strip_protocol(new_url))
 
-    def _ask(self, url: str, method: str, *arguments: str, **keywords: bool) -> Any:
+    def _ask(self, url: str, request: Callable[[Any, str], T]) -> T:
         place = self.place(url)
         place.client.invalidate_cache()
-        return retried(url, lambda: getattr(place.client, method)(place.path, *arguments, **keywords))
+        return retried(url, lambda: request(place.client, place.path))
 
 
 def _is_link_into(folder: str, link: str) -> bool:

@@ -88,8 +88,8 @@ class Reader:
             name = shown(self._url)
             raise DataLossError(f"{name}: the file was replaced or changed while it was read", name)
 
-    def stream(self) -> IO[bytes]:
-        return io.BufferedReader(_Stream(self), _LARGE_READ)
+    def stream(self, buffer_bytes: int = _LARGE_READ) -> IO[bytes]:
+        return io.BufferedReader(_Stream(self), buffer_bytes)
 
 
 class _Stream(io.RawIOBase):

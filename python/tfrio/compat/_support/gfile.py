@@ -124,7 +124,7 @@ def glob(pattern: Any) -> list[str]:
 @_publish("exists", "Exists", filename="path")
 def exists(path: Any) -> bool:
     system = _remote(path)
-    return system.kind(as_path(path)) is not None if system else os.path.exists(as_path(path))
+    return system.entry(as_path(path)) is not None if system else os.path.exists(as_path(path))
 
 
 @_publish("isdir", "IsDirectory", dirname="path")
