@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from tfrio._storage import indexes
-from tfrio._storage.sinks import RemoteSink, own_client, remove_object
+from tfrio._storage.sinks import RemoteSink, remove_object, unshared_client
 from tfrio._storage.urls import is_url
 
 _MOST_BYTES_IN_MEMORY = 16 << 20
@@ -45,7 +45,7 @@ def published(
 
 
 def _upload(content: IO[bytes], url: str, storage_options: Mapping[str, Any] | None, is_index: bool) -> None:
-    sink = RemoteSink(own_client(url, storage_options), url, provisional=False)
+    sink = RemoteSink(unshared_client(url, storage_options), url, provisional=False)
     try:
         shutil.copyfileobj(content, sink)
         if not is_index:
@@ -91,7 +91,7 @@ def scratch(folder: Path | None) -> Iterator[Path]:
 
 def remove(names: Sequence[str], storage_options: Mapping[str, Any] | None = None) -> None:
     """Removes those of some files that exist. They are all local, or all on one server."""
-    client = own_client(names[0], storage_options) if names and is_url(names[0]) else None
+    client = unshared_client(names[0], storage_options) if names and is_url(names[0]) else None
     for name in names:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             if client:

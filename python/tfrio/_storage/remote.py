@@ -14,9 +14,9 @@ from tfrio._storage.base import SAMPLE_BYTES, File, FileSystem
 from tfrio._storage.clients import Entry, Place
 from tfrio._storage.indexes import index_name, index_names
 from tfrio._storage.publishing import published
-from tfrio._storage.remote_reader import Reader
+from tfrio._storage.remote_reader import RemoteReader
 from tfrio._storage.secrets import shown
-from tfrio._storage.urls import connect, is_url, is_web, links, retried, split_name, translated
+from tfrio._storage.urls import as_our_errors, connect, is_url, is_web, retried, split_chain, split_name
 from tfrio.errors import NotFoundError, OpError
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class RemoteFileSystem(FileSystem):
         return RemoteFileSystem, (self.options,)
 
     def place(self, url: str) -> Place:
-        wrappers, link, after = links(url)
+        wrappers, link, after = split_chain(url)
         key = os.getpid(), wrappers, *link.split("/", 3)[:3], after
         if key not in self._clients:
             self._clients[key] = connect(url, self.options)
@@ -166,7 +166,7 @@ class RemoteFileSystem(FileSystem):
     def open(self, url: str, mode: str) -> Any:
         """A binary file. It is written in place, as the client does it."""
         if mode == "rb":
-            return Reader(url, self.place(url)).stream(_READ_AHEAD_BYTES)
+            return RemoteReader(url, self.place(url)).stream(_READ_AHEAD_BYTES)
         return _FileWithOurErrors(url, self._ask(url, lambda client, path: client.open(path, mode)))
 
     def mkdir(self, url: str) -> None:
@@ -185,7 +185,7 @@ class RemoteFileSystem(FileSystem):
         """It is not tried again, since a failed move may have moved some of a folder."""
         place = self.place(url)
         place.client.invalidate_cache()
-        with translated(url):
+        with as_our_errors(url):
             place.client.mv(place.path, place.client._strip_protocol(new_url))
 
     def _ask(self, url: str, request: Callable[[Any, str], T]) -> T:
@@ -202,7 +202,7 @@ def _is_link_into(folder: str, link: str) -> bool:
 
 def _sample(url: str, place: Place) -> tuple[Hashable, bytes]:
     try:
-        reader = Reader(url, place)
+        reader = RemoteReader(url, place)
     except NotFoundError:
         return None, b"missing"
     count = min(reader.size, SAMPLE_BYTES)
@@ -224,7 +224,7 @@ class RemoteFile(File):
 
     def open(self) -> tuple[int, Callable[[int, int], bytes]]:
         """The size, and a function that reads some of a range of the version that there is now."""
-        reader = Reader(self.location, self._system.place(self.location))
+        reader = RemoteReader(self.location, self._system.place(self.location))
         return reader.size, reader.read
 
     def stamp(self) -> Hashable:
@@ -241,7 +241,7 @@ class RemoteFile(File):
         return (entry and entry.size) or 0
 
     def stream(self) -> IO[bytes]:
-        return Reader(self.location, self._system.place(self.location)).stream()
+        return RemoteReader(self.location, self._system.place(self.location)).stream()
 
     def saved_index(self, index_dir: str | None) -> _native.Storage | None:
         own = self._system.entry(self.location)
@@ -271,4 +271,4 @@ class _FileWithOurErrors:
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._file, name)
-        return translated(self._url)(found) if callable(found) else found
+        return as_our_errors(self._url)(found) if callable(found) else found

@@ -19,7 +19,7 @@ _LARGE_READ = 1 << 20
 _CHECK_SECONDS = 1.0
 
 
-class Reader:
+class RemoteReader:
     """One version of one file. Threads share it."""
 
     def __init__(self, url: str, place: Place) -> None:
@@ -95,7 +95,7 @@ class Reader:
 class _Stream(io.RawIOBase):
     """An open file as Python's libraries take it."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: RemoteReader) -> None:
         self._reader, self._position = reader, 0
 
     def readable(self) -> bool:

@@ -40,12 +40,12 @@ def shown(name: str) -> str:
     return _masked(name)[0] if "://" in name else name
 
 
-def remember(options: Mapping[Any, Any], secret: bool = False) -> None:
+def remember_secrets(options: Mapping[Any, Any], secret: bool = False) -> None:
     """Notes the secrets among `storage_options`, which a client may quote in an error."""
     for key, value in options.items():
         is_secret = secret or re.search(_SECRET_OPTION, str(key)) is not None
         if isinstance(value, Mapping):
-            remember(value, is_secret)
+            remember_secrets(value, is_secret)
         elif is_secret and isinstance(value, str):
             _from_options.add(value)
 
@@ -60,7 +60,7 @@ def scrubbed(text: str, url: str = "") -> str:
     return text
 
 
-def gives_away(error: BaseException | None, url: str) -> bool:
+def may_hold_secret(error: BaseException | None, url: str) -> bool:
     """Whether a client's error, or one that led to it, may hold a secret."""
     seen: list[BaseException] = []
     while error is not None and error not in seen:

@@ -16,7 +16,7 @@ from typing import Any
 
 from tfrio._storage import indexes
 from tfrio._storage.secrets import shown
-from tfrio._storage.urls import connect, is_url, retried, split_name, translated
+from tfrio._storage.urls import as_our_errors, connect, is_url, retried, split_name
 from tfrio.errors import InvalidArgumentError
 
 # Where an upload stays invisible until it is committed. Elsewhere a hidden file is renamed.
@@ -86,7 +86,7 @@ class RemoteSink(StreamSink):
         self._hidden: str | None = None
         folder, slash, name = self._path.rpartition("/")
         has_folders = self._url.partition("://")[0] not in _TRANSACTIONAL
-        with translated(self._url):
+        with as_our_errors(self._url):
             if has_folders and folder.endswith(f"/{indexes.FOLDER}"):
                 fs.makedirs(folder, exist_ok=True)
             if provisional or has_folders:
@@ -101,14 +101,14 @@ class RemoteSink(StreamSink):
         super().__init__(file, owned=True)
 
     def write(self, data: bytes | memoryview) -> None:
-        with translated(self._url):
+        with as_our_errors(self._url):
             super().write(data)
 
     def checkpoint(self) -> None:
         """An object cannot grow once it is visible, so nothing appears before the end."""
 
     def seal(self) -> None:
-        with translated(self._url):
+        with as_our_errors(self._url):
             super().seal()
 
     def aim(self, name: str) -> None:
@@ -125,7 +125,7 @@ class RemoteSink(StreamSink):
                 self._remove(self._fs._strip_protocol(name))
 
     def publish(self) -> None:
-        with translated(self._url):
+        with as_our_errors(self._url):
             if self._hidden is None:
                 self._file.commit()
             else:
@@ -170,13 +170,13 @@ def remove_object(fs: Any, url: str, path: str) -> None:
     retried(url, request)
 
 
-def destination(
+def name_and_opener(
     name: str, storage_options: Mapping[str, Any] | None
 ) -> tuple[str, Callable[[str, bool], RemoteSink] | None]:
     """The name for the core, which quotes it in errors, and for a URL what opens the names made from it."""
     if not is_url(name):
         return name, None
-    fs, (folder, base, tail) = own_client(name, storage_options), split_name(name)
+    fs, (folder, base, tail) = unshared_client(name, storage_options), split_name(name)
     public = shown(folder)
 
     def locate(derived: str) -> str:
@@ -185,7 +185,7 @@ def destination(
     return public + base, lambda derived, provisional: RemoteSink(fs, derived, provisional, locate)
 
 
-def own_client(url: str, storage_options: Mapping[str, Any] | None) -> Any:
+def unshared_client(url: str, storage_options: Mapping[str, Any] | None) -> Any:
     """One that is not shared, because a transaction takes in every file that its client opens."""
     if "::" in url.partition("://")[0]:
         raise InvalidArgumentError(f"{shown(url)}: a chained URL cannot be written", shown(url))

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from tfrio import errors
 from tfrio._base.extras import needs_extra
-from tfrio._storage.secrets import QUERY, gives_away, remember, scrubbed, shown
+from tfrio._storage.secrets import QUERY, may_hold_secret, remember_secrets, scrubbed, shown
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ def is_web(name: str) -> bool:
     return re.match(r"(\w[\w+.-]*::)*https?://", name) is not None
 
 
-def links(url: str) -> tuple[str, str, str]:
+def split_chain(url: str) -> tuple[str, str, str]:
     """Of a chain such as `simplecache::zip://a::s3://b/c.zip`: the link with the file's path, and those around it."""
     match = re.fullmatch(r"((?:[\w+.-]+::)*)(.*?)((?:::[\w+.-]+)+://.*)?", url, re.DOTALL)
     assert match
@@ -44,7 +44,7 @@ def split_name(name: str) -> tuple[str, str, str]:
     """The folder with its last slash, the name inside it, and a URL's query or further links. They add up to `name`."""
     path = name
     if is_url(name):
-        wrappers, link, _ = links(name)
+        wrappers, link, _ = split_chain(name)
         query = re.match(QUERY, link, re.DOTALL)
         path = wrappers + (link[: query.start(query.lastgroup or 0)] if query else link)
     folder, slash, base = path.rpartition("/")
@@ -61,8 +61,8 @@ def connect(url: str, storage_options: Mapping[str, Any] | None) -> Any:
     """fsspec's file system for a URL. It must not be used across a fork."""
     with needs_extra("storage", shown(url)):
         import fsspec
-    remember(options := checked_options(storage_options))
-    with translated(url):
+    remember_secrets(options := checked_options(storage_options))
+    with as_our_errors(url):
         return fsspec.core.url_to_fs(url, **options)[0]
 
 
@@ -89,7 +89,7 @@ def _class_for(error: Exception) -> type[errors.OpError]:
 
 
 @contextlib.contextmanager
-def translated(url: str) -> Iterator[None]:
+def as_our_errors(url: str) -> Iterator[None]:
     """Raises a client's error as one of ours that names the URL."""
     try:
         yield
@@ -101,7 +101,7 @@ def translated(url: str) -> Iterator[None]:
         if isinstance(error, ImportError):
             ours = ImportError(f"{name} needs fsspec's package for its scheme: {words}", name=error.name)
         try:
-            raise ours from (None if gives_away(error, url) else error)
+            raise ours from (None if may_hold_secret(error, url) else error)
         finally:
             ours.__context__ = None  # which `from None` only hides
 
@@ -109,11 +109,11 @@ def translated(url: str) -> Iterator[None]:
 def retried(url: str, request: Callable[[], T]) -> T:
     """Makes a request that is safe to repeat."""
     for wait in RETRY_WAITS:
-        with contextlib.suppress(errors.UnavailableError), translated(url):
+        with contextlib.suppress(errors.UnavailableError), as_our_errors(url):
             return request()
         time.sleep(wait)
     try:
-        with translated(url):
+        with as_our_errors(url):
             return request()
     except errors.UnavailableError as error:
         raise errors.UnavailableError(f"{error} (tried {len(RETRY_WAITS) + 1} times)", error.path) from error.__cause__

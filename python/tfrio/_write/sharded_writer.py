@@ -12,7 +12,7 @@ from tfrio import _native
 from tfrio._base.arguments import flag, integer, share
 from tfrio._storage.names import file_system, shards_of
 from tfrio._storage.secrets import shown
-from tfrio._storage.sinks import destination
+from tfrio._storage.sinks import name_and_opener
 from tfrio._storage.urls import checked_options, split_name
 from tfrio._write.writer import BaseWriter, IndexChoice, Options, PathName, checked_format, path_name
 from tfrio.errors import InvalidArgumentError, OpError
@@ -69,7 +69,7 @@ class ShardedWriter(BaseWriter):
             raise InvalidArgumentError(f'suffix must be the ending of a name, such as ".gz", not {suffix!r}')
         deflate, index_format = checked_format(options, index)
         self._prefix, self._suffix, self._storage_options = path_name(prefix), suffix, checked_options(storage_options)
-        name, opener = destination(self._prefix, self._storage_options)
+        name, opener = name_and_opener(self._prefix, self._storage_options)
         native = _native.Writer(
             name,
             deflate,

@@ -15,7 +15,7 @@ from tfrio import _native
 from tfrio._base.arguments import flag
 from tfrio._storage.indexes import checked_index
 from tfrio._storage.secrets import shown
-from tfrio._storage.sinks import StreamSink, destination, is_stream
+from tfrio._storage.sinks import StreamSink, is_stream, name_and_opener
 from tfrio._storage.urls import as_name, checked_options, is_url
 from tfrio._write import values  # noqa: F401 (the native writer calls it, and should not have to load it)
 from tfrio._write.options import Deflate, TFRecordOptions, deflate_settings
@@ -125,17 +125,17 @@ class TFRecordWriter(BaseWriter):
             name = path_name(path)
             if is_url(name):
                 _refuse(shown(name), "a URL", append=append)
-                name, opener = destination(name, storage_options)
+                name, opener = name_and_opener(name, storage_options)
             elif is_stream(name):
                 _refuse(name, "a pipe or a device", index=index)
                 # Python's own file, since Ctrl-C can break off its wait for a reader.
-                opener = _only(StreamSink(open(name, "ab", buffering=0), owned=True))  # noqa: SIM115
+                opener = _opener_of(StreamSink(open(name, "ab", buffering=0), owned=True))  # noqa: SIM115
             else:
                 opener = None
         elif hasattr(path, "write"):
             name = shown(str(getattr(path, "name", f"<{type(path).__name__}>")))
             _refuse(name, "a file object", append=append, index=index)
-            opener = _only(StreamSink(path, owned=False))
+            opener = _opener_of(StreamSink(path, owned=False))
         else:
             raise TypeError(f"path must be a path, a URL or a binary file object, not {type(path).__name__}")
         append = append and opener is None
@@ -169,7 +169,7 @@ def _refuse(name: str, what: str, **keywords: object) -> None:
             raise InvalidArgumentError(f"{name}: {keyword}={given!r} does not work on {what}", name)
 
 
-def _only(sink: StreamSink) -> Callable[[str, bool], StreamSink]:
+def _opener_of(sink: StreamSink) -> Callable[[str, bool], StreamSink]:
     return lambda name, provisional: sink
 
 

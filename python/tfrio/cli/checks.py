@@ -11,8 +11,8 @@ from tfrio._storage.file_set import default_threads
 from tfrio._storage.indexes import checked_index_dir, index_name
 from tfrio._storage.names import locator
 from tfrio._storage.secrets import shown
-from tfrio.cli.inputs import Input, dataset, find, wrong_names
-from tfrio.cli.outputs import Output, compression_for, copy_records, is_pipe, refuse_replacing
+from tfrio.cli.inputs import Input, as_usage_errors, dataset, find
+from tfrio.cli.outputs import Output, compression_for, copy_records, refuse_replacing, writes_to_stream
 from tfrio.cli.report import DataError, Report, UsageError
 from tfrio.cli.terminal import Progress, counted
 
@@ -48,7 +48,7 @@ def repair(args: Namespace) -> Report:
     inputs = find([args.file])
     if len(inputs) > 1:
         raise UsageError(f"{args.file} stands for {len(inputs)} files; repair takes one")
-    if is_pipe(args.out):
+    if writes_to_stream(args.out):
         raise UsageError("OUT must be a file, since the list of what was dropped goes to standard output")
     output = Output(args.out, inputs, args.force)
     with (
@@ -69,7 +69,7 @@ def index(args: Namespace) -> Report:
     inputs = find(args.files, all_splits=True)
     if any(given.stream for given in inputs):
         raise UsageError("standard input has no random access; save it to a file first")
-    with wrong_names():
+    with as_usage_errors():
         folder = checked_index_dir(args.index_dir)
     names = [given.location for given in inputs]
     format: Literal["tfrio", "dali"] = "dali" if args.dali else "tfrio"

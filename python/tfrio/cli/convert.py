@@ -19,7 +19,7 @@ from tfrio._write.writer import BaseWriter
 from tfrio.cli.inputs import Input, bare_name, dataset, find, named_format, rereadable
 from tfrio.cli.json_reader import json_records
 from tfrio.cli.json_writer import json_lines
-from tfrio.cli.outputs import Output, compression_for, copy_records, is_pipe
+from tfrio.cli.outputs import Output, compression_for, copy_records, writes_to_stream
 from tfrio.cli.report import Report, UsageError
 from tfrio.cli.terminal import Progress, counted
 
@@ -72,7 +72,7 @@ def convert(args: Namespace) -> Report:
         else:
             with _as_dataset(inputs, output, (args.seed or 0) if args.shuffle else None) as records:
                 _write(records, output, target, compression, progress)
-    if is_pipe(args.out):
+    if writes_to_stream(args.out):
         return Report({}, [])
     data = {"records": progress.done, "files": list(map(shown, output.names))}
     return Report(data, [f"wrote {counted(progress.done, 'record')} to {output}"])

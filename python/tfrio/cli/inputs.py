@@ -97,7 +97,7 @@ def named_format(name: str) -> str:
 
 
 @contextlib.contextmanager
-def wrong_names() -> Iterator[None]:
+def as_usage_errors() -> Iterator[None]:
     """What is wrong with a name is the caller's fault, unlike an outage."""
     try:
         yield
@@ -123,7 +123,7 @@ def select(names: Sequence[str]) -> tuple[list[Input], list[Selection]]:
         if name == "-":
             inputs.append(Input("<stdin>", sys.stdin.buffer))
             continue
-        with wrong_names():
+        with as_usage_errors():
             if not (found := listing(system, name)):
                 raise no_such_file(system, name)
         inputs += map(Input, found.names)
@@ -138,7 +138,7 @@ def find(names: Sequence[str], *, all_splits: bool = False) -> list[Input]:
     """The files, of which each folder or pattern must give one whole dataset. A pipe among them can be read once."""
     inputs, selections = select(names)
     for system, name, found in selections:
-        with wrong_names():
+        with as_usage_errors():
             require_whole(system, name, found, all_splits=all_splits)
         if not found.pattern:
             # A list is taken as it is, but a shell may have made it from a pattern.

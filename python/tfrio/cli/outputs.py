@@ -25,7 +25,7 @@ from tfrio.cli.terminal import Progress
 SHARD_SUFFIX = r"-\d{5,}-of-\d{5,}"
 
 
-def is_pipe(out: str) -> bool:
+def writes_to_stream(out: str) -> bool:
     return out == "-" or is_stream(out)
 
 
@@ -85,7 +85,7 @@ class Output:
         self.names = [name]
         self.folder: Path | None = None
         self._replaced: list[str] = []
-        if is_pipe(name):
+        if writes_to_stream(name):
             if self._split:
                 raise UsageError(f"{name} is a stream, so it cannot be written in shards")
             return

@@ -14,7 +14,7 @@ from tfrio.cli.charts import feature_charts, histogram, varies
 from tfrio.cli.gallery import card
 from tfrio.cli.inputs import Input, rereadable, sample
 from tfrio.cli.markup import Markup, tag
-from tfrio.cli.outputs import Output, is_pipe
+from tfrio.cli.outputs import Output, writes_to_stream
 from tfrio.cli.report import Report
 from tfrio.cli.summary import COLUMNS, Summary
 from tfrio.cli.terminal import counted
@@ -28,7 +28,7 @@ def view(args: Namespace) -> Report:
     title = shown(args.files[0]) + f" and {len(args.files) - 1:,} more" * (len(args.files) > 1)
     with output.file() as file:
         file.write(_page(title, summary, cards).encode())
-    if is_pipe(args.out):
+    if writes_to_stream(args.out):
         return Report({}, [])
     return Report(
         {"out": shown(args.out), "records": len(cards)}, [f"wrote {output}, with {counted(len(cards), 'record')}"]
