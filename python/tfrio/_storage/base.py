@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import IO, Literal
 
 from tfrio import _native
 
 #: How much of each end of a file tells it from others of its size. The last four bytes are a checksum.
-SAMPLE_BYTES = 64
+_END_BYTES = 64
+
+
+def read_all(read: Callable[[int, int], bytes], offset: int, count: int) -> bytes:
+    """A whole range, or as much as the file has, from a function that may give less."""
+    data = b""
+    while len(data) < count and (more := read(offset + len(data), count - len(data))):
+        data += more
+    return data
+
+
+def fingerprint(size: int, read: Callable[[int, int], bytes]) -> bytes:
+    """The same for a file and its copy on any other storage."""
+    return b"%d %b%b" % (size, read_all(read, 0, _END_BYTES), read_all(read, max(size - _END_BYTES, 0), _END_BYTES))
 
 
 class File(ABC):

@@ -8,7 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Hashable, Mapping
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, Unpack
 
 from tfrio import _native
 from tfrio._base.arguments import choice, compression, flag, integer
@@ -21,16 +21,19 @@ from tfrio.errors import FailedPreconditionError, InvalidArgumentError, NotFound
 MAX_RECORD_BYTES = 2**31
 
 
-class ReadOptions(TypedDict, total=False):
-    """The keywords of all that reads files. `TFRecordDataset` describes them."""
-
+class _OptionsWithoutIndexDir(TypedDict, total=False):
     compression_type: str | None
     on_error: Literal["raise", "skip"]
     verify: bool
     threads: int | None
     storage_options: Mapping[str, Any] | None
-    index_dir: str | os.PathLike[str] | None
     max_record_bytes: int
+
+
+class ReadOptions(_OptionsWithoutIndexDir, total=False):
+    """The keywords of all that reads files. `TFRecordDataset` describes them."""
+
+    index_dir: str | os.PathLike[str] | None
 
 
 class NoMatchError(NotFoundError, InvalidArgumentError):
@@ -138,12 +141,7 @@ def build_index(
     index_dir: str | os.PathLike[str] | None = None,
     *,
     format: Literal["tfrio", "dali"] = "tfrio",
-    compression_type: str | None = None,
-    on_error: Literal["raise"] = "raise",
-    verify: bool = True,
-    threads: int | None = None,
-    storage_options: Mapping[str, Any] | None = None,
-    max_record_bytes: int = MAX_RECORD_BYTES,
+    **options: Unpack[_OptionsWithoutIndexDir],
 ) -> list[str]:
     """Saves the index of each file, of every split of a TFDS folder, and gives the indexes' names.
 
@@ -151,23 +149,13 @@ def build_index(
         filenames: As for `TFRecordDataset`.
         index_dir: A local folder, which gets a `NAME.idx` for each file.
         format: Without that, `"tfrio"` writes `.tfrio/NAME` beside each file, and `"dali"` writes `NAME.idx` there.
-
-    The other keywords are those of `TFRecordDataset`.
+        options: The keywords of `TFRecordDataset`.
     """
     choice("format", format, *FORMATS)
-    source = FileSet(
-        [],
-        compression_type,
-        on_error=on_error,
-        verify=verify,
-        threads=threads,
-        storage_options=storage_options,
-        index_dir=index_dir,
-        max_record_bytes=max_record_bytes,
-    )
+    source = FileSet([], index_dir=index_dir, **options)
     if source.skips:
         raise InvalidArgumentError('on_error="skip" does not work here: a saved index has no gaps, so repair the file')
-    source.files = resolve(filenames, storage_options, all_splits=True)
+    source.files = resolve(filenames, options.get("storage_options"), all_splits=True)
     names = [index_name(name, format, source.index_dir) for name in {file.location for file in source.files}]
     if len(set(names)) < len(names):
         raise InvalidArgumentError("files of the same name cannot share one index_dir")

@@ -9,7 +9,7 @@ from collections.abc import Hashable
 from typing import IO, Literal
 
 from tfrio import _native
-from tfrio._storage.base import SAMPLE_BYTES, File, FileSystem
+from tfrio._storage.base import File, FileSystem, fingerprint
 from tfrio._storage.indexes import index_name, index_names
 from tfrio.errors import OpError, PermissionDeniedError, UnknownError
 
@@ -35,9 +35,7 @@ class LocalFile(File):
     def fingerprint(self) -> bytes:
         try:
             with open(self.path, "rb", buffering=0) as file:
-                head, size = file.read(SAMPLE_BYTES), file.seek(0, os.SEEK_END)
-                file.seek(max(size - SAMPLE_BYTES, 0))
-                return b"%d %b%b" % (size, head, file.read(SAMPLE_BYTES))
+                return fingerprint(file.seek(0, os.SEEK_END), lambda at, count: os.pread(file.fileno(), count, at))
         except FileNotFoundError:
             return b"missing"
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from tfrio import _native
-from tfrio._storage.base import SAMPLE_BYTES, File
+from tfrio._storage.base import File, fingerprint
 from tfrio._storage.secrets import shown
 from tfrio.errors import FailedPreconditionError
 
@@ -41,14 +41,7 @@ class FileObject(File):
         return None if self.is_pipe else self._size()
 
     def fingerprint(self) -> bytes:
-        size = self._size()
-        return b"%d %b%b" % (size, self._sample(0), self._sample(max(size - SAMPLE_BYTES, 0)))
-
-    def _sample(self, offset: int) -> bytes:
-        data = b""
-        while len(data) < SAMPLE_BYTES and (more := self._read_at(offset + len(data), SAMPLE_BYTES - len(data))):
-            data += more
-        return data
+        return fingerprint(self._size(), self._read_at)
 
     def _open(self) -> tuple[int | None, Callable[[int, int], bytes | None]]:
         if not self.is_pipe:

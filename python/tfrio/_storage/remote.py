@@ -6,24 +6,22 @@ import collections
 import contextlib
 import os
 from collections.abc import Callable, Hashable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any, Literal, TypeVar
 
 from tfrio import _native
-from tfrio._storage.base import SAMPLE_BYTES, File, FileSystem
+from tfrio._storage.base import File, FileSystem, fingerprint
 from tfrio._storage.clients import Entry, Place
 from tfrio._storage.indexes import index_name, index_names
 from tfrio._storage.publishing import published
 from tfrio._storage.remote_reader import RemoteReader
 from tfrio._storage.secrets import shown
-from tfrio._storage.urls import as_our_errors, connect, is_url, is_web, retried, split_chain, split_name
+from tfrio._storage.urls import as_our_errors, connect, in_parallel, is_url, is_web, retried, split_chain, split_name
 from tfrio.errors import NotFoundError, OpError
 
 T = TypeVar("T")
 
 # A folder may be huge, so it is listed only once this many of its names have been asked for one by one.
 _ASKED_SINGLY = 4
-_CONNECTIONS = 16
 _READ_AHEAD_BYTES = 8 << 20
 # An upload of many files may finish an index long before its file. The core checks every index anyway.
 _UPLOAD_SLACK_SECONDS = 3600
@@ -41,7 +39,7 @@ class RemoteFileSystem(FileSystem):
         self._asked: collections.Counter[str] = collections.Counter()
         self._stamped: set[RemoteFile] = set()
         self._names: dict[str, None] = {}
-        self._samples: dict[str, tuple[Hashable, bytes]] = {}
+        self._fingerprints: dict[str, tuple[Hashable, bytes]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RemoteFileSystem, (self.options,)
@@ -89,11 +87,13 @@ class RemoteFileSystem(FileSystem):
         entry = self.fresh_entry(file)
         if entry is None:
             return b"missing"
-        if file.location not in self._samples or self._samples[file.location][0] != entry.version:
-            names = dict.fromkeys([file.location, *(name for name in self._names if name not in self._samples)])
-            with ThreadPoolExecutor(_CONNECTIONS) as pool:
-                self._samples |= zip(names, pool.map(_sample, names, list(map(self.place, names))), strict=True)
-        return self._samples[file.location][1]
+        if file.location not in self._fingerprints or self._fingerprints[file.location][0] != entry.version:
+            names = [file.location, *(name for name in self._names if name not in self._fingerprints)]
+            places = {name: self.place(name) for name in names}
+            self._fingerprints |= zip(
+                places, in_parallel(lambda name: _version_and_fingerprint(name, places[name]), places), strict=True
+            )
+        return self._fingerprints[file.location][1]
 
     def kind(self, name: str) -> Literal["file", "folder"] | None:
         entry = self.entry(name)
@@ -151,10 +151,8 @@ class RemoteFileSystem(FileSystem):
         return self._for_each(self._tree, folders)
 
     def _for_each(self, function: Callable[[str], T], folders: list[str]) -> list[T]:
-        if not (folders[1:] and all(self.place(folder).client.async_impl for folder in folders)):
-            return list(map(function, folders))
-        with ThreadPoolExecutor(_CONNECTIONS) as pool:
-            return list(pool.map(function, folders))
+        overlaps = folders[1:] and all(self.place(folder).client.async_impl for folder in folders)
+        return in_parallel(function, folders) if overlaps else list(map(function, folders))
 
     def file(self, name: str, *, wanted: bool = True) -> RemoteFile:
         if wanted:
@@ -200,14 +198,12 @@ def _is_link_into(folder: str, link: str) -> bool:
     return bool(base) and place.partition("://")[2] == folder
 
 
-def _sample(url: str, place: Place) -> tuple[Hashable, bytes]:
+def _version_and_fingerprint(url: str, place: Place) -> tuple[Hashable, bytes]:
     try:
         reader = RemoteReader(url, place)
     except NotFoundError:
         return None, b"missing"
-    count = min(reader.size, SAMPLE_BYTES)
-    ends = reader.read_exactly(0, count), reader.read_exactly(reader.size - count, count)
-    return reader.entry.version, b"%d %b%b" % (reader.size, *ends)
+    return reader.entry.version, fingerprint(reader.size, reader.read)
 
 
 class RemoteFile(File):

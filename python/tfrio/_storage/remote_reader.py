@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from typing import IO, Any
 
+from tfrio._storage.base import read_all
 from tfrio._storage.clients import Entry, Place
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import retried
@@ -60,12 +61,6 @@ class RemoteReader:
             self._check()
         return data
 
-    def read_exactly(self, offset: int, count: int) -> bytes:
-        data = b""
-        while len(data) < count:
-            data += self.read(offset + len(data), count - len(data))
-        return data
-
     def _fetch(self, start: int, end: int) -> bytes:
         if self._pinned:
             data = bytes(self._pinned(start, end))
@@ -115,6 +110,6 @@ class _Stream(io.RawIOBase):
         return len(data)
 
     def readall(self) -> bytes:
-        data = self._reader.read_exactly(self._position, self._reader.size - self._position)
+        data = read_all(self._reader.read, self._position, self._reader.size - self._position)
         self._position += len(data)
         return data

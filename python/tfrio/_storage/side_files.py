@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tfrio._storage.base import FileSystem
-from tfrio._storage.urls import is_url, split_name
+from tfrio._storage.urls import in_parallel, is_url, split_name
 from tfrio.errors import NotFoundError, PermissionDeniedError
 
 _SIDE_NAME = re.compile(
@@ -17,7 +17,6 @@ _SIDE_NAME = re.compile(
     r"|_(SUCCESS|DONE|started|committed|(common_)?metadata).*)",
     re.DOTALL | re.IGNORECASE,
 )
-_CONNECTIONS = 16
 
 
 def has_side_name(name: str) -> bool:
@@ -37,10 +36,7 @@ def without_side_files(system: FileSystem, names: list[str]) -> list[str]:
 
     if not (sides and is_url(names[0])):
         return [name for name in names if name not in sides or holds_records(name)]
-    from concurrent.futures import ThreadPoolExecutor
-
     # An index beside each of a thousand shards is not worth its requests.
     doubtful = [name for name in sides if not (name.endswith(".idx") and name[:-4] in present)]
-    with ThreadPoolExecutor(_CONNECTIONS) as pool:
-        sides -= {name for name, holds in zip(doubtful, pool.map(holds_records, doubtful), strict=True) if holds}
+    sides -= {name for name, holds in zip(doubtful, in_parallel(holds_records, doubtful), strict=True) if holds}
     return [name for name in names if name not in sides]

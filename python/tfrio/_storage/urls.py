@@ -7,7 +7,7 @@ import errno
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from tfrio import errors
@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 #: Seconds to wait before each further try. A client such as s3fs makes tries of its own within each.
 RETRY_WAITS = (0.1, 0.4, 1.6, 4.0)
+_CONNECTIONS = 16
 
 
 def as_name(path: Any) -> str:
@@ -104,6 +105,13 @@ def as_our_errors(url: str) -> Iterator[None]:
             raise ours from (None if may_hold_secret(error, url) else error)
         finally:
             ours.__context__ = None  # which `from None` only hides
+
+
+def in_parallel(request: Callable[[str], T], urls: Iterable[str]) -> list[T]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_CONNECTIONS) as pool:
+        return list(pool.map(request, urls))
 
 
 def retried(url: str, request: Callable[[], T]) -> T:
