@@ -58,6 +58,8 @@ def imported(node, package):
     elif isinstance(node, ast.ImportFrom):
         start = package[: len(package) + 1 - node.level] if node.level else ()
         yield from (".".join(filter(None, [*start, node.module, alias.name])) for alias in node.names)
+    elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
+        yield from (name.value for name in node.args[:1] if isinstance(name, ast.Constant))
     only_types = isinstance(node, ast.If) and ast.unparse(node.test).removeprefix("typing.") == "TYPE_CHECKING"
     for child in node.orelse if only_types else ast.iter_child_nodes(node):
         yield from imported(child, package)
