@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import functools
 import itertools
 import math
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Literal, TypeAlias, Unpack
 
 from tfrio._base.arguments import choice, integer
 from tfrio._base.extras import needs_extra
@@ -19,13 +18,13 @@ from tfrio._plan.steps.sources import Records
 from tfrio._read.dataset import Dataset
 from tfrio._storage import indexes, parts
 from tfrio._storage.base import File
-from tfrio._storage.file_set import FileSet
+from tfrio._storage.file_set import FileSet, ReadOptions
 from tfrio._storage.local import LocalFile
 from tfrio._storage.names import file_system, listing
 from tfrio._storage.patterns import Pattern
+from tfrio._storage.publishing import remove
 from tfrio._storage.remote import RemoteFile
 from tfrio._storage.secrets import shown
-from tfrio._storage.sinks import remove
 from tfrio._storage.urls import checked_options, is_url
 from tfrio._write.writer import IndexChoice, Options, PathName, TFRecordWriter, checked_format, path_name
 from tfrio.errors import AlreadyExistsError, InvalidArgumentError, NotFoundError, OpError
@@ -41,6 +40,8 @@ with needs_extra("ray", "tfrio.ray"):
     from tfrio._interop.from_arrow import as_columns
 
 __all__ = ["TFRecordDatasink", "TFRecordDatasource", "read_tfrecords", "write_tfrecords"]
+
+Mode: TypeAlias = Literal["error", "append", "overwrite"]
 
 # Less than this is read sooner than a task starts.
 _LEAST_TASK_BYTES = 16 << 20
@@ -58,7 +59,7 @@ class TFRecordDatasource(ray.data.Datasource):  # type: ignore[misc]
         *,
         batch_size: int | None = None,
         text: Iterable[Any] = (),
-        **options: Any,
+        **options: Unpack[ReadOptions],
     ) -> None:
         super().__init__()
         source = FileSet(filenames, **options)
@@ -66,7 +67,7 @@ class TFRecordDatasource(ray.data.Datasource):  # type: ignore[misc]
         parsed = Dataset(Records(source, 1)).parse(features, sequence_features)
         self._reader = _Reader(source, parsed._op, batch_size, [text] if isinstance(text, str | bytes) else list(text))
         # The parts of a file, by its number and how many were asked for.
-        self._cuts: dict[tuple[int, int], list[File]] = {}
+        self._parts: dict[tuple[int, int], list[File]] = {}
 
     def estimate_inmemory_data_size(self) -> int:
         return sum(self._sizes)
@@ -105,14 +106,14 @@ class TFRecordDatasource(ray.data.Datasource):  # type: ignore[misc]
         Each file that is to be split is scanned once, by a task, which sends back only where to cut it.
         """
         keys = [(number, math.floor(size / share + 1e-9)) for number, size in enumerate(self._sizes)]
-        if wanted := [key for key in keys if key[1] > 1 and key not in self._cuts]:
+        if wanted := [key for key in keys if key[1] > 1 and key not in self._parts]:
             split = ray.remote(parts.split)
             pending = [split.remote(self._reader.source_of(self._files[number]), count) for number, count in wanted]
-            self._cuts |= zip(wanted, ray.get(pending), strict=True)
+            self._parts |= zip(wanted, ray.get(pending), strict=True)
         return [
             (piece, piece.end - piece.start if isinstance(piece, parts.Part) else size)
             for key, file, size in zip(keys, self._files, self._sizes, strict=True)
-            for piece in self._cuts.get(key, [file])
+            for piece in self._parts.get(key, [file])
         ]
 
 
@@ -124,26 +125,19 @@ def _size(file: File) -> int:
     return os.path.getsize(file.path) if os.path.exists(file.path) else 0
 
 
-def _with_files(source: FileSet, files: list[File]) -> FileSet:
-    """A source with the same options, which knows nothing of the old one's files."""
-    other = copy.copy(source)
-    other.files, other._learned, other._stamps = files, {}, []
-    return other
-
-
 class _Reader:
     """All that a task needs but its files."""
 
     def __init__(self, source: FileSet, parse: Op, batch_size: int | None, text: list[Any]) -> None:
         self._parse, self._text = parse.on(), text
         self._batch_size = rows_in_a_batch(parse) if batch_size is None else batch_size
-        self._source = _with_files(source, [])
+        self._source = source.with_files([])
         # Ray gives a task one core.
         self._source.threads = source.threads or 1
         self._stream(self._source, 0)  # checks the arguments now
 
     def source_of(self, file: File) -> FileSet:
-        return _with_files(self._source, [file])
+        return self._source.with_files([file])
 
     def _stream(self, source: FileSet, number: int) -> ArrowStream:
         dataset = Dataset(self._parse.on(Records(source, 1)))
@@ -180,7 +174,9 @@ def read_tfrecords(
     override_num_blocks: int | None = None,
     concurrency: int | None = None,
     ray_remote_args: Mapping[str, Any] | None = None,
-    **options: Any,
+    batch_size: int | None = None,
+    text: Iterable[Any] = (),
+    **options: Unpack[ReadOptions],
 ) -> ray.data.Dataset:
     """A Ray dataset with a row for each record and a column for each feature.
 
@@ -191,9 +187,11 @@ def read_tfrecords(
         override_num_blocks: About how many tasks read. The default follows from the data and the cluster.
         concurrency: The most that run at a time.
         ray_remote_args: For each task.
-        options: Those of `TFRecordDataset`, and `to_arrow`'s `batch_size` and `text`.
+        batch_size: Rows in a block, as for `to_arrow`.
+        text: The keys whose strings are UTF-8 text.
+        options: The keywords of `TFRecordDataset`.
     """
-    source = TFRecordDatasource(filenames, features, sequence_features, **options)
+    source = TFRecordDatasource(filenames, features, sequence_features, batch_size=batch_size, text=text, **options)
     if not ray.is_initialized():
         ray.init()
     if override_num_blocks is None:
@@ -221,7 +219,7 @@ class TFRecordDatasink(ray.data.Datasink):  # type: ignore[misc]
         path: PathName,
         options: Options = None,
         *,
-        mode: str = "error",
+        mode: Mode = "error",
         index: IndexChoice = False,
         min_rows_per_file: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
@@ -258,8 +256,8 @@ class TFRecordDatasink(ray.data.Datasink):  # type: ignore[misc]
 
     def on_write_complete(self, write_result: Any) -> None:
         self.paths = sorted(filter(None, write_result.write_returns))
-        kept = {name for path in self.paths for name in (path, *indexes.index_names(path))}
-        older = {name for path in self._older for name in (path, *indexes.index_names(path))}
+        kept = {*self.paths, *indexes.of_all(self.paths)}
+        older = {*self._older, *indexes.of_all(self._older)}
         unwanted = [name for name in self._listing() if name in older or (self._is_own(name) and name not in kept)]
         remove(unwanted, self._storage_options)
 
@@ -295,7 +293,7 @@ def write_tfrecords(
     path: PathName,
     options: Options = None,
     *,
-    mode: str = "error",
+    mode: Mode = "error",
     index: IndexChoice = False,
     min_rows_per_file: int | None = None,
     storage_options: Mapping[str, Any] | None = None,

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import json
 import os
 import sys
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack
 
 from tfrio import _native
 from tfrio._base.arguments import choice, compression, flag, integer
@@ -18,6 +19,21 @@ from tfrio._storage.urls import checked_options
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
 
 MAX_RECORD_BYTES = 2**31
+
+
+class _OptionsWithoutIndexDir(TypedDict, total=False):
+    compression_type: str | None
+    on_error: Literal["raise", "skip"]
+    verify: bool
+    threads: int | None
+    storage_options: Mapping[str, Any] | None
+    max_record_bytes: int
+
+
+class ReadOptions(_OptionsWithoutIndexDir, total=False):
+    """The keywords of all that reads files. `TFRecordDataset` describes them."""
+
+    index_dir: str | os.PathLike[str] | None
 
 
 class NoMatchError(NotFoundError, InvalidArgumentError):
@@ -75,6 +91,12 @@ class FileSet:
         source.files.sort(key=lambda file: os.fsencode(file.location))
         return source
 
+    def with_files(self, files: list[File]) -> FileSet:
+        """Other files, read in the same way."""
+        other = copy.copy(self)
+        other.files, other._learned, other._stamps = files, {}, []
+        return other
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_learned": {key: value for key, value in self._learned.items() if key == "count"}}
 
@@ -114,7 +136,13 @@ class FileSet:
         return [self.files[number].save_index(index.text(number), format, self.index_dir) for number in chosen]
 
 
-def build_index(filenames: Any, index_dir: Any = None, *, format: str = "tfrio", **options: Any) -> list[str]:
+def build_index(
+    filenames: Any,
+    index_dir: str | os.PathLike[str] | None = None,
+    *,
+    format: Literal["tfrio", "dali"] = "tfrio",
+    **options: Unpack[_OptionsWithoutIndexDir],
+) -> list[str]:
     """Saves the index of each file, of every split of a TFDS folder, and gives the indexes' names.
 
     Args:

@@ -11,12 +11,12 @@ import io
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tfrio._storage import indexes
 from tfrio._storage.secrets import shown
-from tfrio._storage.urls import connect, is_url, retried, split_name, translated
+from tfrio._storage.urls import as_our_errors, connect, is_url, retried, split_name
 from tfrio.errors import InvalidArgumentError
 
 # Where an upload stays invisible until it is committed. Elsewhere a hidden file is renamed.
@@ -86,7 +86,7 @@ class RemoteSink(StreamSink):
         self._hidden: str | None = None
         folder, slash, name = self._path.rpartition("/")
         has_folders = self._url.partition("://")[0] not in _TRANSACTIONAL
-        with translated(self._url):
+        with as_our_errors(self._url):
             if has_folders and folder.endswith(f"/{indexes.FOLDER}"):
                 fs.makedirs(folder, exist_ok=True)
             if provisional or has_folders:
@@ -101,14 +101,14 @@ class RemoteSink(StreamSink):
         super().__init__(file, owned=True)
 
     def write(self, data: bytes | memoryview) -> None:
-        with translated(self._url):
+        with as_our_errors(self._url):
             super().write(data)
 
     def checkpoint(self) -> None:
         """An object cannot grow once it is visible, so nothing appears before the end."""
 
     def seal(self) -> None:
-        with translated(self._url):
+        with as_our_errors(self._url):
             super().seal()
 
     def aim(self, name: str) -> None:
@@ -125,7 +125,7 @@ class RemoteSink(StreamSink):
                 self._remove(self._fs._strip_protocol(name))
 
     def publish(self) -> None:
-        with translated(self._url):
+        with as_our_errors(self._url):
             if self._hidden is None:
                 self._file.commit()
             else:
@@ -155,10 +155,10 @@ class RemoteSink(StreamSink):
                 self._remove(self._hidden)
 
     def _remove(self, path: str) -> None:
-        _remove(self._fs, self._url, path)
+        remove_object(self._fs, self._url, path)
 
 
-def _remove(fs: Any, url: str, path: str) -> None:
+def remove_object(fs: Any, url: str, path: str) -> None:
     def request() -> None:
         # Asking first lets a user who may not delete write new files.
         try:
@@ -170,27 +170,13 @@ def _remove(fs: Any, url: str, path: str) -> None:
     retried(url, request)
 
 
-def remove(names: list[str], storage_options: Mapping[str, Any] | None = None) -> None:
-    """Removes those of some files that exist. They are all local, or all on one server."""
-    fs = _own_client(names[0], storage_options) if names and is_url(names[0]) else None
-    for name in names:
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            if fs:
-                _remove(fs, name, fs._strip_protocol(name))
-                continue
-            os.unlink(name)
-            if os.path.basename(folder := os.path.dirname(name)) == indexes.FOLDER:
-                with contextlib.suppress(OSError):  # it goes with the last index
-                    os.rmdir(folder)
-
-
-def destination(
+def name_and_opener(
     name: str, storage_options: Mapping[str, Any] | None
 ) -> tuple[str, Callable[[str, bool], RemoteSink] | None]:
     """The name for the core, which quotes it in errors, and for a URL what opens the names made from it."""
     if not is_url(name):
         return name, None
-    fs, (folder, base, tail) = _own_client(name, storage_options), split_name(name)
+    fs, (folder, base, tail) = unshared_client(name, storage_options), split_name(name)
     public = shown(folder)
 
     def locate(derived: str) -> str:
@@ -199,20 +185,7 @@ def destination(
     return public + base, lambda derived, provisional: RemoteSink(fs, derived, provisional, locate)
 
 
-@contextlib.contextmanager
-def uploading(url: str, storage_options: Mapping[str, Any] | None) -> Iterator[RemoteSink]:
-    """Writes a file whole or not at all."""
-    sink = RemoteSink(_own_client(url, storage_options), url, provisional=False)
-    try:
-        yield sink
-        sink.seal()
-        sink.publish()
-    finally:
-        with contextlib.suppress(Exception):  # the failure that led here is the one to report
-            sink.abandon()
-
-
-def _own_client(url: str, storage_options: Mapping[str, Any] | None) -> Any:
+def unshared_client(url: str, storage_options: Mapping[str, Any] | None) -> Any:
     """One that is not shared, because a transaction takes in every file that its client opens."""
     if "::" in url.partition("://")[0]:
         raise InvalidArgumentError(f"{shown(url)}: a chained URL cannot be written", shown(url))

@@ -13,12 +13,14 @@ import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Unpack
 
 import tfrio
 from tfrio._storage import sets
 from tfrio._storage.base import FileSystem
+from tfrio._storage.file_set import ReadOptions
 from tfrio._storage.names import Listing, file_system, listing, locator, no_such_file, require_whole
+from tfrio._storage.sampling import Sample, spread
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import is_url, split_name
 from tfrio.cli.report import UsageError
@@ -95,7 +97,7 @@ def named_format(name: str) -> str:
 
 
 @contextlib.contextmanager
-def wrong_names() -> Iterator[None]:
+def as_usage_errors() -> Iterator[None]:
     """What is wrong with a name is the caller's fault, unlike an outage."""
     try:
         yield
@@ -121,7 +123,7 @@ def select(names: Sequence[str]) -> tuple[list[Input], list[Selection]]:
         if name == "-":
             inputs.append(Input("<stdin>", sys.stdin.buffer))
             continue
-        with wrong_names():
+        with as_usage_errors():
             if not (found := listing(system, name)):
                 raise no_such_file(system, name)
         inputs += map(Input, found.names)
@@ -136,7 +138,7 @@ def find(names: Sequence[str], *, all_splits: bool = False) -> list[Input]:
     """The files, of which each folder or pattern must give one whole dataset. A pipe among them can be read once."""
     inputs, selections = select(names)
     for system, name, found in selections:
-        with wrong_names():
+        with as_usage_errors():
             require_whole(system, name, found, all_splits=all_splits)
         if not found.pattern:
             # A list is taken as it is, but a shell may have made it from a pattern.
@@ -162,8 +164,14 @@ def rereadable(names: Sequence[str], *, all_splits: bool = False) -> Iterator[li
         yield inputs
 
 
-def dataset(inputs: Sequence[Input], **options: Any) -> tfrio.Dataset:
-    return tfrio.TFRecordDataset([given.source for given in inputs], **options)
+def dataset(
+    inputs: Sequence[Input], num_parallel_reads: int | None = None, **options: Unpack[ReadOptions]
+) -> tfrio.Dataset:
+    return tfrio.TFRecordDataset([given.source for given in inputs], num_parallel_reads=num_parallel_reads, **options)
+
+
+def sample(inputs: Sequence[Input], most_records: int, most_bytes: int = sys.maxsize) -> Sample[Input]:
+    return Sample(spread(inputs), lambda given: iter(dataset([given])), most_records, most_bytes)
 
 
 def in_batches(records: Iterable[bytes]) -> Iterator[list[bytes]]:
