@@ -5,15 +5,15 @@ from __future__ import annotations
 from tfrio.compat._core import names
 from tfrio.compat._data import combining, experimental, grouping, mapping, ordering, sources
 from tfrio.compat._graph_mode import batch_queues, coordinator, iterators, queues, session
-from tfrio.compat._ops import feature_column, linalg, lookup, ragged, resizing, signal, strings
-from tfrio.compat._support import environment, flags, keras_backend, records
+from tfrio.compat._ops import control, feature_column, keras_backend, linalg, lookup, ragged, resizing, signal, strings
+from tfrio.compat._support import environment, flags, records
 
 #: Imported for the names that they publish; they bring in the remaining modules.
 MODULES = (
     (combining, experimental, grouping, mapping, ordering, sources),
     (batch_queues, coordinator, iterators, queues, session),
-    (feature_column, linalg, lookup, ragged, resizing, signal, strings),
-    (environment, flags, keras_backend, records),
+    (control, feature_column, keras_backend, linalg, lookup, ragged, resizing, signal, strings),
+    (environment, flags, records),
 )
 
 names.export("compat.v1")(names.Lazy(lambda: v1))

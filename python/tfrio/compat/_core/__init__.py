@@ -1,1 +1,1 @@
-"""Tensors, graphs and tracing: what every op, dataset and session is built on."""
+"""Dense tensors, their operators and graphs: what every op, dataset and session is built on."""

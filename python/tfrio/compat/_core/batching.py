@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import BatchRule, Call, Kernel
+from tfrio.compat._core.op_def import BatchRule, Call, Kernel
 
 
 def elementwise(call: Call) -> Kernel | None:

@@ -16,7 +16,7 @@ import numpy as np
 from tfrio.compat._core.names import export
 
 if TYPE_CHECKING:
-    from tfrio.compat._core.tracing import Trace
+    from tfrio.compat._structures.tracing import Trace
 
 
 class Mode(enum.Enum):

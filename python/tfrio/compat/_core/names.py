@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from tfrio._base.arguments import flag
 from tfrio.errors import UnimplementedError
@@ -74,7 +74,7 @@ def _respelled(function: Any, order: Sequence[str], keywords: dict[str, str]) ->
     return call
 
 
-def checking_flags(function: Any) -> Any:
+def checking_flags(function: T) -> T:
     """Has a function refuse text or a container where it takes true or false, since `"false"` would count as true."""
     if not isinstance(function, FunctionType):
         return function
@@ -91,12 +91,7 @@ def checking_flags(function: Any) -> Any:
                 flag(name, value)
         return function(*args, **kwargs)
 
-    return call
-
-
-def api(name: str) -> Any:
-    """Looks up a TF2 name, so that tensor operators can use ops that are themselves built on tensors."""
-    return V2[name]
+    return cast(T, call)
 
 
 def missing(name: str) -> AttributeError:
@@ -145,3 +140,15 @@ def publish(root: str, table: dict[str, Any]) -> Namespace:
             if f"{root}.{path}" not in sys.modules:
                 sys.modules[f"{root}.{path}"] = Namespace(root, f"{path}.", table)
     return Namespace(root, "", table)
+
+
+class _DescribedClass(type):
+    def __getattr__(cls, name: str) -> Any:
+        raise missing(f"{cls.__name__}.{name}")
+
+
+class Described(metaclass=_DescribedClass):
+    """Reports a missing method as a missing name, as the `tf.*` modules do."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise missing(f"{type(self).__name__}.{name}")

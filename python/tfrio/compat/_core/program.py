@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import Op, nodes_behind
+from tfrio.compat._core.graph import nodes_behind
+from tfrio.compat._core.op_def import OpDef
 from tfrio.compat._core.tensor import EagerTensor, Tensor
 
 
@@ -39,7 +40,7 @@ class Program:
             self._steps.append((node.op, node.attrs, reads, slice(writes[0], writes[-1] + 1), types))
         self._results = [slot_of(tensor) for tensor in outputs]
 
-    def ops(self) -> Iterator[Op]:
+    def ops(self) -> Iterator[OpDef]:
         """Every op that may run, those of branches and loop bodies too."""
         for op, attrs, *_ in self._steps:
             yield attrs["call"].op if "call" in attrs else op

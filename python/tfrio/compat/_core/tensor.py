@@ -1,56 +1,112 @@
-"""Eager and symbolic tensors, and the conversion of Python values to them."""
+"""Dense tensors, eager and symbolic, and applying an op to them.
+
+An operator gives a tensor, and converting a list of tensors is an op, so these all need each other.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import context, dtypes, shapes
+from tfrio.compat._core import context, dtypes, operators, shapes
 from tfrio.compat._core.dtypes import Array, DType, DTypeError
-from tfrio.compat._core.names import api, export, missing
-from tfrio.compat._core.nest import Composite
+from tfrio.compat._core.literals import to_array
+from tfrio.compat._core.names import export
+from tfrio.compat._core.op_def import OpDef, Type
 from tfrio.compat._core.shapes import Dims, TensorShape
-
-if TYPE_CHECKING:
-    from tfrio.compat._core.graph import Node
-
-
-def _forward(name: str) -> Callable[..., Any]:
-    return lambda self, *others: api(name)(self, *others)
-
-
-def _both_ways(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    return _forward(name), lambda self, other: api(name)(other, self)
-
-
-def _logical_or_bitwise(logical: str, bitwise: str) -> Callable[..., Any]:
-    return lambda self, *others: api(logical if self.dtype.is_bool else bitwise)(self, *others)
+from tfrio.errors import OpError, UnimplementedError
 
 
 class Operators:
-    """Python's operators, for dense and ragged tensors."""
+    """Python's operators, for dense and ragged tensors. If either operand is ragged, so is the result."""
 
     __slots__ = ()
     __array_priority__ = 100  # So that `array + tensor` is the tensor's to answer.
+    dtype: DType
 
-    __add__, __radd__ = _both_ways("add")
-    __sub__, __rsub__ = _both_ways("subtract")
-    __mul__, __rmul__ = _both_ways("multiply")
-    __truediv__, __rtruediv__ = _both_ways("truediv")
-    __floordiv__, __rfloordiv__ = _both_ways("math.floordiv")
-    __mod__, __rmod__ = _both_ways("math.floormod")
-    __pow__, __rpow__ = _both_ways("pow")
-    __matmul__, __rmatmul__ = _both_ways("matmul")
-    __and__ = __rand__ = _logical_or_bitwise("logical_and", "bitwise.bitwise_and")
-    __or__ = __ror__ = _logical_or_bitwise("logical_or", "bitwise.bitwise_or")
-    __xor__ = __rxor__ = _logical_or_bitwise("math.logical_xor", "bitwise.bitwise_xor")
-    __invert__ = _logical_or_bitwise("logical_not", "bitwise.invert")
-    __lt__, __le__ = _forward("less"), _forward("less_equal")
-    __gt__, __ge__ = _forward("greater"), _forward("greater_equal")
-    __neg__, __abs__ = _forward("negative"), _forward("abs")
+    def __add__(self, other: Any) -> Any:
+        return apply_binary(operators.ADD, self, other)
+
+    def __radd__(self, other: Any) -> Any:
+        return apply_binary(operators.ADD, other, self)
+
+    def __sub__(self, other: Any) -> Any:
+        return apply_binary(operators.SUBTRACT, self, other)
+
+    def __rsub__(self, other: Any) -> Any:
+        return apply_binary(operators.SUBTRACT, other, self)
+
+    def __mul__(self, other: Any) -> Any:
+        return apply_binary(operators.MULTIPLY, self, other)
+
+    def __rmul__(self, other: Any) -> Any:
+        return apply_binary(operators.MULTIPLY, other, self)
+
+    def __floordiv__(self, other: Any) -> Any:
+        return apply_binary(operators.FLOORDIV, self, other)
+
+    def __rfloordiv__(self, other: Any) -> Any:
+        return apply_binary(operators.FLOORDIV, other, self)
+
+    def __mod__(self, other: Any) -> Any:
+        return apply_binary(operators.FLOORMOD, self, other)
+
+    def __rmod__(self, other: Any) -> Any:
+        return apply_binary(operators.FLOORMOD, other, self)
+
+    def __pow__(self, other: Any) -> Any:
+        return apply_binary(operators.POW, self, other)
+
+    def __rpow__(self, other: Any) -> Any:
+        return apply_binary(operators.POW, other, self)
+
+    def __truediv__(self, other: Any) -> Any:
+        return true_divide(self, other)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return true_divide(other, self)
+
+    def __matmul__(self, other: Any) -> Tensor:
+        return matmul_dense(self, other)
+
+    def __rmatmul__(self, other: Any) -> Tensor:
+        return matmul_dense(other, self)
+
+    def __and__(self, other: Any) -> Any:
+        return apply_binary(operators.LOGICAL_AND if self.dtype.is_bool else operators.BITWISE_AND, self, other)
+
+    def __or__(self, other: Any) -> Any:
+        return apply_binary(operators.LOGICAL_OR if self.dtype.is_bool else operators.BITWISE_OR, self, other)
+
+    def __xor__(self, other: Any) -> Any:
+        return apply_binary(operators.LOGICAL_XOR if self.dtype.is_bool else operators.BITWISE_XOR, self, other)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+
+    def __invert__(self) -> Any:
+        return apply_unary(operators.LOGICAL_NOT if self.dtype.is_bool else operators.INVERT, self)
+
+    def __neg__(self) -> Any:
+        return apply_unary(operators.NEGATIVE, self)
+
+    def __abs__(self) -> Any:
+        return apply_unary(operators.ABS, self)
+
+    def __lt__(self, other: Any) -> Any:
+        return apply_binary(operators.LESS, self, other)
+
+    def __le__(self, other: Any) -> Any:
+        return apply_binary(operators.LESS_EQUAL, self, other)
+
+    def __gt__(self, other: Any) -> Any:
+        return apply_binary(operators.GREATER, self, other)
+
+    def __ge__(self, other: Any) -> Any:
+        return apply_binary(operators.GREATER_EQUAL, self, other)
 
     def __eq__(self, other: object) -> Any:
         if other is None or context.in_tf1_graph():  # There, `==` asks whether two are the same tensor.
@@ -60,7 +116,7 @@ class Operators:
                 shapes.broadcast(self.dims, other.dims)
             except ValueError:  # Unlike `tf.equal`, the operator has an answer for shapes that do not broadcast.
                 return convert(False)
-        return api("equal")(self, other)
+        return apply_binary(operators.EQUAL, self, other)
 
     def __ne__(self, other: object) -> Any:
         equal = self.__eq__(other)
@@ -68,6 +124,14 @@ class Operators:
 
     # By identity, so that tensors can be the keys of a `feed_dict`.
     __hash__ = object.__hash__
+
+
+class RaggedOperand(Operators):
+    """All that an elementwise op knows of a ragged tensor."""
+
+    def on_values(self, function: Callable[..., Any], *operands: Any) -> Any:
+        """Applies `function` to the values of `operands`, which are dense or have this tensor's rows."""
+        raise NotImplementedError
 
 
 class Shaped:
@@ -89,7 +153,6 @@ class Tensor(Operators, Shaped):
     """A dense tensor: eager if it has a value, symbolic if it stands for one in a graph."""
 
     __slots__ = ()
-    dtype: DType
     dims: Dims
 
     @property
@@ -135,13 +198,15 @@ class Tensor(Operators, Shaped):
         if self.dims == ():
             raise TypeError("Scalar tensor has no `len()`")
         size = shapes.size_at(self.dims, 0)
-        return int(api("shape")(self)[0]) if size is None else size
+        return int(shape_dense(self, dtypes.int32)[0]) if size is None else size
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[position] for position in range(len(self)))
 
-    def __getitem__(self, key: Any) -> Any:
-        return api("__operators__.getitem")(self, key)
+    def __getitem__(self, key: Any) -> Tensor:
+        if isinstance(key, bool) or getattr(key, "dtype", None) == dtypes.bool_:
+            return mask_dense(self, convert(key), 0)
+        return _sliced(self, tuple(key) if isinstance(key, tuple | list) else (key,))
 
 
 class EagerTensor(Tensor):
@@ -199,16 +264,68 @@ class SymbolicTensor(Tensor):
         return f"<tf.Tensor {self.name!r} shape={self.shape} dtype={self.dtype.name}>"
 
 
-class _DescribedClass(type):
-    def __getattr__(cls, name: str) -> Any:
-        raise missing(f"{cls.__name__}.{name}")
+_numbers = itertools.count()
 
 
-class Described(metaclass=_DescribedClass):
-    """Reports a missing method as a missing name, as the `tf.*` modules do."""
+def next_number() -> int:
+    """Nodes are numbered as they are made, which is an order in which they can run."""
+    return next(_numbers)
 
-    def __getattr__(self, name: str) -> Any:
-        raise missing(f"{type(self).__name__}.{name}")
+
+class Node:
+    """A recorded call of an op. `after` are tensors that must be computed first, though it does not read them."""
+
+    __slots__ = ("after", "attrs", "forced", "inputs", "number", "op", "outputs")
+
+    def __init__(
+        self,
+        op: OpDef,
+        inputs: Sequence[Tensor],
+        types: Sequence[Type],
+        attrs: dict[str, Any],
+        after: Sequence[Tensor] = (),
+    ) -> None:
+        self.op, self.inputs, self.attrs, self.after = op, tuple(inputs), attrs, tuple(after)
+        self.number = next_number()
+        self.outputs = tuple(SymbolicTensor(self, dtype, dims) for dtype, dims in types)
+        self.forced: dict[Tensor, Array] = {}
+
+    def force(self, output: SymbolicTensor) -> Array:
+        """Computes an output outside any session. Each node runs once, so related tensors stay consistent.
+
+        The attribute `earlier` names a tensor that eager code would have computed before this one.
+        """
+        if not self.forced:
+            if (earlier := self.attrs.get("earlier")) is not None:
+                earlier.concrete("a value")
+            values = {tensor: tensor.concrete("a value") for tensor in (*self.after, *self.inputs)}
+            self.evaluate(values)
+            self.forced = {tensor: values[tensor] for tensor in self.outputs}
+        return self.forced[output]
+
+    def evaluate(self, values: dict[Tensor, Array]) -> None:
+        """Runs the node on `values`, and adds its results to them."""
+        arrays = [tensor.value if isinstance(tensor, EagerTensor) else values[tensor] for tensor in self.inputs]
+        with np.errstate(all="ignore"), context.running(context.current_frame()):
+            results = self.op.run(arrays, self.attrs, [output.dtype.numpy for output in self.outputs])
+        values.update(zip(self.outputs, results, strict=True))
+
+
+def apply(op: OpDef, inputs: Sequence[Tensor], types: Sequence[Type], attrs: dict[str, Any]) -> list[Tensor]:
+    """Runs an op at once if that is possible, or else records it as a node. `types` are those of its results."""
+    arrays = [tensor.value for tensor in inputs if isinstance(tensor, EagerTensor)]
+    if len(arrays) == len(inputs) and not (op.stateful and context.building()):
+        try:
+            with np.errstate(all="ignore"):
+                results = op.run(arrays, attrs, [dtype.numpy for dtype, _ in types])
+            return [EagerTensor(result, dtype) for result, (dtype, _) in zip(results, types, strict=True)]
+        except OpError:
+            if not context.building():  # In a graph, it is an error only if the node is ever run.
+                raise
+    node = Node(op, inputs, types, attrs, context.thread.control_inputs)
+    if op.effect and context.thread.trace is not None:
+        context.thread.trace.effects.append(node.outputs[0])
+    return list(node.outputs)
 
 
 def eager(value: Array) -> EagerTensor:
@@ -223,9 +340,8 @@ def convert(value: Any, dtype: DType | None = None) -> Tensor:
             raise DTypeError(f"Expected a tensor of dtype {dtype.name}, but got one of {value.dtype.name}")
         return value
     if isinstance(value, list | tuple) and (first := _first_tensor(value)) is not None:
-        stacked: Tensor = api("stack")([_stackable(item, dtype or first.dtype) for item in value])
-        return stacked
-    array = _to_array(value, dtype)
+        return stack_dense([_stackable(item, dtype or first.dtype) for item in value], 0)
+    array = to_array(value, dtype)
     return EagerTensor(array, dtype or dtypes.from_numpy(array.dtype))
 
 
@@ -234,7 +350,7 @@ def _stackable(item: Any, dtype: DType) -> Tensor:
     if isinstance(item, Tensor) and item.dtype.is_integer and dtype.is_integer:
         values = item.value if isinstance(item, EagerTensor) else np.array([item.dtype.min, item.dtype.max], object)
         if ((dtype.min <= values) & (values <= dtype.max)).all():
-            item = api("cast")(item, dtype)
+            item = cast_dense(item, dtype)
     return convert(item, dtype)
 
 
@@ -246,94 +362,6 @@ def _first_tensor(items: list[Any] | tuple[Any, ...]) -> Tensor | None:
         if isinstance(found, Tensor):
             return found
     return None
-
-
-def _first_leaf(value: Any) -> Any:
-    while isinstance(value, list | tuple) and value:
-        value = value[0]
-    return value
-
-
-def as_bytes(text: Any, encoding: str = "utf-8") -> bytes:
-    if isinstance(text, str):
-        return text.encode(encoding)
-    if isinstance(text, bytes | bytearray):
-        return bytes(text)
-    raise TypeError(f"Expected binary or unicode string, got {text!r}")
-
-
-def _to_array(value: Any, dtype: DType | None) -> Array:
-    if value is None or isinstance(value, Composite):
-        raise DTypeError(f"Cannot convert {'None' if value is None else type(value).__name__} to a dense tensor")
-    if isinstance(value, TensorShape):
-        value.assert_is_fully_defined()
-        return np.array(value.sizes, (dtype or dtypes.int32).numpy)
-    leaf = _first_leaf(value)
-    array = np.array(value, object) if isinstance(leaf, str | bytes) else exact_array(value, dtype)
-    if array.dtype.kind in "OSUT":
-        if dtype not in (None, dtypes.string):
-            raise DTypeError(f"Cannot convert {_brief(value)} to a tensor of dtype {dtype.name}")
-        try:
-            return np.array([as_bytes(item) for item in array.flat], object).reshape(array.shape)
-        except TypeError:
-            raise DTypeError(f"Cannot convert {_brief(value)} to a tensor") from None
-    from_python, listed = not hasattr(leaf, "dtype"), isinstance(value, list | tuple)
-    if dtype is None:
-        return _with_default_dtype(array) if from_python or (listed and array.dtype.kind in dtypes.INTEGER) else array
-    if array.size and not _converts(array, dtype, from_python or (listed and isinstance(leaf, np.generic))):
-        raise DTypeError(f"Cannot convert {_brief(value)} to a tensor of dtype {dtype.name}")
-    with np.errstate(all="ignore"):
-        return array.astype(dtype.numpy, copy=False)
-
-
-def exact_array(value: Any, dtype: DType | None = None) -> Array:
-    """`np.array`, except that it turns neither integers into floats nor numbers into text."""
-    array = np.array(value)
-    if isinstance(value, np.ndarray) or array.dtype.kind not in "fOSU":
-        return array
-    if array.dtype.kind in "SU":
-        return np.array(value, object)
-    if np.asarray(_first_leaf(value)).dtype.kind == "f":
-        return array
-    items = np.array(value, object).ravel()
-    if not items.size or not all(isinstance(item, int) or np.asarray(item).dtype.kind in "iu" for item in items):
-        return array
-    if dtype is not None and dtype.is_floating:
-        return array.astype(np.float64)
-    for kind in (np.int64, np.uint64):
-        with suppress(OverflowError):
-            return np.array([int(item) for item in items], kind).reshape(array.shape)
-    raise DTypeError(f"No 64-bit dtype holds the integers {_brief(value)}")
-
-
-#: The kinds of dtype that a Python value of each kind may take.
-_WIDER_KINDS = {"b": "biufc", "i": "iufc", "u": "iufc", "f": "fc", "c": "c"}
-
-
-def _converts(array: Array, dtype: DType, from_python: bool) -> bool:
-    """numpy's numbers are cast to any dtype of numbers; Python's must keep their meaning."""
-    if dtype.is_bool and array.dtype.kind == "i" and np.isin(array, (0, 1)).all():
-        return True
-    if from_python and dtype.is_integer and {array.dtype.kind, dtype.kind} == {"i", "u"}:
-        # TensorFlow lets an int64 wrap to fewer bits, and nothing else.
-        return int(array.min()) >= 0 if dtype is dtypes.uint64 else int(array.max()) < 2**63
-    return dtype.kind in (_WIDER_KINDS.get(array.dtype.kind, "f") if from_python else "biufc")
-
-
-def _with_default_dtype(array: Array) -> Array:
-    if array.dtype.kind in dtypes.INTEGER:
-        fits = int(array.min(initial=0)) >= -(2**31) and int(array.max(initial=0)) < 2**31
-        return array.astype(np.int32) if fits else array
-    try:
-        with np.errstate(over="raise", under="ignore"):
-            return array.astype(np.float32) if array.dtype.kind == "f" else array
-    except FloatingPointError:
-        raise DTypeError(f"{_brief(array.tolist())} is out of range for float32: pass dtype=tf.float64") from None
-
-
-def _brief(value: Any) -> str:
-    text = repr(value)
-    return text if len(text) <= 60 else f"{text[:57]}..."
 
 
 def checked(value: Any, kinds: str, what: str) -> Tensor:
@@ -390,3 +418,96 @@ def describes_shape(tensor: Tensor) -> bool:
     """Whether `tensor` is a short integer scalar or vector, whose entries are worth following through ops."""
     size = shapes.size_of(tensor.dims)
     return tensor.dtype in (dtypes.int32, dtypes.int64) and tensor.ndim in (0, 1) and size is not None and size <= 16
+
+
+def with_joined_entries(result: Tensor, parts: Sequence[Tensor]) -> Tensor:
+    return with_known(result, shapes.join(*map(known_entries, parts))) if describes_shape(result) else result
+
+
+def first_ragged(*operands: Any) -> RaggedOperand | None:
+    for operand in operands:
+        if isinstance(operand, RaggedOperand):
+            return operand
+    return None
+
+
+def apply_unary(rule: operators.Unary, x: Any) -> Any:
+    if isinstance(x, RaggedOperand):
+        return x.on_values(partial(apply_unary, rule), x)
+    x = checked(x, rule.kinds, rule.op.name)
+    return apply(rule.op, [x], [(rule.result(x.dtype) if rule.result else x.dtype, x.dims)], {})[0]
+
+
+def apply_binary(rule: operators.Binary, x: Any, y: Any) -> Any:
+    if (ragged := first_ragged(x, y)) is not None:
+        return ragged.on_values(partial(apply_binary, rule), x, y)
+    x, y = convert_alike(x, y)
+    checked(x, rule.kinds, rule.op.name)
+    return apply(rule.op, [x, y], [(rule.result or x.dtype, shapes.broadcast(x.dims, y.dims))], {})[0]
+
+
+def true_divide(x: Any, y: Any) -> Any:
+    """Python 3's division: integers become float32 up to 16 bits, and float64 above."""
+    if (ragged := first_ragged(x, y)) is not None:
+        return ragged.on_values(true_divide, x, y)
+    x, y = convert_alike(x, y)
+    if x.dtype.is_integer:
+        x, y = (cast_dense(value, dtypes.float32 if x.dtype.size <= 2 else dtypes.float64) for value in (x, y))
+    return apply_binary(operators.REALDIV, x, y)
+
+
+def matmul_dense(a: Any, b: Any) -> Tensor:
+    a, b = convert_alike(a, b)
+    checked(a, dtypes.NUMBER, "matmul")
+    return apply(operators.MATMUL, [a, b], [(a.dtype, operators.product_dims(a.dims, b.dims))], {})[0]
+
+
+def cast_dense(x: Tensor, dtype: DType) -> Tensor:
+    if x.dtype is dtype:
+        return x
+    if dtypes.string in (x.dtype, dtype):
+        raise UnimplementedError(f"Cast {x.dtype.name} to {dtype.name} is not supported: see tf.strings")
+    (result,) = apply(operators.CAST, [x], [(dtype, x.dims)], {"dtype": dtype})
+    return with_known(result, known_entries(x)) if describes_shape(x) and describes_shape(result) else result
+
+
+def shape_dense(x: Tensor, dtype: DType) -> Tensor:
+    return with_known(apply(operators.SHAPE, [x], [(dtype, (x.ndim,))], {})[0], x.dims)
+
+
+def stack_dense(parts: Sequence[Tensor], axis: int) -> Tensor:
+    dims = shapes.insert(reduce(shapes.merge, (part.dims for part in parts)), axis, len(parts))
+    return with_joined_entries(apply(operators.STACK, parts, [(parts[0].dtype, dims)], {"axis": axis})[0], parts)
+
+
+def mask_dense(x: Tensor, mask: Tensor, axis: int) -> Tensor:
+    dims = None
+    if x.dims is not None and mask.dims is not None:
+        axis = shapes.check_axis(axis, len(x.dims))
+        shapes.merge(x.dims[axis : axis + len(mask.dims)], mask.dims)
+        dims = (*x.dims[:axis], None, *x.dims[axis + len(mask.dims) :])
+    return apply(operators.BOOLEAN_MASK, [x, mask], [(x.dtype, dims)], {"axis": axis})[0]
+
+
+def _sliced(x: Tensor, key: tuple[Any, ...]) -> Tensor:
+    bounds: list[Tensor] = []
+
+    def resolve(item: Any) -> Any:
+        if item is None or item is ... or type(item) is int:
+            return item
+        index = convert(item)
+        if not index.dtype.is_integer or index.ndim:
+            raise TypeError(
+                f"Only integers, slices, `...`, None and scalar integer tensors are valid indices: {item!r}"
+            )
+        if isinstance(index, EagerTensor):
+            return int(index)
+        bounds.append(index)
+        return operators.INPUT
+
+    key = operators.map_key(resolve, key)
+    dims = operators.sliced_dims(x.dims, key)
+    (result,) = apply(operators.STRIDED_SLICE, [x, *bounds], [(x.dtype, dims)], {"key": key})
+    if isinstance(x, SymbolicTensor) and x.known is not None and x.ndim == 1 and not bounds:
+        return with_known(result, tuple(np.ravel(np.array(x.known, object)[key])))
+    return result

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import tfrio
-from tfrio.compat._core import context, nest, specs
+from tfrio.compat._core import context, nest
 from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import convert
 from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, Passes, method, static_method
 from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._data.ordering import seed_for
 from tfrio.compat._data.sources import from_own_generator
+from tfrio.compat._structures import specs
 from tfrio.errors import InvalidArgumentError, UnimplementedError
 
 

@@ -17,15 +17,18 @@ from tfrio._plan.steps.padding import marked
 from tfrio._read.epochs import Epochs
 from tfrio._read.iterator import Iterator as NativeIterator
 from tfrio._schema.schema import PADDING_KEY
-from tfrio.compat._core import context, dtypes, nest, specs
+from tfrio.compat._core import context, dtypes, nest
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import Type, op, placeholder
-from tfrio.compat._core.names import checking_flags, export
-from tfrio.compat._core.specs import TypeSpec
-from tfrio.compat._core.tensor import Described, EagerTensor, SymbolicTensor, Tensor, convert, exact_array
-from tfrio.compat._core.tracing import Function
+from tfrio.compat._core.graph import op, placeholder
+from tfrio.compat._core.literals import exact_array
+from tfrio.compat._core.names import Described, checking_flags, export
+from tfrio.compat._core.op_def import Type
+from tfrio.compat._core.tensor import EagerTensor, SymbolicTensor, Tensor, convert
 from tfrio.compat._data.flow import Flow, Native, Scope
 from tfrio.compat._data.steps import Arrange
+from tfrio.compat._structures import specs
+from tfrio.compat._structures.specs import TypeSpec
+from tfrio.compat._structures.tracing import Function
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError, OpError, OutOfRangeError
 
 F = TypeVar("F", bound=Callable[..., Any])

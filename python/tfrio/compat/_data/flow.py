@@ -13,18 +13,21 @@ from typing import Any
 import numpy as np
 
 import tfrio
-from tfrio.compat._core import dtypes, shapes, specs
-from tfrio.compat._core.composite import RaggedTensor, SparseTensor
+from tfrio.compat._basic_ops import shaping
+from tfrio.compat._core import dtypes, shapes
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import Op, copy_graph, nodes_behind, op, placeholder
+from tfrio.compat._core.graph import copy_graph, nodes_behind, op, placeholder
+from tfrio.compat._core.op_def import OpDef
 from tfrio.compat._core.program import Program
 from tfrio.compat._core.tensor import EagerTensor, Tensor
-from tfrio.compat._core.tracing import Function
 from tfrio.compat._data import lowering
 from tfrio.compat._data.pointwise import is_pointwise
 from tfrio.compat._data.steps import Parsing, Step, flat, with_paths
 from tfrio.compat._data.vectorizing import PaddedTail, Padding, Split, measured_input
-from tfrio.compat._ops import shaping
+from tfrio.compat._structures import specs
+from tfrio.compat._structures.ragged_tensor import RaggedTensor
+from tfrio.compat._structures.sparse_tensor import SparseTensor
+from tfrio.compat._structures.tracing import Function
 from tfrio.errors import UnimplementedError
 
 Native = Any  # A `tfrio.Dataset`.
@@ -92,7 +95,7 @@ class Flow:
         element = specs.assemble(specs.each(specs.spec_of, self.element), outputs)
         return replace(self, element=element, effects=tuple(outputs[len(outputs) - len(self.effects) :]), **changes)
 
-    def _ops(self) -> list[Op]:
+    def _ops(self) -> list[OpDef]:
         return [op for op in Program(specs.components(self.inputs), self._outputs()).ops() if op.listed]
 
     def _is_cheap(self) -> bool:

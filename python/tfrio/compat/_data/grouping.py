@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import dtypes, nest, shapes, specs
-from tfrio.compat._core.composite import RaggedTensor, SparseTensor
-from tfrio.compat._core.specs import TensorSpec
+from tfrio.compat._basic_ops import creation, debugging, elementwise, indexing, reductions, shaping
+from tfrio.compat._core import dtypes, nest, shapes
 from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, static
 from tfrio.compat._data import sources
 from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, DatasetSpec, method
@@ -20,7 +19,10 @@ from tfrio.compat._data.mapping import as_dataset, in_python, inner_passes, open
 from tfrio.compat._data.ordering import require_positive
 from tfrio.compat._data.steps import Step
 from tfrio.compat._data.vectorizing import Padding
-from tfrio.compat._ops import creation, debugging, elementwise, indexing, reductions, shaping
+from tfrio.compat._structures import specs
+from tfrio.compat._structures.ragged_tensor import RaggedTensor
+from tfrio.compat._structures.sparse_tensor import SparseTensor
+from tfrio.compat._structures.specs import TensorSpec
 from tfrio.errors import UnimplementedError
 
 

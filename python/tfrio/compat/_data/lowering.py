@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tfrio
-from tfrio.compat._core import dtypes, shapes, specs
-from tfrio.compat._core.composite import SparseTensor
+from tfrio.compat._basic_ops import shaping
+from tfrio.compat._core import dtypes, shapes
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import Node, copy_graph, nodes_behind, op, placeholder
-from tfrio.compat._core.tensor import EagerTensor, SymbolicTensor, Tensor, known_entries
+from tfrio.compat._core.graph import copy_graph, nodes_behind, op, placeholder
+from tfrio.compat._core.tensor import EagerTensor, Node, SymbolicTensor, Tensor, apply, known_entries
 from tfrio.compat._data.pointwise import peel
-from tfrio.compat._ops import codecs, parsing, resizing, shaping, sparse
+from tfrio.compat._ops import codecs, parsing, resizing, sparse
+from tfrio.compat._structures import specs
+from tfrio.compat._structures.sparse_tensor import SparseTensor
 
 _AFFINE = ("add", "subtract", "multiply", "realdiv")
 
@@ -165,7 +167,7 @@ class _Lowering:
             return False
         result: Tensor = self.add(key, decoder.feature, decoder.last)
         for step in decoder.later:
-            result = step.op.like(result, *step.inputs[1:])
+            result = apply(step.op, [result, *step.inputs[1:]], [(result.dtype, result.dims)], {})[0]
         self.replacements[decoder.last] = result
         return True
 

@@ -7,14 +7,15 @@ from types import CellType, FunctionType
 from typing import Any
 
 from tfrio._plan.steps.padding import keeping_marks
-from tfrio.compat._core import dtypes, specs
-from tfrio.compat._core.specs import TensorSpec
+from tfrio.compat._core import dtypes
 from tfrio.compat._core.tensor import Tensor, convert
-from tfrio.compat._core.tracing import UNTRACED, Function, trace_or_wrap
 from tfrio.compat._data.dataset import UNKNOWN, Dataset, Passes, as_element, method
 from tfrio.compat._data.flow import Flow, Native, Scope
 from tfrio.compat._data.sources import generated
 from tfrio.compat._data.steps import Arrange, Step
+from tfrio.compat._structures import specs
+from tfrio.compat._structures.specs import TensorSpec
+from tfrio.compat._structures.tracing import UNTRACED, Function, trace_or_wrap
 
 
 def spread(function: Callable[..., Any], element: Any) -> Any:

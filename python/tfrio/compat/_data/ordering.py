@@ -9,12 +9,13 @@ from typing import Any
 import tfrio
 from tfrio._base.arguments import Seed
 from tfrio._read.epochs import Epochs
-from tfrio.compat._core import context, dtypes, specs
+from tfrio.compat._core import context, dtypes
 from tfrio.compat._core.graph import placeholder
 from tfrio.compat._core.tensor import SymbolicTensor
 from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, Passes, method
 from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._data.sources import from_own_generator
+from tfrio.compat._structures import specs
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from tfrio.compat._core.graph import Node
-from tfrio.compat._core.tensor import EagerTensor, SymbolicTensor, Tensor
+from tfrio.compat._core.tensor import EagerTensor, Node, SymbolicTensor, Tensor
 
 #: Ops that treat each entry alone and never fail, so that they may also be run on padding.
 POINTWISE = frozenset(

@@ -10,17 +10,19 @@ import tfrio
 from tfrio._base.arguments import choice, integer, tunable
 from tfrio._plan.steps.sources import Generated
 from tfrio._storage.secrets import scrubbed, shown
-from tfrio.compat._core import context, dtypes, nest, shapes, specs
-from tfrio.compat._core.composite import SparseTensor
+from tfrio.compat._basic_ops import debugging, elementwise, shaping
+from tfrio.compat._core import context, dtypes, nest, shapes
 from tfrio.compat._core.dtypes import STRING
 from tfrio.compat._core.names import export
 from tfrio.compat._core.program import read_only
-from tfrio.compat._core.specs import TensorSpec
 from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert, integers, static
 from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, as_element, static_method
 from tfrio.compat._data.flow import Flow, Native, Scope
 from tfrio.compat._data.steps import flat
-from tfrio.compat._ops import debugging, elementwise, files, python_calls, shaping, sparse
+from tfrio.compat._ops import files, python_calls, sparse
+from tfrio.compat._structures import specs
+from tfrio.compat._structures.sparse_tensor import SparseTensor
+from tfrio.compat._structures.specs import TensorSpec
 from tfrio.compat._support import contents, gfile
 from tfrio.errors import InvalidArgumentError
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import context, nest, specs
+from tfrio.compat._core import context, nest
 from tfrio.compat._core.program import Program
-from tfrio.compat._core.specs import TypeSpec
 from tfrio.compat._core.tensor import Tensor
 from tfrio.compat._ops.parsing import Parser
+from tfrio.compat._structures import specs
+from tfrio.compat._structures.specs import TypeSpec
 
 Path = tuple[Any, ...]
 

@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import dtypes, shapes, specs
-from tfrio.compat._core.composite import SparseTensor
+from tfrio.compat._core import dtypes, shapes
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import PLACEHOLDER, Call, Node, nodes_behind, op
+from tfrio.compat._core.graph import PLACEHOLDER, nodes_behind, op
+from tfrio.compat._core.op_def import Call
 from tfrio.compat._core.shapes import Dims
-from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert
+from tfrio.compat._core.tensor import Node, SymbolicTensor, Tensor, apply, convert
 from tfrio.compat._data.lowering import VECTOR_INDICES
 from tfrio.compat._data.pointwise import peel
+from tfrio.compat._structures import specs
+from tfrio.compat._structures.sparse_tensor import SparseTensor
 from tfrio.errors import InvalidArgumentError
 
 
@@ -251,7 +253,7 @@ class PaddedTail:
         value = convert(self.paddings[base].value)
         for node in chain:
             inputs = [value if isinstance(each, SymbolicTensor) else each for each in node.inputs]
-            value = node.op(inputs, node.outputs[0].dtype, None, **node.attrs)
+            value = apply(node.op, inputs, [(node.outputs[0].dtype, None)], node.attrs)[0]
         return bool(np.all(value.concrete("a value") == padding.value))
 
     def build(

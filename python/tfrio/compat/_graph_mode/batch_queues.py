@@ -6,18 +6,19 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import tfrio
-from tfrio.compat._core import dtypes, nest, shapes, specs
-from tfrio.compat._core.composite import SparseTensor
-from tfrio.compat._core.graph import PLACEHOLDER, Node, nodes_behind
+from tfrio.compat._core import dtypes, nest, shapes
+from tfrio.compat._core.graph import PLACEHOLDER, nodes_behind
 from tfrio.compat._core.names import export
-from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert
-from tfrio.compat._core.tracing import Function
+from tfrio.compat._core.tensor import Node, SymbolicTensor, Tensor, convert
 from tfrio.compat._data import combining, grouping, mapping, sources
 from tfrio.compat._data.dataset import Dataset
 from tfrio.compat._graph_mode import iterators
 from tfrio.compat._graph_mode.queues import READ_UP_TO, Queue, Reading
 from tfrio.compat._graph_mode.session import require_graph_mode
 from tfrio.compat._ops import sparse
+from tfrio.compat._structures import specs
+from tfrio.compat._structures.sparse_tensor import SparseTensor
+from tfrio.compat._structures.tracing import Function
 from tfrio.errors import UnimplementedError
 
 

@@ -7,16 +7,18 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from tfrio.compat._core import context, dtypes, nest, specs
-from tfrio.compat._core.composite import SparseTensor
+from tfrio.compat._core import context, dtypes, nest
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import Node, Op, Type, op
+from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.names import export
+from tfrio.compat._core.op_def import Type
 from tfrio.compat._core.program import Program
-from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert
+from tfrio.compat._core.tensor import Node, SymbolicTensor, Tensor, convert
 from tfrio.compat._data import sources
 from tfrio.compat._data.dataset import Dataset, method
 from tfrio.compat._graph_mode.session import require_graph_mode
+from tfrio.compat._structures import specs
+from tfrio.compat._structures.sparse_tensor import SparseTensor
 from tfrio.errors import FailedPreconditionError, OutOfRangeError, UnimplementedError
 
 

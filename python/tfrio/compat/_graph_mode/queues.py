@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tfrio
+from tfrio.compat._basic_ops import creation, shaping
 from tfrio.compat._core import context, dtypes, shapes
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import op
-from tfrio.compat._core.names import export
-from tfrio.compat._core.tensor import Described, Tensor, convert
+from tfrio.compat._core.names import Described, export
+from tfrio.compat._core.tensor import Tensor, convert
 from tfrio.compat._data import sources
 from tfrio.compat._data.dataset import UNKNOWN, Dataset
 from tfrio.compat._graph_mode import iterators
 from tfrio.compat._graph_mode.session import require_graph_mode
-from tfrio.compat._ops import creation, files, shaping
+from tfrio.compat._ops import files
 from tfrio.compat._support import gfile
 
 _HEADER_AND_CHECKSUMS = 16

@@ -9,12 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from tfrio.compat._core import context, dtypes, graph, nest, shapes, specs
+from tfrio.compat._basic_ops import dependencies
+from tfrio.compat._core import context, dtypes, graph, nest, shapes
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.names import export
+from tfrio.compat._core.names import Described, export
 from tfrio.compat._core.program import Program, read_only
-from tfrio.compat._core.tensor import Described, SymbolicTensor, Tensor, convert
-from tfrio.compat._ops import control
+from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert
+from tfrio.compat._structures import specs
 from tfrio.errors import OutOfRangeError, UnimplementedError
 
 
@@ -86,14 +87,14 @@ class GraphKeys:
 def variables_initializer() -> Tensor | None:
     """Queues and tables are ready without it."""
     context.imply_graph_mode()
-    return control.no_op()
+    return dependencies.no_op()
 
 
 @export(v1="tables_initializer initialize_all_tables initializers.tables_initializer")
 def tables_initializer(name: Any = None) -> Tensor | None:
     """Also runs the iterators' initialisers that were put in the collection for it."""
     context.imply_graph_mode()
-    return control.group(get_default_graph().get_collection(GraphKeys.TABLE_INITIALIZERS))
+    return dependencies.group(get_default_graph().get_collection(GraphKeys.TABLE_INITIALIZERS))
 
 
 def require_graph_mode(what: str) -> None:

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import context, dtypes, nest, shapes, specs, validation
-from tfrio.compat._core.composite import RaggedTensor
+from tfrio.compat._basic_ops import debugging, reductions, shaping
+from tfrio.compat._basic_ops.dependencies import control_dependencies
+from tfrio.compat._basic_ops.elementwise import cast
+from tfrio.compat._core import context, dtypes, nest, shapes, validation
 from tfrio.compat._core.dtypes import BOOL, Array
 from tfrio.compat._core.graph import Op, op
-from tfrio.compat._core.names import api, export
+from tfrio.compat._core.names import export
 from tfrio.compat._core.program import Program
-from tfrio.compat._core.tensor import EagerTensor, SymbolicTensor, Tensor, checked, convert
-from tfrio.compat._core.tracing import Function, trace
-from tfrio.compat._ops import reductions, shaping
-from tfrio.compat._ops.elementwise import cast
+from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert
 from tfrio.compat._ops.tensor_array import TensorArray
+from tfrio.compat._structures import specs
+from tfrio.compat._structures.ragged_tensor import RaggedTensor
+from tfrio.compat._structures.tracing import Function, trace
 
 
 def as_values(structure: Any) -> Any:
@@ -106,8 +107,8 @@ def case(
     true = cast(shaping.stack([shaping.reshape(condition, []) for condition in conditions]), dtypes.int32)
     count = reductions.reduce_sum(true)
     allowed = ((count <= 1) | (not exclusive)) & ((count > 0) | (default is not None))
-    with control_dependencies([api("Assert")(allowed, ["tf.case found this many true conditions:", count])]):
-        first = shaping.identity(api("argmax")(shaping.concat([true, [1]], 0)))
+    with control_dependencies([debugging.assert_(allowed, ["tf.case found this many true conditions:", count])]):
+        first = shaping.identity(reductions.argmax(shaping.concat([true, [1]], 0)))
     result = _branch(first, [*branches, default] if default else branches)
     return result if strict else _unpack_single(result)
 
@@ -240,27 +241,3 @@ def scan(fn: Any, elems: Any, initializer: Any = None, *, reverse: bool = False,
     if initializer is None:
         results = specs.each(lambda head, rest: shaping.concat([head[None], rest], 0), first, results)
     return specs.each(lambda rows: rows[order], results)
-
-
-@export("control_dependencies")
-@contextmanager
-def control_dependencies(control_inputs: Any) -> Iterator[None]:
-    waiting = [tensor for tensor in specs.components(control_inputs) if isinstance(tensor, SymbolicTensor)]
-    with context.setting(control_inputs=() if control_inputs is None else (*context.thread.control_inputs, *waiting)):
-        yield
-
-
-@op()
-def _group(*arrays: Array) -> None:
-    return None
-
-
-@export("group")
-def group(*inputs: Any, name: Any = None) -> Tensor | None:
-    with control_dependencies([]):
-        return _group.perform([*specs.components(inputs), *context.thread.control_inputs])
-
-
-@export("no_op")
-def no_op(name: Any = None) -> Tensor | None:
-    return group()

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfrio.compat._basic_ops import elementwise, shaping
 from tfrio.compat._core import dtypes, shapes
-from tfrio.compat._core.composite import SparseTensor
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import convert
-from tfrio.compat._ops import elementwise, parsing, shaping
+from tfrio.compat._ops import parsing
+from tfrio.compat._structures.sparse_tensor import SparseTensor
 
 
 class NumericColumn(NamedTuple):

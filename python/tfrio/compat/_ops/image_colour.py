@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from tfrio.compat._basic_ops import elementwise, reductions, shaping
+from tfrio.compat._basic_ops.elementwise import cast
 from tfrio.compat._core import batching, dtypes, shapes
 from tfrio.compat._core.dtypes import FLOAT, REAL, Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import Tensor, checked, convert
-from tfrio.compat._ops import elementwise, random, reductions, shaping
-from tfrio.compat._ops.elementwise import cast
+from tfrio.compat._ops import random
 from tfrio.compat._ops.random import Stateless
 
 

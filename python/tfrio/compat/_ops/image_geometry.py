@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfrio._base.arguments import integer
+from tfrio.compat._basic_ops import shaping
 from tfrio.compat._core import batching, dtypes, shapes
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import Call, op
+from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
+from tfrio.compat._core.op_def import Call
 from tfrio.compat._core.tensor import EagerTensor, Tensor, convert, integers, known_entries, static
-from tfrio.compat._ops import shaping
 from tfrio.compat._ops.random import Stateless, random_op
 
 

@@ -7,32 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from tfrio.compat._basic_ops import creation, elementwise, shaping
+from tfrio.compat._basic_ops.reductions import axes_of, reduced
 from tfrio.compat._core import batching, dtypes, shapes
-from tfrio.compat._core.dtypes import INEXACT, NUMBER, Array
-from tfrio.compat._core.graph import Call, Kernel, op
+from tfrio.compat._core.dtypes import INEXACT, Array
+from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
-from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, static
-from tfrio.compat._ops import creation, elementwise, shaping
-from tfrio.compat._ops.reductions import axes_of, reduced
-from tfrio.errors import InvalidArgumentError
-
-
-@op(batching.elementwise)
-def _matmul(a: Array, b: Array) -> Any:
-    if min(a.ndim, b.ndim) < 2:
-        raise ValueError("the operands must be matrices")
-    return np.matmul(a, b)
+from tfrio.compat._core.op_def import Call, Kernel
+from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, matmul_dense, static
 
 
 @export("matmul linalg.matmul")
 def matmul(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, *, name: Any = None) -> Tensor:
-    a, b = convert_alike(a, b)
-    checked(a, NUMBER, "matmul")
-    a, b = (shaping.matrix_transpose(x) if flip else x for x, flip in ((a, transpose_a), (b, transpose_b)))
-    if not shapes.compatible((shapes.size_at(a.dims, -1),), (shapes.size_at(b.dims, -2),)):
-        raise InvalidArgumentError(f"Matrix size-incompatible: {a.shape} and {b.shape}")
-    outer = shapes.broadcast(shapes.part(a.dims, 0, -2), shapes.part(b.dims, 0, -2))
-    return _matmul([a, b], a.dtype, shapes.join(outer, (shapes.size_at(a.dims, -2), shapes.size_at(b.dims, -1))))
+    pairs = zip(convert_alike(a, b), (transpose_a, transpose_b), strict=True)
+    return matmul_dense(*(shaping.matrix_transpose(x) if flip else x for x, flip in pairs))
 
 
 def _dot_of_batches(call: Call) -> Kernel | None:

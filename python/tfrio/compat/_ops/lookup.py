@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from tfrio._base.arguments import integer
+from tfrio.compat._basic_ops import creation, dependencies, elementwise
 from tfrio.compat._core import batching, dtypes
-from tfrio.compat._core.composite import RaggedTensor, SparseTensor
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
-from tfrio.compat._core.names import export
-from tfrio.compat._core.tensor import Described, Tensor, convert
-from tfrio.compat._ops import control, creation, elementwise, strings
+from tfrio.compat._core.names import Described, export
+from tfrio.compat._core.tensor import Tensor, convert
+from tfrio.compat._ops import strings
+from tfrio.compat._structures.ragged_tensor import RaggedTensor
+from tfrio.compat._structures.sparse_tensor import SparseTensor
 from tfrio.compat._support import gfile
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError
 
@@ -91,7 +93,7 @@ class StaticHashTable(Described):
         self._entries = initializer.entries
         self.key_dtype, self.value_dtype = initializer.key_dtype, initializer.value_dtype
         self.default_value = convert(default_value, self.value_dtype)
-        self.initializer = control.no_op()
+        self.initializer = dependencies.no_op()
 
     def size(self, name: Any = None) -> Tensor:
         return convert(len(self._entries), dtypes.int64)

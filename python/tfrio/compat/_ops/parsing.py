@@ -12,14 +12,16 @@ import numpy as np
 
 import tfrio
 from tfrio._schema.schema import Schema
-from tfrio.compat._core import dtypes, shapes, specs
+from tfrio.compat._basic_ops import shaping
+from tfrio.compat._core import dtypes, shapes
 from tfrio.compat._core.dtypes import STRING, Array, DTypeError
-from tfrio.compat._core.graph import Type, op
+from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
+from tfrio.compat._core.op_def import Type
 from tfrio.compat._core.shapes import Dims
-from tfrio.compat._core.specs import RaggedTensorSpec, SparseTensorSpec, TensorSpec, TypeSpec
 from tfrio.compat._core.tensor import checked, convert, static
-from tfrio.compat._ops import shaping
+from tfrio.compat._structures import specs
+from tfrio.compat._structures.specs import RaggedTensorSpec, SparseTensorSpec, TensorSpec, TypeSpec
 
 
 @export("io.FixedLenFeature", v1="FixedLenFeature")

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import context, dtypes, nest, shapes, specs
+from tfrio.compat._core import context, dtypes, nest, shapes
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import SymbolicTensor, convert
+from tfrio.compat._structures import specs
 from tfrio.errors import InvalidArgumentError, OpError, OutOfRangeError, UnknownError
 
 

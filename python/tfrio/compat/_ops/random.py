@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from tfrio.compat._basic_ops import shaping
 from tfrio.compat._core import context, dtypes, shapes
 from tfrio.compat._core.context import Stream
 from tfrio.compat._core.dtypes import FLOAT, REAL, Array, DType, DTypeError
-from tfrio.compat._core.graph import BatchRule, Call, Kernel, Op, op
+from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.names import export, refuse
+from tfrio.compat._core.op_def import BatchRule, Call, Kernel
 from tfrio.compat._core.shapes import Dims
 from tfrio.compat._core.tensor import Tensor, checked, convert, integers, known_entries
-from tfrio.compat._ops import shaping
 
 
 class Stateless:

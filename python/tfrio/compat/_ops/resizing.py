@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 import tfrio
+from tfrio.compat._basic_ops import elementwise, shaping
 from tfrio.compat._core import batching, context, dtypes, shapes, validation
 from tfrio.compat._core.dtypes import REAL, Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, checked, convert, known_entries
-from tfrio.compat._ops import elementwise, image_geometry, shaping
+from tfrio.compat._ops import image_geometry
 
 #: Where an output pixel lies in the input: TF2's way, TF1's, and TF1's with `align_corners`.
 HALF_PIXEL, LEGACY, CORNERS = "half_pixel", "legacy", "corners"

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 import tfrio
-from tfrio.compat._core import dtypes, shapes, specs, validation
-from tfrio.compat._core.composite import SparseTensor
+from tfrio.compat._basic_ops import creation, debugging, elementwise, indexing, reductions, segments, shaping
+from tfrio.compat._core import dtypes, shapes, validation
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, integers, known_entries, static
-from tfrio.compat._ops import creation, debugging, elementwise, indexing, reductions, shaping
+from tfrio.compat._structures import specs
+from tfrio.compat._structures.sparse_tensor import SparseTensor
 
 
 def as_sparse(value: Any) -> SparseTensor:
@@ -190,7 +191,7 @@ def concat(axis: Any, sp_inputs: Any, expand_nonconcat_dims: bool = False, name:
 @export("sparse.fill_empty_rows", v1="sparse_fill_empty_rows")
 def fill_empty_rows(sp_input: Any, default_value: Any, name: Any = None) -> tuple[SparseTensor, Tensor]:
     x = as_sparse(sp_input)
-    empty = elementwise.equal(reductions.bincount(x.indices[:, 0], minlength=x.dense_shape[0]), 0)
+    empty = elementwise.equal(segments.bincount(x.indices[:, 0], minlength=x.dense_shape[0]), 0)
     added = shaping.pad(indexing.where(empty), [[0, 0], [0, len(x.shape) - 1]])
     values = creation.fill(shaping.shape(added)[:1], convert(default_value, x.dtype))
     filled = SparseTensor(shaping.concat([x.indices, added], 0), shaping.concat([x.values, values], 0), x.dense_shape)

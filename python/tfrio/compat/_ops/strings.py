@@ -12,14 +12,17 @@ from typing import Any
 import numpy as np
 
 from tfrio._base.arguments import choice
+from tfrio.compat._basic_ops import debugging, reductions
 from tfrio.compat._core import batching, dtypes, shapes
-from tfrio.compat._core.composite import RaggedTensor, SparseTensor
 from tfrio.compat._core.dtypes import BOOL, INTEGER, REAL, STRING, Array, DType
 from tfrio.compat._core.graph import Op, op
+from tfrio.compat._core.literals import as_bytes
 from tfrio.compat._core.names import export, refuse
-from tfrio.compat._core.tensor import Tensor, as_bytes, checked, convert, integers, static
-from tfrio.compat._ops import debugging, patterns, reductions
+from tfrio.compat._core.tensor import Tensor, checked, convert, integers, static
+from tfrio.compat._ops import patterns
 from tfrio.compat._ops.fingerprint import fingerprint64
+from tfrio.compat._structures.ragged_tensor import RaggedTensor
+from tfrio.compat._structures.sparse_tensor import SparseTensor
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 

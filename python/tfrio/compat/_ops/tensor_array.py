@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from tfrio.compat._basic_ops import indexing, shaping
 from tfrio.compat._core import context, dtypes, shapes, validation
 from tfrio.compat._core.dtypes import Array, DType
-from tfrio.compat._core.graph import Type, op
-from tfrio.compat._core.names import api, export
+from tfrio.compat._core.graph import op
+from tfrio.compat._core.names import Described, export
 from tfrio.compat._core.nest import Composite
+from tfrio.compat._core.op_def import Type
 from tfrio.compat._core.shapes import Dims
-from tfrio.compat._core.specs import TypeSpec
-from tfrio.compat._core.tensor import Described, Tensor, convert, integers, known_entries
+from tfrio.compat._core.tensor import Tensor, convert, integers, known_entries
+from tfrio.compat._structures.specs import TypeSpec
 
 # The handle is a variant scalar that holds a tuple of arrays, with `None` for those not written yet.
 
@@ -141,13 +143,13 @@ class TensorArray(Composite, Described):
         return self._join(shapes.part(self.spec.dims, 1), stack=False)
 
     def gather(self, indices: Any, name: Any = None) -> Any:
-        return api("gather")(self.stack(), indices)
+        return indexing.gather(self.stack(), indices)
 
     def lengths(self) -> Tensor:
         return _item_lengths([self.flow], dtypes.int64, (None,))
 
     def size(self, name: Any = None) -> Any:
-        return api("size")(self.lengths())
+        return shaping.size(self.lengths())
 
     def type_spec(self) -> TypeSpec:
         return self.spec

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import tfrio
+from tfrio.compat._core.literals import as_bytes
 from tfrio.compat._core.names import Lazy, export
-from tfrio.compat._core.tensor import as_bytes
 from tfrio.compat._support.gfile import as_path
 
 for _name in tfrio._MESSAGES:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from tfrio.compat._basic_ops import elementwise, reductions, shaping
 from tfrio.compat._core import batching, dtypes, shapes
-from tfrio.compat._core.composite import RaggedTensor
+from tfrio.compat._core.composite import RaggedBase
 from tfrio.compat._core.dtypes import REAL, Array, DType, DTypeError
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
@@ -22,7 +23,6 @@ from tfrio.compat._core.tensor import (
     known_entries,
     static,
 )
-from tfrio.compat._ops import elementwise, reductions, shaping
 from tfrio.errors import InvalidArgumentError
 
 export("newaxis")(None)
@@ -88,7 +88,7 @@ def _full_like(x: Array, *, value: Array) -> Any:
 
 
 def _filled_like(x: Any, dtype: Any, one: bool) -> Any:
-    if isinstance(x, RaggedTensor):
+    if isinstance(x, RaggedBase):
         return x.with_values(_filled_like(x.values, dtype, one))
     x = convert(x)
     dtype = optional_dtype(dtype) or x.dtype
@@ -165,7 +165,7 @@ def one_hot(
     dtype: Any = None,
     name: Any = None,
 ) -> Any:
-    if isinstance(indices, RaggedTensor):
+    if isinstance(indices, RaggedBase):
         inner_axis = axis if axis is None or axis < 0 else axis - 1
         return indices.with_values(one_hot(indices.values, depth, on_value, off_value, inner_axis, dtype))
     given = [value for value in (on_value, off_value) if value is not None]

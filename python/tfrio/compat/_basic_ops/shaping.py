@@ -3,57 +3,52 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from tfrio.compat._basic_ops.elementwise import cast, conj
+from tfrio.compat._basic_ops.reductions import axes_of, reduce_prod
 from tfrio.compat._core import batching, context, dtypes, nest, shapes
-from tfrio.compat._core.composite import RaggedTensor, SparseTensor
+from tfrio.compat._core.composite import RaggedBase, SparseBase
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import Call, Kernel, Node, op
-from tfrio.compat._core.names import api, export
+from tfrio.compat._core.graph import op
+from tfrio.compat._core.names import export
+from tfrio.compat._core.op_def import Call, Kernel
 from tfrio.compat._core.shapes import Dims
 from tfrio.compat._core.tensor import (
     EagerTensor,
+    Node,
     Tensor,
     convert,
     convert_alike,
     describes_shape,
     integers,
     known_entries,
+    shape_dense,
+    stack_dense,
     static,
+    with_joined_entries,
     with_known,
 )
-from tfrio.compat._ops.elementwise import cast
-from tfrio.compat._ops.reductions import axes_of, reduce_prod
 from tfrio.errors import InvalidArgumentError
-
-
-@batching.first_only
-def _shape_of_each(call: Call, x: Array) -> Any:
-    return np.tile(x.shape[1:], (len(x), 1))
-
-
-@op(_shape_of_each)
-def _shape(x: Array) -> Any:
-    return x.shape
 
 
 @export("shape", v1_order="input name out_type")
 def shape(input: Any, out_type: Any = None, name: Any = None) -> Any:
     dtype = dtypes.as_dtype(out_type or dtypes.int32)
-    if isinstance(input, SparseTensor):
+    if isinstance(input, SparseBase):
         return cast(input.dense_shape, dtype)
-    if isinstance(input, RaggedTensor):
+    if isinstance(input, RaggedBase):
         return input.bounding_shape(out_type=dtype)
-    x = convert(input)
-    return with_known(_shape([x], dtype, (x.ndim,)), x.dims)
+    return shape_dense(convert(input), dtype)
 
 
 @export("size", v1_order="input name out_type")
 def size(input: Any, out_type: Any = None, name: Any = None) -> Any:
-    return reduce_prod(shape(input.flat_values if isinstance(input, RaggedTensor) else input, out_type))
+    return reduce_prod(shape(input.flat_values if isinstance(input, RaggedBase) else input, out_type))
 
 
 @export("rank")
@@ -134,11 +129,8 @@ def _expand_dims(x: Array, *, axis: int) -> Any:
 @export("expand_dims", dim="axis")
 def expand_dims(input: Any, axis: Any, name: Any = None) -> Any:
     (axis,) = axes_of(axis) or ()
-    if isinstance(input, RaggedTensor):
-        axis = shapes.check_axis(axis, len(input.shape) + 1)
-        if axis > 1:
-            return input.with_values(expand_dims(input.values, axis - 1))
-        return RaggedTensor(input, api("range")(input.nrows() + 1) if axis else stack([0, input.nrows()]))
+    if isinstance(input, RaggedBase):
+        return input.expanded(axis)
     x = convert(input)
     return _expand_dims([x], x.dtype, shapes.insert(x.dims, axis, 1), axis=axis)
 
@@ -182,7 +174,7 @@ def _transpose(x: Array, *, order: tuple[int, ...] | None) -> Any:
 def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: Any = "transpose") -> Tensor:
     x, order = convert(a), static(perm)
     if conjugate:
-        x = api("math.conj")(x)
+        x = conj(x)
     if order is None and x.dims is not None:
         order = tuple(reversed(range(len(x.dims))))
     dims = None
@@ -198,8 +190,8 @@ def matrix_transpose(a: Any, name: Any = None) -> Tensor:
     return transpose(a, [*range(count - 2), count - 1, count - 2])
 
 
-def _joined_entries(result: Tensor, parts: list[Tensor]) -> Tensor:
-    return with_known(result, shapes.join(*map(known_entries, parts))) if describes_shape(result) else result
+def _first_ragged(values: Sequence[Any]) -> RaggedBase | None:
+    return next((value for value in values if isinstance(value, RaggedBase)), None)
 
 
 @op(batching.joining)
@@ -210,20 +202,15 @@ def _concat(*parts: Array, axis: int) -> Any:
 @export("concat")
 def concat(values: Any, axis: Any, name: Any = "concat") -> Any:
     values, axis = values if isinstance(values, list | tuple) else [values], static(axis)
-    if any(isinstance(value, RaggedTensor) for value in values):
-        return api("__operators__.ragged_concat")(values, axis)
+    if (ragged := _first_ragged(values)) is not None:
+        return ragged.concatenated(values, axis)
     parts = convert_alike(*values)
     if len(parts) == 1:
         return identity(parts[0])
     sizes = [shapes.size_at(part.dims, axis) for part in parts]
     dims = reduce(shapes.merge, (shapes.splice(part.dims, axis, None) for part in parts))
     dims = shapes.splice(dims, axis, None if None in sizes else sum(size or 0 for size in sizes))
-    return _joined_entries(_concat(parts, parts[0].dtype, dims, axis=axis), parts)
-
-
-@op(batching.joining)
-def _stack(*parts: Array, axis: int) -> Any:
-    return np.array(parts) if axis == 0 and parts[0].dtype != object else np.stack(parts, axis)
+    return with_joined_entries(_concat(parts, parts[0].dtype, dims, axis=axis), parts)
 
 
 @export("stack")
@@ -234,11 +221,9 @@ def stack(values: Any, axis: Any = 0, name: Any = "stack") -> Any:
     values = list(values)
     if not values:
         return convert(values)
-    if any(isinstance(value, RaggedTensor) for value in values):
-        return api("ragged.stack")(values, axis)
-    parts = convert_alike(*values)
-    dims = shapes.insert(reduce(shapes.merge, (part.dims for part in parts)), axis, len(parts))
-    return _joined_entries(_stack(parts, parts[0].dtype, dims, axis=axis), parts)
+    if (ragged := _first_ragged(values)) is not None:
+        return ragged.stacked(values, axis)
+    return stack_dense(convert_alike(*values), axis)
 
 
 @op(batching.along_axis)

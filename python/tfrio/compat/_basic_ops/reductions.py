@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrio.compat._core import batching, dtypes, shapes, validation
-from tfrio.compat._core.composite import RaggedTensor
+from tfrio.compat._basic_ops import elementwise
+from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core.composite import RaggedBase
 from tfrio.compat._core.dtypes import BOOL, FLOAT, INEXACT, NUMBER, REAL, Array
-from tfrio.compat._core.graph import Kernel, Op, op
-from tfrio.compat._core.names import api, export, refuse
+from tfrio.compat._core.graph import Op, op
+from tfrio.compat._core.names import export, refuse
+from tfrio.compat._core.op_def import Kernel
 from tfrio.compat._core.shapes import Dims
 from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, integers, known_entries, static
-from tfrio.compat._ops import elementwise
 from tfrio.errors import UnimplementedError
 
 
@@ -69,7 +70,7 @@ def _reduction(label: str, kernel: Kernel, kinds: str, top_level: bool = True) -
 
     def function(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: Any = None) -> Any:
         axes = axes_of(axis)
-        if isinstance(input_tensor, RaggedTensor):
+        if isinstance(input_tensor, RaggedBase):
             if axes == ():
                 return input_tensor
             refuse(label, keepdims=keepdims)
@@ -89,7 +90,7 @@ def _reduce_rows(values: Array, splits: Array, *, reduction: Op) -> Any:
     return np.reshape(rows[: len(splits) - 1], (len(splits) - 1, *values.shape[1:]))
 
 
-def _reduce_ragged(function: Callable[..., Any], reduction: Op, x: RaggedTensor, axes: Any) -> Any:
+def _reduce_ragged(function: Callable[..., Any], reduction: Op, x: RaggedBase, axes: Any) -> Any:
     if reduction.name == "reduce_mean" and x.dtype.is_integer:
         x = elementwise.cast(x, dtypes.float64)
     if axes is None:
@@ -158,7 +159,7 @@ def softmax(logits: Any, axis: Any = None, name: Any = None) -> Any:
     return elementwise.exp(log_softmax(logits, axis))
 
 
-def _position_of(label: str, kernel: Kernel) -> None:
+def _position_of(label: str, kernel: Kernel) -> Callable[..., Tensor]:
     operation = Op(label, kernel, batching.along_axis)
 
     def function(input: Any, axis: Any = None, output_type: Any = dtypes.int64, name: Any = None) -> Tensor:
@@ -166,7 +167,7 @@ def _position_of(label: str, kernel: Kernel) -> None:
         return operation([x], dtypes.as_dtype(output_type), shapes.splice(x.dims, axis), axis=axis)
 
     function.__name__ = label
-    export(f"{label} math.{label}", v1_order="input axis name dimension output_type", dimension="axis")(function)
+    return export(f"{label} math.{label}", v1_order="input axis name dimension output_type", dimension="axis")(function)
 
 
 def _argmax(x: Array, *, axis: int) -> Any:
@@ -180,8 +181,8 @@ def _argmin(x: Array, *, axis: int) -> Any:
     return np.argmin(np.fmin(x, dtype.max) if dtype.is_floating else x, axis)
 
 
-_position_of("argmax", _argmax)
-_position_of("argmin", _argmin)
+argmax = _position_of("argmax", _argmax)
+argmin = _position_of("argmin", _argmin)
 
 
 def _running(label: str, names: str, ufunc: np.ufunc) -> Callable[..., Tensor]:
@@ -296,66 +297,3 @@ def unique_with_counts(x: Any, out_idx: Any = dtypes.int32, name: Any = None) ->
 @export("unique")
 def unique(x: Any, out_idx: Any = dtypes.int32, name: Any = None) -> Unique:
     return Unique(*unique_with_counts(x, out_idx)[:2])
-
-
-def _segments(label: str, ufunc: np.ufunc, start: Callable[[np.dtype[Any]], Any]) -> Callable[..., Tensor]:
-    def kernel(data: Array, ids: Array, count: Array) -> Any:
-        result = np.full((int(count), *data.shape[ids.ndim :]), start(data.dtype), data.dtype)
-        ufunc.at(result, ids[ids >= 0], data[ids >= 0])
-        return result
-
-    operation = Op(label, kernel)
-
-    def function(data: Any, segment_ids: Any, num_segments: Any, name: Any = None) -> Tensor:
-        data, ids, count = checked(data, REAL, label), integers(segment_ids, label), integers(num_segments, label)
-        inner = None if ids.ndim is None else shapes.part(data.dims, ids.ndim)
-        return operation([data, ids, count], data.dtype, shapes.join(known_entries(count), inner))
-
-    return export(f"math.{label}", v1=label)(function)
-
-
-unsorted_segment_sum = _segments("unsorted_segment_sum", np.add, lambda _: 0)
-_segments("unsorted_segment_max", np.maximum, lambda dtype: dtypes.from_numpy(dtype).min)
-_segments("unsorted_segment_min", np.minimum, lambda dtype: dtypes.from_numpy(dtype).max)
-
-
-@export("math.segment_sum", v1="segment_sum")
-def segment_sum(data: Any, segment_ids: Any, name: Any = None) -> Tensor:
-    ids = validation.validated(integers(segment_ids, "segment_sum"), validation.ascending, "the segment id")
-    return unsorted_segment_sum(data, ids, elementwise.maximum(reduce_max(ids), -1) + 1)
-
-
-@op()
-def _bincount(values: Array, weights: Array, shortest: Array, longest: Array) -> Any:
-    if values.shape != weights.shape:
-        raise ValueError("the weights must have the shape of the values")
-    if values.min(initial=0) < 0:
-        raise ValueError("the values must not be negative")
-    kept = values < longest
-    length = min(max(int(values.max(initial=-1)) + 1, int(shortest)), int(longest))
-    if weights.dtype not in (np.int64, np.uint64):
-        return np.bincount(values[kept], weights[kept], length)
-    sums = np.zeros(length, weights.dtype)  # `np.bincount` adds in float64, which cannot hold these.
-    np.add.at(sums, values[kept], weights[kept])
-    return sums
-
-
-@export("math.bincount", v1="bincount")
-def bincount(
-    arr: Any,
-    weights: Any = None,
-    minlength: Any = None,
-    maxlength: Any = None,
-    dtype: Any = dtypes.int32,
-    name: Any = None,
-    axis: Any = None,
-    binary_output: bool = False,
-) -> Any:
-    refuse("math.bincount", axis=axis or None)
-    if binary_output and weights is not None:
-        raise ValueError("Give `weights` or `binary_output`, but not both")
-    values = integers(arr, "bincount")
-    weights = api("ones_like")(values, dtype) if weights is None else convert(weights)
-    limits = convert(0 if minlength is None else minlength), convert(2**62 if maxlength is None else maxlength)
-    counts = _bincount([values, weights, *limits], weights.dtype, (None,))
-    return elementwise.minimum(counts, 1) if binary_output else counts

@@ -11,14 +11,16 @@ import numpy as np
 
 import tfrio
 from tfrio.compat._core import dtypes, nest, shapes
-from tfrio.compat._core.composite import RaggedTensor, SparseTensor
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import Type, placeholder
+from tfrio.compat._core.graph import placeholder
 from tfrio.compat._core.names import export
 from tfrio.compat._core.nest import Composite, SparseTensorValue
+from tfrio.compat._core.op_def import Type
 from tfrio.compat._core.program import deliverable
 from tfrio.compat._core.shapes import Dims, TensorShape
 from tfrio.compat._core.tensor import EagerTensor, SymbolicTensor, Tensor, convert
+from tfrio.compat._structures.ragged_tensor import RaggedTensor
+from tfrio.compat._structures.sparse_tensor import SparseTensor
 
 
 @export("TypeSpec")

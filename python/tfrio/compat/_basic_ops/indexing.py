@@ -7,97 +7,29 @@ from typing import Any
 
 import numpy as np
 
+from tfrio.compat._basic_ops import creation, elementwise
 from tfrio.compat._core import batching, dtypes, shapes, validation
-from tfrio.compat._core.composite import RaggedTensor
+from tfrio.compat._core.composite import RaggedBase
 from tfrio.compat._core.dtypes import BOOL, NUMBER, Array
-from tfrio.compat._core.graph import Call, Kernel, Op, op
-from tfrio.compat._core.names import api, export
-from tfrio.compat._core.shapes import Dims
+from tfrio.compat._core.graph import Op, op
+from tfrio.compat._core.names import export, refuse
+from tfrio.compat._core.op_def import Call, Kernel
 from tfrio.compat._core.tensor import (
     EagerTensor,
     SymbolicTensor,
     Tensor,
+    cast_dense,
     checked,
     convert,
     convert_alike,
     describes_shape,
     integers,
     known_entries,
+    mask_dense,
     static,
     with_known,
 )
-from tfrio.compat._ops import creation, elementwise
-from tfrio.errors import InvalidArgumentError, UnimplementedError
-
-#: Marks, in the key of a slice, a number that arrives as an input.
-_INPUT = "input"
-
-
-@batching.first_only
-def _index_each(call: Call, x: Array, *bounds: Array) -> Any:
-    return call.run(x, *bounds, key=(slice(None), *call.attrs["key"]))
-
-
-@op(_index_each)
-def _strided_slice(x: Array, *bounds: Array, key: tuple[Any, ...]) -> Any:
-    if bounds:
-        numbers = (bound.item() for bound in bounds)
-        key = _map_key(lambda item: next(numbers) if item == _INPUT else item, key)
-    return x[key]
-
-
-def _map_key(function: Callable[[Any], Any], key: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(
-        slice(function(item.start), function(item.stop), function(item.step))
-        if isinstance(item, slice)
-        else function(item)
-        for item in key
-    )
-
-
-def _sliced_dims(dims: Dims, key: tuple[Any, ...]) -> Dims:
-    if dims is None:
-        return None
-    spare = len(dims) - sum(item is not None and item is not ... for item in key)
-    if spare < 0:
-        raise InvalidArgumentError(f"Too many indices for a tensor of rank {len(dims)}")
-    at = key.index(...) if ... in key else len(key)
-    sizes = iter(dims)
-    result: list[int | None] = []
-    for item in (*key[:at], *[slice(None)] * spare, *key[at + 1 :]):
-        size = 1 if item is None else next(sizes)
-        if item is None or isinstance(item, slice):
-            dynamic = item is not None and _INPUT in (item.start, item.stop, item.step)
-            result.append(None if size is None or dynamic else len(range(size)[item or slice(None)]))
-        elif size is not None and item != _INPUT and not -size <= item < size:
-            raise InvalidArgumentError(f"Index {item} is out of bounds for an axis of size {size}")
-    return tuple(result)
-
-
-@export("__operators__.getitem")
-def getitem(x: Tensor, key: Any) -> Any:
-    if isinstance(key, bool) or getattr(key, "dtype", None) == dtypes.bool_:
-        return boolean_mask(x, key)
-    bounds: list[Tensor] = []
-
-    def resolve(item: Any) -> Any:
-        if item is None or item is ... or type(item) is int:
-            return item
-        index = convert(item)
-        if not index.dtype.is_integer or index.ndim:
-            raise TypeError(
-                f"Only integers, slices, `...`, None and scalar integer tensors are valid indices: {item!r}"
-            )
-        if isinstance(index, EagerTensor):
-            return int(index)
-        bounds.append(index)
-        return _INPUT
-
-    key = _map_key(resolve, tuple(key) if isinstance(key, tuple | list) else (key,))
-    result = _strided_slice([x, *bounds], x.dtype, _sliced_dims(x.dims, key), key=key)
-    if isinstance(x, SymbolicTensor) and x.known is not None and x.ndim == 1 and not bounds:
-        return with_known(result, tuple(np.ravel(np.array(x.known, object)[key])))
-    return result
+from tfrio.errors import UnimplementedError
 
 
 @export("strided_slice")
@@ -189,8 +121,11 @@ def gather(
     name: Any = None,
 ) -> Any:
     axis = static(axis)
-    if isinstance(params, RaggedTensor) or isinstance(indices, RaggedTensor):
-        return api("__operators__.ragged_gather")(params, indices, axis or 0, batch_dims)
+    if isinstance(params, RaggedBase) or isinstance(indices, RaggedBase):
+        refuse("gather of a ragged tensor", axis=axis or None, batch_dims=batch_dims or None)
+        if isinstance(indices, RaggedBase):
+            return indices.with_values(gather(params, indices.values))
+        return params.gathered(indices)
     params, indices = convert(params), integers(indices, "gather")
     if batch_dims < 0:
         batch_dims += len(indices.shape)
@@ -240,26 +175,12 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: Any = None) 
     return _gather_nd([params, indices], params.dtype, dims, batch_dims=batch_dims)
 
 
-@op()
-def _boolean_mask(x: Array, mask: Array, *, axis: int) -> Any:
-    if not mask.ndim:
-        raise ValueError("the mask cannot be a scalar")
-    key: Any = (*[slice(None)] * axis, mask)
-    return x[key]
-
-
 @export("boolean_mask", v1_order="tensor mask name axis")
 def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: Any = "boolean_mask") -> Any:
-    if isinstance(tensor, RaggedTensor):
+    if isinstance(tensor, RaggedBase):
         mask = validation.validated(mask, validation.as_long, "the mask", tensor.row_splits, 1)
         return gather(tensor, where(mask)[:, 0], axis=axis)
-    x, mask, axis = convert(tensor), elementwise.cast(mask, dtypes.bool_), static(axis) or 0
-    dims = None
-    if x.dims is not None and mask.dims is not None:
-        axis = shapes.check_axis(axis, len(x.dims))
-        shapes.merge(x.dims[axis : axis + len(mask.dims)], mask.dims)
-        dims = (*x.dims[:axis], None, *x.dims[axis + len(mask.dims) :])
-    return _boolean_mask([x, mask], x.dtype, dims, axis=axis)
+    return mask_dense(convert(tensor), cast_dense(convert(mask), dtypes.bool_), static(axis) or 0)
 
 
 @op()
@@ -305,7 +226,7 @@ def _scatter(label: str, write: Callable[[Array, Any, Array], None], v1: str) ->
     return export(label, v1=v1)(function)
 
 
-_scatter("tensor_scatter_nd_update", np.ndarray.__setitem__, "tensor_scatter_update")
+scatter_update = _scatter("tensor_scatter_nd_update", np.ndarray.__setitem__, "tensor_scatter_update")
 _scatter_add = _scatter("tensor_scatter_nd_add", np.add.at, "tensor_scatter_add")
 _scatter("tensor_scatter_nd_sub", np.subtract.at, "tensor_scatter_sub")
 _scatter("tensor_scatter_nd_max", np.maximum.at, "")

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from tfrio.compat._basic_ops import dependencies, elementwise, reductions, shaping
 from tfrio.compat._core import batching, dtypes, nest
 from tfrio.compat._core.dtypes import BOOL, FLOAT, Array
-from tfrio.compat._core.graph import Call, Kernel, op
+from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
+from tfrio.compat._core.op_def import Call, Kernel
 from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert, convert_alike
-from tfrio.compat._ops import control, elementwise, reductions, shaping
 from tfrio.errors import InvalidArgumentError
 
 _ESCAPES = {code: f"\\{code:03o}" for code in (*range(32), 127)}
@@ -174,7 +175,7 @@ def print_(
 
 @export(v1="Print")
 def print_v1(input_: Any, data: Any, message: str | None = None, *, summarize: int = 3, name: Any = None) -> Any:
-    with control.control_dependencies([print_(message or "", *data, summarize=summarize)]):
+    with dependencies.control_dependencies([print_(message or "", *data, summarize=summarize)]):
         return shaping.identity(input_)
 
 
@@ -185,5 +186,5 @@ def require(condition: Any, message: str, tensor: Any) -> Any:
         if not holds:
             raise InvalidArgumentError(message)
         return tensor
-    with control.control_dependencies([assert_(holds, [message])]):
+    with dependencies.control_dependencies([assert_(holds, [message])]):
         return shaping.identity(tensor)

@@ -13,11 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import context, shapes, specs
+from tfrio.compat._core import context, shapes
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import Op, copy_graph, next_number, nodes_behind, op
+from tfrio.compat._core.graph import Op, copy_graph, nodes_behind, op
 from tfrio.compat._core.program import Program, read_only
-from tfrio.compat._core.tensor import SymbolicTensor, Tensor
+from tfrio.compat._core.tensor import SymbolicTensor, Tensor, next_number
+from tfrio.compat._structures import specs
 from tfrio.errors import OutOfRangeError
 
 #: How many ways through an untraceable function are tried for the types of its results.

@@ -5,17 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from tfrio.compat._basic_ops import creation, elementwise, indexing, reductions, shaping
 from tfrio.compat._core import dtypes
-from tfrio.compat._core.graph import OPS
-from tfrio.compat._core.names import api, export
-from tfrio.compat._core.tensor import checked, convert
-from tfrio.compat._ops import creation, elementwise, indexing, linalg, shaping
+from tfrio.compat._core.names import export
+from tfrio.compat._core.tensor import convert
+from tfrio.compat._ops import linalg
 
-for _name in ("abs", "cast", "cos", "equal", "exp", "greater", "less", "maximum", "minimum", "round", "sign", "sin"):
-    export(f"keras.backend.{_name}")(api(_name))
+export("keras.backend.abs")(elementwise.abs_)
+export("keras.backend.cast")(elementwise.cast)
+export("keras.backend.cos")(elementwise.cos)
+export("keras.backend.equal")(elementwise.equal)
+export("keras.backend.exp")(elementwise.exp)
+export("keras.backend.greater")(elementwise.greater)
+export("keras.backend.less")(elementwise.less)
+export("keras.backend.maximum")(elementwise.maximum)
+export("keras.backend.minimum")(elementwise.minimum)
+export("keras.backend.round")(elementwise.round_)
+export("keras.backend.sign")(elementwise.sign)
+export("keras.backend.sin")(elementwise.sin)
 
-export("keras.backend.argmax")(lambda x, axis=-1: api("argmax")(x, axis))
-export("keras.backend.argmin")(lambda x, axis=-1: api("argmin")(x, axis))
+export("keras.backend.argmax")(lambda x, axis=-1: reductions.argmax(x, axis))
+export("keras.backend.argmin")(lambda x, axis=-1: reductions.argmin(x, axis))
 export("keras.backend.concatenate")(lambda tensors, axis=-1: shaping.concat(tensors, axis))
 export("keras.backend.epsilon")(lambda: 1e-7)
 export("keras.backend.expand_dims")(lambda x, axis=-1: shaping.expand_dims(x, axis))
@@ -25,10 +35,10 @@ export("keras.backend.gather")(lambda reference, indices: indexing.gather(refere
 export("keras.backend.log")(elementwise.log)
 export("keras.backend.one_hot")(lambda indices, num_classes: creation.one_hot(indices, num_classes))
 export("keras.backend.ones_like")(lambda x, dtype=None, name=None: creation.ones_like(x, dtype))
-export("keras.backend.pow")(lambda x, a: api("pow")(x, a))
+export("keras.backend.pow")(lambda x, a: elementwise.pow_(x, a))
 export("keras.backend.reshape")(lambda x, shape: shaping.reshape(x, shape))
 export("keras.backend.shape")(lambda x: shaping.shape(x))
-export("keras.backend.sqrt")(lambda x: OPS["sqrt"].like(checked(x, dtypes.FLOAT, "sqrt"), from_zero=True))
+export("keras.backend.sqrt")(lambda x: elementwise.sqrt_from_zero(x))
 export("keras.backend.square")(elementwise.square)
 export("keras.backend.stack")(lambda x, axis=0: shaping.stack(x, axis))
 export("keras.backend.tile")(lambda x, n: shaping.tile(x, [n] if isinstance(n, int) else n))
@@ -36,19 +46,25 @@ export("keras.backend.transpose")(lambda x: shaping.transpose(x))
 export("keras.backend.zeros_like")(lambda x, dtype=None, name=None: creation.zeros_like(x, dtype))
 
 
-def _reduction(label: str) -> Callable[..., Any]:
+def _publish_reduction(label: str, reduction: Callable[..., Any]) -> None:
     def function(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
         if label in ("any", "all"):
             x = elementwise.cast(x, dtypes.bool_)
         elif label in ("mean", "std") and getattr(x, "dtype", None) == dtypes.bool_:
             x = elementwise.cast(x, dtypes.float32)
-        return api(f"math.reduce_{label}")(x, axis, keepdims)
+        return reduction(x, axis, keepdims)
 
-    return function
+    export(f"keras.backend.{label}")(function)
 
 
-for _name in ("sum", "mean", "max", "min", "prod", "any", "all", "std"):
-    export(f"keras.backend.{_name}")(_reduction(_name))
+_publish_reduction("sum", reductions.reduce_sum)
+_publish_reduction("mean", reductions.reduce_mean)
+_publish_reduction("max", reductions.reduce_max)
+_publish_reduction("min", reductions.reduce_min)
+_publish_reduction("prod", reductions.reduce_prod)
+_publish_reduction("any", reductions.reduce_any)
+_publish_reduction("all", reductions.reduce_all)
+_publish_reduction("std", reductions.reduce_std)
 
 
 @export("keras.backend.constant")
