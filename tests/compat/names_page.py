@@ -18,6 +18,7 @@ Every name that [the drop-in](migration.md) supports. Any other raises `Attribut
 """
 INTERNAL = {"bound", "components", "derive", "flow", "iterate", "mapping", "type_spec", "with_components"}
 INTERNAL |= {"aligned", "concrete", "cursor", "dims", "lengths"}
+INTERNAL |= {"concatenated", "expanded", "gathered", "on_values", "stacked"}
 
 
 def listed(words):
@@ -29,8 +30,7 @@ def render():
     for column, table in enumerate((names.V2, names.V1)):
         for name in table:
             module, _, last = f"tf.{name}".rpartition(".")
-            if module != "tf.__operators__":
-                modules[module][column].append(last)
+            modules[module][column].append(last)
     lines = [INTRODUCTION, "## Modules\n", "| Module | TF2 | TF1 |", "|---|---|---|"]
     lines += [f"| `{module}` | {listed(v2)} | {listed(v1)} |" for module, (v2, v1) in sorted(modules.items())]
     lines += ["\n## Classes\n", "| Class | Methods and properties |", "|---|---|"]

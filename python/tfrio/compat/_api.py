@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from tfrio.compat._core import names
-from tfrio.compat._data import combining, experimental, grouping, mapping, ordering, sources
-from tfrio.compat._graph_mode import batch_queues, coordinator, iterators, queues, session
+from tfrio.compat._data import experimental, readers
+from tfrio.compat._graph_mode import batch_queues, coordinator, queues, session
 from tfrio.compat._ops import control, feature_column, keras_backend, linalg, lookup, ragged, resizing, signal, strings
 from tfrio.compat._support import environment, flags, records
 
 #: Imported for the names that they publish; they bring in the remaining modules.
 MODULES = (
-    (combining, experimental, grouping, mapping, ordering, sources),
-    (batch_queues, coordinator, iterators, queues, session),
+    (experimental, readers),
+    (batch_queues, coordinator, queues, session),
     (control, feature_column, keras_backend, linalg, lookup, ragged, resizing, signal, strings),
     (environment, flags, records),
 )

@@ -153,3 +153,9 @@ class Stream:
     def as_seed(self) -> int:
         """A seed for a native stage."""
         return int(np.random.default_rng(self.entropy).integers(2**63))
+
+
+def require_graph_mode(what: str) -> None:
+    imply_graph_mode()
+    if not building():
+        raise RuntimeError(f"{what} is not compatible with eager execution.")

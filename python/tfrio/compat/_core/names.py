@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from tfrio._base.arguments import flag
 from tfrio.errors import UnimplementedError
@@ -143,12 +143,16 @@ def publish(root: str, table: dict[str, Any]) -> Namespace:
 
 
 class _DescribedClass(type):
-    def __getattr__(cls, name: str) -> Any:
-        raise missing(f"{cls.__name__}.{name}")
+    if not TYPE_CHECKING:  # mypy would take every name to exist.
+
+        def __getattr__(cls, name: str) -> Any:
+            raise missing(f"{cls.__name__}.{name}")
 
 
 class Described(metaclass=_DescribedClass):
     """Reports a missing method as a missing name, as the `tf.*` modules do."""
 
-    def __getattr__(self, name: str) -> Any:
-        raise missing(f"{type(self).__name__}.{name}")
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise missing(f"{type(self).__name__}.{name}")

@@ -3,113 +3,122 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tfrio
 from tfrio.compat._core import context, nest
-from tfrio.compat._core.names import export
+from tfrio.compat._core.names import checking_flags
 from tfrio.compat._core.tensor import convert
-from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, Passes, method, static_method
+from tfrio.compat._data.base import INFINITE, UNKNOWN, DatasetBase
 from tfrio.compat._data.flow import Flow, Scope
+from tfrio.compat._data.native import Passes, from_own_generator
 from tfrio.compat._data.ordering import seed_for
-from tfrio.compat._data.sources import from_own_generator
 from tfrio.compat._structures import specs
 from tfrio.errors import InvalidArgumentError, UnimplementedError
 
+if TYPE_CHECKING:
+    from tfrio.compat._data.dataset import Dataset
 
-@static_method
-def zip_(*args: Any, datasets: Any = None, name: Any = None) -> Dataset:
-    structure = datasets if datasets is not None else args[0] if len(args) == 1 else args
-    parents = nest.flatten(structure)
-    if isinstance(structure, list) or not all(isinstance(parent, Dataset) for parent in parents):
-        raise TypeError("The input to Dataset.zip must be a tuple or dict of datasets")
 
-    def plan(scope: Scope) -> Flow:
-        flows = [parent.plan(scope).settled() for parent in parents]
-        native = tfrio.Dataset.zip(tuple(flow.native for flow in flows))
-        return Flow(
-            native, tuple(flow.inputs for flow in flows), nest.pack_sequence_as(structure, [f.element for f in flows])
+class CombiningStages(DatasetBase):
+    """The methods of `Dataset` that take other datasets."""
+
+    @classmethod
+    def zip(cls, *args: Any, datasets: Any = None, name: Any = None) -> Dataset:
+        structure = datasets if datasets is not None else args[0] if len(args) == 1 else args
+        parents = nest.flatten(structure)
+        if isinstance(structure, list) or not all(isinstance(parent, DatasetBase) for parent in parents):
+            raise TypeError("The input to Dataset.zip must be a tuple or dict of datasets")
+
+        def plan(scope: Scope) -> Flow:
+            flows = [parent.plan(scope).settled() for parent in parents]
+            native = tfrio.Dataset.zip(tuple(flow.native for flow in flows))
+            return Flow(
+                native,
+                tuple(flow.inputs for flow in flows),
+                nest.pack_sequence_as(structure, [f.element for f in flows]),
+            )
+
+        def count(scope: Scope) -> int:
+            counts = [parent.count_elements(scope) for parent in parents]
+            return UNKNOWN if UNKNOWN in counts else min((n for n in counts if n != INFINITE), default=INFINITE)
+
+        return cls._new(
+            nest.pack_sequence_as(structure, [parent.element_spec for parent in parents]), plan, parents, count=count
         )
 
-    def count(scope: Scope) -> int:
-        counts = [parent.count_elements(scope) for parent in parents]
-        return UNKNOWN if UNKNOWN in counts else min((n for n in counts if n != INFINITE), default=INFINITE)
+    def concatenate(self, dataset: DatasetBase, name: Any = None) -> Dataset:
+        def count(scope: Scope) -> int:
+            counts = self.count_elements(scope), dataset.count_elements(scope)
+            return INFINITE if INFINITE in counts else UNKNOWN if UNKNOWN in counts else sum(counts)
 
-    return Dataset(
-        nest.pack_sequence_as(structure, [parent.element_spec for parent in parents]), plan, parents, count=count
-    )
+        return self._combined([self, dataset], lambda natives, _: natives[0].concatenate(natives[1]), count=count)
 
+    @classmethod
+    @checking_flags
+    def sample_from_datasets(
+        cls,
+        datasets: Any,
+        weights: Any = None,
+        seed: Any = None,
+        stop_on_empty_dataset: bool = False,
+        rerandomize_each_iteration: bool | None = None,
+    ) -> Dataset:
+        if isinstance(weights, DatasetBase):
+            raise UnimplementedError("tfrio.compat does not support a dataset of `weights`")
+        shares = None if weights is None else convert(weights)
+        stream = None if context.process.seed is None else context.Stream()
 
-def _combined(parents: list[Dataset], combine: Callable[[list[Any], Scope], Any], **details: Any) -> Dataset:
-    """A dataset that draws its elements from several of one type."""
-    try:
-        spec = specs.relaxed(*(parent.element_spec for parent in parents))
-    except ValueError as error:
-        raise TypeError(f"The datasets must have elements of one type: {error}") from None
+        def combine(natives: list[Any], scope: Scope) -> Any:
+            native_seed = seed_for(seed, scope, stream)
+            return tfrio.Dataset.sample_from_datasets(
+                natives, scope.python(shares), native_seed, stop_on_empty_dataset, rerandomize_each_iteration
+            )
 
-    def plan(scope: Scope) -> Flow:
-        return Flow.of(combine([parent.plan(scope).flattened() for parent in parents], scope), spec)
-
-    return Dataset(spec, plan, parents, **details)
-
-
-@method
-def concatenate(self: Dataset, dataset: Dataset, name: Any = None) -> Dataset:
-    def count(scope: Scope) -> int:
-        counts = self.count_elements(scope), dataset.count_elements(scope)
-        return INFINITE if INFINITE in counts else UNKNOWN if UNKNOWN in counts else sum(counts)
-
-    return _combined([self, dataset], lambda natives, _: natives[0].concatenate(natives[1]), count=count)
-
-
-@export("data.experimental.sample_from_datasets", v1="contrib.data.sample_from_datasets")
-@static_method
-def sample_from_datasets(
-    datasets: Any,
-    weights: Any = None,
-    seed: Any = None,
-    stop_on_empty_dataset: bool = False,
-    rerandomize_each_iteration: bool | None = None,
-) -> Dataset:
-    if isinstance(weights, Dataset):
-        raise UnimplementedError("tfrio.compat does not support a dataset of `weights`")
-    shares = None if weights is None else convert(weights)
-    stream = None if context.process.seed is None else context.Stream()
-
-    def combine(natives: list[Any], scope: Scope) -> Any:
-        native_seed = seed_for(seed, scope, stream)
-        return tfrio.Dataset.sample_from_datasets(
-            natives, scope.python(shares), native_seed, stop_on_empty_dataset, rerandomize_each_iteration
+        return cls._combined(
+            list(datasets), combine, arguments=(shares, seed), passes=Passes(seed is not None or bool(stream))
         )
 
-    return _combined(list(datasets), combine, arguments=(shares, seed), passes=Passes(seed is not None or bool(stream)))
+    @classmethod
+    @checking_flags
+    def choose_from_datasets(
+        cls, datasets: Any, choice_dataset: DatasetBase, stop_on_empty_dataset: bool = True
+    ) -> Dataset:
+        def combine(natives: list[Any], scope: Scope) -> Any:
+            def chosen(choices: Iterator[Any], *iterators: Iterator[Any]) -> Iterator[Any]:
+                exhausted = set()
+                for choice in choices:
+                    if not 0 <= choice < len(iterators):
+                        raise InvalidArgumentError(f"The choice {choice} names none of the {len(iterators)} datasets")
+                    try:
+                        yield next(iterators[choice])
+                    except StopIteration:
+                        exhausted.add(choice)
+                        if stop_on_empty_dataset or len(exhausted) == len(iterators):
+                            return
 
+            return from_own_generator(chosen, choice_dataset.plan(scope).flattened(), *natives)
 
-@static_method
-def choose_from_datasets(datasets: Any, choice_dataset: Dataset, stop_on_empty_dataset: bool = True) -> Dataset:
-    def combine(natives: list[Any], scope: Scope) -> Any:
-        def chosen(choices: Iterator[Any], *iterators: Iterator[Any]) -> Iterator[Any]:
-            exhausted = set()
-            for choice in choices:
-                if not 0 <= choice < len(iterators):
-                    raise InvalidArgumentError(f"The choice {choice} names none of the {len(iterators)} datasets")
-                try:
-                    yield next(iterators[choice])
-                except StopIteration:
-                    exhausted.add(choice)
-                    if stop_on_empty_dataset or len(exhausted) == len(iterators):
-                        return
+        result = cls._combined(list(datasets), combine, arguments=choice_dataset.needs)
+        result.passes += choice_dataset.passes
+        return result
 
-        return from_own_generator(chosen, choice_dataset.plan(scope).flattened(), *natives)
+    @classmethod
+    def _combined(
+        cls,
+        parents: list[DatasetBase],
+        combine: Callable[[list[Any], Scope], Any],
+        arguments: Any = (),
+        count: Callable[[Scope], int] = lambda _: UNKNOWN,
+        passes: Passes | None = None,
+    ) -> Dataset:
+        """A dataset that draws its elements from several of one type."""
+        try:
+            spec = specs.relaxed(*(parent.element_spec for parent in parents))
+        except ValueError as error:
+            raise TypeError(f"The datasets must have elements of one type: {error}") from None
 
-    result = _combined(list(datasets), combine, arguments=choice_dataset.needs)
-    result.passes += choice_dataset.passes
-    return result
+        def plan(scope: Scope) -> Flow:
+            return Flow.of(combine([parent.plan(scope).flattened() for parent in parents], scope), spec)
 
-
-@export("data.experimental.choose_from_datasets", v1="contrib.data.choose_from_datasets")
-def choose_from_datasets_experimental(
-    datasets: Any, choice_dataset: Dataset, stop_on_empty_dataset: bool = False
-) -> Dataset:
-    """TensorFlow gives this name the opposite default."""
-    return choose_from_datasets(datasets, choice_dataset, stop_on_empty_dataset)
+        return cls._new(spec, plan, parents, arguments, count, passes)

@@ -1,169 +1,83 @@
-"""`tf.data.Options`, and the older spellings of stages that are used through `Dataset.apply`."""
+"""`tf.data.experimental`, and the other older spellings of `Dataset`'s methods."""
 
 from __future__ import annotations
 
-import copy
-import enum
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import tfrio
 from tfrio.compat._core import dtypes
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import op
-from tfrio.compat._core.names import export, missing
+from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import Tensor, convert
-from tfrio.compat._data import ordering, sources
-from tfrio.compat._data.dataset import Dataset, method
+from tfrio.compat._data import readers
+from tfrio.compat._data.dataset import Dataset
+from tfrio.compat._data.flow import Flow, Scope
+from tfrio.compat._data.native import from_own_generator
 from tfrio.compat._ops import parsing
 from tfrio.compat._support import gfile
+from tfrio.errors import FailedPreconditionError
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Transformation = Callable[[Dataset], Any]
 
-export(v1="contrib.data.Dataset")(Dataset)
 
-
-@export("data.experimental.AutoShardPolicy")
-class AutoShardPolicy(enum.IntEnum):
-    OFF, AUTO, FILE, DATA, HINT = range(-1, 4)
-
-
-@export("data.experimental.ExternalStatePolicy")
-class ExternalStatePolicy(enum.IntEnum):
-    WARN, IGNORE, FAIL = range(3)
-
-
-class _Group:
-    """A group of tuning options. They are kept and read back, and a name that no TensorFlow has is an error."""
-
-    _NAMES = ""
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in self._NAMES.split():
-            raise missing(f"Options.{name}")
-        return vars(self).setdefault(name, _Vectorization()) if name == "map_vectorization" else None
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        getattr(self, name)
-        vars(self)[name] = value
-
-
-class _Vectorization(_Group):
-    _NAMES = "enabled use_choose_fastest"
-
-
-class _Autotune(_Group):
-    _NAMES = "autotune_algorithm cpu_budget enabled initial_parallelism min_parallelism ram_budget"
-
-
-class _Stats(_Group):
-    _NAMES = "aggregator counter_prefix latency_all_edges prefix"
-
-
-@export("data.experimental.DistributeOptions")
-class DistributeOptions(_Group):
-    _NAMES = "auto_shard auto_shard_policy num_devices"
-
-
-@export("data.experimental.OptimizationOptions")
-class OptimizationOptions(_Group):
-    _NAMES = (
-        "apply_default_optimizations autotune autotune_buffers autotune_cpu_budget autotune_ram_budget filter_fusion "
-        "filter_parallelization filter_with_random_uniform_fusion hoist_random_uniform inject_prefetch "
-        "map_and_batch_fusion map_and_filter_fusion map_fusion map_parallelization map_vectorization noop_elimination "
-        "parallel_batch reorder_data_discarding_ops seq_interleave_prefetch shuffle_and_repeat_fusion"
-    )
-
-
-@export("data.ThreadingOptions data.experimental.ThreadingOptions")
-class ThreadingOptions(_Group):
-    _NAMES = "max_intra_op_parallelism private_threadpool_size"
-
-
-@export("data.Options")
-class Options:
-    """Kept and read back. None of them changes a result: the order is always fixed, and nothing needs tuning."""
-
-    _GROUPS: ClassVar = {
-        "autotune": _Autotune,
-        "experimental_distribute": DistributeOptions,
-        "experimental_optimization": OptimizationOptions,
-        "experimental_stats": _Stats,
-        "threading": ThreadingOptions,
-    }
-    _VALUES = (
-        "dataset_name",
-        "deterministic",
-        "experimental_external_state_policy",
-        "experimental_slack",
-        "experimental_symbolic_checkpoint",
-        "experimental_warm_start",
-    )
-    _ALIASES = {"experimental_deterministic": "deterministic", "experimental_threading": "threading"}  # noqa: RUF012
-
-    def __init__(self) -> None:
-        vars(self).update(dict.fromkeys(self._VALUES), **{name: group() for name, group in self._GROUPS.items()})
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in self._ALIASES:
-            raise missing(f"Options.{name}")
-        return vars(self)[self._ALIASES[name]]
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        getattr(self, name)
-        vars(self)[self._ALIASES.get(name, name)] = value
-
-    def merge(self, options: Options) -> Options:
-        merged = copy.deepcopy(self)
-        for name, value in vars(options).items():
-            if name in self._GROUPS:
-                vars(getattr(merged, name)).update(vars(value))
-            elif value is not None:
-                setattr(merged, name, value)
-        return merged
-
-
-@method
-def options(self: Dataset) -> Options:
-    return self.given_options or Options()
-
-
-@method
-def with_options(self: Dataset, options: Options, name: Any = None) -> Dataset:
-    result = self.derive(lambda flow, _: flow)
-    result.given_options = self.options().merge(options)
-    return result
-
-
-def _publish(name: str) -> Callable[[Any], Any]:
+def _publish(name: str) -> Callable[[T], T]:
     return export(f"data.experimental.{name}", v1=f"contrib.data.{name}")
 
 
-def _as_transformation(stage: str) -> Callable[..., Transformation]:
-    return lambda *args, **kwargs: lambda dataset: getattr(dataset, stage)(*args, **kwargs)
+def _as_transformation(method: Callable[Concatenate[Dataset, P], Dataset]) -> Callable[P, Transformation]:
+    return lambda *args, **kwargs: lambda dataset: method(dataset, *args, **kwargs)
 
 
-for _name in (
-    "bucket_by_sequence_length",
-    "group_by_window",
-    "ignore_errors",
-    "scan",
-    "take_while",
-    "unbatch",
-    "unique",
-):
-    _publish(_name)(_as_transformation(_name))
-_publish("dense_to_ragged_batch")(_as_transformation("ragged_batch"))
-_publish("dense_to_sparse_batch")(_as_transformation("sparse_batch"))
-_publish("enumerate_dataset")(_as_transformation("enumerate"))
+_publish("bucket_by_sequence_length")(_as_transformation(Dataset.bucket_by_sequence_length))
+_publish("dense_to_ragged_batch")(_as_transformation(Dataset.ragged_batch))
+_publish("dense_to_sparse_batch")(_as_transformation(Dataset.sparse_batch))
+_publish("enumerate_dataset")(_as_transformation(Dataset.enumerate))
+_publish("group_by_window")(_as_transformation(Dataset.group_by_window))
+_publish("ignore_errors")(_as_transformation(Dataset.ignore_errors))
+_publish("scan")(_as_transformation(Dataset.scan))
+_publish("take_while")(_as_transformation(Dataset.take_while))
+_publish("unbatch")(_as_transformation(Dataset.unbatch))
+_publish("unique")(_as_transformation(Dataset.unique))
+_publish("Counter")(Dataset.counter)
+_publish("sample_from_datasets")(Dataset.sample_from_datasets)
+export(v1="data.make_one_shot_iterator")(lambda dataset: dataset.make_one_shot_iterator())
+export(v1="data.make_initializable_iterator")(lambda dataset, shared_name=None: dataset.make_initializable_iterator())
 _publish("cardinality")(lambda dataset: dataset.cardinality())
 _publish("get_single_element")(lambda dataset: dataset.get_single_element())
 _publish("get_structure")(lambda dataset: dataset.element_spec)
 
 
+def _with_cardinality(dataset: Dataset, expected: Any) -> Dataset:
+    def stage(flow: Flow, scope: Scope) -> Flow:
+        wanted = int(scope.python(expected))
+
+        def counted(native: Iterator[Any]) -> Iterator[Any]:
+            seen = 0
+            for seen, element in enumerate(native, 1):
+                if 0 <= wanted < seen:
+                    raise FailedPreconditionError(f"The dataset has more than the {wanted} expected elements")
+                yield element
+            if seen != wanted:
+                raise FailedPreconditionError(f"The dataset has {seen} elements, not the {wanted} expected")
+
+        return flow.continued(from_own_generator(counted, flow.flattened()), dataset.element_spec)
+
+    return dataset.derive(stage, expected, count=lambda _, scope: int(scope.python(expected)))
+
+
+@_publish("choose_from_datasets")
+def choose_from_datasets(datasets: Any, choice_dataset: Dataset, stop_on_empty_dataset: bool = False) -> Dataset:
+    """TensorFlow gives this name the opposite default."""
+    return Dataset.choose_from_datasets(datasets, choice_dataset, stop_on_empty_dataset)
+
+
 @_publish("assert_cardinality")
 def assert_cardinality(expected_cardinality: Any) -> Transformation:
-    return lambda dataset: ordering.assert_cardinality(dataset, expected_cardinality)
+    return lambda dataset: _with_cardinality(dataset, expected_cardinality)
 
 
 @_publish("parallel_interleave")
@@ -239,8 +153,8 @@ def make_batched_features_dataset(
 ) -> Any:
     if label_key and label_key not in features:
         raise ValueError(f"The `label_key` provided ({label_key}) must be one of the `features` keys.")
-    files = sources.list_files(file_pattern, shuffle, shuffle_seed)
-    read = reader or sources.TFRecordDataset
+    files = Dataset.list_files(file_pattern, shuffle, shuffle_seed)
+    read = reader or readers.TFRecordDataset
     records = files.interleave(lambda name: read(name, *(reader_args or ())), reader_num_threads or 1)
     if shuffle:
         records = records.shuffle(shuffle_buffer_size, shuffle_seed)
@@ -265,6 +179,6 @@ class TFRecordWriter:
         self._arguments = convert(name, dtypes.string), convert(compression_type or "", dtypes.string)
 
     def write(self, dataset: Dataset) -> Tensor | None:
-        if not isinstance(dataset, Dataset) or not sources.STRING_SPEC.is_compatible_with(dataset.element_spec):
+        if not isinstance(dataset, Dataset) or not readers.STRING_SPEC.is_compatible_with(dataset.element_spec):
             raise TypeError(f"Expected a dataset of scalar strings, but got {dataset!r}")
         return _write_records.perform([*dataset.components(), *self._arguments])

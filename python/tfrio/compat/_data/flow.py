@@ -21,16 +21,15 @@ from tfrio.compat._core.op_def import OpDef
 from tfrio.compat._core.program import Program
 from tfrio.compat._core.tensor import EagerTensor, Tensor
 from tfrio.compat._data import lowering
+from tfrio.compat._data.callables import Parsing, Step, flat, with_paths
+from tfrio.compat._data.native import Native
 from tfrio.compat._data.pointwise import is_pointwise
-from tfrio.compat._data.steps import Parsing, Step, flat, with_paths
 from tfrio.compat._data.vectorizing import PaddedTail, Padding, Split, measured_input
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.ragged_tensor import RaggedTensor
 from tfrio.compat._structures.sparse_tensor import SparseTensor
 from tfrio.compat._structures.tracing import Function
 from tfrio.errors import UnimplementedError
-
-Native = Any  # A `tfrio.Dataset`.
 
 
 class Scope:

@@ -5,25 +5,30 @@ from __future__ import annotations
 import itertools
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tfrio.compat._basic_ops import creation, debugging, elementwise, indexing, reductions, shaping
 from tfrio.compat._core import dtypes, nest, shapes
+from tfrio.compat._core.names import checking_flags
 from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, static
-from tfrio.compat._data import sources
-from tfrio.compat._data.dataset import INFINITE, UNKNOWN, Dataset, DatasetSpec, method
-from tfrio.compat._data.flow import Flow, Native, Scope
-from tfrio.compat._data.mapping import as_dataset, in_python, inner_passes, open_dataset, traced
+from tfrio.compat._data.base import INFINITE, UNKNOWN, DatasetBase
+from tfrio.compat._data.callables import Step
+from tfrio.compat._data.elements import to_native
+from tfrio.compat._data.flow import Flow, Scope
+from tfrio.compat._data.mapping import MappingStages, as_dataset, in_python, inner_passes, open_dataset, traced
+from tfrio.compat._data.native import Native, from_own_generator
 from tfrio.compat._data.ordering import require_positive
-from tfrio.compat._data.steps import Step
 from tfrio.compat._data.vectorizing import Padding
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.ragged_tensor import RaggedTensor
 from tfrio.compat._structures.sparse_tensor import SparseTensor
 from tfrio.compat._structures.specs import TensorSpec
 from tfrio.errors import UnimplementedError
+
+if TYPE_CHECKING:
+    from tfrio.compat._data.dataset import Dataset
 
 
 def _dims_of(shape: Any, scope: Scope | None = None) -> shapes.Dims:
@@ -41,7 +46,7 @@ def _resolved(paddings: Any, scope: Scope) -> list[Padding | None]:
     return [way and Padding(_dims_of(way[0], scope), scope.array(way[1])) for way in paddings]
 
 
-def batched(dataset: Dataset, batch_size: Any, drop_remainder: Any, paddings: Any = None) -> Dataset:
+def batched(dataset: DatasetBase, batch_size: Any, drop_remainder: Any, paddings: Any = None) -> Dataset:
     """`paddings` is `None`, or has a `(shape, value)` or `None` for each leaf; both may be symbolic."""
     require_positive(batch_size, "batch_size")
     drop, leaves = bool(static(drop_remainder)), specs.leaves(dataset.element_spec)
@@ -58,18 +63,6 @@ def batched(dataset: Dataset, batch_size: Any, drop_remainder: Any, paddings: An
     padded = (spec.with_dims(_dims_of(way[0])) if way else spec for spec, way in zip(leaves, paddings, strict=True))
     element_spec = specs.with_leaves(dataset.element_spec, (spec.batched(size) for spec in padded))
     return dataset.derive(stage, batch_size, paddings, element_spec=element_spec, count=count)
-
-
-@method
-def batch(
-    self: Dataset,
-    batch_size: Any,
-    drop_remainder: Any = False,
-    num_parallel_calls: Any = None,
-    deterministic: bool | None = None,
-    name: Any = None,
-) -> Dataset:
-    return batched(self, batch_size, drop_remainder)
 
 
 def _padded_shape(spec: Any, shape: Any) -> list[Any]:
@@ -104,218 +97,236 @@ def _paddings(element_spec: Any, padded_shapes: Any, padding_values: Any) -> lis
     return [(_padded_shape(spec, shape), _padding_value(spec, value)) for spec, shape, value in rows]
 
 
-@method
-def padded_batch(
-    self: Dataset,
-    batch_size: Any,
-    padded_shapes: Any = None,
-    padding_values: Any = None,
-    drop_remainder: Any = False,
-    name: Any = None,
-) -> Dataset:
-    return batched(self, batch_size, drop_remainder, _paddings(self.element_spec, padded_shapes, padding_values))
+class GroupingStages(MappingStages):
+    """The methods of `Dataset` that batch and group."""
 
+    @checking_flags
+    def batch(
+        self,
+        batch_size: Any,
+        drop_remainder: Any = False,
+        num_parallel_calls: Any = None,
+        deterministic: bool | None = None,
+        name: Any = None,
+    ) -> Dataset:
+        return batched(self, batch_size, drop_remainder)
 
-@method
-def ragged_batch(
-    self: Dataset, batch_size: Any, drop_remainder: Any = False, row_splits_dtype: Any = dtypes.int64, name: Any = None
-) -> Dataset:
-    """Leaves that vary in shape are padded, and then cut back to their own sizes."""
+    @checking_flags
+    def padded_batch(
+        self,
+        batch_size: Any,
+        padded_shapes: Any = None,
+        padding_values: Any = None,
+        drop_remainder: Any = False,
+        name: Any = None,
+    ) -> Dataset:
+        return batched(self, batch_size, drop_remainder, _paddings(self.element_spec, padded_shapes, padding_values))
 
-    def varies(leaf: Any) -> bool:
-        return isinstance(leaf, Tensor) and leaf.dims is not None and not shapes.is_static(leaf.dims)
+    @checking_flags
+    def ragged_batch(
+        self, batch_size: Any, drop_remainder: Any = False, row_splits_dtype: Any = dtypes.int64, name: Any = None
+    ) -> Dataset:
+        """Leaves that vary in shape are padded, and then cut back to their own sizes."""
 
-    def measure(*element: Any) -> Any:
-        leaves = specs.leaves(element)
-        return tuple(leaves), tuple(shaping.shape(leaf, row_splits_dtype) for leaf in leaves if varies(leaf))
+        def varies(leaf: Any) -> bool:
+            return isinstance(leaf, Tensor) and leaf.dims is not None and not shapes.is_static(leaf.dims)
 
-    def cut(padded: Tensor, sizes: Tensor, dims: Any) -> Any:
-        """Goes down the ragged axes, with a mask of the entries that are real so far."""
-        levels = max(axis for axis, size in enumerate(dims) if size is None) + 1
-        mask, lengths = creation.ones_like(sizes[:, 0], dtypes.bool_), []
-        for axis in range(levels):
-            each = shaping.broadcast_to(sizes[(slice(None), axis, *[None] * axis)], shaping.shape(mask))
-            lengths.append(indexing.boolean_mask(each, mask))
-            mask = mask[..., None] & creation.sequence_mask(each, shaping.shape(padded)[axis + 1])
-            mask.set_shape(shapes.unknown(axis + 2))
-        result = RaggedTensor.from_nested_row_lengths(indexing.boolean_mask(padded, mask), lengths, validate=False)
-        result.row_splits.set_shape([padded.shape[0] and padded.shape[0] + 1])
-        return result
+        def measure(*element: Any) -> Any:
+            leaves = specs.leaves(element)
+            return tuple(leaves), tuple(shaping.shape(leaf, row_splits_dtype) for leaf in leaves if varies(leaf))
 
-    def restore(leaves: Any, sizes: Any) -> Any:
-        remaining = iter(sizes)
-        pairs = zip(leaves, specs.leaves(example), strict=True)
-        return specs.with_leaves(example, (cut(x, next(remaining), own.dims) if varies(own) else x for x, own in pairs))
+        def cut(padded: Tensor, sizes: Tensor, dims: Any) -> Any:
+            """Goes down the ragged axes, with a mask of the entries that are real so far."""
+            levels = max(axis for axis, size in enumerate(dims) if size is None) + 1
+            mask, lengths = creation.ones_like(sizes[:, 0], dtypes.bool_), []
+            for axis in range(levels):
+                each = shaping.broadcast_to(sizes[(slice(None), axis, *[None] * axis)], shaping.shape(mask))
+                lengths.append(indexing.boolean_mask(each, mask))
+                mask = mask[..., None] & creation.sequence_mask(each, shaping.shape(padded)[axis + 1])
+                mask.set_shape(shapes.unknown(axis + 2))
+            result = RaggedTensor.from_nested_row_lengths(indexing.boolean_mask(padded, mask), lengths, validate=False)
+            result.row_splits.set_shape([padded.shape[0] and padded.shape[0] + 1])
+            return result
 
-    example = specs.placeholders(self.element_spec)
-    measured = self.map(measure)
-    ways = [
-        (leaf.dims, convert(dtypes.zero(leaf.dtype))) if varies(leaf) else None
-        for leaf in specs.leaves(specs.placeholders(measured.element_spec))
-    ]
-    return batched(measured, batch_size, drop_remainder, ways).map(restore)  # type: ignore[no-any-return]
-
-
-@method
-def sparse_batch(self: Dataset, batch_size: Any, row_shape: Any, name: Any = None) -> Dataset:
-    def as_sparse(x: Tensor) -> Any:
-        x = shaping.ensure_shape(x, shapes.unknown(len(row_shape)))
-        wanted, own = convert([-1 if n is None else n for n in row_shape], dtypes.int64), shaping.shape(x, dtypes.int64)
-        shape = debugging.require((wanted < 0) | (own <= wanted), "An element is larger than row_shape", own)
-        every = indexing.where(creation.ones_like(x, dtypes.bool_))
-        result = SparseTensor(every, shaping.reshape(x, [-1]), elementwise.maximum(wanted, shape))
-        result.set_shape([None if n == -1 else n for n in row_shape])
-        return result
-
-    return self.map(as_sparse).batch(batch_size)  # type: ignore[no-any-return]
-
-
-@method
-def unbatch(self: Dataset, name: Any = None) -> Dataset:
-    leaves = specs.leaves(self.element_spec)
-    spec = specs.each(lambda leaf: leaf.unbatched(), self.element_spec)
-    size = next((size for leaf in leaves if (size := shapes.size_at(leaf.dims, 0)) is not None), None)
-
-    def count(elements: int, scope: Scope) -> int:
-        if elements < 0:
-            return elements
-        return UNKNOWN if size is None else elements * size
-
-    return self.derive(lambda flow, _: flow.continued(flow.flattened().unbatch(), spec), element_spec=spec, count=count)
-
-
-@method
-def rebatch(self: Dataset, batch_size: Any, drop_remainder: Any = False, name: Any = None) -> Dataset:
-    if convert(batch_size).ndim:
-        raise UnimplementedError("tfrio.compat does not support a list of sizes in rebatch: give one size")
-    return batch(unbatch(self), batch_size, drop_remainder)
-
-
-def _held(element_spec: Any, native: Native, count: int = UNKNOWN) -> Dataset:
-    return Dataset(element_spec, lambda _: Flow.of(native, element_spec), count=lambda _: count)
-
-
-@method
-def window(
-    self: Dataset, size: Any, shift: Any = None, stride: Any = 1, drop_remainder: Any = False, name: Any = None
-) -> Dataset:
-    shift = size if shift is None else shift
-    for value, what in ((size, "size"), (shift, "shift"), (stride, "stride")):
-        require_positive(value, what)
-
-    def span(scope: Scope) -> int:
-        return int((scope.python(size) - 1) * scope.python(stride) + 1)
-
-    def as_window(spec: Any, *values: Any) -> Dataset:
-        natives = [sources.to_native(value) for value in values]
-        return _held(spec, sources.from_own_generator(lambda: iter(natives)), len(natives))
-
-    def windows(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
-        waiting: deque[Any] = deque(itertools.islice(elements, span(scope)))
-        while waiting and not (drop_remainder and len(waiting) < span(scope)):
-            yield specs.each(as_window, self.element_spec, *list(waiting)[:: scope.python(stride)])
-            waiting.extend(itertools.islice(elements, scope.python(shift)))
-            for _ in range(min(scope.python(shift), len(waiting))):
-                waiting.popleft()
-
-    def count(elements: int, scope: Scope) -> int:
-        last = elements - (span(scope) - 1 if drop_remainder else 0)
-        return elements if elements < 0 else len(range(0, last, scope.python(shift)))
-
-    return in_python(self, specs.each(DatasetSpec, self.element_spec), windows, size, shift, stride, count=count)
-
-
-@method
-def group_by_window(
-    self: Dataset,
-    key_func: Any,
-    reduce_func: Any,
-    window_size: Any = None,
-    window_size_func: Any = None,
-    name: Any = None,
-) -> Dataset:
-    if (window_size is None) == (window_size_func is None):
-        raise ValueError("Pass either `window_size` or `window_size_func`.")
-    key_spec = TensorSpec((), dtypes.int64)
-
-    def as_int64(value: Any) -> Tensor:
-        return convert(value, dtypes.int64)
-
-    key = traced(key_func, self.element_spec, as_int64)
-    size = traced(window_size_func or (lambda _: elementwise.cast(window_size, dtypes.int64)), key_spec, as_int64)
-    reduce = traced(reduce_func, (key_spec, DatasetSpec(self.element_spec)), as_dataset)
-    spec = reduce.result_specs.element_spec
-    if any(op.consumes for function in (key, size, reduce) for op in function.program().ops()):
-        raise UnimplementedError("A function that groups or buckets cannot read an iterator: read it in a map before")
-
-    def stage(flow: Flow, scope: Scope) -> Flow:
-        def step(function: Any, argument_specs: Any) -> Step:
-            return Flow.of(None, argument_specs).step(function, scope)
-
-        reducing = step(reduce, (key_spec, DatasetSpec(self.element_spec)))
-        native = flow.flattened().group_by_window(
-            step(key, self.element_spec),
-            lambda number, elements: open_dataset(reducing(number, _held(self.element_spec, elements))),
-            window_size_func=step(size, key_spec),
-        )
-        return flow.continued(native, spec)
-
-    captures = key.captures, size.captures, reduce.captures
-
-    def count(elements: int, scope: Scope) -> int:
-        return INFINITE if elements == INFINITE else UNKNOWN
-
-    return self.derive(stage, captures, element_spec=spec, count=count, passes=inner_passes(reduce))
-
-
-@method
-def bucket_by_sequence_length(
-    self: Dataset,
-    element_length_func: Any,
-    bucket_boundaries: Any,
-    bucket_batch_sizes: Any,
-    padded_shapes: Any = None,
-    padding_values: Any = None,
-    pad_to_bucket_boundary: bool = False,
-    no_padding: bool = False,
-    drop_remainder: bool = False,
-    name: Any = None,
-) -> Dataset:
-    if len(bucket_batch_sizes) != len(bucket_boundaries) + 1:
-        raise ValueError("`bucket_batch_sizes` must have one more entry than `bucket_boundaries`.")
-    boundaries, sizes = convert(list(bucket_boundaries), dtypes.int64), convert(list(bucket_batch_sizes), dtypes.int64)
-
-    def bucket(*element: Any) -> Any:
-        length = elementwise.cast(element_length_func(*element), dtypes.int64)
-        return reductions.reduce_sum(elementwise.cast(boundaries <= length, dtypes.int64))
-
-    def batch_bucket(number: Tensor, elements: Dataset) -> Any:
-        if no_padding:
-            return batch(elements, sizes[number], drop_remainder)
-        wanted = padded_shapes
-        if pad_to_bucket_boundary:
-            message = "When pad_to_bucket_boundary=True, elements must have length < max(bucket_boundaries)."
-            longest = boundaries[debugging.require(number < len(boundaries), message, number)] - 1
-            leaves = nest.flatten(self.element_spec)
-            given = [None] * len(leaves) if wanted is None else nest.flatten_up_to(self.element_spec, wanted)
-            filled = (
-                [longest if n in (None, -1) else n for n in _padded_shape(*pair)]
-                for pair in zip(leaves, given, strict=True)
+        def restore(leaves: Any, sizes: Any) -> Any:
+            remaining = iter(sizes)
+            pairs = zip(leaves, specs.leaves(example), strict=True)
+            return specs.with_leaves(
+                example, (cut(x, next(remaining), own.dims) if varies(own) else x for x, own in pairs)
             )
-            wanted = nest.pack_sequence_as(self.element_spec, filled)
-        return padded_batch(elements, sizes[number], wanted, padding_values, drop_remainder)
 
-    def in_the_core(native: Native, key: str, **options: Any) -> Native:
-        lists = static(boundaries), static(sizes)
-        return native.bucket_by_sequence_length(key, *lists, drop_remainder=drop_remainder, **options)
+        example = specs.placeholders(self.element_spec)
+        measured = self.map(measure)
+        ways = [
+            (leaf.dims, convert(dtypes.zero(leaf.dtype))) if varies(leaf) else None
+            for leaf in specs.leaves(specs.placeholders(measured.element_spec))
+        ]
+        return batched(measured, batch_size, drop_remainder, ways).map(restore)
 
-    general = group_by_window(self, bucket, batch_bucket, window_size_func=lambda number: sizes[number])
-    if no_padding or pad_to_bucket_boundary or list(bucket_boundaries) != sorted(bucket_boundaries):
-        return general
-    length = traced(element_length_func, self.element_spec)
-    paddings = _paddings(self.element_spec, padded_shapes, padding_values)
+    def sparse_batch(self, batch_size: Any, row_shape: Any, name: Any = None) -> Dataset:
+        def as_sparse(x: Tensor) -> Any:
+            x = shaping.ensure_shape(x, shapes.unknown(len(row_shape)))
+            wanted, own = (
+                convert([-1 if n is None else n for n in row_shape], dtypes.int64),
+                shaping.shape(x, dtypes.int64),
+            )
+            shape = debugging.require((wanted < 0) | (own <= wanted), "An element is larger than row_shape", own)
+            every = indexing.where(creation.ones_like(x, dtypes.bool_))
+            result = SparseTensor(every, shaping.reshape(x, [-1]), elementwise.maximum(wanted, shape))
+            result.set_shape([None if n == -1 else n for n in row_shape])
+            return result
 
-    def plan(scope: Scope) -> Flow:
-        return self.plan(scope).bucketed(length, scope, in_the_core, _resolved(paddings, scope)) or general.plan(scope)
+        return self.map(as_sparse).batch(batch_size)
 
-    return Dataset(general.element_spec, plan, [general])
+    def unbatch(self, name: Any = None) -> Dataset:
+        leaves = specs.leaves(self.element_spec)
+        spec = specs.each(lambda leaf: leaf.unbatched(), self.element_spec)
+        size = next((size for leaf in leaves if (size := shapes.size_at(leaf.dims, 0)) is not None), None)
+
+        def count(elements: int, scope: Scope) -> int:
+            if elements < 0:
+                return elements
+            return UNKNOWN if size is None else elements * size
+
+        return self.derive(
+            lambda flow, _: flow.continued(flow.flattened().unbatch(), spec), element_spec=spec, count=count
+        )
+
+    @checking_flags
+    def rebatch(self, batch_size: Any, drop_remainder: Any = False, name: Any = None) -> Dataset:
+        if convert(batch_size).ndim:
+            raise UnimplementedError("tfrio.compat does not support a list of sizes in rebatch: give one size")
+        return self.unbatch().batch(batch_size, drop_remainder)
+
+    @checking_flags
+    def window(
+        self, size: Any, shift: Any = None, stride: Any = 1, drop_remainder: Any = False, name: Any = None
+    ) -> Dataset:
+        shift = size if shift is None else shift
+        for value, what in ((size, "size"), (shift, "shift"), (stride, "stride")):
+            require_positive(value, what)
+
+        def span(scope: Scope) -> int:
+            return int((scope.python(size) - 1) * scope.python(stride) + 1)
+
+        def as_window(spec: Any, *values: Any) -> Dataset:
+            natives = [to_native(value) for value in values]
+            return self._held(spec, from_own_generator(lambda: iter(natives)), len(natives))
+
+        def windows(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
+            waiting: deque[Any] = deque(itertools.islice(elements, span(scope)))
+            while waiting and not (drop_remainder and len(waiting) < span(scope)):
+                yield specs.each(as_window, self.element_spec, *list(waiting)[:: scope.python(stride)])
+                waiting.extend(itertools.islice(elements, scope.python(shift)))
+                for _ in range(min(scope.python(shift), len(waiting))):
+                    waiting.popleft()
+
+        def count(elements: int, scope: Scope) -> int:
+            last = elements - (span(scope) - 1 if drop_remainder else 0)
+            return elements if elements < 0 else len(range(0, last, scope.python(shift)))
+
+        return in_python(self, specs.each(self._spec, self.element_spec), windows, size, shift, stride, count=count)
+
+    def group_by_window(
+        self,
+        key_func: Any,
+        reduce_func: Any,
+        window_size: Any = None,
+        window_size_func: Any = None,
+        name: Any = None,
+    ) -> Dataset:
+        if (window_size is None) == (window_size_func is None):
+            raise ValueError("Pass either `window_size` or `window_size_func`.")
+        key_spec = TensorSpec((), dtypes.int64)
+
+        def as_int64(value: Any) -> Tensor:
+            return convert(value, dtypes.int64)
+
+        key = traced(key_func, self.element_spec, as_int64)
+        size = traced(window_size_func or (lambda _: elementwise.cast(window_size, dtypes.int64)), key_spec, as_int64)
+        reduce = traced(reduce_func, (key_spec, self.type_spec()), as_dataset)
+        spec = reduce.result_specs.element_spec
+        if any(op.consumes for function in (key, size, reduce) for op in function.program().ops()):
+            raise UnimplementedError(
+                "A function that groups or buckets cannot read an iterator: read it in a map before"
+            )
+
+        def stage(flow: Flow, scope: Scope) -> Flow:
+            def step(function: Any, argument_specs: Any) -> Step:
+                return Flow.of(None, argument_specs).step(function, scope)
+
+            reducing = step(reduce, (key_spec, self.type_spec()))
+            native = flow.flattened().group_by_window(
+                step(key, self.element_spec),
+                lambda number, elements: open_dataset(reducing(number, self._held(self.element_spec, elements))),
+                window_size_func=step(size, key_spec),
+            )
+            return flow.continued(native, spec)
+
+        captures = key.captures, size.captures, reduce.captures
+
+        def count(elements: int, scope: Scope) -> int:
+            return INFINITE if elements == INFINITE else UNKNOWN
+
+        return self.derive(stage, captures, element_spec=spec, count=count, passes=inner_passes(reduce))
+
+    @checking_flags
+    def bucket_by_sequence_length(
+        self,
+        element_length_func: Any,
+        bucket_boundaries: Any,
+        bucket_batch_sizes: Any,
+        padded_shapes: Any = None,
+        padding_values: Any = None,
+        pad_to_bucket_boundary: bool = False,
+        no_padding: bool = False,
+        drop_remainder: bool = False,
+        name: Any = None,
+    ) -> Dataset:
+        if len(bucket_batch_sizes) != len(bucket_boundaries) + 1:
+            raise ValueError("`bucket_batch_sizes` must have one more entry than `bucket_boundaries`.")
+        boundaries, sizes = (
+            convert(list(bucket_boundaries), dtypes.int64),
+            convert(list(bucket_batch_sizes), dtypes.int64),
+        )
+
+        def bucket(*element: Any) -> Any:
+            length = elementwise.cast(element_length_func(*element), dtypes.int64)
+            return reductions.reduce_sum(elementwise.cast(boundaries <= length, dtypes.int64))
+
+        def batch_bucket(number: Tensor, elements: Dataset) -> Any:
+            if no_padding:
+                return elements.batch(sizes[number], drop_remainder)
+            wanted = padded_shapes
+            if pad_to_bucket_boundary:
+                message = "When pad_to_bucket_boundary=True, elements must have length < max(bucket_boundaries)."
+                longest = boundaries[debugging.require(number < len(boundaries), message, number)] - 1
+                leaves = nest.flatten(self.element_spec)
+                given = [None] * len(leaves) if wanted is None else nest.flatten_up_to(self.element_spec, wanted)
+                filled = (
+                    [longest if n in (None, -1) else n for n in _padded_shape(*pair)]
+                    for pair in zip(leaves, given, strict=True)
+                )
+                wanted = nest.pack_sequence_as(self.element_spec, filled)
+            return elements.padded_batch(sizes[number], wanted, padding_values, drop_remainder)
+
+        def in_the_core(native: Native, key: str, **options: Any) -> Native:
+            lists = static(boundaries), static(sizes)
+            return native.bucket_by_sequence_length(key, *lists, drop_remainder=drop_remainder, **options)
+
+        general = self.group_by_window(bucket, batch_bucket, window_size_func=lambda number: sizes[number])
+        if no_padding or pad_to_bucket_boundary or list(bucket_boundaries) != sorted(bucket_boundaries):
+            return general
+        length = traced(element_length_func, self.element_spec)
+        paddings = _paddings(self.element_spec, padded_shapes, padding_values)
+
+        def plan(scope: Scope) -> Flow:
+            return self.plan(scope).bucketed(length, scope, in_the_core, _resolved(paddings, scope)) or general.plan(
+                scope
+            )
+
+        return self._new(general.element_spec, plan, [general])
+
+    @classmethod
+    def _held(cls, element_spec: Any, native: Native, count: int = UNKNOWN) -> Dataset:
+        return cls._new(element_spec, lambda _: Flow.of(native, element_spec), count=lambda _: count)

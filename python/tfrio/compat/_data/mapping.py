@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from types import CellType, FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tfrio._plan.steps.padding import keeping_marks
 from tfrio.compat._core import dtypes
+from tfrio.compat._core.names import checking_flags
 from tfrio.compat._core.tensor import Tensor, convert
-from tfrio.compat._data.dataset import UNKNOWN, Dataset, Passes, as_element, method
-from tfrio.compat._data.flow import Flow, Native, Scope
-from tfrio.compat._data.sources import generated
-from tfrio.compat._data.steps import Arrange, Step
+from tfrio.compat._data.base import UNKNOWN, DatasetBase
+from tfrio.compat._data.callables import Arrange, Step
+from tfrio.compat._data.elements import as_element, generated
+from tfrio.compat._data.flow import Flow, Scope
+from tfrio.compat._data.native import Native, Passes, keeping_marks
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.specs import TensorSpec
 from tfrio.compat._structures.tracing import UNTRACED, Function, trace_or_wrap
+
+if TYPE_CHECKING:
+    from tfrio.compat._data.dataset import Dataset
 
 
 def spread(function: Callable[..., Any], element: Any) -> Any:
@@ -56,7 +60,7 @@ def unknown_count(count: int, scope: Scope) -> int:
     return UNKNOWN
 
 
-def mapped(dataset: Dataset, function: Function, threads: Any = None) -> Dataset:
+def mapped(dataset: DatasetBase, function: Function, threads: Any = None) -> Dataset:
     result = dataset.derive(
         lambda flow, scope: flow.mapped(function, scope, scope.python(threads)),
         function.captures,
@@ -67,25 +71,6 @@ def mapped(dataset: Dataset, function: Function, threads: Any = None) -> Dataset
     return result
 
 
-@method
-def map_(
-    self: Dataset,
-    map_func: Any,
-    num_parallel_calls: Any = None,
-    deterministic: bool | None = None,
-    synchronous: bool | None = None,
-    use_unbounded_threadpool: bool = False,
-    name: Any = None,
-) -> Dataset:
-    function = _keeping_marks(map_func) if self.is_padded else map_func
-    return mapped(self, traced(function, self.element_spec), num_parallel_calls)
-
-
-def _keeping_marks(map_func: Any) -> Callable[..., Any]:
-    call = keeping_marks(lambda parts: spread(map_func, parts))
-    return lambda *parts: call(parts)
-
-
 def _predicate(function: Any, element_spec: Any) -> Function:
     predicate = traced(function, element_spec)
     result = predicate.result
@@ -94,7 +79,7 @@ def _predicate(function: Any, element_spec: Any) -> Function:
     return predicate
 
 
-def _selecting(dataset: Dataset, function: Any, select: Callable[[Native, Step], Native]) -> Dataset:
+def _selecting(dataset: DatasetBase, function: Any, select: Callable[[Native, Step], Native]) -> Dataset:
     predicate = _predicate(function, dataset.element_spec)
 
     def stage(flow: Flow, scope: Scope) -> Flow:
@@ -103,17 +88,7 @@ def _selecting(dataset: Dataset, function: Any, select: Callable[[Native, Step],
     return dataset.derive(stage, predicate.captures, count=unknown_count, passes=passes_of(predicate))
 
 
-@method
-def filter_(self: Dataset, predicate: Any, name: Any = None) -> Dataset:
-    return _selecting(self, predicate, lambda native, step: native.filter(step))
-
-
-@method
-def take_while(self: Dataset, predicate: Any, name: Any = None) -> Dataset:
-    return _selecting(self, predicate, lambda native, step: native.take_while(step))
-
-
-def open_dataset(dataset: Dataset) -> Native:
+def open_dataset(dataset: DatasetBase) -> Native:
     """The native form of a dataset that a function has returned."""
     return dataset.plan(Scope({})).flattened()
 
@@ -124,17 +99,19 @@ def inner_passes(function: Function) -> Passes:
     return Passes(all(passes.seeded for passes in inner), tuple(seed for passes in inner for seed in passes.drawn))
 
 
-def as_dataset(result: Any) -> Dataset:
-    if not isinstance(result, Dataset):
+def as_dataset(result: Any) -> DatasetBase:
+    if not isinstance(result, DatasetBase):
         raise TypeError(f"The function must return a Dataset, not {type(result).__name__}")
     return result
 
 
-def _expanding(dataset: Dataset, map_func: Any, expand: Callable[[Native, Scope], Native], *arguments: Any) -> Dataset:
+def _expanding(
+    dataset: DatasetBase, map_func: Any, expand: Callable[[Native, Scope], Native], *arguments: Any
+) -> Dataset:
     """Maps that end the inner dataset and use nothing of the outer element are moved out, where they can be batched."""
     moved: list[tuple[Function, Any]] = []
 
-    def without_maps(result: Any) -> Dataset:
+    def without_maps(result: Any) -> DatasetBase:
         inner = as_dataset(result)
         while inner.mapping:
             parent, function, threads = inner.mapping
@@ -159,33 +136,12 @@ def _expanding(dataset: Dataset, map_func: Any, expand: Callable[[Native, Scope]
     return result
 
 
-@method
-def flat_map(self: Dataset, map_func: Any, name: Any = None) -> Dataset:
-    return _expanding(self, map_func, lambda native, _: native.flat_map(open_dataset))
-
-
-@method
-def interleave(
-    self: Dataset,
-    map_func: Any,
-    cycle_length: Any = None,
-    block_length: Any = None,
-    num_parallel_calls: Any = None,
-    deterministic: bool | None = None,
-    name: Any = None,
-) -> Dataset:
-    def expand(native: Native, scope: Scope) -> Native:
-        return native.interleave(open_dataset, scope.python(cycle_length), scope.python(block_length) or 1)
-
-    return _expanding(self, map_func, expand, cycle_length, block_length)
-
-
 def in_python(
-    dataset: Dataset,
+    dataset: DatasetBase,
     element_spec: Any,
     transform: Callable[[Iterator[Any], Scope], Iterator[Any]],
     *arguments: Any,
-    **details: Any,
+    count: Callable[[int, Scope], int] = lambda count, _: count,
 ) -> Dataset:
     """A stage that is a Python generator over eager elements."""
 
@@ -194,40 +150,79 @@ def in_python(
         arrange = Arrange(flow.inputs, flow.element, "tensors")
         return generated(element_spec, lambda native: transform(map(arrange.apply, native), scope), flow.native)
 
-    return dataset.derive(stage, *arguments, element_spec=element_spec, **details)
+    return dataset.derive(stage, *arguments, element_spec=element_spec, count=count)
 
 
-@method
-def scan(self: Dataset, initial_state: Any, scan_func: Any, name: Any = None) -> Dataset:
-    first = as_element(initial_state)
-    state_spec, settled = specs.each(specs.spec_of, first), False
-    while not settled:
-        function = traced(scan_func, (state_spec, self.element_spec))
-        relaxed = specs.relaxed(state_spec, function.result_specs[0])
-        state_spec, settled = relaxed, relaxed == state_spec
-    program, count = function.program(), len(specs.components(first))
+class MappingStages(DatasetBase):
+    """The methods of `Dataset` that take a function."""
 
-    def scanned(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
-        state = [scope.array(tensor) for tensor in specs.components(first)]
-        captured = [scope.array(tensor) for tensor in function.captures]
-        for element in elements:
-            arrays = program([*state, *(tensor.concrete("a value") for tensor in specs.components(element)), *captured])
-            state = arrays[:count]
-            yield specs.assemble(function.result_specs[1], map(convert, arrays[count:]))
+    @checking_flags
+    def map(
+        self,
+        map_func: Any,
+        num_parallel_calls: Any = None,
+        deterministic: bool | None = None,
+        synchronous: bool | None = None,
+        use_unbounded_threadpool: bool = False,
+        name: Any = None,
+    ) -> Dataset:
+        function = keeping_marks(lambda parts: spread(map_func, parts)) if self.is_padded else map_func
+        return mapped(self, traced(function, self.element_spec), num_parallel_calls)
 
-    return in_python(self, function.result_specs[1], scanned, first, function.captures)
+    def filter(self, predicate: Any, name: Any = None) -> Dataset:
+        return _selecting(self, predicate, lambda native, step: native.filter(step))
 
+    def take_while(self, predicate: Any, name: Any = None) -> Dataset:
+        return _selecting(self, predicate, lambda native, step: native.take_while(step))
 
-@method
-def unique(self: Dataset, name: Any = None) -> Dataset:
-    if getattr(self.element_spec, "dtype", None) not in (dtypes.int32, dtypes.int64, dtypes.string):
-        raise TypeError("unique needs elements that are one int32, int64 or string tensor")
+    def flat_map(self, map_func: Any, name: Any = None) -> Dataset:
+        return _expanding(self, map_func, lambda native, _: native.flat_map(open_dataset))
 
-    def first_of_each(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
-        seen = set()
-        for element in elements:
-            if (key := (element.dims, *element.value.flat)) not in seen:
-                seen.add(key)
-                yield element
+    @checking_flags
+    def interleave(
+        self,
+        map_func: Any,
+        cycle_length: Any = None,
+        block_length: Any = None,
+        num_parallel_calls: Any = None,
+        deterministic: bool | None = None,
+        name: Any = None,
+    ) -> Dataset:
+        def expand(native: Native, scope: Scope) -> Native:
+            return native.interleave(open_dataset, scope.python(cycle_length), scope.python(block_length) or 1)
 
-    return in_python(self, self.element_spec, first_of_each, count=unknown_count)
+        return _expanding(self, map_func, expand, cycle_length, block_length)
+
+    def scan(self, initial_state: Any, scan_func: Any, name: Any = None) -> Dataset:
+        first = as_element(initial_state)
+        state_spec, settled = specs.each(specs.spec_of, first), False
+        while not settled:
+            function = traced(scan_func, (state_spec, self.element_spec))
+            relaxed = specs.relaxed(state_spec, function.result_specs[0])
+            state_spec, settled = relaxed, relaxed == state_spec
+        program, count = function.program(), len(specs.components(first))
+
+        def scanned(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
+            state = [scope.array(tensor) for tensor in specs.components(first)]
+            captured = [scope.array(tensor) for tensor in function.captures]
+            for element in elements:
+                arrays = program(
+                    [*state, *(tensor.concrete("a value") for tensor in specs.components(element)), *captured]
+                )
+                state = arrays[:count]
+                yield specs.assemble(function.result_specs[1], map(convert, arrays[count:]))
+
+        return in_python(self, function.result_specs[1], scanned, first, function.captures)
+
+    def unique(self, name: Any = None) -> Dataset:
+        if getattr(self.element_spec, "dtype", None) not in (dtypes.int32, dtypes.int64, dtypes.string):
+            raise TypeError("unique needs elements that are one int32, int64 or string tensor")
+
+        def first_of_each(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
+            seen = set()
+            for element in elements:
+                if (key := (element.dims, *element.value.flat)) not in seen:
+                    seen.add(key)
+                    yield element
+
+        return in_python(self, self.element_spec, first_of_each, count=unknown_count)

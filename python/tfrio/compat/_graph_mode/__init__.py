@@ -1,1 +1,1 @@
-"""TF1's way of running things: sessions, iterators with initialisers, and queues."""
+"""TF1's way of running things: sessions and queues."""

@@ -7,14 +7,13 @@ from typing import Any
 
 import tfrio
 from tfrio.compat._core import dtypes, nest, shapes
+from tfrio.compat._core.context import require_graph_mode
 from tfrio.compat._core.graph import PLACEHOLDER, nodes_behind
 from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import Node, SymbolicTensor, Tensor, convert
-from tfrio.compat._data import combining, grouping, mapping, sources
+from tfrio.compat._data import graph_iterators, grouping, mapping
 from tfrio.compat._data.dataset import Dataset
-from tfrio.compat._graph_mode import iterators
 from tfrio.compat._graph_mode.queues import READ_UP_TO, Queue, Reading
-from tfrio.compat._graph_mode.session import require_graph_mode
 from tfrio.compat._ops import sparse
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.sparse_tensor import SparseTensor
@@ -38,16 +37,16 @@ def _enqueued(tensors: tuple[Any, ...]) -> tuple[Dataset, frozenset[Any]]:
     wanted = specs.components(tensors)
     nodes = nodes_behind(wanted)
     used = {*wanted, *(tensor for node in nodes for tensor in node.inputs)}
-    takers = [node for node in nodes if node.op in (iterators.GET_NEXT, READ_UP_TO)]
+    takers = [node for node in nodes if node.op in (graph_iterators.GET_NEXT, READ_UP_TO)]
     origins = frozenset(node.attrs["iterator"] for node in takers)
     if len(origins) < len(takers):
         raise UnimplementedError("One element of a queue cannot be made of several reads from the same queue")
     pairs = [_source_of(node, used) for node in takers]
     if not pairs:  # Constants and random ops never run out.
-        pairs = [(sources.counter(), [specs.TensorSpec((), dtypes.int64).placeholder()])]
+        pairs = [(Dataset.counter(), [specs.TensorSpec((), dtypes.int64).placeholder()])]
     datasets, parameters = zip(*pairs, strict=True)
     function = Function([t for group in parameters for t in group], tensors, (), lambda t: t.node.op is PLACEHOLDER)
-    source = datasets[0] if len(datasets) == 1 else combining.zip_(datasets)
+    source = datasets[0] if len(datasets) == 1 else Dataset.zip(datasets)
     return mapping.mapped(source, function, tfrio.AUTOTUNE), origins
 
 
@@ -64,7 +63,7 @@ def _joined(tensors_list: Any, enqueue_many: bool, dims: Any, keep_input: Any) -
         # Threads that share their sources race for elements, so the first may as well win every time.
         streams.setdefault(origins, dataset)
     first, *others = streams.values()
-    return combining.sample_from_datasets([first, *others]) if others else first
+    return Dataset.sample_from_datasets([first, *others]) if others else first
 
 
 def _paddings(element_spec: Any, dynamic_pad: bool) -> list[Any]:

@@ -10,21 +10,21 @@ import numpy as np
 import tfrio
 from tfrio.compat._basic_ops import creation, shaping
 from tfrio.compat._core import context, dtypes, shapes
+from tfrio.compat._core.context import require_graph_mode
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import Described, export
 from tfrio.compat._core.tensor import Tensor, convert
-from tfrio.compat._data import sources
-from tfrio.compat._data.dataset import UNKNOWN, Dataset
-from tfrio.compat._graph_mode import iterators
-from tfrio.compat._graph_mode.session import require_graph_mode
+from tfrio.compat._data import graph_iterators, readers
+from tfrio.compat._data.base import UNKNOWN
+from tfrio.compat._data.dataset import Dataset
 from tfrio.compat._ops import files
 from tfrio.compat._support import gfile
 
 _HEADER_AND_CHECKSUMS = 16
 
 
-class Queue(iterators.Iterator, Described):
+class Queue(graph_iterators.Iterator, Described):
     """What an input producer returns."""
 
     dataset: Dataset
@@ -45,7 +45,7 @@ def _producer(rows: Any, num_epochs: int | None, shuffle: bool, seed: Any) -> Qu
     require_graph_mode("An input producer")
     if num_epochs is not None and num_epochs <= 0:
         raise ValueError(f"num_epochs must be > 0 not {num_epochs}.")
-    dataset = sources.from_tensor_slices(rows)
+    dataset = Dataset.from_tensor_slices(rows)
     return Queue((dataset.shuffle(UNKNOWN, seed) if shuffle else dataset).repeat(num_epochs))
 
 
@@ -117,7 +117,7 @@ def slice_input_producer(
     return list(_producer(tuple(map(convert, tensor_list)), num_epochs, shuffle, seed).dequeue())
 
 
-class Reading(iterators.Iterator):
+class Reading(graph_iterators.Iterator):
     """The `(key, value)` pairs that readers of one kind take from a queue. `values` is quicker, if keys are unused."""
 
     dataset: Dataset
@@ -129,7 +129,7 @@ class Reading(iterators.Iterator):
 
 @op(stateful=True, effect=True, consumes=True)
 def _read_up_to(*inputs: Array, iterator: Reading, captured: bool = False, earlier: Tensor | None = None) -> Any:
-    cursor = iterator.cursor(iterators.frame_of(inputs, captured))
+    cursor = iterator.cursor(graph_iterators.frame_of(inputs, captured))
     return [np.stack(column) for column in zip(*cursor.take(int(inputs[0])), strict=True)]
 
 
@@ -175,10 +175,10 @@ class TFRecordReader(_Reader):
                 yield b"%s:%d" % (name, offset), record
                 offset += len(record) + _HEADER_AND_CHECKSUMS
 
-        return names.flat_map(lambda name: sources.from_generator(pairs, (dtypes.string,) * 2, ((), ()), [name]))
+        return names.flat_map(lambda name: Dataset.from_generator(pairs, (dtypes.string,) * 2, ((), ()), [name]))
 
     def _values(self, names: Dataset) -> Any:
-        return sources.TFRecordDataset(names)
+        return readers.TFRecordDataset(names)
 
 
 @export(v1="WholeFileReader")

@@ -11,6 +11,7 @@ import numpy as np
 
 from tfrio.compat._basic_ops import dependencies
 from tfrio.compat._core import context, dtypes, graph, nest, shapes
+from tfrio.compat._core.context import require_graph_mode
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.names import Described, export
 from tfrio.compat._core.program import Program, read_only
@@ -95,12 +96,6 @@ def tables_initializer(name: Any = None) -> Tensor | None:
     """Also runs the iterators' initialisers that were put in the collection for it."""
     context.imply_graph_mode()
     return dependencies.group(get_default_graph().get_collection(GraphKeys.TABLE_INITIALIZERS))
-
-
-def require_graph_mode(what: str) -> None:
-    context.imply_graph_mode()
-    if not context.building():
-        raise RuntimeError(f"{what} is not compatible with eager execution.")
 
 
 @export(v1="placeholder")

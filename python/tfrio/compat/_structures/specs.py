@@ -266,3 +266,10 @@ def placeholders(specs: Any) -> Any:
 def relaxed(*structures: Any) -> Any:
     """The specs of a value that may fit any of `structures`."""
     return functools.reduce(lambda first, second: each(lambda a, b: a.relaxed(b), first, second), structures)
+
+
+def from_types_and_shapes(output_types: Any, output_shapes: Any) -> Any:
+    """The specs that TF1 describes by a structure of dtypes and one of shapes."""
+    types = nest.flatten(output_types)
+    dims = [None] * len(types) if output_shapes is None else nest.flatten_up_to(output_types, output_shapes)
+    return nest.pack_sequence_as(output_types, map(TensorSpec, dims, types))

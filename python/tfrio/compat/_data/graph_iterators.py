@@ -5,21 +5,22 @@ from __future__ import annotations
 import itertools
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfrio.compat._core import context, dtypes, nest
+from tfrio.compat._core.context import require_graph_mode
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.names import export
 from tfrio.compat._core.op_def import Type
 from tfrio.compat._core.program import Program
 from tfrio.compat._core.tensor import Node, SymbolicTensor, Tensor, convert
-from tfrio.compat._data import sources
-from tfrio.compat._data.dataset import Dataset, method
-from tfrio.compat._graph_mode.session import require_graph_mode
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.sparse_tensor import SparseTensor
 from tfrio.errors import FailedPreconditionError, OutOfRangeError, UnimplementedError
+
+if TYPE_CHECKING:
+    from tfrio.compat._data.dataset import Dataset
 
 
 class Cursor:
@@ -45,8 +46,31 @@ def _of_class(spec: specs.TensorSpec, kind: type) -> specs.TypeSpec:
     return specs.SparseTensorSpec(spec.dims, spec.dtype)
 
 
+@export(v1="data.get_output_types")
+def get_output_types(dataset_or_iterator: Any) -> Any:
+    return specs.each(lambda spec: spec.dtype, dataset_or_iterator.element_spec)
+
+
+@export(v1="data.get_output_shapes")
+def get_output_shapes(dataset_or_iterator: Any) -> Any:
+    return specs.each(lambda spec: spec.shape, dataset_or_iterator.element_spec)
+
+
+@export(v1="data.get_output_classes")
+def get_output_classes(dataset_or_iterator: Any) -> Any:
+    return specs.each(lambda spec: spec.value_type, dataset_or_iterator.element_spec)
+
+
+class Outputs:
+    """TF1's description of the elements of a dataset or an iterator."""
+
+    output_types = property(get_output_types)
+    output_shapes = property(get_output_shapes)
+    output_classes = property(get_output_classes)
+
+
 @export(v1="data.Iterator")
-class Iterator:
+class Iterator(Outputs):
     """Starts on `dataset` by itself if that is given, and otherwise when an initialiser is run."""
 
     _numbers = itertools.count()
@@ -66,7 +90,7 @@ class Iterator:
         output_types: Any, output_shapes: Any = None, shared_name: Any = None, output_classes: Any = None
     ) -> Iterator:
         require_graph_mode("tf.data.Iterator.from_structure()")
-        element_spec = sources.specs_from(output_types, output_shapes)
+        element_spec = specs.from_types_and_shapes(output_types, output_shapes)
         if output_classes is not None:
             classes = nest.flatten_up_to(element_spec, output_classes)
             element_spec = specs.with_leaves(element_spec, map(_of_class, specs.leaves(element_spec), classes))
@@ -151,29 +175,3 @@ def _initialize(handle: Array, *, iterator: Iterator) -> None:
 def _string_handle(*, iterator: Iterator, handle: bytes) -> Any:
     context.current_frame().resources[handle] = iterator
     return handle
-
-
-@export(v1="data.make_one_shot_iterator")
-@method
-def make_one_shot_iterator(dataset: Dataset) -> Any:
-    context.imply_graph_mode()
-    return Iterator(dataset.element_spec, dataset) if context.building() else iter(dataset)
-
-
-@export(v1="data.make_initializable_iterator")
-@method
-def make_initializable_iterator(dataset: Dataset, shared_name: Any = None) -> Iterator:
-    require_graph_mode("make_initializable_iterator()")
-    iterator = Iterator(dataset.element_spec)
-    iterator.initializer = iterator.make_initializer(dataset)
-    return iterator
-
-
-for _name, _attribute in (("types", "dtype"), ("shapes", "shape"), ("classes", "value_type")):
-
-    def _describe(dataset_or_iterator: Any, *, attribute: str = _attribute) -> Any:
-        return specs.each(lambda spec: getattr(spec, attribute), dataset_or_iterator.element_spec)
-
-    export(v1=f"data.get_output_{_name}")(_describe)
-    for _owner in (Dataset, Iterator):
-        setattr(_owner, f"output_{_name}", property(_describe))

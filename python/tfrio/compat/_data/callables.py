@@ -98,7 +98,7 @@ class Parsing:
         return self._step(self._parser(record))
 
 
-class _Source:
+class _Place:
     """Where one leaf is found in a native element."""
 
     def __init__(self, path: Path, spec: TypeSpec) -> None:
@@ -114,14 +114,14 @@ class Arrange:
     def __init__(self, inputs: Any, element: Any, form: str) -> None:
         paths = {specs.identity(leaf): path for path, leaf in with_paths(inputs)}
         self._spread, self._form = isinstance(inputs, tuple), form
-        self._template = specs.each(lambda leaf: _Source(paths[specs.identity(leaf)], specs.spec_of(leaf)), element)
-        self._sources = specs.leaves(self._template)
+        self._template = specs.each(lambda leaf: _Place(paths[specs.identity(leaf)], specs.spec_of(leaf)), element)
+        self._places = specs.leaves(self._template)
         # A flat dict of arrays is the most common element, and may have very many keys.
         self._keys: list[tuple[Any, Any]] | None = None
         if type(element) is dict and form in ("native", "numpy"):
-            sources = self._template.values()
-            if all(isinstance(s, _Source) and len(s.path) == 1 and type(s.spec) is specs.TensorSpec for s in sources):
-                self._keys = [(key, source.path[0]) for key, source in self._template.items()]
+            places = self._template.values()
+            if all(isinstance(s, _Place) and len(s.path) == 1 and type(s.spec) is specs.TensorSpec for s in places):
+                self._keys = [(key, place.path[0]) for key, place in self._template.items()]
         self.__name__ = "arrange"
 
     def __repr__(self) -> str:
@@ -132,13 +132,13 @@ class Arrange:
 
     def apply(self, element: Any) -> Any:
         if self._keys is not None:
-            return {key: element[source] for key, source in self._keys}
+            return {key: element[place] for key, place in self._keys}
         if self._form == "arrays":
-            return [array for source in self._sources for array in source.spec.to_arrays(_follow(element, source.path))]
+            return [array for place in self._places for array in place.spec.to_arrays(_follow(element, place.path))]
         return self._fill(self._template, element)
 
     def _fill(self, template: Any, element: Any) -> Any:
-        if isinstance(template, _Source):
+        if isinstance(template, _Place):
             value = _follow(element, template.path)
             if self._form == "tensors":
                 return template.spec.to_tensor(value)

@@ -1,0 +1,108 @@
+"""All that the drop-in uses of tfrio's datasets beyond their public methods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import tfrio
+from tfrio._base.arguments import Seed
+from tfrio._plan.steps import padding
+from tfrio._plan.steps.order import Prefetch
+from tfrio._plan.steps.sources import Generated
+from tfrio._read.epochs import Epochs
+from tfrio._read.iterator import Iterator as NativeIterator
+from tfrio._schema.schema import PADDING_KEY
+
+Native = Any  # A `tfrio.Dataset`.
+
+
+@dataclass(eq=False)
+class Passes:
+    """Counts the passes over a random stage. Every dataset built on the stage shares it, as in TensorFlow."""
+
+    seeded: bool = True
+    #: Seeds that were drawn for a fixed order, and that all processes must share if the dataset is sharded.
+    drawn: tuple[Seed, ...] = ()
+    count: int = 0
+    record: Epochs = field(default_factory=Epochs)
+    of_shards: dict[Any, Passes] = field(default_factory=dict)
+
+    def fork(self) -> Passes:
+        """A copy whose passes are not counted here."""
+        return replace(self, record=Epochs())
+
+
+def drawn_seed(value: int) -> Seed:
+    """A seed that the user did not choose."""
+    return Seed(value)
+
+
+def share_seeds(passes: Sequence[Passes]) -> None:
+    """Has all processes use the same seeds for the fixed orders that they shard."""
+    for number, seed in enumerate(seed for each in passes for seed in each.drawn):
+        seed.fix(number, is_one_order=True)
+
+
+class _Epochs(Epochs):
+    """Moves on the random stages of a dataset."""
+
+    def __init__(self, passes: list[Passes]) -> None:
+        super().__init__(max((each.count for each in passes), default=0))
+        self._passes = passes
+
+    def move_to(self, epoch: int) -> None:
+        for each in self._passes:
+            each.count = epoch
+
+    def count_repeat(self, epoch: int) -> int:
+        return max((each.record.count_repeat(epoch) for each in self._passes), default=0)
+
+    def is_first_pass(self) -> bool:
+        return all([each.record.is_first_pass() for each in self._passes])  # noqa: C419 (each must take note)
+
+
+class NativePass(NativeIterator):
+    """A pass whose elements go through `present`. It is the next of `passes`, unless `epoch` says which."""
+
+    def __init__(self, native: Native, present: Callable[[Any], Any], passes: list[Passes], epoch: int | None) -> None:
+        self._present = present
+        epochs = _Epochs(passes) if epoch is None else Epochs(epoch, pinned=True)
+        super().__init__(native._op, epochs, native._prepare_pass())
+
+
+def from_own_generator(generator: Callable[..., Iterator[Any]], *inputs: Native, is_pure: bool = True) -> Native:
+    """What `generator` yields from a pass over each input. Those follow the epoch of the whole."""
+    return tfrio.Dataset(Generated(generator, is_pure).on(*(native._op for native in inputs)), *inputs)
+
+
+def padded_share(native: Native, inputs: Any, mark: Any, rank: Any, world_size: Any) -> tuple[Native, Any]:
+    """`distribute(remainder="pad")`, and the layout of its elements: `inputs`, with `mark` beside them."""
+    share = native.map(_in_dict).distribute(rank, world_size, "pad")._then(_Unmarked())
+    return share, {"parts": inputs if isinstance(inputs, tuple) else (inputs,), PADDING_KEY: mark}
+
+
+class _Unmarked(Prefetch):
+    """From here on the mark is a tensor of the graph, which the native steps need not look after."""
+
+    count: int = 0
+
+    @property
+    def marks_padding(self) -> bool:
+        return False
+
+
+def _in_dict(*parts: Any) -> dict[str, Any]:
+    return {"parts": parts}
+
+
+def marked(element: Any, mark: Any) -> Any:
+    """The user's element with the mark of padding in it."""
+    return padding.marked(element, mark)
+
+
+def keeping_marks(function: Callable[[Any], Any]) -> Callable[..., Any]:
+    """Gives `function` its arguments as a tuple, and puts their mark back on its result unless it has read it."""
+    call = padding.keeping_marks(function)
+    return lambda *parts: call(parts)
