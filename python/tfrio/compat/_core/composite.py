@@ -54,7 +54,10 @@ class RaggedBase(Composite, RaggedOperand, Shaped):
     def __init__(self, values: Any, row_splits: Any) -> None:
         self.values: Any = values if isinstance(values, RaggedBase) else convert(values)
         self.row_splits = as_partition(row_splits)
-        self.dtype = self.values.dtype
+
+    @property
+    def dtype(self) -> DType:
+        return self.flat_values.dtype
 
     @property
     def dims(self) -> Dims:

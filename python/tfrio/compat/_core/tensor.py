@@ -26,7 +26,7 @@ class Operators:
 
     __slots__ = ()
     __array_priority__ = 100  # So that `array + tensor` is the tensor's to answer.
-    dtype: DType
+    dtype: Any
 
     def __add__(self, other: Any) -> Any:
         return apply_binary(operators.ADD, self, other)
@@ -153,6 +153,7 @@ class Tensor(Operators, Shaped):
     """A dense tensor: eager if it has a value, symbolic if it stands for one in a graph."""
 
     __slots__ = ()
+    dtype: DType
     dims: Dims
 
     @property
