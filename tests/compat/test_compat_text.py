@@ -67,6 +67,12 @@ def test_fixed_lengths_must_fit_the_file(sizes, file):
     [
         ("a\n", "a$", "a\n"),
         ("a\nb", "(?m)$", "aX\nbX"),
+        ("a\nb\nc", "(?m:(a)$)|b$", "X\nb\nc"),
+        ("a\nb\n", "(?m)a$|(?-m:b$)", "X\nb\n"),
+        ("a\nb\n", r"(?m:\)?[)]?a$)|b$", "X\nb\n"),
+        ("a.[$ ab", r"\Q.[$\E|b", "aX aX"),
+        (r"a(\d", r"\Q(\d", "aX"),
+        ("abb", r"\Qab\E+", "X"),
         ("a$b", r"[$]", "aXb"),
         ("a\vb c", r"\s", "a\vbXc"),
         ("a\vé", r"[\S]", "XXX"),

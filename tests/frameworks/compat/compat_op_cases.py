@@ -443,6 +443,8 @@ EDGES = lines(r"""
     tf.bitwise.left_shift(i3, i3 * 10)
     tf.strings.format('{} {} {} {}', [f23, d23, l3, s3])
     tf.strings.regex_replace(s + 'a\n', 'a$', 'X')
+    tf.strings.regex_replace(s + 'a\nb\nc', '(?m:(a)$)|b$', 'X')
+    tf.strings.regex_replace(s + '.[$$(', r'\Q.[$\E+|\Q(', 'X')
     tf.strings.regex_replace(s + '\v', r'[^\s]\S|\W', 'X')
     tf.strings.regex_replace(s, '(?i)Ö|[:alpha:]|l{,2}', 'X')
     tf.audio.decode_wav(tf.strings.substr(wav, 0, 60))

@@ -23,7 +23,13 @@ _CLASSES = {
 _OUTSIDE_BRACKETS = {"$": r"\Z", r"\z": r"\Z", r"\b": r"(?a:\b)", r"\B": r"(?a:\B)", "{,": r"\{,"}
 
 _MEMBER = r"\[:\^?\w+:\]|\\."
-_TOKEN = re.compile(rf"\[(?P<members>\^?\]?(?:{_MEMBER}|[^\]])*)\]|\\.|\$|\{{,", re.DOTALL)
+_TOKEN = re.compile(
+    rf"\[(?P<members>\^?\]?(?:{_MEMBER}|[^\]])*)\]"
+    r"|\\Q(?P<quoted>.*?)(?:\\E|\Z)"
+    r"|\(\?(?P<on>[a-z]*)(?:-(?P<off>[a-z]*))?[:)]"
+    r"|\\.|[$()]|\{,",
+    re.DOTALL,
+)
 
 
 def _member(match: re.Match[str]) -> str:
@@ -34,14 +40,23 @@ def _member(match: re.Match[str]) -> str:
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
     """`re` refuses the few escapes that it lacks, such as `\\p`."""
-    multiline = re.search(r"\(\?[a-z]*m[a-z]*[-:)]", pattern)
+    multiline = [False]  # For the whole pattern, and for each group that is open.
 
     def translate(token: re.Match[str]) -> str:
+        text = token[0]
         if token["members"] is not None:
             return f"[{re.sub(_MEMBER, _member, token['members'])}]"
-        if token[0] in _CLASSES:
-            return f"[{_CLASSES[token[0]]}]"
-        return "$" if multiline and token[0] == "$" else _OUTSIDE_BRACKETS.get(token[0], token[0])
+        if token["quoted"] is not None:
+            return re.escape(token["quoted"])
+        if text in _CLASSES:
+            return f"[{_CLASSES[text]}]"
+        if text.startswith("("):
+            multiline.append((multiline[-1] or "m" in (token["on"] or "")) and "m" not in (token["off"] or ""))
+            if text.endswith(")"):  # Bare flags open no group, but change the one that they are in.
+                del multiline[-2]
+        elif text == ")" and len(multiline) > 1:
+            multiline.pop()
+        return text if text == "$" and multiline[-1] else _OUTSIDE_BRACKETS.get(text, text)
 
     try:
         return re.compile(_TOKEN.sub(translate, pattern))
