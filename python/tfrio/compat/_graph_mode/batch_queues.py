@@ -132,9 +132,19 @@ def batch_join(
 
 
 @export(v1="train.batch")
-def batch(tensors: Any, batch_size: Any, num_threads: int = 1, *args: Any, **kwargs: Any) -> Any:
-    """Takes the arguments of `batch_join` from `capacity` on."""
-    return batch_join([tensors], batch_size, *args, **kwargs)
+def batch(
+    tensors: Any,
+    batch_size: Any,
+    num_threads: int = 1,
+    capacity: int = 32,
+    enqueue_many: bool = False,
+    shapes: Any = None,
+    dynamic_pad: bool = False,
+    allow_smaller_final_batch: bool = False,
+    shared_name: Any = None,
+    name: Any = None,
+) -> Any:
+    return _batches([tensors], batch_size, enqueue_many, shapes, dynamic_pad, allow_smaller_final_batch)
 
 
 @export(v1="train.maybe_batch")
@@ -185,8 +195,13 @@ def shuffle_batch(
     capacity: int,
     min_after_dequeue: int,
     num_threads: int = 1,
-    *args: Any,
-    **kwargs: Any,
+    seed: Any = None,
+    enqueue_many: bool = False,
+    shapes: Any = None,
+    allow_smaller_final_batch: bool = False,
+    shared_name: Any = None,
+    name: Any = None,
 ) -> Any:
-    """Takes the arguments of `shuffle_batch_join` from `seed` on."""
-    return shuffle_batch_join([tensors], batch_size, capacity, min_after_dequeue, *args, **kwargs)
+    return shuffle_batch_join(
+        [tensors], batch_size, capacity, min_after_dequeue, seed, enqueue_many, shapes, allow_smaller_final_batch
+    )

@@ -301,15 +301,36 @@ def sample_distorted_bounding_box(
 
 @export(v1="image.sample_distorted_bounding_box")
 def sample_distorted_bounding_box_v1(
-    image_size: Any, bounding_boxes: Any, seed: Any = None, seed2: Any = None, *args: Any, **kwargs: Any
+    image_size: Any,
+    bounding_boxes: Any,
+    seed: Any = None,
+    seed2: Any = None,
+    min_object_covered: Any = 0.1,
+    aspect_ratio_range: Any = None,
+    area_range: Any = None,
+    max_attempts: int | None = None,
+    use_image_if_no_bounding_boxes: bool | None = None,
+    name: Any = None,
 ) -> SampleDistortedBoundingBox:
+    limits = min_object_covered, aspect_ratio_range, area_range, max_attempts
     return sample_distorted_bounding_box(
-        image_size, bounding_boxes, (seed or 0) + (seed2 or 0) * 2**31, *args, **kwargs
+        image_size, bounding_boxes, (seed or 0) + (seed2 or 0) * 2**31, *limits, use_image_if_no_bounding_boxes
     )
 
 
 @export("image.stateless_sample_distorted_bounding_box")
 def stateless_sample_distorted_bounding_box(
-    image_size: Any, bounding_boxes: Any, seed: Any, *args: Any, **kwargs: Any
+    image_size: Any,
+    bounding_boxes: Any,
+    seed: Any,
+    min_object_covered: Any = 0.1,
+    aspect_ratio_range: Any = None,
+    area_range: Any = None,
+    max_attempts: int | None = None,
+    use_image_if_no_bounding_boxes: bool | None = None,
+    name: Any = None,
 ) -> SampleDistortedBoundingBox:
-    return sample_distorted_bounding_box(image_size, bounding_boxes, Stateless(seed), *args, **kwargs)
+    limits = min_object_covered, aspect_ratio_range, area_range, max_attempts
+    return sample_distorted_bounding_box(
+        image_size, bounding_boxes, Stateless(seed), *limits, use_image_if_no_bounding_boxes
+    )

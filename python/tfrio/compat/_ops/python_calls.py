@@ -85,18 +85,23 @@ def numpy_function(func: Any = None, inp: Any = None, Tout: Any = None, stateful
     return _call_python(func, inp, Tout, as_numpy=True)
 
 
-#: They choose how TensorFlow compiles a function, and not what it gives.
-_COMPILER_OPTIONS = {"jit_compile", "reduce_retracing"} | {
-    f"experimental_{name}"
-    for name in ("attributes", "autograph_options", "compile", "follow_type_hints", "implements", "relax_shapes")
-}
-
-
 @export("function")
-def function(func: Any = None, input_signature: Any = None, autograph: bool = True, **compiler_options: Any) -> Any:
+def function(
+    func: Any = None,
+    input_signature: Any = None,
+    autograph: bool = True,
+    *,
+    jit_compile: Any = None,
+    reduce_retracing: Any = None,
+    experimental_attributes: Any = None,
+    experimental_autograph_options: Any = None,
+    experimental_compile: Any = None,
+    experimental_follow_type_hints: Any = None,
+    experimental_implements: Any = None,
+    experimental_relax_shapes: Any = None,
+) -> Any:
     """Calls `func` as it is, with arguments and results converted to tensors: inside `map` it is traced in place."""
-    if unknown := compiler_options.keys() - _COMPILER_OPTIONS:
-        raise TypeError(f"tf.function got an unexpected keyword argument {min(unknown)!r}")
+    # The keywords choose how TensorFlow compiles a function, and not what it gives.
     if func is None:
         return functools.partial(function, input_signature=input_signature)
 
