@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tfrio
+from tfrio.compat._basic_ops import shaping
 from tfrio.compat._core import batching, dtypes, shapes
 from tfrio.compat._core.dtypes import STRING, Array, DType, DTypeError
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, checked, convert, integers, static
-from tfrio.compat._ops import image_colour, image_geometry, random, shaping
+from tfrio.compat._ops import image_colour, image_geometry, random
 from tfrio.compat._support.contents import inflated
 from tfrio.errors import UnimplementedError
 

@@ -16,8 +16,9 @@ from tfrio._storage.names import all_matches
 from tfrio._storage.patterns import has_wildcards
 from tfrio._storage.secrets import gives_away, scrubbed, shown
 from tfrio._storage.urls import as_name
+from tfrio.compat._core.literals import as_bytes
 from tfrio.compat._core.names import export
-from tfrio.compat._core.tensor import Tensor, as_bytes
+from tfrio.compat._core.tensor import Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
 
