@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfrio._base.arguments import integer
+from tfrio.compat._basic_ops import shaping
 from tfrio.compat._core import batching, dtypes, shapes
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import Call, op
+from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
+from tfrio.compat._core.op_def import Call
 from tfrio.compat._core.tensor import EagerTensor, Tensor, convert, integers, known_entries, static
-from tfrio.compat._ops import shaping
 from tfrio.compat._ops.random import Stateless, random_op
 
 
@@ -300,15 +301,36 @@ def sample_distorted_bounding_box(
 
 @export(v1="image.sample_distorted_bounding_box")
 def sample_distorted_bounding_box_v1(
-    image_size: Any, bounding_boxes: Any, seed: Any = None, seed2: Any = None, *args: Any, **kwargs: Any
+    image_size: Any,
+    bounding_boxes: Any,
+    seed: Any = None,
+    seed2: Any = None,
+    min_object_covered: Any = 0.1,
+    aspect_ratio_range: Any = None,
+    area_range: Any = None,
+    max_attempts: int | None = None,
+    use_image_if_no_bounding_boxes: bool | None = None,
+    name: Any = None,
 ) -> SampleDistortedBoundingBox:
+    limits = min_object_covered, aspect_ratio_range, area_range, max_attempts
     return sample_distorted_bounding_box(
-        image_size, bounding_boxes, (seed or 0) + (seed2 or 0) * 2**31, *args, **kwargs
+        image_size, bounding_boxes, (seed or 0) + (seed2 or 0) * 2**31, *limits, use_image_if_no_bounding_boxes
     )
 
 
 @export("image.stateless_sample_distorted_bounding_box")
 def stateless_sample_distorted_bounding_box(
-    image_size: Any, bounding_boxes: Any, seed: Any, *args: Any, **kwargs: Any
+    image_size: Any,
+    bounding_boxes: Any,
+    seed: Any,
+    min_object_covered: Any = 0.1,
+    aspect_ratio_range: Any = None,
+    area_range: Any = None,
+    max_attempts: int | None = None,
+    use_image_if_no_bounding_boxes: bool | None = None,
+    name: Any = None,
 ) -> SampleDistortedBoundingBox:
-    return sample_distorted_bounding_box(image_size, bounding_boxes, Stateless(seed), *args, **kwargs)
+    limits = min_object_covered, aspect_ratio_range, area_range, max_attempts
+    return sample_distorted_bounding_box(
+        image_size, bounding_boxes, Stateless(seed), *limits, use_image_if_no_bounding_boxes
+    )

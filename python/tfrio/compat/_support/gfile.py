@@ -16,8 +16,9 @@ from tfrio._storage.patterns import has_wildcards
 from tfrio._storage.remote import RemoteFileSystem
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import as_name, is_url
+from tfrio.compat._core.literals import as_bytes
 from tfrio.compat._core.names import export
-from tfrio.compat._core.tensor import Tensor, as_bytes
+from tfrio.compat._core.tensor import Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -11,14 +11,16 @@ import numpy as np
 
 import tfrio
 from tfrio.compat._core import dtypes, nest, shapes
-from tfrio.compat._core.composite import RaggedTensor, SparseTensor
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import Type, placeholder
+from tfrio.compat._core.graph import placeholder
 from tfrio.compat._core.names import export
 from tfrio.compat._core.nest import Composite, SparseTensorValue
+from tfrio.compat._core.op_def import Type
 from tfrio.compat._core.program import deliverable
 from tfrio.compat._core.shapes import Dims, TensorShape
 from tfrio.compat._core.tensor import EagerTensor, SymbolicTensor, Tensor, convert
+from tfrio.compat._structures.ragged_tensor import RaggedTensor
+from tfrio.compat._structures.sparse_tensor import SparseTensor
 
 
 @export("TypeSpec")
@@ -264,3 +266,10 @@ def placeholders(specs: Any) -> Any:
 def relaxed(*structures: Any) -> Any:
     """The specs of a value that may fit any of `structures`."""
     return functools.reduce(lambda first, second: each(lambda a, b: a.relaxed(b), first, second), structures)
+
+
+def from_types_and_shapes(output_types: Any, output_shapes: Any) -> Any:
+    """The specs that TF1 describes by a structure of dtypes and one of shapes."""
+    types = nest.flatten(output_types)
+    dims = [None] * len(types) if output_shapes is None else nest.flatten_up_to(output_types, output_shapes)
+    return nest.pack_sequence_as(output_types, map(TensorSpec, dims, types))
