@@ -4,15 +4,17 @@ use serde::Deserialize;
 
 use crate::channels::Format;
 use crate::crop::Window;
+use crate::dct::DctMethod;
 use crate::error::{Error, Result};
-use crate::jpeg::{self, DctMethod, Jpeg, Settings};
+use crate::jpeg::{self, Jpeg, Settings};
+use crate::plan::Plan;
 use crate::png::{self, Png};
 use crate::render::render;
 use crate::sample::Sample;
 use crate::scratch::Scratch;
 use crate::simd::Simd;
 use crate::source::{Recent, Stored};
-use crate::transform::{Plan, Transform};
+use crate::transform::Transform;
 
 /// The factors by which a JPEG can be shrunk as it is decoded.
 const RATIOS: [usize; 4] = [1, 2, 4, 8];

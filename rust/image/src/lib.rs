@@ -6,9 +6,11 @@
 
 mod channels;
 mod crop;
+mod dct;
 mod decoder;
 mod error;
 mod jpeg;
+mod plan;
 mod png;
 mod random;
 mod render;

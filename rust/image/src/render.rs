@@ -1,10 +1,24 @@
 //! Carries out a plan a row at a time, so that what lies between the steps stays in the first-level cache.
 
+use crate::error::Result;
+use crate::plan::Plan;
 use crate::resize::{Antialiased, Bilinear, Rows, Unscaled};
 use crate::sample::{Sample, store};
 use crate::simd::Simd;
-use crate::source::{Source, View};
-use crate::transform::{Layout, Plan, Transform};
+use crate::source::{Source, Stored, View};
+use crate::transform::{Layout, Transform};
+
+impl Transform {
+    /// Transforms `pixels` (height, width, channels) into `out`. Values keep their scale, whatever the two types.
+    pub fn apply(&self, pixels: &[u8], sample: Sample, input: [usize; 3], seed: u64, out: &mut [u8]) -> Result<()> {
+        let plan = self.plan(input, seed)?;
+        sample.check_size("an image", pixels, input)?;
+        sample.check_range(pixels, self.dtype())?;
+        self.check_output(&plan, out)?;
+        render(Simd::detect(), self, &plan, &mut Stored { pixels, height: input[0] }, sample, out);
+        Ok(())
+    }
+}
 
 /// Fills `out`, whose size the caller has checked, from a source of `sample`s.
 pub(crate) fn render(

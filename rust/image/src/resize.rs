@@ -3,25 +3,10 @@
 //! Positions and weights are worked out in float32 and in TensorFlow's order: in exact arithmetic they would differ
 //! from its results by more than 1e-3 on large images.
 
-use serde::Deserialize;
-
+use crate::plan::{Method, Plan};
 use crate::sample::load;
-use crate::simd::Simd;
+use crate::simd::{Gather, Simd};
 use crate::source::View;
-use crate::transform::Plan;
-
-/// Where in the source an output pixel lies.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
-pub(crate) enum Method {
-    /// `tf.image.resize`.
-    #[serde(rename = "bilinear")]
-    HalfPixel,
-    /// TensorFlow 1's `resize_images`.
-    #[serde(rename = "bilinear_legacy")]
-    Legacy,
-    #[serde(rename = "bilinear_align_corners")]
-    AlignCorners,
-}
 
 pub(crate) trait Rows {
     /// Writes row `y` of the output.
@@ -88,20 +73,7 @@ fn lerp(before: f32, after: f32, weight: f32) -> f32 {
     before + (after - before) * weight
 }
 
-/// How the kernel in `simd` makes eight samples of a row from bytes: four from each of two short runs.
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(32))]
-pub(crate) struct Gather {
-    /// For each sample, the byte before it and the byte after it in its run, each followed by a mark that gives zero.
-    pub picks: [[u8; 4]; 8],
-    pub weights: [f32; 8],
-    pub starts: [u32; 2],
-}
-
 impl Gather {
-    /// The bytes in a run.
-    pub const REACH: usize = 16;
-
     /// `None` if the source is shorter than a run, or shrinks so much that a run does not span four samples.
     fn plan(taps: &[Tap], channels: usize, source_len: usize) -> Option<Vec<Self>> {
         let last_start = source_len.checked_sub(Self::REACH)?;

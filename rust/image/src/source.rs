@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use crate::crop::Window;
 use crate::error::Result;
+use crate::plan::Plan;
 use crate::scratch::Scratch;
-use crate::transform::Plan;
 
 /// An image that gives its rows one at a time.
 pub(crate) trait Source {

@@ -1,15 +1,12 @@
-//! What happens to pixels once they are decoded: the options, and the geometry that they give one image.
+//! What happens to pixels once they are decoded: the options, and the plan that they give one image.
 
 use serde::Deserialize;
 
 use crate::crop::Window;
 use crate::error::{Error, Result};
+use crate::plan::{Method, Plan};
 use crate::random::Random;
-use crate::render::render;
-use crate::resize::Method;
 use crate::sample::Sample;
-use crate::simd::Simd;
-use crate::source::Stored;
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -59,16 +56,6 @@ impl Default for Transform {
     }
 }
 
-/// The choices made for one image.
-#[derive(Clone, Copy)]
-pub(crate) struct Plan {
-    pub window: Window,
-    /// The height and width of the output.
-    pub size: [usize; 2],
-    pub channels: usize,
-    pub flip: bool,
-}
-
 impl Transform {
     /// The type of the output.
     pub fn dtype(&self) -> Sample {
@@ -96,16 +83,6 @@ impl Transform {
     /// The shape, in the output's layout, that an input of height, width and channels gives.
     pub fn shape(&self, input: [usize; 3], seed: u64) -> Result<[usize; 3]> {
         Ok(self.output_shape(&self.plan(input, seed)?))
-    }
-
-    /// Transforms `pixels` (height, width, channels) into `out`. Values keep their scale, whatever the two types.
-    pub fn apply(&self, pixels: &[u8], sample: Sample, input: [usize; 3], seed: u64, out: &mut [u8]) -> Result<()> {
-        let plan = self.plan(input, seed)?;
-        sample.check_size("an image", pixels, input)?;
-        sample.check_range(pixels, self.dtype)?;
-        self.check_output(&plan, out)?;
-        render(Simd::detect(), self, &plan, &mut Stored { pixels, height: input[0] }, sample, out);
-        Ok(())
     }
 
     pub(crate) fn plan(&self, input: [usize; 3], seed: u64) -> Result<Plan> {

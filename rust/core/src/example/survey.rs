@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Feature, Kind, Message};
+use super::message::{Feature, Message};
+use super::values::Kind;
 use crate::Result;
 use crate::padded::Padded;
 

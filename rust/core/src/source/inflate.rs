@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::{Decompress, FlushDecompress, Status};
 
-use super::Compression;
+use super::options::Compression;
 use crate::Error;
 
 const INPUT_BYTES: usize = 64 << 10;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Medium, Opened, ReadAt, Stop, Storage};
+use super::storage::{Medium, Opened, ReadAt, Stop, Storage};
 use crate::process::TURN;
 use crate::{Error, ErrorKind, Result};
 

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Content, ReadOptions, sniff};
+use super::content::Content;
+use super::options::ReadOptions;
+use super::sniff;
 use crate::buffer::Buffer;
 use crate::framing::{self, HEADER, OVERHEAD};
 use crate::padded::{PAD, Padded};

@@ -2,8 +2,8 @@
 
 use std::io::Read;
 
-use super::Compression;
 use super::inflate::Inflater;
+use super::options::Compression;
 use crate::{Error, Result, framing};
 
 /// How many bytes to look at.

@@ -1,6 +1,6 @@
 //! Encodes `Example` and `SequenceExample`, with sorted keys, so that the same input gives the same bytes.
 
-use super::batch::Column;
+use super::column::Column;
 use super::values::{Kind, List, Values};
 use super::wire::{delimited, field_size, open_field, put_field, put_message, put_varint, short_varint, varint_size};
 use crate::{Error, Result};

@@ -5,6 +5,7 @@
 
 mod append;
 mod batch;
+mod column;
 mod deflate;
 pub mod example;
 mod local;
@@ -19,7 +20,8 @@ mod values;
 pub mod wire;
 mod writer;
 
-pub use batch::{Batch, Column};
+pub use batch::Batch;
+pub use column::Column;
 pub use deflate::{Compression, Container};
 pub use local::local_files;
 pub use records::Format;

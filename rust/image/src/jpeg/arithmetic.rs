@@ -1,8 +1,8 @@
 //! Arithmetic coding is too rare to earn a decoder of ours, so `libjpeg-turbo-rs` reads its coefficients.
 
 use super::coefficients::Coefficients;
-use super::corrupt;
 use super::frame::Frame;
+use super::markers::corrupt;
 use super::tables::Tables;
 use crate::error::{Error, Result, contain};
 

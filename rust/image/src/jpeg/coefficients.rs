@@ -1,6 +1,7 @@
 //! Holds blocks between the scans that fill them and the inverse DCT.
 
-use super::frame::{Block, Frame};
+use super::frame::Frame;
+use crate::dct::Block;
 use crate::error::Result;
 use crate::scratch::Scratch;
 

@@ -1,8 +1,8 @@
 //! Reads the coefficients of one block, for each kind of scan. `None` means that the bits make no sense.
 
 use super::bits::Bits;
-use super::frame::Block;
 use super::huffman::{PAIR_BITS, Pair, Pairs, Table};
+use crate::dct::Block;
 
 /// Reads a DC difference and adds it to `last`.
 #[inline(always)]

@@ -1,18 +1,7 @@
 //! The frame header, and how it divides an image into blocks. Pairs are vertical first.
 
-use super::corrupt;
+use super::markers::corrupt;
 use crate::error::{Error, Result};
-
-/// The 64 coefficients of 8 by 8 samples, in the file's zigzag order. The inverse DCT puts them in rows: doing so as
-/// they are read would make each store wait for a lookup.
-pub(crate) type Block = [i16; 64];
-
-/// Where each coefficient of a block belongs, counting row by row.
-pub(crate) const ZIGZAG: [u8; 64] = [
-    0, 1, 8, 16, 9, 2, 3, 10, 17, 24, 32, 25, 18, 11, 4, 5, 12, 19, 26, 33, 40, 48, 41, 34, 27, 20, 13, 6, 7, 14, 21,
-    28, 35, 42, 49, 56, 57, 50, 43, 36, 29, 22, 15, 23, 30, 37, 44, 51, 58, 59, 52, 45, 38, 31, 39, 46, 53, 60, 61, 54,
-    47, 55, 62, 63,
-];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Coding {

@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::bits::{Bits, signed};
-use super::corrupt;
+use super::markers::corrupt;
 use crate::error::Result;
 
 /// Codes of up to this many bits are found in one step.

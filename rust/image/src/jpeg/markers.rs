@@ -1,6 +1,5 @@
 //! Splits a JPEG file into its segments.
 
-use super::corrupt;
 use crate::error::{Error, Result};
 
 pub(super) const HUFFMAN_TABLES: u8 = 0xc4;
@@ -52,4 +51,8 @@ impl<'a> Segments<'a> {
             }
         }
     }
+}
+
+pub(super) fn corrupt(cause: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("corrupt JPEG image: {cause}"))
 }

@@ -1,12 +1,13 @@
 //! A decoded JPEG, still as planes. Rows of pixels are made on demand, so a crop or a resize pays only for its own.
 
-use super::Settings;
 use super::coefficients::Grid;
 use super::color::{ColorSpace, luma};
-use super::frame::{Block, Frame};
+use super::frame::Frame;
 use super::plane::Plane;
+use super::settings::Settings;
 use super::tables::Tables;
 use crate::channels::{Format, convert};
+use crate::dct::Block;
 use crate::error::Result;
 use crate::simd::Simd;
 

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::Settings;
-use super::frame::{Block, Frame};
-use super::idct::Idct;
+use super::frame::Frame;
+use super::settings::Settings;
+use crate::dct::{Block, Idct};
 use crate::error::Result;
 use crate::scratch::Scratch;
 use crate::simd::Simd;

@@ -3,9 +3,10 @@
 use super::bits::{Bits, PADDING, unstuff};
 use super::coefficients::Coefficients;
 use super::entropy::{self, Band};
-use super::frame::{Block, Coding, Frame};
+use super::frame::{Coding, Frame};
+use super::markers::{self, corrupt};
 use super::tables::{Class, Tables};
-use super::{corrupt, markers};
+use crate::dct::Block;
 use crate::error::Result;
 use crate::scratch::Scratch;
 use crate::simd::Simd;

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use libjpeg_turbo_rs::common::tables as standard;
 
-use super::frame::Block;
 use super::huffman::Table;
-use super::{corrupt, markers};
+use super::markers::{self, corrupt};
+use crate::dct::Block;
 use crate::error::Result;
 
 #[derive(Clone, Copy)]

@@ -4,8 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{cast, cast_ref};
 
-use crate::jpeg::frame::{Block, ZIGZAG};
-use crate::jpeg::idct::{FAST_SHIFT, Idct, fast_line, matrix, shifts};
+use crate::dct::{Block, FAST_SHIFT, Idct, ZIGZAG, fast_line, matrix, shifts};
 
 type Lines = [__m256i; 8];
 

@@ -4,14 +4,14 @@
 
 #[cfg(target_arch = "x86_64")]
 mod color;
+mod gather;
 #[cfg(target_arch = "x86_64")]
 mod idct;
 #[cfg(target_arch = "x86_64")]
 mod stretch;
 
-use crate::jpeg::frame::Block;
-use crate::jpeg::idct::Idct;
-use crate::resize::Gather;
+pub(crate) use self::gather::Gather;
+use crate::dct::{Block, Idct};
 
 /// The instructions to use. The default is the portable code.
 #[derive(Clone, Copy, Default)]

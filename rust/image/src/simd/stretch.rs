@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{cast, pod_read_unaligned};
 
-use crate::resize::Gather;
+use super::gather::Gather;
 
 #[target_feature(enable = "avx2")]
 pub(super) fn run(source: &[u8], gathers: &[Gather], row: &mut [f32]) -> bool {

@@ -1,0 +1,99 @@
+//! What a file must offer to be read, wherever it lies.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use crate::{Error, Result};
+
+/// Set when the reader has gone away, to end a wait on a pipe.
+pub type Stop = Arc<AtomicBool>;
+
+/// A file that can be opened, perhaps many times.
+pub trait Storage: Send + Sync {
+    fn name(&self) -> &str;
+    fn medium(&self) -> Medium;
+    fn open(&self, stop: &Stop) -> Result<Opened>;
+
+    /// The size, if that is cheap to tell without opening the file.
+    fn size_hint(&self) -> Option<u64> {
+        None
+    }
+}
+
+/// What a read costs, which decides its size and the threads that make it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Medium {
+    Disk,
+    /// Each read is a round trip.
+    Remote,
+    /// A read may wait for ever.
+    Pipe,
+}
+
+pub enum Opened {
+    Seekable(Arc<dyn ReadAt>),
+    Stream(Box<dyn Read + Send>),
+}
+
+pub trait ReadAt: Send + Sync {
+    /// The size when the file was opened.
+    fn size(&self) -> u64;
+
+    /// Reads some bytes, perhaps fewer than fit.
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize>;
+
+    /// A hint that these bytes will soon be read.
+    fn will_need(&self, _offset: u64, _length: u64) {}
+
+    /// Reads at least one byte of a range that lies within [`ReadAt::size`].
+    fn read_some_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
+        match self.read_at(buffer, offset)? {
+            0 => Err(Error::data_loss(format!(
+                "the file shrank while it was read: it had {} bytes, and now has none at {offset}",
+                self.size()
+            ))),
+            count => Ok(count),
+        }
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        let mut filled = 0;
+        while filled < buffer.len() {
+            filled += self.read_some_at(&mut buffer[filled..], offset + filled as u64)?;
+        }
+        Ok(())
+    }
+}
+
+/// Reads a seekable file from its start.
+pub struct InOrder {
+    file: Arc<dyn ReadAt>,
+    offset: u64,
+}
+
+impl InOrder {
+    pub fn boxed(file: Arc<dyn ReadAt>) -> Box<dyn Read + Send> {
+        Box::new(Self { file, offset: 0 })
+    }
+}
+
+impl Read for InOrder {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let wanted = (self.file.size() - self.offset).min(buffer.len() as u64) as usize;
+        let count = if wanted == 0 { 0 } else { self.file.read_some_at(&mut buffer[..wanted], self.offset)? };
+        self.offset += count as u64;
+        Ok(count)
+    }
+}
+
+/// A file in memory.
+impl ReadAt for Vec<u8> {
+    fn size(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
+        Ok(self.get(offset as usize..).unwrap_or_default().read(buffer)?)
+    }
+}
