@@ -3,7 +3,7 @@ from typing import Any, Self, final
 
 from typing_extensions import disjoint_base
 
-from tfrio._base.dtypes import Array
+from tfrio._base.dtypes import Array, DType
 from tfrio._write.options import Deflate
 
 __all__ = [
@@ -18,15 +18,22 @@ __all__ = [
     "Table",
     "Writer",
     "__version__",
+    "cast",
     "check_decoder",
     "current_element",
     "decode_image",
     "encode_jpeg",
+    "encode_png",
+    "hash_bucket",
     "image_shape",
+    "lost_id",
+    "pad_lists",
+    "pad_rows",
     "parse_tensor",
     "serialize_example",
     "serialize_tensor",
     "shard_suffix",
+    "side_by_side",
     "transform_image",
     "usable_cores",
 ]
@@ -158,13 +165,27 @@ class Iterator:
     def __iter__(self) -> Self: ...
     def __next__(self) -> Any: ...
 
+def cast(array: Array, dtype: DType) -> Any: ...
 def check_decoder(decoder: str) -> None: ...
 def current_element() -> tuple[int, list[bool]] | None: ...
 def decode_image(data: bytes, decoder: str, seed: int) -> Array: ...
 def encode_jpeg(
     pixels: bytes, shape: Sequence[int], quality: int, progressive: bool, optimize: bool, chroma_downsampling: bool
 ) -> bytes: ...
+def encode_png(pixels: Array, level: int) -> bytes: ...
+def hash_bucket(strings: Sequence[bytes], count: int) -> Array: ...
 def image_shape(data: bytes, decoder: str) -> tuple[int, int, int]: ...
+def lost_id(changed: Array) -> float | None: ...
+def pad_lists(values: Array, splits: Array, filler: Array) -> Array: ...
+def pad_rows(
+    rows: Sequence[Array],
+    filler: Array,
+    sizes: Sequence[int | None],
+    multiples: Sequence[int],
+    truncate: bool,
+    limit: int,
+) -> tuple[Array, Array]: ...
 def parse_tensor(data: bytes, dtype: str, limit: int) -> Any: ...
-def transform_image(pixels: bytes, dtype: str, shape: Sequence[int], transform: str, seed: int) -> Array: ...
+def side_by_side(arrays: Sequence[Array], leading_axes: int) -> Array: ...
+def transform_image(pixels: Array, transform: str, seed: int) -> Array: ...
 def usable_cores() -> int: ...

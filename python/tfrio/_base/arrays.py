@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from tfrio import _native
 from tfrio._base.dtypes import Array, DType, dtype_name, int64, string
 from tfrio._base.numbers import converted, of_one_dtype
 from tfrio.errors import InvalidArgumentError
@@ -164,11 +165,8 @@ class RaggedArray:
     def to_dense(self, default_value: Any = None) -> Array:
         """Every row padded to the longest, with `default_value` (else zero or `b""`)."""
         values = self.values.to_dense(default_value) if isinstance(self.values, RaggedArray) else self.values
-        lengths = self.row_lengths()
-        present = np.arange(lengths.max(initial=0)) < lengths[:, None]
-        dense = filled((*present.shape, *values.shape[1:]), self.dtype, default_value)
-        dense[present] = values
-        return dense
+        filler = filled(values.shape[1:] if np.ndim(default_value) else (), self.dtype, default_value)
+        return _native.pad_lists(values, converted(self.row_splits, int64), filler)
 
     def to_list(self) -> list[Any]:
         """The rows as nested lists."""

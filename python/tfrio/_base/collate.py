@@ -1,19 +1,19 @@
-"""Batching and unbatching with numpy, for elements that have been through Python."""
+"""Batching and unbatching, for elements that have been through Python."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from tfrio import _native
 from tfrio._base import nest
 from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray, as_array, filled, is_fixed
 from tfrio._base.batching import Batching, report_name
 from tfrio._base.dtypes import Array, string
 from tfrio._base.numbers import of_one_dtype
-from tfrio.errors import DataLossError, InvalidArgumentError, OpError, ResourceExhaustedError
+from tfrio.errors import InvalidArgumentError, OpError
 
 Shape = Sequence[int | None]
 
@@ -121,29 +121,15 @@ def _pad(arrays: Sequence[Array], how: Batching, known: Shape | None, bound: int
     rank = arrays[0].ndim
     if any(array.ndim != rank for array in arrays):
         raise InvalidArgumentError(f"cannot pad arrays of the ranks {sorted({array.ndim for array in arrays})}")
-    shapes, sizes = np.array([array.shape for array in arrays], np.int64), how.sizes(rank)
+    sizes, dtype = how.sizes(rank), arrays[0].dtype
     # `None` marks the axes that are rounded up to a multiple, and those that are padded to `bound`.
     rounded = how.roundable or known or sizes or _guess_shape(rank)
     bounded = (how.roundable or known) if known else sizes or (None,) + (1,) * (rank - 1)
-    multiples = how.rounding(rounded)
-    multiples += multiples[-1:] * rank  # the last serves any further axes
-    target = []
-    for axis, size in enumerate(sizes or [None] * rank):
-        longest = int(shapes[:, axis].max())
-        size = bound if size is None and bounded[axis] is None else size
-        if size is not None and longest > size and not how.truncate:
-            advice = "pad further, or pass truncate=True"
-            raise DataLossError(f"expected a size of at most {size} on axis {axis}, found {longest}; {advice}")
-        target.append(-(-longest // multiples[axis]) * multiples[axis] if size is None else size)
-    dtype = arrays[0].dtype
-    if (needed := len(arrays) * math.prod(target) * dtype.itemsize) > how.max_bytes:
-        reason = f"would take {needed} bytes, more than max_batch_bytes ({how.max_bytes})"
-        raise ResourceExhaustedError(f"padding to {[len(arrays), *target]} {reason}")
-    padded, shapes = filled((len(arrays), *target), dtype, how.value(dtype)), np.minimum(shapes, target)
-    for row, array, shape in zip(padded, arrays, shapes.tolist(), strict=True):
-        kept = tuple(map(slice, shape))
-        row[kept] = array[kept]
-    return padded, shapes
+    sizes = [
+        bound if size is None and bounded[axis] is None else size for axis, size in enumerate(sizes or [None] * rank)
+    ]
+    filler = filled((), dtype, how.value(dtype))
+    return _native.pad_rows(arrays, filler, sizes, how.rounding(rounded), how.truncate, how.max_bytes)
 
 
 def _stack_sparse(items: Sequence[SparseArray]) -> SparseArray:

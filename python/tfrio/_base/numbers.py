@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrio._base.dtypes import Array, DType, dtype_name, int64, uint64
+from tfrio import _native
+from tfrio._base.dtypes import Array, DType, dtype_name, float64, int64, uint64
 from tfrio.errors import InvalidArgumentError
 
 #: Up to here, float32 holds every whole number.
@@ -37,11 +38,10 @@ def converted(array: Array, dtype: DType) -> Array:
 def _more_than_rounded(array: Array, result: Array) -> Array:
     changed = (result != array) & np.isfinite(array)
     lost = np.asarray(changed & (np.isinf(result) | (result == 0)))
-    if array.dtype.kind == "f":
-        sizes = np.abs(array.astype(np.result_type(array, np.float64)))
-        large = changed & (sizes > LAST_WHOLE) & (sizes <= 2.0**64)
-        if not (sizes[large] % 1).any():
-            lost[large] |= np.array([len(str(int(size)).rstrip("0")) > 6 for size in sizes[large]], bool)
+    if array.dtype.kind == "f" and changed.any():
+        doubles = array.astype(float64, copy=False)
+        if (whole := _native.lost_id(doubles[changed])) is not None:
+            lost |= doubles == whole
     return lost
 
 

@@ -249,8 +249,7 @@ def transform_image(pixels: Any, **steps: Any) -> Array:
     feature = RawFeature(pixels.dtype, pixels.shape, **steps)
     if not feature.is_image:
         return np.array(pixels)
-    transform, shape = json.dumps(feature.transform(feature.result_dtype)), np.atleast_3d(pixels).shape
-    return _native.transform_image(pixels.tobytes(), dtype_name(feature.dtype), shape, transform, _seed_for(feature))
+    return _native.transform_image(pixels, json.dumps(feature.transform(feature.result_dtype)), _seed_for(feature))
 
 
 def image_shape(data: bytes) -> tuple[int, int, int]:

@@ -77,13 +77,11 @@ pub fn to_python(py: Python<'_>, mut array: Array) -> PyResult<Bound<'_, PyAny>>
         return strings(py, &array);
     }
     let dtype = descriptor(py, array.dtype)?;
-    // An array's fields are public, and the dtype comes from Python, so neither can be taken on trust.
-    let fits = Array::bytes_for(array.dtype, &array.shape).is_some_and(|bytes| bytes <= array.data.len());
-    let Some(rank) = c_int::try_from(array.shape.len()).ok().filter(|_| fits && is_plain(dtype, array.dtype)) else {
-        let reason = format!("{} bytes are no array of {dtype} with shape {:?}", array.data.len(), array.shape);
-        return Err(Error::new(ErrorKind::Internal, reason)).or_raise(py);
-    };
-    if array.shape.is_empty() {
+    // The dtype comes from Python, so it cannot be taken on trust that numpy reads just the bytes that the core wrote.
+    if dtype.itemsize() != array.dtype.size() || dtype.has_object() {
+        return Err(Error::new(ErrorKind::Internal, format!("numpy's {dtype} is not {}", array.dtype))).or_raise(py);
+    }
+    if array.shape.is_empty() && array.data.len() == dtype.itemsize() {
         // SAFETY: as checked above, the data holds one element of this dtype, which numpy copies.
         return unsafe {
             let scalar =
@@ -91,18 +89,38 @@ pub fn to_python(py: Python<'_>, mut array: Array) -> PyResult<Bound<'_, PyAny>>
             Bound::from_owned_ptr_or_err(py, scalar)
         };
     }
-    let memory = Bound::new(py, Memory(array.data))?;
+    // SAFETY: as checked above, the dtype holds no objects.
+    unsafe { wrap(dtype, &array.shape, array.data) }
+}
+
+/// An array that lies in `buffer`.
+///
+/// # Safety
+///
+/// Any objects in the buffer must outlive the array, which holds no references to them.
+pub unsafe fn wrap<'py>(
+    dtype: &Bound<'py, PyArrayDescr>,
+    shape: &[usize],
+    buffer: Buffer,
+) -> PyResult<Bound<'py, PyAny>> {
+    let py = dtype.py();
+    let fits = Array::bytes_for(dtype.itemsize(), shape).is_some_and(|bytes| bytes <= buffer.len());
+    let Some(rank) = c_int::try_from(shape.len()).ok().filter(|_| fits) else {
+        let reason = format!("{} bytes are no array of {dtype} with shape {shape:?}", buffer.len());
+        return Err(Error::new(ErrorKind::Internal, reason)).or_raise(py);
+    };
+    let memory = Bound::new(py, Memory(buffer))?;
     let data = memory.borrow_mut().0.as_mut_ptr();
     // SAFETY: as checked above, the buffer holds this shape of this dtype, and each size is within `npy_intp`. `memory`
     // owns the buffer, Rust never touches it again, and the array holds `memory` as its base. numpy takes over the
-    // references to the dtype and the base.
+    // references to the dtype and the base, and only reads the shape.
     unsafe {
         let object = PY_ARRAY_API.PyArray_NewFromDescr(
             py,
             npyffi::get_type_object(py, NpyTypes::PyArray_Type),
             dtype.clone().into_dtype_ptr(),
             rank,
-            array.shape.as_mut_ptr().cast::<npy_intp>(),
+            shape.as_ptr().cast_mut().cast::<npy_intp>(),
             null_mut(),
             data.cast(),
             npyffi::NPY_ARRAY_WRITEABLE,
@@ -116,11 +134,6 @@ pub fn to_python(py: Python<'_>, mut array: Array) -> PyResult<Bound<'_, PyAny>>
     }
 }
 
-/// Whether numpy reads an element as just the bytes that the core wrote.
-fn is_plain(descriptor: &Bound<'_, PyArrayDescr>, dtype: DType) -> bool {
-    descriptor.itemsize() == dtype.size() && !descriptor.has_object()
-}
-
 fn strings<'py>(py: Python<'py>, array: &Array) -> PyResult<Bound<'py, PyAny>> {
     let mut strings = array.strings().map(|string| PyBytes::new(py, string).into_any());
     if let Some(only) = array.shape.is_empty().then(|| strings.next()).flatten() {
@@ -128,6 +141,22 @@ fn strings<'py>(py: Python<'py>, array: &Array) -> PyResult<Bound<'py, PyAny>> {
     }
     let flat = PyArray1::from_vec(py, strings.map(Bound::unbind).collect());
     Ok(if array.shape.len() == 1 { flat.into_any() } else { flat.reshape(&array.shape[..])?.into_any() })
+}
+
+/// The core's name for a numpy type of numbers, if it has one.
+pub fn dtype_of(descriptor: &Bound<'_, PyArrayDescr>) -> Option<DType> {
+    use DType::*;
+    let candidates: &[DType] = match descriptor.kind() {
+        _ if descriptor.is_native_byteorder() == Some(false) => &[],
+        b'b' => &[Bool],
+        b'i' => &[Int8, Int16, Int32, Int64],
+        b'u' => &[UInt8, UInt16, UInt32, UInt64],
+        b'f' => &[Float16, Float32, Float64],
+        b'c' => &[Complex64, Complex128],
+        _ if descriptor.typeobj().name().is_ok_and(|name| name == "bfloat16") => &[BFloat16],
+        _ => &[],
+    };
+    candidates.iter().copied().find(|dtype| dtype.size() == descriptor.itemsize())
 }
 
 fn descriptor(py: Python<'_>, dtype: DType) -> PyResult<&Bound<'_, PyArrayDescr>> {

@@ -1,6 +1,7 @@
 //! `tfrio._native`: converts between Python and the core, and releases the GIL while the core works.
 
 mod arrays;
+mod borrowed;
 mod current;
 mod errors;
 mod exclusive;
@@ -8,6 +9,7 @@ mod files;
 mod images;
 mod interpreter;
 mod iterator;
+mod kernels;
 mod parser;
 mod plan;
 mod write;
@@ -35,9 +37,11 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(images::check_decoder, module)?)?;
     module.add_function(wrap_pyfunction!(images::decode_image, module)?)?;
     module.add_function(wrap_pyfunction!(images::encode_jpeg, module)?)?;
+    module.add_function(wrap_pyfunction!(images::encode_png, module)?)?;
     module.add_function(wrap_pyfunction!(images::image_shape, module)?)?;
     module.add_function(wrap_pyfunction!(images::transform_image, module)?)?;
     module.add_function(wrap_pyfunction!(parser::parse_tensor, module)?)?;
     module.add_function(wrap_pyfunction!(usable_cores, module)?)?;
+    kernels::register(module)?;
     write::register(module)
 }

@@ -1,6 +1,7 @@
-//! The arrays that parsing produces.
+//! The arrays that parsing produces and kernels work on.
 
 use bytemuck::Pod;
+use serde::Deserialize;
 
 use crate::buffer::Buffer;
 use crate::dtype::DType;
@@ -21,7 +22,7 @@ pub struct Array {
 impl Array {
     /// An array of at most `limit` bytes, whose contents are still to be written.
     pub fn new(dtype: DType, shape: Vec<usize>, limit: usize) -> Result<Self> {
-        match Self::bytes_for(dtype, &shape) {
+        match Self::bytes_for(dtype.size(), &shape) {
             Some(bytes) if bytes <= limit => Ok(Self { dtype, shape, data: Buffer::new(bytes)?, text: Vec::new() }),
             _ => Err(Error::exhausted(format!(
                 "an array of {dtype} with shape {shape:?} is larger than max_batch_bytes={limit}"
@@ -30,10 +31,10 @@ impl Array {
     }
 
     /// The size of the data of such an array, if numpy can describe it.
-    pub fn bytes_for(dtype: DType, shape: &[usize]) -> Option<usize> {
+    pub fn bytes_for(element_size: usize, shape: &[usize]) -> Option<usize> {
         // numpy refuses a shape whose other sizes overflow, even where one of them is zero.
         let reach =
-            shape.iter().try_fold(dtype.size() as isize, |n, &size| n.checked_mul(size.max(1).try_into().ok()?))?;
+            shape.iter().try_fold(element_size as isize, |n, &size| n.checked_mul(size.max(1).try_into().ok()?))?;
         Some(if shape.contains(&0) { 0 } else { reach as usize })
     }
 
@@ -41,6 +42,10 @@ impl Array {
         let mut array = Self::new(DType::Int64, shape, usize::MAX)?;
         array.values_mut().iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
         Ok(array)
+    }
+
+    pub fn view(&self) -> View<'_> {
+        View { dtype: self.dtype, shape: &self.shape, data: &self.data }
     }
 
     pub fn values<T: Pod>(&self) -> &[T] {
@@ -56,10 +61,46 @@ impl Array {
     }
 }
 
+/// A C-contiguous, aligned array of numbers in memory that someone else owns.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub dtype: DType,
+    pub shape: &'a [usize],
+    pub data: &'a [u8],
+}
+
+impl<'a> View<'a> {
+    pub fn values<T: Pod>(self) -> &'a [T] {
+        bytemuck::cast_slice(self.data)
+    }
+}
+
 /// Adds a string to an array's text, and gives the element that points to it.
 pub fn intern(text: &mut Vec<u8>, string: &[u8]) -> Span {
     text.extend_from_slice(string);
     [(text.len() - string.len()) as u64, text.len() as u64]
+}
+
+/// Values of an array's own type.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Literal {
+    /// Little-endian.
+    Numbers(Vec<u8>),
+    Strings(Vec<Vec<u8>>),
+}
+
+impl Literal {
+    pub fn write(&self, out: &mut [u8], text: &mut Vec<u8>) {
+        match self {
+            Self::Numbers(bytes) => out[..bytes.len()].copy_from_slice(bytes),
+            Self::Strings(strings) => {
+                for (span, string) in bytemuck::cast_slice_mut(out).iter_mut().zip(strings) {
+                    *span = intern(text, string);
+                }
+            }
+        }
+    }
 }
 
 /// What one feature of a batch parses to.

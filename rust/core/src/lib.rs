@@ -23,6 +23,8 @@ pub mod write;
 
 pub mod example;
 
+pub mod kernels;
+
 pub mod parse;
 
 pub mod pipeline;

@@ -26,5 +26,6 @@ mod transform;
 pub use decoder::Decoder;
 pub use error::Error;
 pub use jpeg::encode_jpeg;
+pub use png::encode_png;
 pub use sample::Sample;
 pub use transform::Transform;

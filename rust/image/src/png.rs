@@ -1,11 +1,16 @@
 //! PNG, through the `png` crate.
 
+use std::borrow::Cow;
 use std::io::Cursor;
 
-use png::{BitDepth, ColorType, DecodingError, Limits, Reader, Transformations};
+use png::{
+    BitDepth, ColorType, DecodingError, DeflateCompression, Encoder, EncodingError, Filter, Limits, Reader,
+    Transformations,
+};
 
 use crate::channels::{Format, convert, desaturate};
 use crate::error::{Error, Result, contain};
+use crate::sample::Sample;
 use crate::scratch::Scratch;
 
 pub(crate) const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
@@ -81,6 +86,43 @@ impl<'a> Png<'a> {
             }
             Ok(self.reader.finish()?)
         })
+    }
+}
+
+/// Encodes pixels of `shape` (height, width, channels). `level` is zlib's, with -1 for its default.
+pub fn encode_png(pixels: &[u8], sample: Sample, shape: [usize; 3], level: i64) -> Result<Vec<u8>> {
+    const COLORS: [ColorType; 4] = [ColorType::Grayscale, ColorType::GrayscaleAlpha, ColorType::Rgb, ColorType::Rgba];
+    let (Ok(height @ 1..), Ok(width @ 1..), channels @ 1..=4) = (shape[0].try_into(), shape[1].try_into(), shape[2])
+    else {
+        return Err(Error::invalid(format!("a PNG image needs pixels of 1 to 4 channels, found shape {shape:?}")));
+    };
+    sample.check_size("an image", pixels, shape)?;
+    let (depth, pixels): (_, Cow<[u8]>) = match sample {
+        Sample::U8 => (BitDepth::Eight, pixels.into()),
+        Sample::U16 => (BitDepth::Sixteen, pixels.chunks_exact(2).flat_map(|pair| [pair[1], pair[0]]).collect()),
+        Sample::F32 => return Err(Error::invalid("a PNG image holds uint8 or uint16, not float32")),
+    };
+    let compression = match level {
+        -1 => DeflateCompression::Level(6),
+        0 => DeflateCompression::NoCompression,
+        1..=9 => DeflateCompression::Level(level as u8),
+        _ => return Err(Error::invalid(format!("compression must be from -1 to 9, found {level}"))),
+    };
+    let mut encoded = Vec::new();
+    let mut encoder = Encoder::new(&mut encoded, width, height);
+    encoder.set_color(COLORS[channels - 1]);
+    encoder.set_depth(depth);
+    encoder.set_deflate_compression(compression);
+    encoder.set_filter(Filter::Adaptive);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(&pixels)?;
+    writer.finish()?;
+    Ok(encoded)
+}
+
+impl From<EncodingError> for Error {
+    fn from(error: EncodingError) -> Self {
+        Self::invalid(format!("cannot encode the PNG image: {error}"))
     }
 }
 

@@ -3,12 +3,16 @@
 use bumpalo::Bump;
 
 use super::measured::Measured;
+use super::parser::{Parser, hints_for};
 use super::spec::{ColumnSpec, Source};
-use super::tile::{Cells, Outcome, Row};
-use super::{Parser, cast, dense, hints_for, nested, sparse, stack};
+use super::tile::{Cells, Row};
+use super::{dense, nested, sparse};
 use crate::array::{Array, Value};
 use crate::dtype::DType;
 use crate::example::Hints;
+use crate::kernels::fault::Outcome;
+use crate::kernels::{cast, stack};
+use crate::{Error, Result};
 
 /// Fixed shapes are parsed this many bytes of records at a time, so that the columns find them still in cache.
 const TILE_BYTES: usize = 48 << 10;
@@ -51,13 +55,21 @@ impl<'p> Column<'p> {
         let (values, lengths) = match self {
             Self::Fixed(array) => (Value::Dense(array), None),
             Self::Measured(column) => column.finish().map(|(array, lengths)| (Value::Dense(array), lengths))?,
-            Self::Gathered(results) => *results.ok_or_else(|| crate::Error::invalid("the batch was given no rows"))?,
+            Self::Gathered(results) => *results.ok_or_else(|| Error::invalid("the batch was given no rows"))?,
         };
         let mut push = |mut value: Value, casts: &[DType]| {
-            casts.iter().try_for_each(|&to| cast::convert(&mut value, to)).map(|()| out.push(value))
+            casts.iter().try_for_each(|&to| cast::batch(&mut value, to)).map(|()| out.push(value))
         };
         push(values, &spec.casts)?;
         lengths.map_or(Ok(()), |lengths| push(Value::Dense(lengths), &spec.length_casts))
+    }
+}
+
+impl Parser {
+    pub fn parse(&self, rows: &[Row<'_>]) -> Outcome<Vec<Value>> {
+        let mut batch = Batch::new(self, rows.len())?;
+        batch.add(rows)?;
+        batch.finish()
     }
 }
 
@@ -136,11 +148,28 @@ impl<'p> Batch<'p> {
             values.push(Value::Dense(marks));
         }
         for members in &spec.stacks {
-            stack::side_by_side(&mut values, members, spec.max_batch_bytes)?;
+            stack_members(&mut values, members, spec.max_batch_bytes)?;
         }
         if spec.single {
             return values.into_iter().map(|value| Ok(value.without_batch_axis()?)).collect();
         }
         Ok(values)
     }
+}
+
+/// Takes the `members` out of `values` and appends one array that has their rows, flattened, side by side.
+fn stack_members(values: &mut Vec<Value>, members: &[usize], limit: usize) -> Result<()> {
+    let dense = |&member: &usize| match values.get(member) {
+        Some(Value::Dense(array)) if array.dtype != DType::String => Ok(array),
+        _ => Err(Error::invalid("only dense arrays of numbers can be stacked")),
+    };
+    let arrays = members.iter().map(dense).collect::<Result<Vec<_>>>()?;
+    let first = arrays.first().filter(|first| arrays.iter().all(|array| array.dtype == first.dtype));
+    let dtype = first.ok_or_else(|| Error::invalid("cannot stack mixed types"))?.dtype;
+    let mut stacked = Array::new(dtype, stack::shape(arrays.iter().map(|array| &array.shape[..]), 1)?, limit)?;
+    stack::side_by_side(arrays.iter().map(|array| &array.data[..]), &stacked.shape, &mut stacked.data);
+    let mut kept = (0..).map(|index| !members.contains(&index));
+    values.retain(|_| kept.next().unwrap_or(true));
+    values.push(Value::Dense(stacked));
+    Ok(())
 }

@@ -1,14 +1,16 @@
 //! Dense items that are stored as one string: raw bytes, a serialized tensor or an image.
 
-use tfrio_image::{Decoder, Sample, Transform};
+use tfrio_image::{Decoder, Transform};
 
-use super::dense::Items;
+use super::items::Items;
 use super::spec::Size;
 use super::tensor;
 use super::tile::Cells;
+use crate::array::View;
 use crate::buffer::Buffer;
 use crate::dtype::DType;
 use crate::example::{Kind, varint};
+use crate::kernels::image;
 use crate::process::lock;
 use crate::random::mix;
 use crate::{Error, Result};
@@ -59,20 +61,11 @@ fn size_in(cells: Cells<'_>, row: usize) -> Result<usize> {
     usize::try_from(size).map_err(|_| Error::invalid(format!("expected a size of 0 or more, found {size}")))
 }
 
-/// An image without a channel axis is grey.
-fn image_shape(shape: &[usize]) -> Result<[usize; 3]> {
-    match *shape {
-        [height, width] => Ok([height, width, 1]),
-        [height, width, channels] => Ok([height, width, channels]),
-        _ => Err(Error::invalid(format!("expected the shape of an image, found {shape:?}"))),
-    }
-}
-
 impl Items for Raw<'_> {
     fn measure(&self, row: usize, shapes: &mut Vec<usize>) -> Result<()> {
         let (_, shape) = self.read(row)?;
         match self.transform {
-            Some(transform) => shapes.extend(transform.shape(image_shape(&shape)?, self.seed(row))?),
+            Some(transform) => shapes.extend(image::transformed_shape(&shape, transform, self.seed(row))?),
             None => shapes.extend(shape),
         }
         Ok(())
@@ -84,15 +77,7 @@ impl Items for Raw<'_> {
             tensor::copy_numbers(bytes, self.stored, out);
             return Ok(());
         };
-        let sample = match self.stored {
-            DType::UInt8 => Sample::U8,
-            DType::UInt16 => Sample::U16,
-            DType::Float32 => Sample::F32,
-            other => return Err(Error::invalid(format!("images are uint8, uint16 or float32, not {other}"))),
-        };
-        let (shape, seed) = (image_shape(&shape)?, self.seed(row));
-        let size = transform.shape(shape, seed)?.iter().product::<usize>() * transform.dtype().size();
-        Ok(transform.apply(bytes, sample, shape, seed, &mut out[..size])?)
+        image::transform_into(View { dtype: self.stored, shape: &shape, data: bytes }, transform, self.seed(row), out)
     }
 }
 

@@ -3,29 +3,22 @@
 use std::ops::Range;
 
 use super::decoders::{Image, Raw, Tensor};
+use super::items::Items;
 use super::lists::{Fixed, List, Steps, fill_scalars};
-use super::pad::Filler;
-use super::shapes::{Shapes, wrong_rank};
 use super::spec::{ColumnSpec, Source};
-use super::tile::{Cells, Fault, Outcome};
+use super::tile::Cells;
 use crate::array::Array;
 use crate::buffer::Buffer;
 use crate::example::varint;
+use crate::kernels::fault::{Fault, Outcome};
+use crate::kernels::pad::Filler;
+use crate::kernels::shapes::{Shapes, wrong_rank};
 use crate::{Error, Result};
 
 /// Short rows are padded beforehand, this many bytes at a time. One long fill need not fetch the memory that it
 /// overwrites, whereas a short one for each row waits for it.
 const STRETCH_BYTES: usize = 64 << 10;
 const SHORT_ROW_BYTES: usize = 16 << 10;
-
-/// The arrays that the rows of a tile hold.
-pub trait Items: Sync {
-    /// Appends the row's shape.
-    fn measure(&self, row: usize, shapes: &mut Vec<usize>) -> Result<()>;
-
-    /// Writes the row to the start of `out`. The rest of `out` is scratch space.
-    fn write(&self, row: usize, out: &mut [u8], text: &mut Vec<u8>) -> Result<()>;
-}
 
 /// Runs `$body` with the column's [`Items`], compiled anew for each kind.
 macro_rules! with_items {

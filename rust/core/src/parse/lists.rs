@@ -3,9 +3,9 @@
 use bumpalo::Bump;
 use bytemuck::Pod;
 
-use super::dense::Items;
-use super::spec::Literal;
+use super::items::Items;
 use super::tile::{Cells, wrong_count};
+use crate::array::Literal;
 use crate::dtype::DType;
 use crate::example::{Kind, Reader, varint, wire};
 use crate::padded::Padded;

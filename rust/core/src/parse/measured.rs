@@ -1,11 +1,12 @@
 //! A dense column whose shape the records decide. Its rows may come a few at a time, while each few are in cache.
 
 use super::dense::{self, Placement};
-use super::pad::{self, Filler};
-use super::shapes::{Shapes, wrong_rank};
 use super::spec::ColumnSpec;
-use super::tile::{Cells, Outcome};
+use super::tile::Cells;
 use crate::array::Array;
+use crate::kernels::fault::Outcome;
+use crate::kernels::pad::{self, Filler};
+use crate::kernels::shapes::{Shapes, wrong_rank};
 use crate::{Error, Result};
 
 pub struct Measured<'p> {
@@ -71,7 +72,7 @@ impl<'p> Measured<'p> {
         }
         let mut array = Array::new(self.column.dtype, [&[self.rows], &self.target[..]].concat(), limit)?;
         let Some((narrow, filler)) = self.array.take() else {
-            let filler = Filler::new(self.column.layout.padding(), &mut array);
+            let filler = Filler::for_array(self.column.layout.padding(), &mut array);
             return Ok((array, filler));
         };
         let (from, to) = (narrow.data.len() / self.rows, array.data.len() / self.rows);

@@ -2,192 +2,22 @@
 //! column by column.
 
 mod batch;
-mod cast;
 mod decoders;
 mod dense;
+mod items;
 mod lists;
 mod measured;
 mod nested;
-mod pad;
-mod shapes;
+mod parser;
 mod sparse;
 pub mod spec;
-mod stack;
 pub mod tensor;
+#[cfg(test)]
+mod tests;
 mod tile;
 
-use std::collections::HashMap;
-
 pub use batch::Batch;
-use bumpalo::Bump;
-pub use tile::{Fault, Memo, Outcome, Row};
+pub use parser::Parser;
+pub use tile::{Memo, Row};
 
-use self::spec::{ColumnSpec, Key, Layout, Size, Source, Spec};
-use self::tile::{Cells, Tile};
-use crate::array::Value;
-use crate::dtype::DType;
-use crate::example::{Hints, Locator, Map, Message, Reader, Values, diagnosed};
-use crate::prefetch::prefetch;
-
-const PREFETCH_ROWS: usize = 3;
-const PREFETCH_BYTES: usize = 2048;
-
-pub struct Parser {
-    spec: Spec,
-    /// For each column, the slot of its own key and then those of the other keys that it reads.
-    slots: Vec<Vec<usize>>,
-    keys: Vec<(Map, Key)>,
-    locator: Locator,
-    /// Each column's shape in one record, where that is known beforehand.
-    fixed_shapes: Vec<Option<Vec<usize>>>,
-}
-
-impl Parser {
-    pub fn new(spec: Spec) -> Self {
-        let (mut keys, mut known) = (Vec::new(), HashMap::new());
-        let mut slot = |key: (Map, Key)| {
-            *known.entry(key.clone()).or_insert_with(|| {
-                keys.push(key);
-                keys.len() - 1
-            })
-        };
-        let slots = spec.columns.iter().map(|column| keys_of(column).map(&mut slot).collect()).collect();
-        let fixed_shapes = spec.columns.iter().map(fixed_shape).collect();
-        Self { locator: Locator::new(&keys, spec.exhaustive), spec, slots, keys, fixed_shapes }
-    }
-
-    pub fn is_single(&self) -> bool {
-        self.spec.single
-    }
-
-    /// Whether [`Batch::add`] may be called many times, with a few rows each. Images would then be too few to share
-    /// between threads.
-    pub fn takes_rows_piecemeal(&self) -> bool {
-        self.spec.columns.iter().all(|column| column.source.is_dense() && !column.source.is_heavy())
-    }
-
-    pub fn pads(&self) -> bool {
-        self.spec.columns.iter().any(|column| column.layout.padding().is_some())
-    }
-
-    /// Whether a column's shape comes from decoding bytes.
-    pub fn decodes(&self) -> bool {
-        let decodes = |source: &_| matches!(source, Source::Raw { .. } | Source::Tensor { .. } | Source::Image { .. });
-        self.spec.columns.iter().any(|column| decodes(&column.source))
-    }
-
-    /// A guess at the bytes that `rows` records of `stored` bytes in all parse to, for sizing read-ahead.
-    pub fn expected_bytes(&self, rows: usize, stored: usize) -> usize {
-        const ARRAY_OVERHEAD: usize = 128;
-        let arrays = self.spec.columns.len() * if self.spec.single { rows } else { 1 };
-        let cost = |column: &ColumnSpec| {
-            let each = |count: usize| count.saturating_mul(rows * column.dtype.size());
-            match (&column.source, &column.layout) {
-                (Source::Image { .. }, _) => 16 * stored + (16 << 10) * rows,
-                (Source::Fixed { shape, .. }, _) => each(shape.iter().product()),
-                (_, Layout::Pad(padding)) => {
-                    each(padding.sizes.iter().flatten().fold(1, |n, &size| size.saturating_mul(n)))
-                }
-                _ => 0,
-            }
-        };
-        // A varint of one byte becomes eight.
-        let varints =
-            |column: &ColumnSpec| column.dtype == DType::Int64 && !matches!(column.source, Source::Fixed { .. });
-        let lists = if self.spec.columns.iter().any(varints) { 8 * stored } else { stored };
-        self.spec.columns.iter().map(cost).fold(lists + arrays * ARRAY_OVERHEAD, usize::saturating_add)
-    }
-
-    pub fn parse(&self, rows: &[Row<'_>]) -> Outcome<Vec<Value>> {
-        let mut batch = Batch::new(self, rows.len())?;
-        batch.add(rows)?;
-        batch.finish()
-    }
-
-    /// Each row's size on the axis that the spec buckets by.
-    pub fn bucket_lengths(&self, rows: &[Row<'_>]) -> Outcome<Vec<usize>> {
-        let arena = Bump::new();
-        self.measure_for_bucket(&self.locate(rows, &arena, &mut hints_for(rows.len()), &mut Vec::new())?)
-    }
-
-    fn measure_for_bucket(&self, tile: &Tile<'_>) -> Outcome<Vec<usize>> {
-        let Some(bucket) = &self.spec.bucket else { return Ok(vec![0; tile.rows.len()]) };
-        let (column, cells) = (&self.spec.columns[bucket.column], self.cells(tile, bucket.column));
-        let lengths = match &column.source {
-            Source::Nested { .. } => nested::outer_lengths(column, cells),
-            _ => dense::lengths(column, cells, bucket.axis),
-        };
-        lengths.map_err(|fault| fault.in_feature(&column.key))
-    }
-
-    fn locate<'a>(
-        &'a self,
-        rows: &'a [Row<'a>],
-        arena: &'a Bump,
-        hints: &mut Hints,
-        slots: &'a mut Vec<Values<'a>>,
-    ) -> Outcome<Tile<'a>> {
-        let (width, max_nesting) = (self.keys.len(), self.spec.max_nesting);
-        slots.resize(rows.len() * width, Values::MISSING);
-        for (index, row) in rows.iter().enumerate() {
-            // Shuffled records lie anywhere in memory, where the CPU cannot foresee them.
-            if let Some(later) = rows.get(index + PREFETCH_ROWS) {
-                prefetch(&later.data.bytes()[..later.data.len().min(PREFETCH_BYTES)]);
-            }
-            let located = self.locator.locate(
-                row.data,
-                Reader { arena, max_nesting },
-                hints,
-                &mut slots[index * width..][..width],
-            );
-            if !located.map_err(|error| Fault::at(index, diagnosed(row.data, error)))? {
-                Message::decode_example(row.data).map_err(|error| Fault::at(index, error))?;
-            }
-        }
-        Ok(Tile { rows, slots, keys: &self.keys, max_nesting, max_bytes: self.spec.max_batch_bytes })
-    }
-
-    fn cells<'a>(&'a self, tile: &'a Tile<'a>, column: usize) -> Cells<'a> {
-        Cells::new(tile, &self.slots[column], column)
-    }
-
-    /// The size that `pad_to_bucket_boundary` asks for.
-    fn bucket_bound(&self, tile: &Tile<'_>) -> Outcome<Option<usize>> {
-        let Some(boundaries) = self.spec.bucket.as_ref().and_then(|bucket| bucket.pad_to_boundaries.as_ref()) else {
-            return Ok(None);
-        };
-        let length = self.measure_for_bucket(tile)?.first().copied().unwrap_or(0);
-        let boundary = boundaries.iter().find(|&&boundary| length < boundary).ok_or_else(|| {
-            let reason = format!("pad_to_bucket_boundary needs lengths below the last boundary, found {length}");
-            Fault::at(0, crate::Error::invalid(reason))
-        })?;
-        Ok(Some(boundary - 1))
-    }
-}
-
-fn hints_for(rows: usize) -> Hints {
-    if rows < 8 { Hints::unused() } else { Hints::default() }
-}
-
-fn keys_of(column: &ColumnSpec) -> impl Iterator<Item = (Map, Key)> {
-    let others: Vec<&Key> = match &column.source {
-        Source::Nested { partitions, .. } => partitions.iter().filter_map(|partition| partition.key()).collect(),
-        Source::Sparse { index_keys, .. } => index_keys.iter().collect(),
-        Source::Raw { shape, .. } => {
-            shape.iter().filter_map(|size| if let Size::Feature(key) = size { Some(key) } else { None }).collect()
-        }
-        _ => Vec::new(),
-    };
-    let map = if column.in_lists { Map::Lists } else { Map::Features };
-    std::iter::once(&column.key).chain(others).map(move |key| (map, key.clone()))
-}
-
-fn fixed_shape(column: &ColumnSpec) -> Option<Vec<usize>> {
-    match (&column.source, &column.layout) {
-        (Source::Fixed { shape, .. }, Layout::Stack) => Some(shape.clone()),
-        (Source::Raw { shape, transform: None, .. }, Layout::Stack) => {
-            shape.iter().map(|size| if let Size::Fixed(size) = size { Some(*size) } else { None }).collect()
-        }
-        _ => None,
-    }
-}
+pub use crate::kernels::fault::{Fault, Outcome};

@@ -1,16 +1,14 @@
-//! Columns with ragged axes: lists, steps of lists, and their partitions. They are gathered as flat values and row
-//! splits, from which the sparse and the padded forms are made.
+//! Columns with ragged axes: lists, steps of lists, and their partitions, gathered as flat values and row splits.
 
 use bumpalo::Bump;
 
 use super::lists::items_in;
-use super::pad::{self, Filler};
-use super::shapes::Shapes;
-use super::spec::{ColumnSpec, Layout, Padding, Partition, Source};
-use super::tile::{Cells, Fault, Outcome};
+use super::spec::{ColumnSpec, Layout, Partition, Source};
+use super::tile::Cells;
 use crate::array::{Array, Value};
-use crate::dtype::DType;
 use crate::example::{Kind, Reader, Values};
+use crate::kernels::fault::{Fault, Outcome};
+use crate::kernels::ragged::Ragged;
 use crate::{Error, Result};
 
 /// The most rows that one `ValueRowIds` may name. Unlike other partitions, it need not store a value for each.
@@ -27,12 +25,6 @@ pub fn build(column: &ColumnSpec, cells: Cells<'_>, bound: Option<usize>) -> Out
 
 pub fn outer_lengths(column: &ColumnSpec, cells: Cells<'_>) -> Outcome<Vec<usize>> {
     Ok(gather(column, cells)?.splits[0].windows(2).map(|pair| pair[1] - pair[0]).collect())
-}
-
-struct Ragged {
-    values: Array,
-    /// Outermost first. The first divides the batch into its rows.
-    splits: Vec<Vec<usize>>,
 }
 
 fn gather(column: &ColumnSpec, cells: Cells<'_>) -> Outcome<Ragged> {
@@ -156,86 +148,4 @@ fn row_limits(partition: &Partition, numbers: &[i64], items: usize) -> Result<Ve
             "expected the partition '{key}' to divide {items} values into rows, found {shown:?}{more}"
         ))
     })
-}
-
-impl Ragged {
-    fn with_splits_of(self, dtype: DType) -> Outcome<Value> {
-        let convert = |splits: &Vec<usize>| {
-            let mut array = Value::Dense(Array::from_int64(vec![splits.len()], splits.iter().map(|&at| at as i64))?);
-            super::cast::convert(&mut array, dtype).map_err(|fault| fault.error)?;
-            let (Value::Dense(values) | Value::Ragged { values, .. } | Value::Sparse { values, .. }) = array;
-            Ok(values)
-        };
-        Ok(Value::Ragged { splits: self.splits.iter().map(convert).collect::<Outcome<_>>()?, values: self.values })
-    }
-
-    /// Calls `visit` with the index and the items of each list, at every depth, parents first.
-    fn each_list(&self, visit: &mut impl FnMut(&[usize], std::ops::Range<usize>)) {
-        fn descend(
-            splits: &[Vec<usize>],
-            rows: std::ops::Range<usize>,
-            index: &mut Vec<usize>,
-            visit: &mut impl FnMut(&[usize], std::ops::Range<usize>),
-        ) {
-            let Some((level, deeper)) = splits.split_first() else { return };
-            for (position, row) in rows.enumerate() {
-                index.push(position);
-                visit(index, level[row]..level[row + 1]);
-                descend(deeper, level[row]..level[row + 1], index, visit);
-                index.pop();
-            }
-        }
-        descend(&self.splits, 0..self.splits[0].len() - 1, &mut Vec::new(), visit);
-    }
-
-    fn sparse(self) -> Result<Value> {
-        let (depth, count) = (self.splits.len(), self.values.shape[0]);
-        let mut indices = Array::new(DType::Int64, vec![count, depth + 1], usize::MAX)?;
-        let mut shape = vec![0; depth + 1];
-        shape[0] = self.splits[0].len() - 1;
-        let out = indices.values_mut::<i64>();
-        self.each_list(&mut |index, items| {
-            shape[index.len()] = shape[index.len()].max(items.len());
-            let cells = if index.len() == depth {
-                &mut out[items.start * (depth + 1)..items.end * (depth + 1)]
-            } else {
-                &mut []
-            };
-            if let [row] = *index {
-                cells.as_chunks_mut().0.iter_mut().zip(0..).for_each(|(cell, position)| *cell = [row as i64, position]);
-                return;
-            }
-            for (cell, position) in cells.chunks_exact_mut(depth + 1).zip(0..) {
-                cell.iter_mut().zip(index.iter().chain([&position])).for_each(|(out, &at)| *out = at as i64);
-            }
-        });
-        Ok(Value::Sparse { indices, values: self.values, shape })
-    }
-
-    fn padded(self, padding: &Padding, bound: Option<usize>, limit: usize) -> Outcome<(Value, Option<Array>)> {
-        let (rows, depth, item) = (self.splits[0].len() - 1, self.splits.len(), &self.values.shape[1..]);
-        let rank = depth + item.len();
-        let mut shapes = Shapes { rows, rank, sizes: [&vec![0; depth], item].concat().repeat(rows.max(1)) };
-        self.each_list(&mut |index, items| {
-            let size = &mut shapes.sizes[index[0] * rank + index.len() - 1];
-            *size = items.len().max(*size);
-        });
-        let target = pad::target(&shapes, padding, bound)?;
-        let mut array = Array::new(self.values.dtype, [&[rows], &target[..]].concat(), limit)?;
-        array.text.clone_from(&self.values.text);
-        let filler = Filler::new(Some(padding), &mut array);
-        filler.fill(&mut array.data);
-        let (item_bytes, slot) = (item.iter().product::<usize>(), target[depth - 1..].iter().product::<usize>());
-        let (item_bytes, slot) = (item_bytes * filler.size(), slot * filler.size());
-        self.each_list(&mut |index, items| {
-            if index.len() == depth && index.iter().zip(&array.shape).all(|(at, size)| at < size) {
-                let position = index.iter().zip(&array.shape).fold(0, |position, (at, size)| position * size + at);
-                let from = &self.values.data[items.start * item_bytes..items.end * item_bytes];
-                let to = &mut array.data[position * slot..][..slot];
-                filler.copy(from, &[&[items.len()], item].concat(), to, &target[depth - 1..]);
-            }
-        });
-        let lengths = padding.report.map(|report| pad::report(&shapes, &target, report)).transpose()?;
-        Ok((Value::Dense(array), lengths))
-    }
 }

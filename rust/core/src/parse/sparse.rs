@@ -1,10 +1,11 @@
 //! `SparseFeature`: values and their indices, stored as lists of equal length.
 
-use super::tile::{Cells, Fault, Outcome};
+use super::tile::Cells;
 use crate::Error;
 use crate::array::{Array, Value};
 use crate::dtype::DType;
 use crate::example::Kind;
+use crate::kernels::fault::{Fault, Outcome};
 
 pub fn build(dtype: DType, size: &[usize], sorted: bool, cells: Cells<'_>) -> Outcome<Value> {
     let (rows, rank, width, max_nesting) = (cells.rows(), size.len() + 1, dtype.size(), cells.tile.max_nesting);

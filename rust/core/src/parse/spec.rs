@@ -3,7 +3,9 @@
 use serde::Deserialize;
 use tfrio_image::{Decoder, Transform};
 
+use crate::array::Literal;
 use crate::dtype::DType;
+use crate::kernels::pad::Padding;
 
 pub type Key = Vec<u8>;
 
@@ -149,47 +151,5 @@ pub enum Layout {
 impl Layout {
     pub fn padding(&self) -> Option<&Padding> {
         if let Self::Pad(padding) = self { Some(padding) } else { None }
-    }
-}
-
-#[derive(Clone, Default, Deserialize)]
-pub struct Padding {
-    /// One size an axis, `None` for the longest. Empty means the longest on every axis.
-    pub sizes: Vec<Option<usize>>,
-    /// What each axis without a size is rounded up to a multiple of. The last entry serves any further axes.
-    pub multiples: Vec<usize>,
-    pub truncate: bool,
-    /// Zero or the empty string if not given.
-    pub value: Option<Literal>,
-    pub report: Option<Report>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Report {
-    /// Each record's size on the first axis.
-    Length,
-    Shape,
-}
-
-/// Values of a column's own type.
-#[derive(Clone, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Literal {
-    /// Little-endian.
-    Numbers(Vec<u8>),
-    Strings(Vec<Vec<u8>>),
-}
-
-impl Literal {
-    pub fn write(&self, out: &mut [u8], text: &mut Vec<u8>) {
-        match self {
-            Self::Numbers(bytes) => out[..bytes.len()].copy_from_slice(bytes),
-            Self::Strings(strings) => {
-                for (span, string) in bytemuck::cast_slice_mut(out).iter_mut().zip(strings) {
-                    *span = crate::array::intern(text, string);
-                }
-            }
-        }
     }
 }

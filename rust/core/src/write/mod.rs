@@ -25,6 +25,7 @@ pub use column::Column;
 pub use deflate::{Compression, Container};
 pub use local::local_files;
 pub use records::Format;
+pub use rounding::lost_id;
 pub use shards::{Split, shard_suffix};
 pub use sink::{IndexPlace, Naming, Opener, Sink};
 pub use values::{Kind, List, Values};

@@ -43,6 +43,11 @@ impl Rounding {
                 "{double:e} does not fit float32, where it would be {float}; {advice}"
             )));
         }
+        self.note_changed(double);
+        Ok(())
+    }
+
+    fn note_changed(&mut self, double: f64) {
         if (LAST_WHOLE..=u64::MAX as f64).contains(&double.abs()) {
             if double.fract() != 0.0 {
                 self.measured = true;
@@ -50,17 +55,27 @@ impl Rounding {
                 self.id = Some(double);
             }
         }
-        Ok(())
+    }
+
+    fn lost_id(&self) -> Option<f64> {
+        self.id.filter(|_| !self.measured)
     }
 
     /// Whether any number was rounded.
     #[inline]
     pub fn finish(self) -> Result<bool> {
-        match self.id {
-            Some(id) if !self.measured => Err(changed_whole(id as i128)),
-            _ => Ok(self.rounded),
+        match self.lost_id() {
+            Some(id) => Err(changed_whole(id as i128)),
+            None => Ok(self.rounded),
         }
     }
+}
+
+/// The first that looks like an id, among numbers that rounding has changed.
+pub fn lost_id(changed: &[f64]) -> Option<f64> {
+    let mut rounding = Rounding::default();
+    changed.iter().for_each(|&double| rounding.note_changed(double));
+    rounding.lost_id()
 }
 
 /// Float32 keeps numbers of six digits apart, such as 1e12.

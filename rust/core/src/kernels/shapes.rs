@@ -1,6 +1,6 @@
 //! The shapes that the rows of one column have.
 
-use super::tile::{Fault, Outcome};
+use super::fault::{Fault, Outcome};
 use crate::Error;
 
 /// The shape of each row. With no rows, it holds one shape that stands in for them.
@@ -15,6 +15,12 @@ impl Shapes {
     #[inline]
     pub fn get(&self, row: usize) -> &[usize] {
         &self.sizes[row * self.rank..][..self.rank]
+    }
+
+    /// The largest size on each axis.
+    pub fn longest(&self) -> Vec<usize> {
+        let on = |axis| self.sizes.iter().skip(axis).step_by(self.rank).copied().max().unwrap_or(0);
+        (0..self.rank).map(on).collect()
     }
 
     /// Adds rows that come later in the batch.
