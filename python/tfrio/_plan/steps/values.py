@@ -10,9 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tfrio._base import nest
+from tfrio._base import kernels, nest
 from tfrio._base.arguments import AUTOTUNE, UNKNOWN_CARDINALITY, Seed
-from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray, as_array
+from tfrio._base.arrays import ArraySpec
 from tfrio._base.batching import Batching
 from tfrio._base.dtypes import DType, dtype_name, string
 from tfrio._plan.steps.base import Counter, Demand, Flow, Op
@@ -206,20 +206,7 @@ class Cast(Reshaping):
         return self._each(element, self._convert)
 
     def _convert(self, key: Any, leaf: Any) -> Any:
-        if isinstance(leaf, SparseArray):
-            return SparseArray(leaf.indices, self._convert(key, leaf.values), leaf.dense_shape)
-        if isinstance(leaf, RaggedArray):
-            return leaf.with_flat_values(self._convert(key, leaf.flat_values))
-        array = as_array(leaf)
-        if (target := self._target(key, array.dtype)) == array.dtype:
-            return leaf
-        with np.errstate(all="ignore"):
-            converted = array.astype(target)
-            whole = np.trunc(array) if array.dtype.kind == "f" else array
-            fits = converted == whole if target.kind in "iu" else np.isfinite(converted) >= np.isfinite(array)
-        if not fits.all():
-            raise _cast_error(key, f"the value {array[~fits][0]} does not fit {target}: casting would overflow")
-        return converted[()]
+        return kernels.cast(leaf, self._target(key, ArraySpec.like(leaf).dtype), key)
 
     def describe(self) -> str:
         pairs = [*self.by_key.items(), *self.by_dtype.items()]
@@ -268,11 +255,7 @@ class Stack(Reshaping):
         return kept
 
     def _apply(self, element: Any) -> Any:
-        def flatten(part: Any) -> Any:
-            shape, lead = np.shape(part), int(self.is_batched)
-            return np.reshape(part, (*shape[:lead], math.prod(shape[lead:])))
-
-        return self._each(element, lambda parts: np.concatenate([flatten(part) for part in parts], axis=-1))
+        return self._each(element, lambda parts: kernels.side_by_side(parts, int(self.is_batched)))
 
     def describe(self) -> str:
         return f"stack({', '.join(f'{len(keys)} as {name}' for name, keys in self.groups.items())})"
