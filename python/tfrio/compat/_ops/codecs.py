@@ -5,13 +5,13 @@ from __future__ import annotations
 import io
 import struct
 import wave
-import zlib
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import tfrio
+from tfrio._base import kernels
 from tfrio.compat._core import batching, dtypes, shapes
 from tfrio.compat._core.dtypes import STRING, Array, DType, DTypeError
 from tfrio.compat._core.graph import op
@@ -236,12 +236,9 @@ def random_jpeg_quality(image: Any, min_jpeg_quality: int, max_jpeg_quality: int
 def _encode_png(image: Array, *, level: int) -> Any:
     if image.ndim > 3:
         raise UnimplementedError("tfrio.compat does not support a batch of images in encode_png: use tf.map_fn")
-    height, width, channels = image.shape
-    header = struct.pack(">IIBBxxx", width, height, 8 * image.itemsize, (0, 4, 2, 6)[channels - 1])
-    rows = np.ascontiguousarray(image, image.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)
-    pixels = zlib.compress(np.pad(rows, [(0, 0), (1, 0)]).tobytes(), level)  # Each row starts with its filter: none.
-    chunks = (b"IHDR" + header, b"IDAT" + pixels, b"IEND")
-    return b"\x89PNG\r\n\x1a\n" + b"".join(struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    if image.ndim < 3:
+        raise ValueError(f"the image must have rank 3, but has shape {image.shape}")
+    return kernels.encode_png(image, level)
 
 
 @export("io.encode_png image.encode_png")

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrio._base import kernels
 from tfrio._base.arguments import choice
 from tfrio.compat._core import batching, dtypes, shapes
 from tfrio.compat._core.composite import RaggedTensor, SparseTensor
@@ -19,7 +20,6 @@ from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, as_bytes, checked, convert, integers, static
 from tfrio.compat._ops import debugging, patterns, reductions
-from tfrio.compat._ops.fingerprint import fingerprint64
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
@@ -167,16 +167,19 @@ def regex_full_match(input: Any, pattern: Any, name: Any = None) -> Any:
     return _regex_full_match(dtypes.bool_, input, pattern=_pattern(pattern))
 
 
-@for_each
-def _hash_bucket(string: bytes, *, buckets: int) -> int:
-    return fingerprint64(string) % buckets
+@op(batching.elementwise)
+def _hash_bucket(strings: Array, *, buckets: int) -> Array:
+    return kernels.hash_bucket(strings, buckets)
 
 
 @export("strings.to_hash_bucket_fast", v1="string_to_hash_bucket_fast")
 def to_hash_bucket_fast(input: Any, num_buckets: int, name: Any = None) -> Any:
     if static(num_buckets) < 1:
         raise ValueError(f"Argument `num_buckets` must be 1 or more, not {num_buckets}")
-    return _hash_bucket(dtypes.int64, input, buckets=static(num_buckets))
+    if isinstance(input, RaggedTensor):
+        return input.with_values(to_hash_bucket_fast(input.values, num_buckets))
+    strings = checked(input, STRING, "hash_bucket")
+    return _hash_bucket([strings], dtypes.int64, strings.dims, buckets=static(num_buckets))
 
 
 @for_each
