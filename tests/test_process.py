@@ -3,6 +3,7 @@
 import gzip
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -25,6 +26,22 @@ def silent_pipe():
 def silent_fifo():
     os.mkfifo(name := f"fifo-{os.getpid()}")
     return name
+def once_waiting(action):
+    # Another process sends SIGINT until it finds the main thread at one instruction three times running.
+    import subprocess
+    places = []
+    def look(_, frame):
+        places.append((frame, frame.f_lasti))
+        if places[-3:] == places[-1:] * 3:
+            signal.signal(signal.SIGINT, lambda *_: None)
+            sender.terminate()
+            sender.wait()
+            action()
+    signal.signal(signal.SIGINT, look)
+    script = f"read go; while kill -INT {os.getpid()}; do sleep 0.01; done"
+    quiet = dict(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    sender = subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE, **quiet)
+    sender.stdin.close()
 """
 PIPELINES = {
     "native": "TFRecordDataset('plain', threads=3).parse(ID).batch(100)",
@@ -107,34 +124,34 @@ ENDLESS_CALLS = {
 @pytest.mark.parametrize("call", ENDLESS_CALLS.values(), ids=ENDLESS_CALLS)
 def test_ctrl_c_ends_the_wait_while(folder, call):
     code = f"""
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        import subprocess
-        sender = subprocess.Popen(f"sleep 0.3; kill -INT {{os.getpid()}}", shell=True)
-        began = time.monotonic()
+        def interrupt():
+            raise KeyboardInterrupt
+        once_waiting(interrupt)
         try:
             {call}
         except KeyboardInterrupt:
-            print(time.monotonic() - began)
-        sender.wait()
+            print("interrupted")
     """
-    assert float(succeeds(code, folder)) < 10
+    assert succeeds(code, folder) == "interrupted\n"
 
 
 def test_an_interrupted_iterator_loses_nothing(folder):
     code = """
-        class Slow(io.BytesIO):
+        interrupted = threading.Event()
+        class Stalling(io.BytesIO):
             def read(self, count):
-                time.sleep(0.01)
+                if 2_000_000 < self.tell() < 3_000_000:
+                    interrupted.wait()
                 return super().read(min(count, 200_000))
         def build(file):
             return TFRecordDataset(file).shuffle(15_000, seed=1).parse(ID).batch(100)
         states = []
-        def interrupt(*_):
+        def interrupt():
+            interrupted.set()
             states.append(iterator.state_dict())
             raise KeyboardInterrupt
-        iterator = iter(build(Slow(open("plain", "rb").read())))
-        signal.signal(signal.SIGUSR1, interrupt)
-        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGUSR1)).start()
+        iterator = iter(build(Stalling(open("plain", "rb").read())))
+        once_waiting(interrupt)
         try:
             next(iterator)
         except KeyboardInterrupt:
@@ -146,8 +163,12 @@ def test_an_interrupted_iterator_loses_nothing(folder):
 
 def test_other_threads_run_while_a_loop_in_c_consumes(folder):
     code = """
-        threading.Timer(0.2, os._exit, (0,)).start()
-        max(TFRecordDataset("plain").take(10).cache().repeat())
+        import itertools
+        iterator, gate = iter(TFRecordDataset("plain").take(10).cache().repeat()), threading.Lock()
+        list(itertools.islice(iterator, 100))
+        gate.acquire()
+        threading.Thread(target=lambda: gate.acquire() and os._exit(0)).start()
+        max(itertools.chain(iter(gate.release, None), iterator))  # The gate opens from inside the loop.
     """
     succeeds(code, folder)
 
@@ -245,8 +266,11 @@ def test_threads_share_a_dataset_and_a_record_source(folder):
 def test_close_from_another_thread_ends_a_blocked_read(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     iterator = iter(tfrio.TFRecordDataset(tmp_path / "pipe"))
-    threading.Timer(0.1, iterator.close).start()
-    assert list(iterator) == []
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(list, iterator)
+        with open(tmp_path / "pipe", "wb"):  # This returns once the reader has the pipe open, and keeps it waiting.
+            iterator.close()
+            assert reading.result() == []
 
 
 def test_a_function_that_uses_its_own_iterator_gets_an_error():
