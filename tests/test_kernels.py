@@ -108,3 +108,7 @@ def test_a_ragged_array_is_padded_with_a_whole_item():
 def test_splits_that_miss_the_values_are_refused(splits):
     with pytest.raises(InvalidArgumentError, match="row_splits must rise"):
         RaggedArray([1, 2], splits).to_dense()
+
+
+def test_a_string_of_two_whole_blocks_falls_into_tensorflows_bucket():
+    assert kernels.hash_bucket(np.array(b"\xff" * 128, object), 2**63 - 1) == 6306122336739448839
