@@ -7,7 +7,7 @@ import pytest
 from random_pipelines import Job, with_stops
 
 from tfrio import Dataset
-from tfrio._plan.steps.rewrite import worker_share
+from tfrio._plan.steps.order import WorkerShare
 
 pytestmark = pytest.mark.filterwarnings("ignore::tfrio.errors.SkippedDataWarning")
 
@@ -22,7 +22,7 @@ def test_each_record_comes_once_an_epoch(tmp_path, seed):
 
     def part(rank, worker):
         dataset = job.dataset(rank)
-        return dataset if workers == 1 else Dataset(worker_share(dataset._op, workers, worker))
+        return dataset if workers == 1 else Dataset(WorkerShare(skip=worker, period=workers).on(dataset._step))
 
     parts = itertools.product(range(job.world), range(workers))
     runs = [with_stops(lambda where=where: part(*where), dice, EPOCHS) for where in parts]

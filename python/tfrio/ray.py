@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeAlias, Unpack
 
 from tfrio._base.arguments import choice, integer
 from tfrio._base.extras import needs_extra
-from tfrio._plan.steps.base import Op
+from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.sources import Records
 from tfrio._read.dataset import Dataset
 from tfrio._storage import indexes, parts
@@ -65,7 +65,9 @@ class TFRecordDatasource(ray.data.Datasource):  # type: ignore[misc]
         source = FileSet(filenames, **options)
         self._files, self._sizes = source.files, [_size(file) for file in source.files]
         parsed = Dataset(Records(source, 1)).parse(features, sequence_features)
-        self._reader = _Reader(source, parsed._op, batch_size, [text] if isinstance(text, str | bytes) else list(text))
+        self._reader = _Reader(
+            source, parsed._step, batch_size, [text] if isinstance(text, str | bytes) else list(text)
+        )
         # The parts of a file, by its number and how many were asked for.
         self._parts: dict[tuple[int, int], list[File]] = {}
 
@@ -128,7 +130,7 @@ def _size(file: File) -> int:
 class _Reader:
     """All that a task needs but its files."""
 
-    def __init__(self, source: FileSet, parse: Op, batch_size: int | None, text: list[Any]) -> None:
+    def __init__(self, source: FileSet, parse: Step, batch_size: int | None, text: list[Any]) -> None:
         self._parse, self._text = parse.on(), text
         self._batch_size = rows_in_a_batch(parse) if batch_size is None else batch_size
         self._source = source.with_files([])

@@ -15,8 +15,8 @@ from tfrio._base.arguments import flag
 from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray
 from tfrio._base.extras import needs_extra
 from tfrio._interop.workers import SharedEpochs, SharedIndex, WorkerEpochs
-from tfrio._plan.steps.base import Step
 from tfrio._plan.planner import Planner
+from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.order import WorkerShare
 from tfrio._read.agreement import check_shares, compare, try_out
 from tfrio._read.dataset import Dataset
@@ -138,7 +138,9 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
             compare(trials := try_out(step, cut), self._last_pass.first_of(trials), cut)
         length = length and len(range(worker.id, length, worker.num_workers))
         length = length if length and length > _WORKER_PEEK else None
-        return TorchIterator(WorkerShare(skip=worker.id, period=worker.num_workers).on(step), self._last_pass, length, in_worker=True)
+        return TorchIterator(
+            WorkerShare(skip=worker.id, period=worker.num_workers).on(step), self._last_pass, length, in_worker=True
+        )
 
     def _sources(self) -> list[FileSet]:
         return [source for step in self.dataset._step.walk() for source in step.sources()]

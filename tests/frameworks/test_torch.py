@@ -208,13 +208,13 @@ def test_ranks_that_are_handed_a_dataset_count_their_own_epochs(path, start, ran
 
 
 def index_of_worker(_):
-    (source,) = [source for step in get_worker_info().dataset.dataset._op.walk() for source in step.sources()]
+    (source,) = [source for step in get_worker_info().dataset.dataset._step.walk() for source in step.sources()]
     return id(source.index()), source.index().trusted
 
 
 def test_workers_do_not_scan_the_files_again(path):
     dataset = shuffled(path).to_torch()
-    (source,) = [source for step in dataset.dataset._op.walk() for source in step.sources()]
+    (source,) = [source for step in dataset.dataset._step.walk() for source in step.sources()]
     assert next(iter(loader(dataset, 1, collate_fn=index_of_worker)))[0] == id(source.index())
     assert next(iter(loader(dataset, 1, start="spawn", collate_fn=index_of_worker)))[1] == [True]
 

@@ -18,12 +18,12 @@ from tfrio._base.dtypes import Array, string
 from tfrio._base.extras import needs_extra
 from tfrio._base.numbers import converted
 from tfrio._plan.rewrite import edited
+from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Batch
 from tfrio._plan.steps.kernels import Kernel
 from tfrio._plan.steps.order import Cache, Prefetch
-from tfrio._plan.steps.values import Parse
-from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.sources import Records
+from tfrio._plan.steps.values import Parse
 from tfrio._read.dataset import Dataset
 from tfrio._read.iterator import Iterator
 from tfrio._schema.columns import make_column
@@ -118,7 +118,11 @@ def rows_in_a_batch(root: Step) -> int:
 def _lists_as_ragged(root: Step) -> Step:
     """Parses each `VarLenFeature` into offsets and values, which is Arrow's form, unless a function would see that."""
     parse = root
-    while len(parse.inputs) == 1 and (parse.only_orders or isinstance(parse, Batch | Kernel | Prefetch)) and not isinstance(parse, Cache):
+    while (
+        len(parse.inputs) == 1
+        and (parse.only_orders or isinstance(parse, Batch | Kernel | Prefetch))
+        and not isinstance(parse, Cache)
+    ):
         parse = parse.input
     if not isinstance(parse, Parse):
         return root

@@ -10,28 +10,31 @@ import numpy as np
 
 from tfrio._base.dtypes import dtype_name
 from tfrio._plan.steps.base import Step
+from tfrio._plan.steps.batches import Batch
 from tfrio._plan.steps.order import Lowered, Prefetch
+from tfrio._plan.steps.values import Map, Parse
 from tfrio._schema.features import Spec
 
-
-def written_steps(root: Step) -> list[Step]:
-    """Every step, sources first. One that the drop-in has planned stands for all those before it."""
-    found, waiting = [], [root]
-    while waiting:
-        found.append(step := waiting.pop())
-        waiting += () if isinstance(step, Lowered) and step.steps else step.inputs
-    return found[::-1]
+#: What the drop-in's planner chooses, where the user has chosen none of it.
+_PLANNED = {"function", "key_func", "length", "padded_shapes", "padding_values", "with_lengths"}
 
 
 def plain(root: Step) -> list[dict[str, Any]]:
-    """Each step that bears on the elements, with its arguments by name."""
-    steps: list[Mapping[str, Any]] = []
-    for step in written_steps(root):
-        if isinstance(step, Lowered):
-            steps += step.steps
-        elif not isinstance(step, Prefetch):
-            steps.append({"step": step.name} | step.arguments())
-    return [{name: _plain(value) for name, value in step.items() if value is not None} for step in steps]
+    """Each step that bears on the elements, sources first, with its arguments by name."""
+    steps, waiting = [], [(root, False)]
+    while waiting:
+        step, is_planned = waiting.pop()
+        is_end = isinstance(step, Lowered) and step.traced is not None
+        waiting += [(each, is_planned or is_end) for each in step.inputs]
+        if isinstance(step, Prefetch | Lowered) and not is_end:
+            continue
+        arguments = {name: value for name, value in step.arguments().items() if value is not None}
+        if not is_planned:
+            steps.append({"step": step.name} | _plain(arguments))
+        elif not isinstance(step, Map | Parse):
+            name = "batch" if isinstance(step, Batch) else step.name
+            steps.append({"step": name} | _plain({key: arguments[key] for key in arguments if key not in _PLANNED}))
+    return steps[::-1]
 
 
 def _plain(value: Any) -> Any:

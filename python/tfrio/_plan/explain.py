@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfrio._plan.describe import written_steps
+from tfrio._plan.describe import plain
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Bucket, Grouping
 from tfrio._plan.steps.combine import Interleave
@@ -13,7 +13,10 @@ from tfrio._plan.steps.values import Collect, Parse
 
 
 def as_written(root: Step) -> str:
-    return ".".join(step.describe() for step in written_steps(root))
+    """For the drop-in, the names of its functions follow the steps that it has kept."""
+    if not any(isinstance(step, Lowered) for step in root.walk()):
+        return ".".join(step.describe() for step in root.walk())
+    return ".".join(f"{step['step']}({', '.join(step.get('functions', ()))})" for step in plain(root))
 
 
 def as_it_runs(root: Step) -> list[str]:
@@ -35,7 +38,9 @@ def as_it_runs(root: Step) -> list[str]:
 def _line(step: Step, level: int) -> str:
     text, is_python = step.describe(), step.needs_values or (isinstance(step, Bucket) and step.fills)
     if isinstance(step, Records):
-        text += {"checked": ": read and check (workers)", "deferred": ": read and check (workers)"}.get(step.access, ", by index")
+        text += {"checked": ": read and check (workers)", "deferred": ": read and check (workers)"}.get(
+            step.access, ", by index"
+        )
     if isinstance(step, Parse):
         names = [*map(str, step.schema.columns)]
         text = f"parse {', '.join(names[:6])}{', ...' * (len(names) > 6)}{' into batches' * bool(step.batching)}"

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from tfrio import _native
 from tfrio._base import nest
 from tfrio._base.arguments import AUTOTUNE, ENDLESS, UNKNOWN_CARDINALITY, Seed
 from tfrio._base.collate import as_arrays, collate, copy_leaf, count_rows, take_row
@@ -114,7 +113,9 @@ class _Builder:
             case reading.Gather():
                 return plan.gather(step.skips)
             case reading.Check():
-                return plan.check(step.schema and self._seeded(step.schema).compile(), step.skips, not step.calls_python)
+                return plan.check(
+                    step.schema and self._seeded(step.schema).compile(), step.skips, not step.calls_python
+                )
         return plan
 
     def _group(self, step: batches.Batch | batches.Bucket, plan: Plan) -> Plan:
@@ -153,7 +154,9 @@ class _Builder:
                 # The inner datasets share the memory for reading ahead, so a cycle that they cannot fill must not count.
                 size = size_of((step.written or step).input, lambda _: UNKNOWN_CARDINALITY)
                 expand = functools.partial(_expand, step, self._seed(step.seed), self._planner, self._threads)
-                return plan.interleave(self._held(expand), min(step.cycle, size) if size > 0 else step.cycle, step.block)
+                return plan.interleave(
+                    self._held(expand), min(step.cycle, size) if size > 0 else step.cycle, step.block
+                )
             case combine.Unbatch():
                 return plan.interleave(self._held(functools.partial(_rows, step)), 1, 1)
             case batches.Windows():

@@ -33,7 +33,7 @@ def upgraded(state: Mapping[str, Any], root: Step) -> dict[str, Any]:
     """The epoch, seeds, ranks and position of today's state for the same place in `root`."""
     if not all(isinstance(state.get(key), kind) for key, kind in _FORM.items()):
         raise InvalidArgumentError(states.NO_STATE)
-    steps = [step for step in share_early(root).walk() if step.name != "lowered"]
+    steps = [step for step in share_early(root).walk() if step.name != "traced"]
     theirs, ours = list(state["pipeline"]), list(map(_string, steps))
     if list(map(_without_detail, theirs)) != list(map(_without_detail, ours)):
         raise InvalidArgumentError(f"the state is of another pipeline: {'.'.join(theirs)}, not {'.'.join(ours)}")
@@ -81,7 +81,9 @@ def _batching(step: Any) -> str:
 def _string(step: Any) -> str:
     match step.name:
         case "TFRecordDataset":
-            return f"TFRecordDataset(num_parallel_reads={step.cycle}, on_error={'skip' if step.source.skips else 'raise'})"
+            return (
+                f"TFRecordDataset(num_parallel_reads={step.cycle}, on_error={'skip' if step.source.skips else 'raise'})"
+            )
         case "global_shuffle" if step.reshuffle:
             return f"global_shuffle({_seed(step.seed)}, block_size={step.block}{', on_error=skip' * step.source.skips})"
         case "range":
@@ -118,9 +120,13 @@ def _string(step: Any) -> str:
             return f"parse({len(columns)} features, {zlib.crc32(repr(columns).encode()):08x})"
         case "map" | "filter" | "take_while":
             name = getattr(step.function, "__name__", type(step.function).__name__)
-            return f"{step.name}({name}{', parallel' * bool(step.threads)}{f', {_seed(step.seed)}' if step.seed else ''})"
+            return (
+                f"{step.name}({name}{', parallel' * bool(step.threads)}{f', {_seed(step.seed)}' if step.seed else ''})"
+            )
         case "cast":
-            return f"cast({', '.join(f'{what} to {to}' for what, to in [*step.by_key.items(), *step.by_dtype.items()])})"
+            return (
+                f"cast({', '.join(f'{what} to {to}' for what, to in [*step.by_key.items(), *step.by_dtype.items()])})"
+            )
         case "stack":
             return f"stack({', '.join(f'{len(keys)} as {name}' for name, keys in step.groups.items())})"
         case "batch" | "padded_batch" | "ragged_batch":

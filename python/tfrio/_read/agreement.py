@@ -19,15 +19,15 @@ from typing import Any
 from tfrio import _native
 from tfrio._base import nest
 from tfrio._base.chance import may_use_chance
+from tfrio._plan.ranks import confirm_rank
+from tfrio._plan.rewrite import edited
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Bucket, Windows
 from tfrio._plan.steps.combine import Interleave, Unbatch
 from tfrio._plan.steps.order import Cache, Distribute, Shard
 from tfrio._plan.steps.sources import Generated, Slices
 from tfrio._plan.steps.values import Call, Filter, Map
-from tfrio._plan.rewrite import edited
 from tfrio._read.iterator import Iterator
-from tfrio._plan.ranks import confirm_rank
 from tfrio.errors import FailedPreconditionError
 
 _TRIAL_ELEMENTS = 256

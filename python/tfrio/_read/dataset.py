@@ -31,21 +31,21 @@ from tfrio._base.arrays import MAX_BATCH_BYTES, ArraySpec, as_array
 from tfrio._base.batching import Batching
 from tfrio._base.collate import as_arrays, count_rows
 from tfrio._base.dtypes import as_dtype, dtype_name, int64
+from tfrio._base.extras import adapter
 from tfrio._base.numbers import converted
-from tfrio._plan.steps import batches, combine, kernels, order, sources, values
-from tfrio._plan.steps.base import Step, size_of
 from tfrio._plan.explain import as_it_runs, as_written
 from tfrio._plan.lowering import Lowering
 from tfrio._plan.planner import Planner
+from tfrio._plan.ranks import find_rank
 from tfrio._plan.rewrite import edited
-from tfrio._read.probing import interleaved
-from tfrio._schema.features import own_spec
-from tfrio._base.extras import adapter
+from tfrio._plan.steps import batches, combine, kernels, order, sources, values
+from tfrio._plan.steps.base import Step, size_of
 from tfrio._read.agreement import check_shares, chooses
 from tfrio._read.epochs import Epochs
 from tfrio._read.iterator import Iterator, is_distributed, is_sharded_at_random
-from tfrio._plan.ranks import find_rank
+from tfrio._read.probing import interleaved
 from tfrio._read.sizes import count_records, count_unasked, counted_before
+from tfrio._schema.features import own_spec
 from tfrio._schema.schema import MAX_NESTING, Schema
 from tfrio._storage.file_set import FileSet
 from tfrio.errors import InvalidArgumentError
@@ -260,7 +260,9 @@ class Dataset:
 
             features = infer_from(self._step)
         schema = Schema.of(features, sequence_features, max_batch_bytes, max_nesting)
-        return self._then(values.Parse(replace(schema, exhaustive=inferred), (_specs(features), _specs(sequence_features))))
+        return self._then(
+            values.Parse(replace(schema, exhaustive=inferred), (_specs(features), _specs(sequence_features)))
+        )
 
     def map(
         self,

@@ -7,7 +7,7 @@ from collections.abc import Iterator as Elements
 from typing import Any, Unpack
 
 from tfrio._base.arguments import integer
-from tfrio._plan.steps.base import Op
+from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.combine import Interleave
 from tfrio._plan.steps.order import IgnoreErrors
 from tfrio._plan.steps.sources import Records
@@ -36,13 +36,13 @@ def infer_features(
     return _infer(_file_by_file(FileSet(filenames, **options), limit), limit)
 
 
-def infer_from(op: Op) -> Inferred:
+def infer_from(root: Step) -> Inferred:
     """The spec for `parse()`. It does not depend on a shuffle or a rank, so every process finds the same."""
-    steps = list(op.walk())
+    steps = root.walk()
     sources = [step.source for step in steps if isinstance(step, Records)]
     if pipes := [file.name for source in sources for file in source.files if file.is_pipe]:
         raise FailedPreconditionError(f"{pipes[0]}: inferring a spec would use up the pipe; pass one", pipes[0])
-    parts = [op]
+    parts = [root]
     if _gives_stored_records(steps):
         parts = [part for source in sources for part in _file_by_file(source, MAX_RECORDS)]
     features = _infer(parts, MAX_RECORDS)
@@ -51,31 +51,31 @@ def infer_from(op: Op) -> Inferred:
     return features
 
 
-def _gives_stored_records(steps: list[Op]) -> bool:
+def _gives_stored_records(steps: list[Step]) -> bool:
     """Whether all elements come from files, and no function has changed or chosen them."""
     return all(isinstance(step, Records) or (step.inputs and not isinstance(step, _CHOOSING)) for step in steps)
 
 
-def _file_by_file(source: FileSet, limit: int | None) -> list[Op]:
+def _file_by_file(source: FileSet, limit: int | None) -> list[Step]:
     """One step for each file that is looked at."""
     return [Records(source.with_files([file]), 1) for file in (spread(source.files) if limit else source.files)]
 
 
 @contextlib.contextmanager
-def _records(op: Op) -> Elements[Elements[bytes]]:
-    with Iterator(op) as elements:
-        yield elements if isinstance(op, Records) else (record for item in elements for record in as_records(item)[0])
+def _records(step: Step) -> Elements[Elements[bytes]]:
+    with Iterator(step) as elements:
+        yield elements if isinstance(step, Records) else (record for item in elements for record in as_records(item)[0])
 
 
-def _infer(parts: list[Op], limit: int | None) -> Inferred:
+def _infer(parts: list[Step], limit: int | None) -> Inferred:
     survey, sample = Survey(), Sample(parts, _records, limit, _MAX_BYTES) if limit else Sample(parts, _records)
     with contextlib.closing(sample.batches()) as batches:
-        for op, first, batch in batches:
+        for step, first, batch in batches:
             try:
-                survey.add(batch, skip=op.may_skip)
+                survey.add(batch, skip=step.may_skip)
             except InvalidArgumentError as error:
-                if error.record is None or not isinstance(op, Records):
+                if error.record is None or not isinstance(step, Records):
                     raise
-                path, record, reason = op.source.files[0].name, first + error.record, str(error).partition(": ")[2]
+                path, record, reason = step.source.files[0].name, first + error.record, str(error).partition(": ")[2]
                 raise InvalidArgumentError(f"{path}, record {record}: {reason}", path, record) from None
     return survey.features()

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrio._base.arguments import integer, tunable
-from tfrio._read.probing import interleaved
 from tfrio._plan.steps.sources import Records
 from tfrio._read.dataset import Dataset
+from tfrio._read.probing import interleaved
 from tfrio._storage.file_set import MAX_RECORD_BYTES, FileSet
 
 

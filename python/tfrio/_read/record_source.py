@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from tfrio import _native
 from tfrio._base.arguments import Seed, integer
+from tfrio._plan.running import Skipped
 from tfrio._plan.steps.order import WorkerShare
 from tfrio._plan.steps.sources import Permuted
 from tfrio._read import iterator
-from tfrio._plan.running import Skipped
 from tfrio._schema.schema import Schema
 from tfrio._storage.file_set import FileSet, ReadOptions
 from tfrio.errors import OpError, OutOfRangeError

@@ -65,7 +65,11 @@ def _past_grouping(step: Grouping) -> Step:
     pending, below = split_pending(step.input)
     if pending is None:
         is_of_records = isinstance(step, Batch) and below.is_stored
-        return Collect(batching=step.how, whole_batches=step.drop_remainder).on(step.rewired(below, fills=False)) if is_of_records else step
+        return (
+            Collect(batching=step.how, whole_batches=step.drop_remainder).on(step.rewired(below, fills=False))
+            if is_of_records
+            else step
+        )
     if not isinstance(pending, Parse) or pending.batching is not None or not _core_can_fill(pending, step.how):
         return step
     schema = pending.schema
@@ -73,7 +77,9 @@ def _past_grouping(step: Grouping) -> Step:
         if not below.is_stored or not _core_can_measure(step, schema):
             return step
         measure = {"column": list(schema.columns).index(step.length), "axis": step.axis, "pad_to_boundaries": None}
-        schema = replace(schema, bucket=measure | {"pad_to_boundaries": step.boundaries if step.pad_to_boundary else None})
+        schema = replace(
+            schema, bucket=measure | {"pad_to_boundaries": step.boundaries if step.pad_to_boundary else None}
+        )
     lists = step.rewired(below, fills=False, tries_out=pending.is_skipping)
     return pending.rewired(lists, schema=schema, batching=step.how, whole_batches=step.drop_remainder)
 

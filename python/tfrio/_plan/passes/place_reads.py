@@ -13,10 +13,10 @@ from tfrio._plan.rewrite import rewrite
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Batch, Bucket
 from tfrio._plan.steps.combine import Concatenate, Interleave, Sample
+from tfrio._plan.steps.kernels import Kernel
 from tfrio._plan.steps.order import Cache, Distribute, IgnoreErrors, Prefetch, Repeat, Shuffle, Slice
 from tfrio._plan.steps.reading import Check, Gather, Reader, TryOut
 from tfrio._plan.steps.sources import Generated, Permuted, Records
-from tfrio._plan.steps.kernels import Kernel
 from tfrio._plan.steps.values import Parse
 from tfrio.errors import FailedPreconditionError
 
@@ -97,7 +97,9 @@ def _with_checks(step: Step, reader: Reader) -> Step:
     if isinstance(step, Cache) and step.is_skipping and step.is_listed and reader.schema:
         return replace(step, tried_with=reader.schema.describe()[0])
     differ = len({(each.is_stored, each.is_skipping) for each in step.inputs}) > 1
-    if (step.needs_values or isinstance(step, Prefetch | Bucket) or differ) and any(each.is_lazy for each in step.inputs):
+    if (step.needs_values or isinstance(step, Prefetch | Bucket) or differ) and any(
+        each.is_lazy for each in step.inputs
+    ):
         return step.rewired(*map(loaded, step.inputs))
     return step
 

@@ -66,11 +66,12 @@ class Step(Frozen):
 
     def walk(self) -> list[Step]:
         """Every step up to this one, each after its inputs."""
-        found, waiting = [], [self]
+        found: list[Step] = []
+        waiting: list[Step] = [self]
         while waiting:
             found.append(step := waiting.pop())
-            waiting += step.inputs  # type: ignore[arg-type]
-        return found[::-1]  # type: ignore[return-value]
+            waiting += step.inputs
+        return found[::-1]
 
     def checked(self) -> Self:
         """Raises if a step does not fit its input."""

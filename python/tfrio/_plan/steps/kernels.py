@@ -6,10 +6,8 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
-from tfrio._base import nest
-from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray, as_array
+from tfrio._base import kernels, nest
+from tfrio._base.arrays import ArraySpec
 from tfrio._base.dtypes import DType, dtype_name, string
 from tfrio._plan.steps.base import Step, fact
 from tfrio._schema.columns import Column
@@ -79,20 +77,7 @@ class Cast(Kernel):
         return self._each(element, self._convert)
 
     def _convert(self, key: Any, leaf: Any) -> Any:
-        if isinstance(leaf, SparseArray):
-            return SparseArray(leaf.indices, self._convert(key, leaf.values), leaf.dense_shape)
-        if isinstance(leaf, RaggedArray):
-            return leaf.with_flat_values(self._convert(key, leaf.flat_values))
-        array = as_array(leaf)
-        if (target := self._target(key, array.dtype)) == array.dtype:
-            return leaf
-        with np.errstate(all="ignore"):
-            converted = array.astype(target)
-            whole = np.trunc(array) if array.dtype.kind == "f" else array
-            fits = converted == whole if target.kind in "iu" else np.isfinite(converted) >= np.isfinite(array)
-        if not fits.all():
-            raise _cast_error(key, f"the value {array[~fits][0]} does not fit {target}: casting would overflow")
-        return converted[()]
+        return kernels.cast(leaf, self._target(key, ArraySpec.like(leaf).dtype), key)
 
     @fact
     def spec(self) -> Any:
@@ -144,11 +129,7 @@ class Stack(Kernel):
         return kept
 
     def apply(self, element: Any) -> Any:
-        def flatten(part: Any) -> Any:
-            shape, lead = np.shape(part), int(self.is_batched)
-            return np.reshape(part, (*shape[:lead], math.prod(shape[lead:])))
-
-        return self._each(element, lambda parts: np.concatenate([flatten(part) for part in parts], axis=-1))
+        return self._each(element, lambda parts: kernels.side_by_side(parts, int(self.is_batched)))
 
     @fact
     def spec(self) -> Any:

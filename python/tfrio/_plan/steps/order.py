@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import field, replace
 from typing import Any, ClassVar, Self
 
@@ -273,14 +273,14 @@ class Lowered(Step):
     The padding mark is a tensor of the drop-in's from here on.
     """
 
-    name = "lowered"
+    name = "traced"
     only_orders = True
 
-    #: What the user wrote, if this is the end of the dataset.
-    steps: tuple[Mapping[str, Any], ...] = ()
+    #: The names of the user's functions, if this is the end of the dataset.
+    traced: tuple[str, ...] | None = None
 
-    def describe(self) -> str:
-        return ".".join(f"{step['step']}({step.get('function', '')})" for step in self.steps)
+    def arguments(self) -> dict[str, Any]:
+        return {"functions": self.traced and list(self.traced)}
 
     @property
     def is_one_to_one(self) -> bool:

@@ -33,7 +33,9 @@ class Check(Step):
     schema: Schema | None = None
 
     def describe(self) -> str:
-        return "read and check" if self.schema is None else "try out each record" if self.skips else "measure each record"
+        return (
+            "read and check" if self.schema is None else "try out each record" if self.skips else "measure each record"
+        )
 
     @fact
     def is_lazy(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field
@@ -134,7 +134,9 @@ class Slices(Step):
     def spec(self) -> Any:
         def row(leaf: Any) -> ArraySpec:
             spec = ArraySpec.like(leaf)._replace(shape=leaf.shape[1:])
-            return spec._replace(kind="dense") if spec.kind == "ragged" and isinstance(leaf.values, np.ndarray) else spec
+            return (
+                spec._replace(kind="dense") if spec.kind == "ragged" and isinstance(leaf.values, np.ndarray) else spec
+            )
 
         return nest.map_leaves(row, self.arrays)
 
@@ -176,12 +178,14 @@ def _parts(leaf: Any) -> list[Array]:
 
 
 def _stored(array: Array) -> Any:
-    """Strings may be names of files, which may have moved or been signed anew, so their folder and query are left out."""
+    """Strings may name files that have moved or been signed anew, so their folder and any query are left out."""
     if array.dtype != string:
         return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
     names = [re.sub(rb"^(\w+://[^?]*)\?.*", rb"\1", item) for item in array.flat if isinstance(item, bytes)]
-    folder = os.path.commonprefix(names).rfind(b"/") + 1 if names else 0
-    return b"\0".join(name[folder:] for name in names)
+    paths = [name.split(b"/") for name in names]
+    folders = zip(*(path[:-1] for path in paths), strict=False)
+    shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, folders)))
+    return b"\0".join(b"/".join(path[shared:]) for path in paths)
 
 
 class Generated(Step):

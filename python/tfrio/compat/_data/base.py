@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from tfrio.compat._core import context, dtypes, nest
@@ -12,7 +13,7 @@ from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import Described, export
 from tfrio.compat._core.tensor import SymbolicTensor, Tensor
 from tfrio.compat._data.flow import Flow, Scope
-from tfrio.compat._data.native import Passes
+from tfrio.compat._data.native import Passes, ended
 from tfrio.compat._data.options import Options
 from tfrio.compat._structures.specs import TypeSpec
 from tfrio.compat._structures.tracing import Function
@@ -58,6 +59,8 @@ class DatasetBase(nest.Composite, Described):
         #: Whether other processes take the rest of the elements, and so must stay in the same epoch.
         self.is_share: bool = any(parent.is_share for parent in parents)
         self.is_padded: bool = any(parent.is_padded for parent in parents)
+        #: The names of the user's functions, in the order in which they were added.
+        self.functions: list[str] = [name for parent in parents for name in parent.functions]
         self.fixed_epoch: int | None = parents[0].fixed_epoch if parents else None
         self.given_options: Options | None = parents[0].given_options if parents else None
         self._flow: Flow | None = None
@@ -86,9 +89,10 @@ class DatasetBase(nest.Composite, Described):
         element_spec: Any = None,
         count: Callable[[int, Scope], int] = lambda count, _: count,
         passes: Passes | None = None,
+        function: Function | None = None,
     ) -> Dataset:
         """A dataset with one more stage."""
-        return self._new(
+        result = self._new(
             self.element_spec if element_spec is None else element_spec,
             lambda scope: stage(self.plan(scope), scope),
             [self],
@@ -96,6 +100,8 @@ class DatasetBase(nest.Composite, Described):
             lambda scope: count(self.count_elements(scope), scope),
             passes,
         )
+        result.functions += [function.name] if function else []
+        return result
 
     def bound(self, arrays: Sequence[Array]) -> Self:
         """The dataset with values for its `needs`."""
@@ -107,7 +113,8 @@ class DatasetBase(nest.Composite, Described):
     def flow(self) -> Flow:
         if self._flow is None:
             with context.running(context.current_frame()):
-                self._flow = self.plan(Scope({})).finished()
+                flow = self.plan(Scope({})).finished()
+                self._flow = replace(flow, native=ended(flow.native, self.functions))
         return self._flow
 
     def type_spec(self) -> TypeSpec:

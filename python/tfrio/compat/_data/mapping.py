@@ -13,7 +13,7 @@ from tfrio.compat._data.base import UNKNOWN, DatasetBase
 from tfrio.compat._data.callables import Arrange, Step
 from tfrio.compat._data.elements import as_element, generated
 from tfrio.compat._data.flow import Flow, Scope
-from tfrio.compat._data.native import Native, Passes, keeping_marks
+from tfrio.compat._data.native import Native, Passes, ended, keeping_marks, name_of
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.specs import TensorSpec
 from tfrio.compat._structures.tracing import UNTRACED, Function, trace_or_wrap
@@ -30,6 +30,7 @@ def spread(function: Callable[..., Any], element: Any) -> Any:
 
 def traced(function: Callable[..., Any], element_spec: Any, finish: Callable[[Any], Any] = as_element) -> Function:
     result = trace_or_wrap(lambda element: finish(spread(function, element)), element_spec)
+    result.name = name_of(function)
     if result.uses(UNTRACED):
         function = _as_it_stands(function)  # The lambda goes on calling it.
     return result
@@ -66,6 +67,7 @@ def mapped(dataset: DatasetBase, function: Function, threads: Any = None) -> Dat
         function.captures,
         threads,
         passes=passes_of(function),
+        function=function,
     )
     result.element_spec, result.mapping = function.result_specs, (dataset, function, threads)
     return result
@@ -85,12 +87,14 @@ def _selecting(dataset: DatasetBase, function: Any, select: Callable[[Native, St
     def stage(flow: Flow, scope: Scope) -> Flow:
         return flow.selected(predicate, scope, select)
 
-    return dataset.derive(stage, predicate.captures, count=unknown_count, passes=passes_of(predicate))
+    return dataset.derive(
+        stage, predicate.captures, count=unknown_count, passes=passes_of(predicate), function=predicate
+    )
 
 
 def open_dataset(dataset: DatasetBase) -> Native:
     """The native form of a dataset that a function has returned."""
-    return dataset.plan(Scope({})).flattened()
+    return ended(dataset.plan(Scope({})).flattened(), dataset.functions)
 
 
 def inner_passes(function: Function) -> Passes:
@@ -130,7 +134,9 @@ def _expanding(
         return flow.continued(expand(flow.mapped(function, scope).flattened(), scope), spec)
 
     passes = inner_passes(function)
-    result = dataset.derive(stage, function.captures, arguments, element_spec=spec, count=unknown_count, passes=passes)
+    result = dataset.derive(
+        stage, function.captures, arguments, element_spec=spec, count=unknown_count, passes=passes, function=function
+    )
     for each, threads in moved:
         result = mapped(result, each, threads)
     return result

@@ -9,7 +9,8 @@ from typing import Any
 import tfrio
 from tfrio._base.arguments import Seed
 from tfrio._plan.steps import padding
-from tfrio._plan.steps.order import Prefetch
+from tfrio._plan.steps.base import name_of as name_of
+from tfrio._plan.steps.order import Lowered
 from tfrio._plan.steps.sources import Generated
 from tfrio._read.epochs import Epochs
 from tfrio._read.iterator import Iterator as NativeIterator
@@ -69,28 +70,23 @@ class NativePass(NativeIterator):
     def __init__(self, native: Native, present: Callable[[Any], Any], passes: list[Passes], epoch: int | None) -> None:
         self._present = present
         epochs = _Epochs(passes) if epoch is None else Epochs(epoch, pinned=True)
-        super().__init__(native._op, epochs, native._prepare_pass())
+        super().__init__(native._step, epochs, native._prepare_pass())
 
 
 def from_own_generator(generator: Callable[..., Iterator[Any]], *inputs: Native, is_pure: bool = True) -> Native:
     """What `generator` yields from a pass over each input. Those follow the epoch of the whole."""
-    return tfrio.Dataset(Generated(generator, is_pure).on(*(native._op for native in inputs)), *inputs)
+    return tfrio.Dataset(Generated(generator, is_pure).on(*(native._step for native in inputs)), *inputs)
 
 
 def padded_share(native: Native, inputs: Any, mark: Any, rank: Any, world_size: Any) -> tuple[Native, Any]:
     """`distribute(remainder="pad")`, and the layout of its elements: `inputs`, with `mark` beside them."""
-    share = native.map(_in_dict).distribute(rank, world_size, "pad")._then(_Unmarked())
+    share = native.map(_in_dict).distribute(rank, world_size, "pad")._then(Lowered())
     return share, {"parts": inputs if isinstance(inputs, tuple) else (inputs,), PADDING_KEY: mark}
 
 
-class _Unmarked(Prefetch):
-    """From here on the mark is a tensor of the graph, which the native steps need not look after."""
-
-    count: int = 0
-
-    @property
-    def marks_padding(self) -> bool:
-        return False
+def ended(native: Native, functions: Sequence[str]) -> Native:
+    """Has a saved state name the user's functions in place of the steps that they were planned as."""
+    return native._then(Lowered(tuple(functions)))
 
 
 def _in_dict(*parts: Any) -> dict[str, Any]:

@@ -3,18 +3,12 @@
 //! `crc-fast` folds long inputs with AVX-512, SSE or PMULL. It has no 256-bit kernel and a set-up cost that shows on
 //! records of a kilobyte, so CPUs with VPCLMULQDQ but no AVX-512 get one of ours.
 
+mod backend;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-/// The Castagnoli polynomial, bit-reversed.
-const POLYNOMIAL: u32 = 0x82f6_3b78;
-
-/// A way to compute CRC32C that works on this CPU.
-#[derive(Clone, Copy)]
-pub struct Backend {
-    pub name: &'static str,
-    pub crc32c: fn(&[u8]) -> u32,
-}
+pub use backend::Backend;
+use backend::shift;
 
 /// Every backend that this CPU can run, the portable one first.
 pub fn backends() -> Vec<Backend> {
@@ -47,15 +41,6 @@ pub fn crc32c(data: &[u8]) -> u32 {
 #[inline(always)]
 pub fn masked(data: &[u8]) -> u32 {
     crc32c(data).rotate_right(15).wrapping_add(0xa282_ead8)
-}
-
-/// Multiplies a bit-reversed polynomial by x to the power `bits`.
-const fn shift(mut value: u32, mut bits: usize) -> u32 {
-    while bits > 0 {
-        value = (value >> 1) ^ ((value & 1) * POLYNOMIAL);
-        bits -= 1;
-    }
-    value
 }
 
 fn portable(data: &[u8]) -> u32 {

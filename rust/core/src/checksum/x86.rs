@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Backend, POLYNOMIAL, shift};
+use super::backend::{Backend, POLYNOMIAL, shift};
 
 /// Below this length the instruction alone wins.
 const SHORT: usize = 256;
