@@ -31,4 +31,4 @@ def test_the_reference_has_every_public_name_and_argument():
     functions = [function.__init__ if inspect.isclass(function) else function for function in functions]
     signatures = [inspect.signature(function) for function in functions if inspect.isfunction(function)]
     arguments = {name for signature in signatures for name in signature.parameters} - {"self"}
-    assert {*tfrio.__all__, *tfrio.errors.__all__, *methods, *arguments} - words <= {"op", "epochs", "parents"}
+    assert {*tfrio.__all__, *tfrio.errors.__all__, *methods, *arguments} - words <= {"step", "epochs", "parents"}

@@ -313,7 +313,7 @@ def test_a_fault_under_global_shuffle_comes_after_the_records_before_it(tmp_path
 def test_it_may_follow_parse_but_not_a_stage_that_chooses(files):
     dataset = TFRecordDataset(files)
     assert ids(dataset.parse(ID).global_shuffle(1)) == ids(dataset.global_shuffle(1).parse(ID))
-    with pytest.raises(InvalidArgumentError, match=r"not after take\(3\)"):
+    with pytest.raises(InvalidArgumentError, match=r"not after take\(count=3\)"):
         dataset.take(3).global_shuffle(1)
 
 

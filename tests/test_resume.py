@@ -343,7 +343,7 @@ def test_a_change_of_ranks_that_would_lose_records_is_refused(folder, share):
 def test_a_state_of_another_pipeline_is_refused_and_the_iterator_goes_on(folder, other):
     files = Files(folder, 1)
     state, iterator = saved(iter(files().shuffle(8, seed=1).parse(ID).batch(2))), iter(other(files))
-    with pytest.raises(InvalidArgumentError, match=r"another pipeline: .*shuffle\(8, seed=1\).*batch\(2\), not "):
+    with pytest.raises(InvalidArgumentError, match=r"another pipeline: its step \d is \{'step': .*, not \{'step': "):
         iterator.load_state_dict(state)
     assert sorted(ids(iterator)) == list(range(30))
 
@@ -379,8 +379,9 @@ def test_a_buffered_record_that_has_changed_is_an_error(tmp_path):
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"version": 2}, "has version 2, and this tfrio reads 1"),
-        ({"version": 2, "position": ...}, "has version 2"),
+        ({"version": 3}, "has version 3, and this tfrio reads up to 2"),
+        ({"version": 3, "position": ...}, "has version 3"),
+        ({"version": 1}, "not a state"),
         ({"position": ...}, "not a state"),
         ({"position": None}, "not a state"),
         ({"position": "{"}, "damaged"),

@@ -200,3 +200,10 @@ def test_sparse_values_must_match_their_indices():
 
 def test_a_scalar_prints_as_a_plain_number():
     assert repr(tf.constant(0.5)) == "<tf.Tensor: shape=(), dtype=float32, numpy=0.5>"
+
+
+def test_write_file_at_the_root_of_a_url_makes_no_local_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tf.io.write_file("memory://written", "text")
+    assert tf.io.read_file("memory://written").numpy() == b"text" and not list(tmp_path.iterdir())
+    tf.io.gfile.remove("memory://written")
