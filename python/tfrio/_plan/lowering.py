@@ -113,9 +113,8 @@ class _Builder:
             case reading.Gather():
                 return plan.gather(step.skips)
             case reading.Check():
-                return plan.check(
-                    step.schema and self._seeded(step.schema).compile(), step.skips, not step.calls_python
-                )
+                parser = self._seeded(step.schema).compile() if step.schema else None
+                return plan.check(parser, step.skips, not step.calls_python)
         return plan
 
     def _group(self, step: batches.Batch | batches.Bucket, plan: Plan) -> Plan:
@@ -151,7 +150,7 @@ class _Builder:
                 numbered = Plan.zip([(Plan.range(ENDLESS), False), (plan, step.paired[0])])
                 return self._call(numbered, lambda pair: (np.int64(step.start + pair[0]), pair[1]))
             case combine.Interleave():
-                # The inner datasets share the memory for reading ahead, so a cycle that they cannot fill must not count.
+                # The inner datasets share the memory for reading ahead, so slots that stay empty must not count.
                 size = size_of((step.written or step).input, lambda _: UNKNOWN_CARDINALITY)
                 expand = functools.partial(_expand, step, self._seed(step.seed), self._planner, self._threads)
                 return plan.interleave(

@@ -241,12 +241,38 @@ def decode_image(data: bytes, feature: ImageFeature | None = None) -> Array:
     return _native.decode_image(data, json.dumps(feature.decoder()), _seed_for(feature, data))
 
 
-def transform_image(pixels: Any, **steps: Any) -> Array:
-    """Crops, resizes, flips and normalises one array of pixels. `steps` are the keywords of `RawFeature`."""
-    if "value_key" in steps:
-        raise TypeError("transform_image takes no value_key, since it reads no record")
+def transform_image(
+    pixels: Any,
+    *,
+    size: Any = None,
+    output_dtype: Any = None,
+    crop: str | None = None,
+    crop_fraction: float | None = None,
+    antialias: bool = False,
+    method: str = "bilinear",
+    flip: bool = False,
+    mean: Any = None,
+    std: Any = None,
+    layout: str = "HWC",
+    seed: int | None = None,
+) -> Array:
+    """Crops, resizes, flips and normalises one array of pixels. The keywords are those of `RawFeature`."""
     pixels = unmasked(pixels)
-    feature = RawFeature(pixels.dtype, pixels.shape, **steps)
+    feature = RawFeature(
+        pixels.dtype,
+        pixels.shape,
+        size=size,
+        output_dtype=output_dtype,
+        crop=crop,
+        crop_fraction=crop_fraction,
+        antialias=antialias,
+        method=method,
+        flip=flip,
+        mean=mean,
+        std=std,
+        layout=layout,
+        seed=seed,
+    )
     if not feature.is_image:
         return np.array(pixels)
     return _native.transform_image(pixels, json.dumps(feature.transform(feature.result_dtype)), _seed_for(feature))

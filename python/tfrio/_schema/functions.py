@@ -73,9 +73,16 @@ def parse_example(
 
 
 def parse_single_example(
-    serialized: Any, features: Features, example_names: Any = None, name: str | None = None, **limits: Any
+    serialized: Any,
+    features: Features,
+    example_names: Any = None,
+    name: str | None = None,
+    *,
+    max_batch_bytes: int = MAX_BATCH_BYTES,
+    max_nesting: int = MAX_NESTING,
 ) -> Parsed:
     """Parses one Example."""
+    limits = {"max_batch_bytes": max_batch_bytes, "max_nesting": max_nesting}
     return parse_example(_one(serialized), features, example_names, name, **limits)
 
 
@@ -120,8 +127,10 @@ def parse_single_sequence_example(
     sequence_features: Features | None = None,
     example_name: Any = None,
     name: str | None = None,
-    **limits: Any,
+    *,
+    max_batch_bytes: int = MAX_BATCH_BYTES,
+    max_nesting: int = MAX_NESTING,
 ) -> tuple[Parsed, Parsed]:
     """Parses one SequenceExample into its context and its feature lists."""
-    record = _one(serialized)
+    record, limits = _one(serialized), {"max_batch_bytes": max_batch_bytes, "max_nesting": max_nesting}
     return parse_sequence_example(record, context_features, sequence_features, example_name, name, **limits)[:2]

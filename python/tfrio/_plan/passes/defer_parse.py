@@ -24,7 +24,7 @@ def defer_parse(root: Step, outer: Interleave | None, plan_inner: Callable[[Step
     """The context of each step is whether a parse follows it."""
 
     def down(step: Step, _: int, is_parsed: bool) -> bool:
-        if isinstance(step, IgnoreErrors) and not step.covers_parse:
+        if isinstance(step, IgnoreErrors) and step.covered is None:
             return is_parsed and step.input.may_skip
         return isinstance(step, Parse) or (is_parsed and not step.needs_values)
 
@@ -57,7 +57,7 @@ def _past_order(step: Step) -> Step:
         has_images = any(column.kind == "image" for column in pending.schema.columns.values())
         return step if has_images or not below.is_stored else pending.rewired(step.rewired(below))
     if isinstance(step, IgnoreErrors) and isinstance(pending, Parse):
-        return pending.rewired(step.rewired(below, covers_parse=True))
+        return pending.rewired(step.rewired(below, covered=pending.final_schema()))
     return pending.rewired(step.rewired(below))
 
 

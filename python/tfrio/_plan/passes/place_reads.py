@@ -45,8 +45,8 @@ def loaded(step: Step) -> Step:
 def _down(step: Step, _: int, reader: Reader) -> Reader:
     if isinstance(step, Parse):
         return reader._replace(schema=step.final_schema())
-    if isinstance(step, IgnoreErrors) and not step.covers_parse and not step.input.may_skip:
-        return reader._replace(schema=None)
+    if isinstance(step, IgnoreErrors) and not step.input.may_skip and not (step.covered and step.ignores_errors):
+        return reader._replace(schema=step.covered)
     if isinstance(step, Distribute):
         return reader._replace(passes_most=True, ranks=step.world_size, buffers=False, counts=False)
     if isinstance(step, Cache | Bucket):

@@ -18,6 +18,7 @@ from tfrio._plan.ranks import Rank
 from tfrio._plan.steps.base import Counter, Step, fact, given, size_of
 from tfrio._plan.steps.padding import has_dict, marked
 from tfrio._plan.steps.values import Parse
+from tfrio._schema.schema import Schema
 
 
 class Slice(Step):
@@ -248,8 +249,8 @@ class IgnoreErrors(Step):
     name = "ignore_errors"
     only_orders = True
 
-    #: Whether a parse that was written before it has been put off past it.
-    covers_parse: bool = False
+    #: The spec of a parse that was written before it and has been put off past it, without the kernels after it.
+    covered: Schema | None = None
 
     def counted_inputs(self) -> Sequence[Step]:
         return ()
@@ -264,7 +265,7 @@ class IgnoreErrors(Step):
 
     @fact
     def is_skipping(self) -> bool:
-        return self.input.is_skipping and (self.covers_parse or self.input.may_skip or self.ignores_errors)
+        return self.input.is_skipping and (self.covered is not None or self.input.may_skip or self.ignores_errors)
 
 
 class Lowered(Step):

@@ -145,8 +145,8 @@ class Slices(Step):
         """A digest of the values, by which a state tells these arrays from others."""
         import hashlib
 
-        digests = [hashlib.sha256(_stored(part)).digest() for leaf in nest.leaves(self.arrays) for part in _parts(leaf)]
-        return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:32]
+        digests = [f"{place} {hashlib.sha256(_stored(part)).hexdigest()}" for place, part in _parts(self.arrays)]
+        return hashlib.sha256("\n".join(sorted(digests)).encode(errors="surrogatepass")).hexdigest()[:32]
 
 
 class Whole(Slices):
@@ -171,10 +171,15 @@ class Whole(Slices):
         return nest.map_leaves(lambda leaf: ArraySpec.like(leaf)._replace(shape=leaf.shape), self.arrays)
 
 
-def _parts(leaf: Any) -> list[Array]:
-    if isinstance(leaf, RaggedArray):
-        return [leaf.row_splits, *_parts(leaf.values)]
-    return [leaf.indices, leaf.values] if isinstance(leaf, SparseArray) else [leaf]
+def _parts(arrays: Any, place: str = "") -> list[tuple[str, Array]]:
+    """Each dense array within, after the keys that lead to it."""
+    if isinstance(arrays, RaggedArray):
+        arrays = {"row_splits": arrays.row_splits, "values": arrays.values}
+    elif isinstance(arrays, SparseArray):
+        arrays = {"indices": arrays.indices, "values": arrays.values}
+    if not isinstance(arrays, Mapping | tuple):
+        return [(place, arrays)]
+    return [part for key in nest.keys(arrays) for part in _parts(arrays[key], f"{place}/{key}")]
 
 
 def _stored(array: Array) -> Any:

@@ -145,9 +145,22 @@ def decode_jpeg(
 
 
 @export("io.decode_and_crop_jpeg image.decode_and_crop_jpeg")
-def decode_and_crop_jpeg(contents: Any, crop_window: Any, channels: int = 0, *args: Any, **kwargs: Any) -> Tensor:
+def decode_and_crop_jpeg(
+    contents: Any,
+    crop_window: Any,
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    try_recover_truncated: bool = False,
+    acceptable_fraction: float = 1,
+    dct_method: str = "",
+    name: Any = None,
+) -> Tensor:
     window = shaping.unstack(integers(crop_window, "decode_and_crop_jpeg"), 4)
-    return image_geometry.crop_to_bounding_box(decode_jpeg(contents, channels, *args, **kwargs), *window)
+    image = decode_jpeg(
+        contents, channels, ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method
+    )
+    return image_geometry.crop_to_bounding_box(image, *window)
 
 
 @export("io.decode_png image.decode_png")

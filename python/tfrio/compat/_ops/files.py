@@ -28,7 +28,9 @@ def read_file(filename: Any, name: Any = None) -> Tensor:
 
 @op(stateful=True, effect=True)
 def _write_file(filename: Array, contents: Array) -> None:
-    gfile.makedirs(filename.item().rpartition(b"/")[0] or b".")
+    folder = filename.item().rpartition(b"/")[0]
+    if not folder.endswith(b":/"):  # the root of a URL, which would be taken for a local name
+        gfile.makedirs(folder)
     with gfile.GFile(filename.item(), "wb") as file:
         file.write(contents.item())
 

@@ -30,7 +30,7 @@ fn a_cast_truncates_and_refuses_what_does_not_fit() {
 #[test]
 fn a_double_reaches_float16_by_way_of_float32() {
     let to_half = |value: f64| cast_one(DType::Float64, value, DType::Float16).map(f16::to_f64);
-    assert_eq!([2049.000_000_01, 1e5, f64::INFINITY].map(to_half), [Some(2048.0), None, Some(f64::INFINITY)]);
+    assert_eq!([2_049.000_000_01, 1e5, f64::INFINITY].map(to_half), [Some(2048.0), None, Some(f64::INFINITY)]);
 }
 
 #[test]

@@ -4,7 +4,7 @@
 //! stage that held it.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, hash_map};
 use std::sync::Arc;
 
 use super::document::{Document, Item, Scope, Source, Stage};
@@ -68,12 +68,15 @@ impl<'a> Start<'a> {
 /// The records of a compressed file that a state names, by offset.
 type Inflated = BTreeMap<u64, Data>;
 
+/// A file that a state names records of.
+type Reopened = (Arc<Member>, Option<Inflated>);
+
 pub struct Restorer<'a> {
     pub document: Document,
     host: &'a dyn Host,
     /// The plans that interleaves have made, by the number of their scope.
     inners: RefCell<HashMap<usize, Cursor>>,
-    files: RefCell<HashMap<usize, (Arc<Member>, Option<Inflated>)>>,
+    files: RefCell<HashMap<usize, Reopened>>,
 }
 
 impl<'a> Restorer<'a> {
@@ -212,10 +215,10 @@ impl<'a> Restorer<'a> {
         let run = self.document.records.get(row).ok_or_else(mismatch)?;
         let file = self.document.files.get(run.file).filter(|file| file.of.source == cursor.producer.sources.start);
         let (number, mut files) = (file.ok_or_else(mismatch)?.number, self.files.borrow_mut());
-        if !files.contains_key(&run.file) {
+        if let hash_map::Entry::Vacant(place) = files.entry(run.file) {
             let member = cursor.member(number)?;
             let inflated = self.inflate(&member, run.file).map_err(|error| error.in_file(member.storage.name()))?;
-            files.insert(run.file, (member, inflated));
+            place.insert((member, inflated));
         }
         let ((member, inflated), mut offset) = (&files[&run.file], run.offset);
         let record = |ordinal| {
