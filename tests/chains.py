@@ -58,6 +58,11 @@ def parsed_file(name):
     return TFRecordDataset(name).parse(ID).shuffle(3, seed=2)
 
 
+def cropped_file(name):
+    crops = tfrio.RawFeature(tfrio.uint8, (1, 3, 1), size=(1, 2), crop="random", value_key="blob")
+    return TFRecordDataset(name).shuffle(9).parse(ID | {"crop": crops}).shuffle(4)
+
+
 def mapped_file(name):
     return TFRecordDataset(name).parse(ID).map(dict).filter(is_kept)
 
@@ -95,6 +100,8 @@ SOURCES = {
         lambda at: drop_in(at).map(traced).filter(lambda e: e["id"] != 8).batch(2).to_tfrio(),
     ),
 }
+#: Two passes over these differ, so no random pipeline has them.
+UNSEEDED = {"inner crops": ("values", lambda at: names(at).interleave(cropped_file, 2))}
 STEPS = {
     "shuffle": (None, None, lambda ds: ds.shuffle(5, seed=3)),
     "repeat": (None, None, lambda ds: ds.repeat(2)),
@@ -145,7 +152,7 @@ def random_words(seed):
 
 
 def build(words, folder):
-    dataset = SOURCES[words[0]][1](folder)
+    dataset = (SOURCES | UNSEEDED)[words[0]][1](folder)
     for word in words[1:]:
         dataset = STEPS[word][2](dataset)
     dataset.set_epoch(1)

@@ -9,9 +9,10 @@ import chains
 import numpy as np
 import pytest
 from chains import build, digest, resumed, stopped
-from damage import ID
+from damage import ID, put
 
 import tfrio
+import tfrio.compat as tf
 from tfrio import Dataset, TFRecordDataset
 from tfrio._plan.planner import Planner
 from tfrio.errors import InvalidArgumentError, ResourceExhaustedError
@@ -43,7 +44,7 @@ def test_a_released_state_goes_on_as_it_did(folder, plan_with, case):
     assert case["state"]["version"] == 1
     for planner in PLANNERS[:2]:
         plan_with(planner)
-        assert digest(build(case["words"], folder)) == case["whole"]
+        assert "whole" not in case or digest(build(case["words"], folder)) == case["whole"]
         assert resumed(build(case["words"], folder), case["state"]) == case["rest"]
 
 
@@ -108,6 +109,91 @@ def test_a_state_of_other_slices_of_the_same_length_is_refused():
     for other in {"a": up, "b": up}, {"a": down, "b": up}:
         with pytest.raises(InvalidArgumentError, match="other files or arrays"):
             resumed(Dataset.from_tensor_slices(other), state)
+
+
+def slices(values):
+    return Dataset.from_tensor_slices(values)
+
+
+def by_two(number):
+    return number % 2
+
+
+def by_three(number):
+    return number % 3
+
+
+def vectors():
+    return tf.data.Dataset.range(1, 30, output_type=tf.int32).map(lambda n: tf.range(n % 4))
+
+
+@pytest.mark.parametrize(
+    ("make", "one", "other"),
+    [
+        (lambda kind: slices([f"{kind}/{n}.jpg" for n in range(9)]), "cats", "dogs"),
+        (lambda first: slices([f"https://host.invalid/get?id={first + n}" for n in range(9)]), 0, 100),
+        (lambda shape: slices(np.arange(54).reshape(9, *shape)), (2, 3), (3, 2)),
+        (lambda dtype: Dataset.range(9, output_type=dtype), "int64", "float32"),
+        (lambda keys: Dataset.zip({key: Dataset.range(9).shuffle(9) for key in keys}), "ab", "ba"),
+        (lambda size: vectors().padded_batch(2, [size]), 8, 16),
+        (lambda value: vectors().padded_batch(2, padding_values=value), 0, -1),
+        (lambda name: getattr(vectors(), name)(2), "ragged_batch", "padded_batch"),
+        (lambda key: tf.data.Dataset.range(40).group_by_window(key, lambda _, few: few.batch(4), 4), by_two, by_three),
+        (lambda length: tf.data.Dataset.range(40).bucket_by_sequence_length(length, [1], [2, 2]), by_two, by_three),
+        (
+            lambda order: order(tf.data.Dataset.range(9)),
+            lambda d: d.map(by_two).batch(2),
+            lambda d: d.batch(2).map(by_two),
+        ),
+    ],
+)
+def test_a_state_is_refused_by_a_pipeline_that_differs_in_one_thing(make, one, other):
+    first = iter(make(one))
+    next(first)
+    state = json.loads(json.dumps(first.state_dict()))
+    iter(make(one)).load_state_dict(state)
+    with pytest.raises(InvalidArgumentError, match=r"another pipeline|other files or arrays"):
+        iter(make(other)).load_state_dict(state)
+
+
+def test_a_state_of_the_drop_in_has_no_private_names():
+    state = iter(tf.data.Dataset.range(3).map(tf.range).ragged_batch(2)).state_dict()
+    calls = [{"step": "map", "functions": ["range"]}, {"step": "ragged_batch", "functions": []}]
+    assert state["steps"][-1] == {"step": "traced", "calls": calls}
+
+
+def test_named_files_may_move_to_several_folders(tmp_path):
+    def opened(*names):
+        return slices([put(tmp_path / name, [name[-1].encode()] * 3) for name in names]).flat_map(TFRecordDataset)
+
+    state, rest = stopped(opened("one/a", "two/b"), 2)
+    assert resumed(opened("both/a", "both/b"), state) == rest
+    with pytest.raises(InvalidArgumentError, match="other files"):
+        resumed(opened("two/a", "one/a"), stopped(opened("one/a", "two/a"), 2)[0])
+
+
+def crops(key):
+    return tfrio.RawFeature(tfrio.uint8, (1, 900, 1), size=(1, 3), crop="random", value_key=key)
+
+
+def test_each_unseeded_crop_keeps_its_seed_in_a_spec_of_another_order(tmp_path):
+    path = put(tmp_path / "data", [tfrio.serialize_example({"blob": np.random.default_rng(0).bytes(900)})] * 9)
+    state, rest = stopped(TFRecordDataset(path).parse({key: crops("blob") for key in "ab"}), 2)
+    assert resumed(TFRecordDataset(path).parse({key: crops("blob") for key in "ba"}), state) == rest
+
+
+def with_draw(row, rng):
+    return row | {"draw": rng.integers(2**30)}
+
+
+def test_unseeded_functions_inside_an_interleave_draw_the_same_after_loading(folder):
+    def opened():
+        return chains.names(folder).interleave(
+            lambda name: TFRecordDataset(name).parse(ID).map(with_draw, with_rng=True), 2
+        )
+
+    state, rest = stopped(opened(), 5)
+    assert resumed(opened(), state) == rest
 
 
 def plus_one(number):

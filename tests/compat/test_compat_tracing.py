@@ -207,3 +207,7 @@ def test_write_file_at_the_root_of_a_url_makes_no_local_folder(tmp_path, monkeyp
     tf.io.write_file("memory://written", "text")
     assert tf.io.read_file("memory://written").numpy() == b"text" and not list(tmp_path.iterdir())
     tf.io.gfile.remove("memory://written")
+
+
+def test_a_cast_to_float16_rounds_by_way_of_float32_as_in_tensorflow():
+    assert tf.cast(np.float64(1 + 2**-11 + 2**-30), tf.float16).numpy() == 1

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from tfrio._plan.describe import plain
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Bucket, Grouping
 from tfrio._plan.steps.combine import Interleave
@@ -13,10 +12,16 @@ from tfrio._plan.steps.values import Collect, Parse
 
 
 def as_written(root: Step) -> str:
-    """For the drop-in, the names of its functions follow the steps that it has kept."""
-    if not any(isinstance(step, Lowered) for step in root.walk()):
-        return ".".join(step.describe() for step in root.walk())
-    return ".".join(f"{step['step']}({', '.join(step.get('functions', ()))})" for step in plain(root))
+    """The drop-in has planned its steps already, so it shows only the calls that it has traced."""
+    if traced := [step.traced for step in root.walk() if isinstance(step, Lowered) and step.traced is not None]:
+        calls = (f"{call['step']}({', '.join(call.get('functions', ()))})" for calls in traced for call in calls)
+        return f"traced({', '.join(calls)})"
+    texts: list[str] = []
+    for step in root.walk():
+        first = len(texts) - len(step.inputs)
+        inputs = f"[{', '.join(texts[first:])}]." if len(step.inputs) > 1 else "".join(f"{t}." for t in texts[first:])
+        texts[first:] = [inputs + step.describe()]
+    return texts[0]
 
 
 def as_it_runs(root: Step) -> list[str]:
@@ -44,6 +49,8 @@ def _line(step: Step, level: int) -> str:
     if isinstance(step, Parse):
         names = [*map(str, step.schema.columns)]
         text = f"parse {', '.join(names[:6])}{', ...' * (len(names) > 6)}{' into batches' * bool(step.batching)}"
+        text += ", cast" * any(column.casts for column in step.schema.columns.values())
+        text += ", stack" * bool(step.schema.stacks)
     if isinstance(step, Parse | Collect):
         is_python = isinstance(step, Collect) or not step.input.is_stored
     on_workers = isinstance(step, Check | Parse) and not is_python

@@ -16,6 +16,7 @@ from tfrio._base import nest
 from tfrio._base.arguments import AUTOTUNE, ENDLESS, UNKNOWN_CARDINALITY, Seed
 from tfrio._base.collate import as_arrays, collate, copy_leaf, count_rows, take_row
 from tfrio._native import Plan
+from tfrio._plan import states
 from tfrio._plan.describe import plain
 from tfrio._plan.planner import Planner
 from tfrio._plan.python_parse import python_parser
@@ -141,7 +142,8 @@ class _Builder:
                 return self._call(plan, functools.partial(collate, how=step.batching))  # type: ignore[arg-type]
             case values.Call():
                 threads = self._threads if step.threads == AUTOTUNE else min(step.threads or 0, _MOST_THREADS)
-                return self._call(plan, step.caller(), step.name, step.seed is not None, step.ignores_errors, threads)
+                call = step.caller(self._seed(step.seed) if step.seed else None)
+                return self._call(plan, call, step.name, step.seed is not None, step.ignores_errors, threads)
             case kernels.Kernel():
                 return self._call(plan, step.apply, skip=step.ignores_errors)
             case order.Prefetch():
@@ -187,14 +189,12 @@ _Inner = tuple[Plan, Callable[[], str] | None]
 
 
 def _expand(step: combine.Interleave, seed: int, planner: Planner, threads: int, element: Any, key: int) -> _Inner:
-    drawn: dict[Seed, int] = {}
-
     def seed_for(own: Seed) -> int:
-        value = drawn.setdefault(own, hash((seed, key, len(drawn))) % 2**64)
-        return own.value if own.is_fixed else value
+        return own.value if own.is_fixed else hash((seed, key, numbers[own])) % 2**64
 
     try:
         inner = step.inner(element)
+        numbers = states.numbered_seeds(inner)
         plan = _Builder(planner, threads, seed_for, None).lower(planner.plan_inner(inner, step))
     except Exception as error:
         return _reporting(step, error)

@@ -15,12 +15,14 @@ from tfrio._plan.steps.order import Cache
 from tfrio._plan.steps.reading import Reader
 from tfrio._plan.steps.values import Call, split_pending, still_to_do
 
+_PLACE_THE_PARSE = frozenset({"defer_parse", "fuse_kernels"})
+
 
 class Planner(NamedTuple):
     """Its fields set only the speed: a state that was saved under some values loads under any others."""
 
     #: The optional passes to run.
-    passes: frozenset[str] = frozenset({"defer_parse", "fuse_kernels"})
+    passes: frozenset[str] = _PLACE_THE_PARSE
     #: Up to this mean size, a system call costs more than the record that it reads.
     small_record_bytes: int = 512
     #: How much work the core hands to a thread at once, if not its own choice.
@@ -28,8 +30,9 @@ class Planner(NamedTuple):
 
     def for_dataset(self, written: Step) -> Planner:
         """With the optional passes that this dataset's results depend on."""
-        needed = type(self)().passes
-        return self if self.passes >= needed or not _sees_the_parse(written) else self._replace(passes=needed)
+        if self.passes >= _PLACE_THE_PARSE or not _sees_the_parse(written):
+            return self
+        return self._replace(passes=self.passes | _PLACE_THE_PARSE)
 
     def plan(self, written: Step) -> Step:
         return loaded(place_reads(self._arranged(written, None), Reader(), self.small_record_bytes))

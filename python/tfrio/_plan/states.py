@@ -15,9 +15,10 @@ from tfrio._plan.describe import plain
 from tfrio._plan.rewrite import edited
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Batch
-from tfrio._plan.steps.combine import Enumerate
+from tfrio._plan.steps.combine import Enumerate, Interleave
 from tfrio._plan.steps.order import Distribute, Repeat, Slice
 from tfrio._plan.steps.sources import Generated, Permuted, Slices
+from tfrio._plan.steps.values import Call, Parse
 from tfrio._storage.base import File
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError
 
@@ -44,12 +45,44 @@ def identity(root: Step) -> dict[str, Any]:
     """What a state must agree with."""
     files = files_of(root)
     digest = hashlib.sha256(b"".join(hashlib.sha256(file.fingerprint()).digest() for file in files)).hexdigest()
-    arrays = [step.content for step in root.walk() if isinstance(step, Slices) and not step.sources()]
-    return {"version": VERSION, "steps": plain(root), "files": f"{len(files)} files, {digest[:32]}", "arrays": arrays}
+    data = {"files": f"{len(files)} files, {digest[:32]}", "arrays": _arrays(root)}
+    return {"version": VERSION, "steps": plain(root)} | data
+
+
+def _arrays(root: Step) -> list[str]:
+    """A digest of each step's arrays. Strings that go into an interleave are taken for the names of files."""
+    steps = root.walk()
+    opened = {id(step) for opener in steps if isinstance(opener, Interleave) for step in opener.walk()}
+    slices = (step for step in steps if isinstance(step, Slices) and not step.sources())
+    return [step.digest_as_names if id(step) in opened else step.digest for step in slices]
 
 
 def left_to_chance(root: Step) -> list[Seed]:
-    return list(dict.fromkeys(seed for step in root.walk() for seed in step.seeds() if not seed.given))
+    """In the order in which a state lists them, which does not follow that of a spec's keys."""
+
+    def seeds(step: Step) -> list[Seed]:
+        if isinstance(step, Parse):
+            return [step.schema.seeds[name] for name in sorted(step.schema.seeds, key=str)]
+        return step.seeds()
+
+    return list(dict.fromkeys(seed for step in root.walk() for seed in seeds(step) if not seed.given))
+
+
+def numbered_seeds(inner: Step) -> dict[Seed, int]:
+    """The seeds that a dataset inside an interleave leaves to chance. Each one's value follows from its number.
+
+    So saved states depend on this order: a parse before its input, other steps after theirs, and functions last.
+    """
+    seeds: list[Seed] = []
+    last: list[Seed] = []
+    waiting = [(inner, False)]
+    while waiting:
+        step, is_done = waiting.pop()
+        if is_done != isinstance(step, Parse):
+            (last if isinstance(step, Call) else seeds).extend(seed for seed in step.seeds() if not seed.given)
+        if not is_done:
+            waiting += [(step, True), *((each, False) for each in reversed(step.inputs))]
+    return {seed: number for number, seed in enumerate(dict.fromkeys([*seeds, *last]))}
 
 
 def ranks_of(root: Step) -> list[list[int]]:

@@ -85,6 +85,14 @@ class Sample(Concatenate):
         return [self.seed]
 
 
+def _keys(model: Any) -> list[Any]:
+    """Those of the dicts in a structure, in order, since a state has the positions of the inputs in that order."""
+    if model is None:
+        return []
+    own = list(model) if isinstance(model, Mapping) else []
+    return own + [key for part in nest.keys(model) for key in _keys(model[part])]
+
+
 class Zip(Step):
     """One element from each dataset, in the structure of `model`."""
 
@@ -96,7 +104,7 @@ class Zip(Step):
     paired: tuple[bool, ...] = ()
 
     def arguments(self) -> dict[str, Any]:
-        return {"datasets": len(self.inputs)}
+        return {"datasets": len(self.inputs), "keys": _keys(self.model) or None}
 
     def size(self, sizes: list[int], counter: Counter) -> int:
         return min((size for size in sizes if size != INFINITE_CARDINALITY), default=INFINITE_CARDINALITY)

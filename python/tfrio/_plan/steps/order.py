@@ -277,11 +277,11 @@ class Lowered(Step):
     name = "traced"
     only_orders = True
 
-    #: The names of the user's functions, if this is the end of the dataset.
-    traced: tuple[str, ...] | None = None
+    #: If this is the end of the dataset: the user's calls that the steps before it do not show as they were written.
+    traced: tuple[dict[str, Any], ...] | None = None
 
     def arguments(self) -> dict[str, Any]:
-        return {"functions": self.traced and list(self.traced)}
+        return {"calls": self.traced and list(self.traced)}
 
     @property
     def is_one_to_one(self) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field
@@ -95,7 +94,8 @@ class Range(Step):
     dtype: Any = int64
 
     def arguments(self) -> dict[str, Any]:
-        return {"start": self.numbers.start, "stop": self.numbers.stop, "by": self.numbers.step}
+        numbers = {"start": self.numbers.start, "stop": self.numbers.stop, "by": self.numbers.step}
+        return numbers | {"output_type": None if self.dtype == int64 else self.dtype}
 
     def element(self, number: int) -> Any:
         return self.dtype.type(self.numbers[number])
@@ -141,12 +141,14 @@ class Slices(Step):
         return nest.map_leaves(row, self.arrays)
 
     @fact
-    def content(self) -> str:
-        """A digest of the values, by which a state tells these arrays from others."""
-        import hashlib
+    def digest(self) -> str:
+        """By which a state tells these arrays from others."""
+        return _digest(self.arrays, list)
 
-        digests = [f"{place} {hashlib.sha256(_stored(part)).hexdigest()}" for place, part in _parts(self.arrays)]
-        return hashlib.sha256("\n".join(sorted(digests)).encode(errors="surrogatepass")).hexdigest()[:32]
+    @fact
+    def digest_as_names(self) -> str:
+        """The same, where strings name files, which may have moved or been signed anew."""
+        return _digest(self.arrays, _ends)
 
 
 class Whole(Slices):
@@ -182,15 +184,27 @@ def _parts(arrays: Any, place: str = "") -> list[tuple[str, Array]]:
     return [part for key in nest.keys(arrays) for part in _parts(arrays[key], f"{place}/{key}")]
 
 
-def _stored(array: Array) -> Any:
-    """Strings may name files that have moved or been signed anew, so their folder and any query are left out."""
-    if array.dtype != string:
-        return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-    names = [re.sub(rb"^(\w+://[^?]*)\?.*", rb"\1", item) for item in array.flat if isinstance(item, bytes)]
-    paths = [name.split(b"/") for name in names]
-    folders = zip(*(path[:-1] for path in paths), strict=False)
-    shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, folders)))
-    return b"\0".join(b"/".join(path[shared:]) for path in paths)
+def _digest(arrays: Any, shorten: Callable[[list[bytes]], list[bytes]]) -> str:
+    import hashlib
+
+    lines = []
+    for place, array in _parts(arrays):
+        if array.dtype == string:
+            strings = shorten([item for item in array.flat if isinstance(item, bytes)])
+            content: Any = b"".join(b"%d:%s" % (len(item), item) for item in strings)
+        else:
+            content = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        lines.append(f"{place} {array.dtype.name} {array.shape} {hashlib.sha256(content).hexdigest()}")
+    return hashlib.sha256("\n".join(sorted(lines)).encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def _ends(names: list[bytes]) -> list[bytes]:
+    """The base names, with as many of their folders as it takes to tell them apart, or else the whole names."""
+    paths = [re.sub(rb"^(\w+://[^?]*)\?.*", rb"\1", name).split(b"/") for name in names]
+    for depth in range(1, max(map(len, paths), default=0) + 1):
+        if len(set(ends := [b"/".join(path[-depth:]) for path in paths])) == len(set(names)):
+            return ends
+    return names
 
 
 class Generated(Step):

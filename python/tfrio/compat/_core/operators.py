@@ -91,7 +91,9 @@ NEGATIVE = unary("negative", np.negative, "ifc")
 
 
 def _cast(x: Array, *, dtype: DType) -> Any:
-    return (x.real if x.dtype.kind == "c" and not dtype.is_complex else x).astype(dtype.numpy)
+    """Unlike the core's cast, TensorFlow's lets values overflow. Both reach float16 by way of float32."""
+    x = x.real if x.dtype.kind == "c" and not dtype.is_complex else x
+    return (x.astype(np.float32) if dtype.numpy == np.float16 else x).astype(dtype.numpy)
 
 
 def _matmul(a: Array, b: Array) -> Any:

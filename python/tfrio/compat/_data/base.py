@@ -59,8 +59,8 @@ class DatasetBase(nest.Composite, Described):
         #: Whether other processes take the rest of the elements, and so must stay in the same epoch.
         self.is_share: bool = any(parent.is_share for parent in parents)
         self.is_padded: bool = any(parent.is_padded for parent in parents)
-        #: The names of the user's functions, in the order in which they were added.
-        self.functions: list[str] = [name for parent in parents for name in parent.functions]
+        #: The calls that planning makes other steps of, in the order in which they were written.
+        self.calls: list[dict[str, Any]] = [call for parent in parents for call in parent.calls]
         self.fixed_epoch: int | None = parents[0].fixed_epoch if parents else None
         self.given_options: Options | None = parents[0].given_options if parents else None
         self._flow: Flow | None = None
@@ -89,7 +89,7 @@ class DatasetBase(nest.Composite, Described):
         element_spec: Any = None,
         count: Callable[[int, Scope], int] = lambda count, _: count,
         passes: Passes | None = None,
-        function: Function | None = None,
+        calls: Sequence[dict[str, Any]] = (),
     ) -> Dataset:
         """A dataset with one more stage."""
         result = self._new(
@@ -100,7 +100,7 @@ class DatasetBase(nest.Composite, Described):
             lambda scope: count(self.count_elements(scope), scope),
             passes,
         )
-        result.functions += [function.name] if function else []
+        result.calls += calls
         return result
 
     def bound(self, arrays: Sequence[Array]) -> Self:
@@ -114,7 +114,7 @@ class DatasetBase(nest.Composite, Described):
         if self._flow is None:
             with context.running(context.current_frame()):
                 flow = self.plan(Scope({})).finished()
-                self._flow = replace(flow, native=ended(flow.native, self.functions))
+                self._flow = replace(flow, native=ended(flow.native, self.calls))
         return self._flow
 
     def type_spec(self) -> TypeSpec:

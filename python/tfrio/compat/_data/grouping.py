@@ -18,7 +18,7 @@ from tfrio.compat._data.callables import Step
 from tfrio.compat._data.elements import to_native
 from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._data.mapping import MappingStages, as_dataset, in_python, inner_passes, open_dataset, traced
-from tfrio.compat._data.native import Native, from_own_generator
+from tfrio.compat._data.native import Native, from_own_generator, noted
 from tfrio.compat._data.ordering import require_positive
 from tfrio.compat._data.vectorizing import Padding
 from tfrio.compat._structures import specs
@@ -46,7 +46,14 @@ def _resolved(paddings: Any, scope: Scope) -> list[Padding | None]:
     return [way and Padding(_dims_of(way[0], scope), scope.array(way[1])) for way in paddings]
 
 
-def batched(dataset: DatasetBase, batch_size: Any, drop_remainder: Any, paddings: Any = None) -> Dataset:
+def _padding_noted(paddings: Any) -> dict[str, Any]:
+    values = [None if isinstance(value, SymbolicTensor) else static(value) for _, value in paddings]
+    return {"padded_shapes": [_dims_of(shape) for shape, _ in paddings], "padding_values": values}
+
+
+def batched(
+    dataset: DatasetBase, batch_size: Any, drop_remainder: Any, paddings: Any = None, calls: Any = None
+) -> Dataset:
     """`paddings` is `None`, or has a `(shape, value)` or `None` for each leaf; both may be symbolic."""
     require_positive(batch_size, "batch_size")
     drop, leaves = bool(static(drop_remainder)), specs.leaves(dataset.element_spec)
@@ -62,7 +69,9 @@ def batched(dataset: DatasetBase, batch_size: Any, drop_remainder: Any, paddings
 
     padded = (spec.with_dims(_dims_of(way[0])) if way else spec for spec, way in zip(leaves, paddings, strict=True))
     element_spec = specs.with_leaves(dataset.element_spec, (spec.batched(size) for spec in padded))
-    return dataset.derive(stage, batch_size, paddings, element_spec=element_spec, count=count)
+    return dataset.derive(
+        stage, batch_size, paddings, element_spec=element_spec, count=count, calls=calls or noted("batch")
+    )
 
 
 def _padded_shape(spec: Any, shape: Any) -> list[Any]:
@@ -120,7 +129,8 @@ class GroupingStages(MappingStages):
         drop_remainder: Any = False,
         name: Any = None,
     ) -> Dataset:
-        return batched(self, batch_size, drop_remainder, _paddings(self.element_spec, padded_shapes, padding_values))
+        paddings = _paddings(self.element_spec, padded_shapes, padding_values)
+        return batched(self, batch_size, drop_remainder, paddings, noted("padded_batch", **_padding_noted(paddings)))
 
     @checking_flags
     def ragged_batch(
@@ -161,7 +171,7 @@ class GroupingStages(MappingStages):
             (leaf.dims, convert(dtypes.zero(leaf.dtype))) if varies(leaf) else None
             for leaf in specs.leaves(specs.placeholders(measured.element_spec))
         ]
-        return batched(measured, batch_size, drop_remainder, ways).map(restore)
+        return batched(measured, batch_size, drop_remainder, ways, noted("ragged_batch")).map(restore)
 
     def sparse_batch(self, batch_size: Any, row_shape: Any, name: Any = None) -> Dataset:
         def as_sparse(x: Tensor) -> Any:
@@ -268,7 +278,8 @@ class GroupingStages(MappingStages):
         def count(elements: int, scope: Scope) -> int:
             return INFINITE if elements == INFINITE else UNKNOWN
 
-        return self.derive(stage, captures, element_spec=spec, count=count, passes=inner_passes(reduce))
+        calls = noted("group_by_window", key_func, reduce_func)
+        return self.derive(stage, captures, element_spec=spec, count=count, passes=inner_passes(reduce), calls=calls)
 
     @checking_flags
     def bucket_by_sequence_length(
@@ -311,10 +322,13 @@ class GroupingStages(MappingStages):
             return elements.padded_batch(sizes[number], wanted, padding_values, drop_remainder)
 
         def in_the_core(native: Native, key: str, **options: Any) -> Native:
-            lists = static(boundaries), static(sizes)
-            return native.bucket_by_sequence_length(key, *lists, drop_remainder=drop_remainder, **options)
+            return native.bucket_by_sequence_length(key, **lists, drop_remainder=drop_remainder, **options)
 
         general = self.group_by_window(bucket, batch_bucket, window_size_func=lambda number: sizes[number])
+        lists = {"bucket_boundaries": static(boundaries), "bucket_batch_sizes": static(sizes)}
+        options = {} if no_padding else _padding_noted(_paddings(self.element_spec, padded_shapes, padding_values))
+        flags = {"pad_to_bucket_boundary": pad_to_bucket_boundary, "drop_remainder": drop_remainder}
+        general.calls += noted("bucket_by_sequence_length", element_length_func, **lists, **options, **flags)
         if no_padding or pad_to_bucket_boundary or list(bucket_boundaries) != sorted(bucket_boundaries):
             return general
         length = traced(element_length_func, self.element_spec)

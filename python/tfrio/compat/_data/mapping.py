@@ -13,7 +13,7 @@ from tfrio.compat._data.base import UNKNOWN, DatasetBase
 from tfrio.compat._data.callables import Arrange, Step
 from tfrio.compat._data.elements import as_element, generated
 from tfrio.compat._data.flow import Flow, Scope
-from tfrio.compat._data.native import Native, Passes, ended, keeping_marks, name_of
+from tfrio.compat._data.native import Native, Passes, ended, keeping_marks, noted
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.specs import TensorSpec
 from tfrio.compat._structures.tracing import UNTRACED, Function, trace_or_wrap
@@ -30,7 +30,7 @@ def spread(function: Callable[..., Any], element: Any) -> Any:
 
 def traced(function: Callable[..., Any], element_spec: Any, finish: Callable[[Any], Any] = as_element) -> Function:
     result = trace_or_wrap(lambda element: finish(spread(function, element)), element_spec)
-    result.name = name_of(function)
+    result.calls = noted("map", function)
     if result.uses(UNTRACED):
         function = _as_it_stands(function)  # The lambda goes on calling it.
     return result
@@ -67,7 +67,7 @@ def mapped(dataset: DatasetBase, function: Function, threads: Any = None) -> Dat
         function.captures,
         threads,
         passes=passes_of(function),
-        function=function,
+        calls=function.calls,
     )
     result.element_spec, result.mapping = function.result_specs, (dataset, function, threads)
     return result
@@ -87,14 +87,13 @@ def _selecting(dataset: DatasetBase, function: Any, select: Callable[[Native, St
     def stage(flow: Flow, scope: Scope) -> Flow:
         return flow.selected(predicate, scope, select)
 
-    return dataset.derive(
-        stage, predicate.captures, count=unknown_count, passes=passes_of(predicate), function=predicate
-    )
+    calls = noted("filter", function)
+    return dataset.derive(stage, predicate.captures, count=unknown_count, passes=passes_of(predicate), calls=calls)
 
 
 def open_dataset(dataset: DatasetBase) -> Native:
     """The native form of a dataset that a function has returned."""
-    return ended(dataset.plan(Scope({})).flattened(), dataset.functions)
+    return ended(dataset.plan(Scope({})).flattened(), dataset.calls)
 
 
 def inner_passes(function: Function) -> Passes:
@@ -133,9 +132,9 @@ def _expanding(
     def stage(flow: Flow, scope: Scope) -> Flow:
         return flow.continued(expand(flow.mapped(function, scope).flattened(), scope), spec)
 
-    passes = inner_passes(function)
+    passes, calls = inner_passes(function), noted("interleave", map_func)
     result = dataset.derive(
-        stage, function.captures, arguments, element_spec=spec, count=unknown_count, passes=passes, function=function
+        stage, function.captures, arguments, element_spec=spec, count=unknown_count, passes=passes, calls=calls
     )
     for each, threads in moved:
         result = mapped(result, each, threads)
@@ -173,7 +172,9 @@ class MappingStages(DatasetBase):
         name: Any = None,
     ) -> Dataset:
         function = keeping_marks(lambda parts: spread(map_func, parts)) if self.is_padded else map_func
-        return mapped(self, traced(function, self.element_spec), num_parallel_calls)
+        result = traced(function, self.element_spec)
+        result.calls = noted("map", map_func)
+        return mapped(self, result, num_parallel_calls)
 
     def filter(self, predicate: Any, name: Any = None) -> Dataset:
         return _selecting(self, predicate, lambda native, step: native.filter(step))

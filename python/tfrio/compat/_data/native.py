@@ -9,7 +9,7 @@ from typing import Any
 import tfrio
 from tfrio._base.arguments import Seed
 from tfrio._plan.steps import padding
-from tfrio._plan.steps.base import name_of as name_of
+from tfrio._plan.steps.base import name_of
 from tfrio._plan.steps.order import Lowered
 from tfrio._plan.steps.sources import Generated
 from tfrio._read.epochs import Epochs
@@ -84,9 +84,20 @@ def padded_share(native: Native, inputs: Any, mark: Any, rank: Any, world_size: 
     return share, {"parts": inputs if isinstance(inputs, tuple) else (inputs,), PADDING_KEY: mark}
 
 
-def ended(native: Native, functions: Sequence[str]) -> Native:
-    """Has a saved state name the user's functions in place of the steps that they were planned as."""
-    return native._then(Lowered(tuple(functions)))
+def noted(step: str, *functions: Any, **arguments: Any) -> list[dict[str, Any]]:
+    """What a saved state says of a call. It says nothing of one whose functions are the drop-in's private ones."""
+    names = [name_of(function).rstrip("_") for function in functions if not _is_private(function)]
+    return [] if functions and not names else [{"step": step, "functions": names} | arguments]
+
+
+def _is_private(function: Any) -> bool:
+    module, name = getattr(function, "__module__", None) or "", getattr(function, "__qualname__", "")
+    return module.startswith("tfrio.") and "<locals>" in name
+
+
+def ended(native: Native, calls: Sequence[dict[str, Any]]) -> Native:
+    """Has a saved state name the user's calls in place of the steps that they were planned as."""
+    return native._then(Lowered(tuple(calls)))
 
 
 def _in_dict(*parts: Any) -> dict[str, Any]:

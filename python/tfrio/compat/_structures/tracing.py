@@ -76,10 +76,10 @@ class Function:
         result: What it returned.
         effects: Results of ops that must run even though nothing may use them.
         captures: Symbolic tensors from outside that it uses.
-        name: What the user called it.
+        calls: What a saved state says of it, if a dataset maps it.
     """
 
-    name = ""
+    calls: Sequence[dict[str, Any]] = ()
 
     def __init__(
         self, parameters: Sequence[Tensor], result: Any, effects: Sequence[Tensor], is_outside: Callable[[Any], bool]
