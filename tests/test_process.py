@@ -296,7 +296,7 @@ def test_reading_loads_only_what_it_uses(folder):
         import sys
         next(iter(tfrio.TFRecordDataset("plain").parse({"id": tfrio.VarLenFeature(tfrio.int64)}).padded_batch(9)))
         unused = {"tfrio._read.inference", "tfrio._read.record_source", "tfrio._write", "tfrio._interop"}
-        assert not unused & sys.modules.keys()
+        assert not (unused | {"hashlib"}) & sys.modules.keys()
         assert set(tfrio.__all__) <= set(dir(tfrio))
         from tfrio import *
     """

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import json
 from collections.abc import Mapping, Sequence
@@ -43,6 +42,8 @@ def files_of(root: Step) -> list[File]:
 
 def identity(root: Step) -> dict[str, Any]:
     """What a state must agree with."""
+    import hashlib  # which loads OpenSSL, and so costs 5 MiB
+
     files = files_of(root)
     digest = hashlib.sha256(b"".join(hashlib.sha256(file.fingerprint()).digest() for file in files)).hexdigest()
     data = {"files": f"{len(files)} files, {digest[:32]}", "arrays": _arrays(root)}

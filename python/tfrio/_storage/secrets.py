@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import unquote
 
 #: Outside the web a `?` may be a wildcard, so there a query must start with a key.
 QUERY = r"(?i:https?)://[^?#]*(?P<web>[?#].*)|.*?://.*?(?P<other>\?[A-Za-z][\w.%-]*=.*)"
@@ -52,6 +51,8 @@ def remember_secrets(options: Mapping[Any, Any], secret: bool = False) -> None:
 
 def scrubbed(text: str, url: str = "") -> str:
     """Another program's words, without the secrets of any URL in them, of `url`, or of `storage_options`."""
+    from urllib.parse import unquote  # which would add 5 ms to every start
+
     text = re.sub(r"""\b[\w+.-]{1,32}://[^\s'"]*[^\s'":,.)]""", lambda match: shown(match[0]), text)
     own = [part for secret in _masked(url)[1] for part in (secret, *re.findall(r"=([^&]*)", secret))]
     for secret in sorted({*own, *map(unquote, own), *_from_options}, key=len, reverse=True):
