@@ -43,9 +43,7 @@ def as_it_runs(root: Step) -> list[str]:
 def _line(step: Step, level: int) -> str:
     text, is_python = step.describe(), step.needs_values or (isinstance(step, Bucket) and step.fills)
     if isinstance(step, Records):
-        text += {"checked": ": read and check (workers)", "deferred": ": read and check (workers)"}.get(
-            step.access, ", by index"
-        )
+        text += ": read and check (workers)" if step.access in ("checked", "deferred") else ", by index"
     if isinstance(step, Parse):
         names = [*map(str, step.schema.columns)]
         text = f"parse {', '.join(names[:6])}{', ...' * (len(names) > 6)}{' into batches' * bool(step.batching)}"

@@ -142,8 +142,7 @@ class _Builder:
                 return self._call(plan, functools.partial(collate, how=step.batching))  # type: ignore[arg-type]
             case values.Call():
                 threads = self._threads if step.threads == AUTOTUNE else min(step.threads or 0, _MOST_THREADS)
-                call = step.caller(self._seed(step.seed) if step.seed else None)
-                return self._call(plan, call, step.name, step.seed is not None, step.ignores_errors, threads)
+                return self._call(plan, step.caller(), step.name, step.seed is not None, step.ignores_errors, threads)
             case kernels.Kernel():
                 return self._call(plan, step.apply, skip=step.ignores_errors)
             case order.Prefetch():

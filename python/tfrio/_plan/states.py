@@ -17,7 +17,7 @@ from tfrio._plan.steps.batches import Batch
 from tfrio._plan.steps.combine import Enumerate, Interleave
 from tfrio._plan.steps.order import Distribute, Repeat, Slice
 from tfrio._plan.steps.sources import Generated, Permuted, Slices
-from tfrio._plan.steps.values import Call, Parse
+from tfrio._plan.steps.values import Parse
 from tfrio._storage.base import File
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError
 
@@ -72,18 +72,17 @@ def left_to_chance(root: Step) -> list[Seed]:
 def numbered_seeds(inner: Step) -> dict[Seed, int]:
     """The seeds that a dataset inside an interleave leaves to chance. Each one's value follows from its number.
 
-    So saved states depend on this order: a parse before its input, other steps after theirs, and functions last.
+    So saved states depend on this order: a parse before its input, and other steps after theirs.
     """
     seeds: list[Seed] = []
-    last: list[Seed] = []
     waiting = [(inner, False)]
     while waiting:
         step, is_done = waiting.pop()
         if is_done != isinstance(step, Parse):
-            (last if isinstance(step, Call) else seeds).extend(seed for seed in step.seeds() if not seed.given)
+            seeds += (seed for seed in step.seeds() if not seed.given)
         if not is_done:
             waiting += [(step, True), *((each, False) for each in reversed(step.inputs))]
-    return {seed: number for number, seed in enumerate(dict.fromkeys([*seeds, *last]))}
+    return {seed: number for number, seed in enumerate(dict.fromkeys(seeds))}
 
 
 def ranks_of(root: Step) -> list[list[int]]:

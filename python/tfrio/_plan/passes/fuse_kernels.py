@@ -11,7 +11,7 @@ from tfrio._plan.steps.values import Parse
 from tfrio._schema.columns import NotNativeError
 
 
-def fuse_kernels(root: Step, _: object = None) -> Step:
+def fuse_kernels(root: Step) -> Step:
     return rewrite(root, _fused, None)
 
 

@@ -8,7 +8,7 @@ from tfrio._plan.steps.batches import Batch
 from tfrio._plan.steps.order import Distribute, WorkerShare
 
 
-def share_early(root: Step, _: object = None) -> Step:
+def share_early(root: Step) -> Step:
     return rewrite(root, _moved, None)
 
 

@@ -136,13 +136,13 @@ class Call(Step):
     def describe(self) -> str:
         return f"{self.name}({name_of(self.function)}{', on threads' * bool(self.threads)})"
 
-    def caller(self, seed: int | None) -> Callable[..., Any]:
+    def caller(self) -> Callable[..., Any]:
         """A function of an element and, if there is a seed, its identity."""
-        function = self.function
+        function, seed = self.function, self.seed
         if seed is None:
             return lambda element: function(*element) if type(element) is tuple else function(element)
         # Two such steps with one seed must not draw the same numbers.
-        key = [seed, sum(isinstance(step, Call) and step.seed is not None for step in self.walk())]
+        key = [seed.value, sum(isinstance(step, Call) and step.seed is not None for step in self.walk())]
         return lambda element, identity: nest.spread(function, element, np.random.default_rng([*key, identity]))
 
     def seeds(self) -> list[Seed]:
@@ -156,8 +156,8 @@ class Call(Step):
 class Map(Call):
     name = "map"
 
-    def caller(self, seed: int | None) -> Callable[..., Any]:
-        return keeping_marks(super().caller(seed), self.is_batched) if self.marks_padding else super().caller(seed)
+    def caller(self) -> Callable[..., Any]:
+        return keeping_marks(super().caller(), self.is_batched) if self.marks_padding else super().caller()
 
     @property
     def is_one_to_one(self) -> bool:

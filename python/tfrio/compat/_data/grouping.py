@@ -326,13 +326,13 @@ class GroupingStages(MappingStages):
 
         general = self.group_by_window(bucket, batch_bucket, window_size_func=lambda number: sizes[number])
         lists = {"bucket_boundaries": static(boundaries), "bucket_batch_sizes": static(sizes)}
-        options = {} if no_padding else _padding_noted(_paddings(self.element_spec, padded_shapes, padding_values))
+        paddings = None if no_padding else _paddings(self.element_spec, padded_shapes, padding_values)
+        options = {} if no_padding else _padding_noted(paddings)
         flags = {"pad_to_bucket_boundary": pad_to_bucket_boundary, "drop_remainder": drop_remainder}
         general.calls += noted("bucket_by_sequence_length", element_length_func, **lists, **options, **flags)
         if no_padding or pad_to_bucket_boundary or list(bucket_boundaries) != sorted(bucket_boundaries):
             return general
         length = traced(element_length_func, self.element_spec)
-        paddings = _paddings(self.element_spec, padded_shapes, padding_values)
 
         def plan(scope: Scope) -> Flow:
             return self.plan(scope).bucketed(length, scope, in_the_core, _resolved(paddings, scope)) or general.plan(

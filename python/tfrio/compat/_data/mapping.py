@@ -30,7 +30,6 @@ def spread(function: Callable[..., Any], element: Any) -> Any:
 
 def traced(function: Callable[..., Any], element_spec: Any, finish: Callable[[Any], Any] = as_element) -> Function:
     result = trace_or_wrap(lambda element: finish(spread(function, element)), element_spec)
-    result.calls = noted("map", function)
     if result.uses(UNTRACED):
         function = _as_it_stands(function)  # The lambda goes on calling it.
     return result
