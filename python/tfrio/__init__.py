@@ -25,21 +25,13 @@ from tfrio._base.dtypes import (
     uint32,
     uint64,
 )
+from tfrio._graph.mark import jit
 from tfrio._native import __version__
 from tfrio._plan.running import Skipped
 from tfrio._read.dataset import Dataset
 from tfrio._read.iterator import Iterator
 from tfrio._read.record_dataset import TFRecordDataset
-from tfrio._schema.decoders import (
-    ImageFeature,
-    RawFeature,
-    TensorFeature,
-    decode_image,
-    encode_jpeg,
-    image_shape,
-    parse_tensor,
-    transform_image,
-)
+from tfrio._schema.decoders import ImageFeature, RawFeature, TensorFeature, parse_tensor
 from tfrio._schema.features import (
     FixedLenFeature,
     FixedLenSequenceFeature,
@@ -59,6 +51,7 @@ from tfrio._storage.file_set import build_index
 if TYPE_CHECKING:
     from tfrio._read.inference import infer_features
     from tfrio._read.record_source import RecordSource
+    from tfrio._schema.images import decode_image, encode_jpeg, image_shape, transform_image
     from tfrio._write.options import TFRecordOptions
     from tfrio._write.serialize import serialize_example, serialize_tensor
     from tfrio._write.sharded_writer import ShardedWriter, shard_name
@@ -105,6 +98,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "jit",
     "parse_example",
     "parse_sequence_example",
     "parse_single_example",
@@ -147,12 +141,13 @@ _LAZY = {
     "serialize_example": "_write.serialize",
     "serialize_tensor": "_write.serialize",
     "shard_name": "_write.sharded_writer",
+    **dict.fromkeys(("decode_image", "encode_jpeg", "image_shape", "transform_image"), "_schema.images"),
     **dict.fromkeys(_MESSAGES, "_schema.protos"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("ray", "torch"):
+    if name in ("ops", "ray", "torch"):
         return importlib.import_module(f"tfrio.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'tfrio' has no attribute {name!r}")

@@ -11,6 +11,7 @@ import numpy as np
 from tfrio import _native
 from tfrio._base.dtypes import Array, DType, dtype_name, int64, string
 from tfrio._base.numbers import converted, of_one_dtype
+from tfrio._base.traceable import Symbolic
 from tfrio.errors import InvalidArgumentError
 
 MAX_BATCH_BYTES = 2**32
@@ -206,7 +207,7 @@ class ArraySpec(NamedTuple):
             return cls((None,) * len(value.shape), value.dtype, "sparse")
         if isinstance(value, RaggedArray):
             return cls((None,) * len(value.shape), value.dtype, "ragged")
-        array = as_array(value)
+        array = value if isinstance(value, Symbolic) else as_array(value)
         return cls((None,) * array.ndim, array.dtype)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,24 +18,35 @@ from tfrio.errors import InvalidArgumentError, OpError
 Shape = Sequence[int | None]
 
 
-def collate(items: Sequence[Any], how: Batching, spec: Any = None, bound: int | None = None) -> Any:
-    """One batch of `items`. `spec` tells what is known of their shapes; `bound` is the size for axes that may vary."""
+def collate(
+    items: Sequence[Any], how: Batching, spec: Any = None, bound: int | None = None, batch_leaf: Any = None
+) -> Any:
+    """One batch of `items`. `spec` tells what is known of their shapes; `bound` is the size for axes that may vary.
+
+    `batch_leaf` takes the place of `_leaf`, which batches each array.
+    """
     if how.values is not None:
         how.check_value_serves(ArraySpec.like(leaf).dtype for item in items for leaf in nest.leaves(item))
-    batch, lengths = _collate(items, how, how, spec, bound, None)
+    batch, lengths = _collate(items, how, how, spec, bound, None, batch_leaf or _leaf)
     if how.with_lengths and lengths is not None:
         raise InvalidArgumentError("with_lengths needs elements that are dicts, to name the lengths")
     return batch
 
 
 def _collate(
-    items: Sequence[Any], how: Batching, parent: Batching, spec: Any, bound: int | None, key: Any
+    items: Sequence[Any],
+    how: Batching,
+    parent: Batching,
+    spec: Any,
+    bound: int | None,
+    key: Any,
+    batch_leaf: Callable[..., tuple[Any, Any]],
 ) -> tuple[Any, Array | None]:
     """The batch, and for a padded leaf its rows' lengths or shapes."""
     first = items[0]
     if not isinstance(first, Mapping | tuple):
         try:
-            return _leaf(items, how, parent, spec, bound)
+            return batch_leaf(items, how, parent, key, spec, bound)
         except OpError as error:
             if not isinstance(key, str):
                 raise
@@ -43,7 +54,7 @@ def _collate(
     nest.check_alike(first, items)
     how.check_parts(first)
     parts = {
-        key: _collate([item[key] for item in items], how.part(key), how, spec and spec[key], bound, key)
+        key: _collate([item[key] for item in items], how.part(key), how, spec and spec[key], bound, key, batch_leaf)
         for key in nest.keys(first)
     }
     if not isinstance(first, Mapping):
@@ -60,7 +71,7 @@ def _collate(
 
 
 def _leaf(
-    items: Sequence[Any], how: Batching, parent: Batching, spec: ArraySpec | None, bound: int | None
+    items: Sequence[Any], how: Batching, parent: Batching, _: Any, spec: ArraySpec | None, bound: int | None
 ) -> tuple[Any, Array | None]:
     first = items[0]
     if spec is None and how.parsed and len(how.parsed.shape or ()) == len(np.shape(first)):
@@ -121,15 +132,20 @@ def _pad(arrays: Sequence[Array], how: Batching, known: Shape | None, bound: int
     rank = arrays[0].ndim
     if any(array.ndim != rank for array in arrays):
         raise InvalidArgumentError(f"cannot pad arrays of the ranks {sorted({array.ndim for array in arrays})}")
-    sizes, dtype = how.sizes(rank), arrays[0].dtype
+    filler = filled((), arrays[0].dtype, how.value(arrays[0].dtype))
+    return _native.pad_rows(arrays, filler, *padded_sizes(how, rank, known, bound), how.truncate, how.max_bytes)
+
+
+def padded_sizes(
+    how: Batching, rank: int, known: Shape | None, bound: int | None
+) -> tuple[list[int | None], list[int]]:
+    """For each axis, its size or `None` for the longest, and what that is rounded up to a multiple of."""
+    sizes = how.sizes(rank)
     # `None` marks the axes that are rounded up to a multiple, and those that are padded to `bound`.
     rounded = how.roundable or known or sizes or _guess_shape(rank)
     bounded = (how.roundable or known) if known else sizes or (None,) + (1,) * (rank - 1)
-    sizes = [
-        bound if size is None and bounded[axis] is None else size for axis, size in enumerate(sizes or [None] * rank)
-    ]
-    filler = filled((), dtype, how.value(dtype))
-    return _native.pad_rows(arrays, filler, sizes, how.rounding(rounded), how.truncate, how.max_bytes)
+    given = enumerate(sizes or [None] * rank)
+    return [bound if size is None and bounded[axis] is None else size for axis, size in given], how.rounding(rounded)
 
 
 def _stack_sparse(items: Sequence[SparseArray]) -> SparseArray:

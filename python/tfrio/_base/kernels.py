@@ -12,6 +12,7 @@ from tfrio import _native
 from tfrio._base.arrays import RaggedArray, SparseArray, as_array
 from tfrio._base.dtypes import Array, DType, complex128, float64, int64
 from tfrio._base.numbers import converted
+from tfrio._base.traceable import traceable
 from tfrio.errors import InvalidArgumentError
 
 _CORE_DTYPES = frozenset(map(np.dtype, "?bhilqBHILQefdFD"))
@@ -20,9 +21,14 @@ _CORE_DTYPES = frozenset(map(np.dtype, "?bhilqBHILQefdFD"))
 def cast(leaf: Any, dtype: DType, key: Any = None) -> Any:
     """A scalar, or a dense, sparse or ragged array, as `dtype`. An error names the feature `key`, if there is one."""
     if isinstance(leaf, SparseArray):
-        return SparseArray(leaf.indices, cast(leaf.values, dtype, key), leaf.dense_shape)
+        return type(leaf)(leaf.indices, cast(leaf.values, dtype, key), leaf.dense_shape)
     if isinstance(leaf, RaggedArray):
         return leaf.with_flat_values(cast(leaf.flat_values, dtype, key))
+    return cast_dense(leaf, dtype, key)
+
+
+@traceable
+def cast_dense(leaf: Any, dtype: DType, key: Any) -> Any:
     array = as_array(leaf)
     if array.dtype == dtype:
         return leaf
@@ -44,14 +50,10 @@ def _for_core(array: Array) -> Array:
     return converted(array, native if native in _CORE_DTYPES else complex128 if native.kind == "c" else float64)
 
 
+@traceable
 def side_by_side(arrays: Sequence[Any], leading_axes: int) -> Array:
     """Arrays of one dtype, flattened after their leading axes and joined along the last."""
     return _native.side_by_side([np.asarray(array) for array in arrays], leading_axes)
-
-
-def hash_bucket(strings: Array, num_buckets: int) -> Array:
-    """The bucket of each string, by FarmHash's Fingerprint64."""
-    return _native.hash_bucket(strings.ravel().tolist(), num_buckets).reshape(strings.shape)
 
 
 def encode_png(pixels: Array, level: int = -1) -> bytes:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from tfrio._graph.mark import is_marked
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Bucket, Grouping
 from tfrio._plan.steps.combine import Interleave
 from tfrio._plan.steps.order import IgnoreErrors, Lowered
 from tfrio._plan.steps.reading import Check
 from tfrio._plan.steps.sources import Records
-from tfrio._plan.steps.values import Collect, Parse
+from tfrio._plan.steps.values import Call, Collect, Parse
 
 
 def as_written(root: Step) -> str:
@@ -27,6 +28,7 @@ def as_written(root: Step) -> str:
 def as_it_runs(root: Step) -> list[str]:
     """A line for each step: who runs it, and what it does. One input among several is set in."""
     lines, waiting = [], [(root, 0)]
+    is_drop_in = any(isinstance(step, Lowered) for step in root.walk())
     while waiting:
         step, level = waiting.pop()
         if isinstance(step, Interleave) and step.model is not None:
@@ -35,9 +37,20 @@ def as_it_runs(root: Step) -> list[str]:
         if isinstance(step, Grouping) and step.fills:
             lines.append(f"python  {'  ' * level}fill each batch")
         if not isinstance(step, IgnoreErrors | Lowered):
-            lines.append(_line(step, level))
+            lines.append(_line(step, level) + ("" if is_drop_in else _advice(step)))
         waiting += [(each, level + (len(step.inputs) > 1)) for each in step.inputs]
     return lines[::-1]
+
+
+def _advice(step: Step) -> str:
+    function = step.function if isinstance(step, Call) else getattr(step, "length", None)
+    if not callable(function) or getattr(step, "is_measured", False):
+        return ""
+    if step.is_compiled:
+        return ": compiled, but called for each element, since Python holds those"
+    if is_marked(function):
+        return ": marked, but run as Python, since the types of its elements are unknown after Python's own"
+    return ": tfrio.jit may make it native"
 
 
 def _line(step: Step, level: int) -> str:
@@ -51,5 +64,5 @@ def _line(step: Step, level: int) -> str:
         text += ", stack" * bool(step.schema.stacks)
     if isinstance(step, Parse | Collect):
         is_python = isinstance(step, Collect) or not step.input.is_stored
-    on_workers = isinstance(step, Check | Parse) and not is_python
+    on_workers = (isinstance(step, Check | Parse) or step.runs_graph) and not is_python
     return f"{'python' if is_python else 'native'}  {'  ' * level}{text}{' (workers)' * on_workers}"

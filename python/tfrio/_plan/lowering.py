@@ -79,6 +79,8 @@ class _Builder:
             case combine.Zip():
                 zipped = Plan.zip(list(zip(inputs, step.paired, strict=True)))
                 return self._call(zipped, functools.partial(nest.pack, step.model))
+            case _ if step.runs_graph:
+                return step.lowered(inputs[0], self._seeded)  # type: ignore[attr-defined, no-any-return]
             case _ if step.only_orders and not isinstance(step, batches.Grouping):
                 return self._order(step, inputs[0])
             case batches.Batch() | batches.Bucket():
@@ -124,7 +126,8 @@ class _Builder:
         elif step.fills:
             plan = plan.bucket(self._held(step.classify), step.drop_remainder)
         else:
-            plan = plan.bucket_by_length(step.boundaries, step.batch_sizes, step.drop_remainder)
+            boundaries = range(1, len(step.batch_sizes)) if step.is_measured else step.boundaries
+            plan = plan.bucket_by_length(boundaries, step.batch_sizes, step.drop_remainder)
         return self._call(plan, step.filler(), skip=step.ignores_errors) if step.fills else plan
 
     def _values(self, step: Step, plan: Plan) -> Plan:

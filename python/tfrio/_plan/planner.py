@@ -15,7 +15,8 @@ from tfrio._plan.steps.order import Cache
 from tfrio._plan.steps.reading import Reader
 from tfrio._plan.steps.values import Call, split_pending, still_to_do
 
-_PLACE_THE_PARSE = frozenset({"defer_parse", "fuse_kernels"})
+_FOR_FUNCTIONS = frozenset({"sift_records", "fuse_functions"})
+_PLACE_THE_PARSE = frozenset({"defer_parse", "fuse_kernels"}) | _FOR_FUNCTIONS
 
 
 class Planner(NamedTuple):
@@ -49,11 +50,16 @@ class Planner(NamedTuple):
 
     def _arranged(self, written: Step, outer: Interleave | None) -> Step:
         step, before = skip_errors(share_early(written.checked()), outer), None
+        passes = self.passes if any(each.is_compiled for each in step.walk()) else self.passes - _FOR_FUNCTIONS
+        if passes & _FOR_FUNCTIONS:  # They need the tracer, which is slow to import.
+            from tfrio._plan.passes.fuse_functions import fuse_functions
+            from tfrio._plan.passes.sift_records import sift_records
         # A parse that has taken in a cast may be put off further, and then meet another.
         while step is not before:
             step = before = defer_parse(step, outer, self._arranged) if "defer_parse" in self.passes else step
             step = fuse_kernels(step) if "fuse_kernels" in self.passes else step
-        return step
+            step = sift_records(step) if "sift_records" in passes else step
+        return fuse_functions(step) if "fuse_functions" in passes else step
 
 
 def _sees_the_parse(written: Step) -> bool:

@@ -33,6 +33,7 @@ from tfrio._base.collate import as_arrays, count_rows
 from tfrio._base.dtypes import as_dtype, dtype_name, int64
 from tfrio._base.extras import adapter
 from tfrio._base.numbers import converted
+from tfrio._graph.mark import is_marked
 from tfrio._plan.explain import as_it_runs, as_written
 from tfrio._plan.lowering import Lowering
 from tfrio._plan.planner import Planner
@@ -75,7 +76,13 @@ class Dataset:
 
     def _then(self, step: Step, name: Any = None) -> Dataset:
         _check_name(name)
-        return Dataset(step.on(self._step), self)
+        step = step.on(self._step)
+        if isinstance(step, values.Call | batches.Bucket) and self._step.spec is not None:
+            if any(map(is_marked, step.functions())):
+                from tfrio._plan.marked import compiled
+
+                step = compiled(step)
+        return Dataset(step, self)
 
     # Running
 

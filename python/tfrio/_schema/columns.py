@@ -85,7 +85,7 @@ class Column(Frozen):
 
     def counting_steps(self) -> Column:
         """A feature list that also gives its lengths, as `parse_sequence_example` does."""
-        return replace(self, layout=_padding(None, report="length"))
+        return replace(self, layout=pad_layout(None, report="length"))
 
     def describe(self, how: Batching, seed: int | None) -> dict[str, Any]:
         source, layout = self._arrange(how)
@@ -124,14 +124,16 @@ class Column(Frozen):
         sizes = how.padded_shape(self.spec.shape) or ()
         multiples = how.rounding(self.free_axes())
         value = self._stored_padding(how)
-        return source, _padding(value, sizes=sizes, multiples=multiples, truncate=how.truncate, report=self.report(how))
+        return source, pad_layout(
+            value, sizes=sizes, multiples=multiples, truncate=how.truncate, report=self.report(how)
+        )
 
 
 class NotNativeError(Exception):
     """The core cannot do this while it parses, so numpy must do it afterwards."""
 
 
-def _padding(value: Array | None, **options: Any) -> dict[str, Any]:
+def pad_layout(value: Array | None, **options: Any) -> dict[str, Any]:
     defaults = {"sizes": [], "multiples": [], "truncate": False, "report": None}
     return {"pad": defaults | options | {"value": None if value is None else _literal(value)}}
 
@@ -208,13 +210,13 @@ def _sequence(key: bytes, feature: FixedLenSequenceFeature, in_lists: bool) -> C
         if feature.default_value is not None:
             raise InvalidArgumentError("a feature list takes no default_value; use padded_batch(padding_values=...)")
         source = {"steps": {"shape": shape, "allow_missing": feature.allow_missing}}
-        return Column(key, True, spec, source, _padding(None))
+        return Column(key, True, spec, source, pad_layout(None))
     if not feature.allow_missing:
         raise InvalidArgumentError("FixedLenSequenceFeature needs allow_missing=True outside of sequence_features")
     if 0 in shape:
         raise InvalidArgumentError(f"the items of a FixedLenSequenceFeature cannot have the empty shape {shape}")
     value = None if feature.default_value is None else scalar_of("default_value", feature.default_value, feature.dtype)
-    return Column(key, False, spec, {"list": {"shape": shape}}, _padding(value), value)
+    return Column(key, False, spec, {"list": {"shape": shape}}, pad_layout(value), value)
 
 
 def _sparse(key: bytes, feature: SparseFeature) -> Column:

@@ -1,4 +1,4 @@
-"""Specs for features that hold one string to decode, and the same decoders for one string at a time."""
+"""Specs for features that hold one string to decode."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from tfrio import _native
-from tfrio._base.arguments import Seed, choice, flag, integer, whole
-from tfrio._base.arrays import MAX_BATCH_BYTES, as_shape, unmasked
-from tfrio._base.dtypes import Array, as_dtype, dtype_name, float32, string, uint8, uint16
+from tfrio._base.arguments import choice, flag, integer, whole
+from tfrio._base.arrays import MAX_BATCH_BYTES, as_shape
+from tfrio._base.dtypes import as_dtype, dtype_name, float32, string, uint8, uint16
 from tfrio._schema.features import Spec
-from tfrio._schema.identity import identity_for
 from tfrio.errors import InvalidArgumentError
 
 MAX_PIXELS = 2**27
 _CROP_FRACTION = 0.875
+_METHODS = ("bilinear", "nearest", "bicubic", "area", "bilinear_legacy", "bilinear_align_corners")
 
 
 class _Transforming(Spec):
@@ -27,6 +27,8 @@ class _Transforming(Spec):
         size: Any,
         crop: str | None,
         crop_fraction: float | None,
+        area_range: Any,
+        aspect_ratio_range: Any,
         antialias: bool,
         method: str,
         flip: bool,
@@ -39,8 +41,10 @@ class _Transforming(Spec):
         self.size = _size(size)
         self.crop = choice("crop", crop, None, "center", "random")
         self.crop_fraction = _fraction(crop_fraction)
+        self.area_range = _range("area_range", area_range, 1)
+        self.aspect_ratio_range = _range("aspect_ratio_range", aspect_ratio_range, 1e6)
         self.antialias = flag("antialias", antialias)
-        self.method = choice("method", method, "bilinear", "bilinear_legacy", "bilinear_align_corners")
+        self.method = choice("method", method, *_METHODS)
         self.flip = flag("flip", flip)
         self.mean = _per_channel("mean", mean)
         self.std = _per_channel("std", std)
@@ -49,6 +53,8 @@ class _Transforming(Spec):
         self.value_key = value_key
         if crop_fraction is not None and crop != "center":
             raise InvalidArgumentError('crop_fraction has no effect without crop="center"')
+        if (self.area_range or self.aspect_ratio_range) and crop != "random":
+            raise InvalidArgumentError('area_range and aspect_ratio_range have no effect without crop="random"')
         self._need_size(antialias=self.antialias, method=method != "bilinear")
 
     def _need_size(self, **given: bool) -> None:
@@ -62,7 +68,8 @@ class _Transforming(Spec):
     def transform(self, dtype: Any) -> dict[str, Any]:
         names = ("size", "crop", "crop_fraction", "antialias", "method", "flip", "mean", "std", "layout")
         resolved = {"crop_fraction": self.crop_fraction or _CROP_FRACTION, "dtype": dtype_name(dtype)}
-        return {name: getattr(self, name) for name in names} | resolved
+        ranges = {name: getattr(self, name) for name in ("area_range", "aspect_ratio_range") if getattr(self, name)}
+        return {name: getattr(self, name) for name in names} | resolved | ranges
 
     def transformed_shape(self, height: int | None, width: int | None, channels: int | None) -> tuple[int | None, ...]:
         sizes = self.size or ([None, None] if self.crop else [height, width])
@@ -86,6 +93,16 @@ def _fraction(share: Any) -> float | None:
     if not 0 < float(share) <= 1:
         raise InvalidArgumentError(f"crop_fraction must be above 0 and at most 1, not {share}")
     return float(share)
+
+
+def _range(name: str, bounds: Any, most: float) -> list[float] | None:
+    if bounds is None:
+        return None
+    if np.shape(bounds) != (2,) or np.asarray(bounds).dtype.kind not in "iuf":
+        raise TypeError(f"{name} must be two numbers, not {bounds!r}")
+    if not 0 < bounds[0] <= bounds[1] <= most:
+        raise InvalidArgumentError(f"{name} must rise from above 0 to at most {most:g}, not {bounds!r}")
+    return [float(bound) for bound in bounds]
 
 
 def _per_channel(name: str, values: Any) -> list[float] | None:
@@ -123,6 +140,8 @@ class ImageFeature(_Transforming):
         max_pixels: int = MAX_PIXELS,
         crop: str | None = None,
         crop_fraction: float | None = None,
+        area_range: Any = None,
+        aspect_ratio_range: Any = None,
         antialias: bool = False,
         method: str = "bilinear",
         flip: bool = False,
@@ -139,7 +158,21 @@ class ImageFeature(_Transforming):
         self.ratio = choice("ratio", integer("ratio", ratio), 1, 2, 4, 8)
         self.reduce = flag("reduce", reduce)
         self.max_pixels = integer("max_pixels", max_pixels, 1)
-        super().__init__(size, crop, crop_fraction, antialias, method, flip, mean, std, layout, seed, value_key)
+        super().__init__(
+            size,
+            crop,
+            crop_fraction,
+            area_range,
+            aspect_ratio_range,
+            antialias,
+            method,
+            flip,
+            mean,
+            std,
+            layout,
+            seed,
+            value_key,
+        )
         self._need_size(reduce=self.reduce)
         _native.check_decoder(json.dumps(self.decoder()))
 
@@ -165,6 +198,8 @@ class RawFeature(_Transforming):
         output_dtype: Any = None,
         crop: str | None = None,
         crop_fraction: float | None = None,
+        area_range: Any = None,
+        aspect_ratio_range: Any = None,
         antialias: bool = False,
         method: str = "bilinear",
         flip: bool = False,
@@ -177,7 +212,21 @@ class RawFeature(_Transforming):
         self.dtype = as_dtype(dtype)
         self.shape = None if shape is None else as_shape(shape)
         self.output_dtype = None if output_dtype is None else _pixel_dtype("output_dtype", output_dtype)
-        super().__init__(size, crop, crop_fraction, antialias, method, flip, mean, std, layout, seed, value_key)
+        super().__init__(
+            size,
+            crop,
+            crop_fraction,
+            area_range,
+            aspect_ratio_range,
+            antialias,
+            method,
+            flip,
+            mean,
+            std,
+            layout,
+            seed,
+            value_key,
+        )
         if self.dtype == string:
             raise InvalidArgumentError("RawFeature needs a numeric dtype; read strings with FixedLenFeature")
         if (self.shape or []).count(None) > 1:
@@ -209,7 +258,7 @@ class TensorFeature(Spec):
         self.value_key = value_key
 
 
-def _stored_bytes(function: str, data: Any) -> bytes:
+def stored_bytes(function: str, data: Any) -> bytes:
     """`bytes` alone would take a number for a length, and an array of strings for its pointers."""
     if isinstance(data, bytes):
         return bytes(data)
@@ -218,7 +267,7 @@ def _stored_bytes(function: str, data: Any) -> bytes:
     if hasattr(data, "__array__"):
         array = np.asarray(data)
         if array.dtype.kind in "OS" and not array.ndim:
-            return _stored_bytes(function, array.item())
+            return stored_bytes(function, array.item())
         if array.dtype != uint8 or not array.ndim or array.size not in array.shape:
             raise TypeError(f"{function} takes one string of bytes, not {array.dtype} of shape {array.shape}")
         return array.tobytes()
@@ -228,76 +277,7 @@ def _stored_bytes(function: str, data: Any) -> bytes:
         raise TypeError(f"{function} takes one string of bytes, not {type(data).__name__}") from None
 
 
-def _seed_for(feature: _Transforming, data: bytes = b"") -> int:
-    return Seed(feature.seed).value ^ identity_for([feature], data)
-
-
-def decode_image(data: bytes, feature: ImageFeature | None = None) -> Array:
-    """Decodes one JPEG or PNG image as `feature` says."""
-    data = _stored_bytes("decode_image", data)
-    if not isinstance(feature, ImageFeature | None):
-        raise TypeError(f"feature must be an ImageFeature, such as ImageFeature(channels=3), not {feature!r}")
-    feature = feature or ImageFeature()
-    return _native.decode_image(data, json.dumps(feature.decoder()), _seed_for(feature, data))
-
-
-def transform_image(
-    pixels: Any,
-    *,
-    size: Any = None,
-    output_dtype: Any = None,
-    crop: str | None = None,
-    crop_fraction: float | None = None,
-    antialias: bool = False,
-    method: str = "bilinear",
-    flip: bool = False,
-    mean: Any = None,
-    std: Any = None,
-    layout: str = "HWC",
-    seed: int | None = None,
-) -> Array:
-    """Crops, resizes, flips and normalises one array of pixels. The keywords are those of `RawFeature`."""
-    pixels = unmasked(pixels)
-    feature = RawFeature(
-        pixels.dtype,
-        pixels.shape,
-        size=size,
-        output_dtype=output_dtype,
-        crop=crop,
-        crop_fraction=crop_fraction,
-        antialias=antialias,
-        method=method,
-        flip=flip,
-        mean=mean,
-        std=std,
-        layout=layout,
-        seed=seed,
-    )
-    if not feature.is_image:
-        return np.array(pixels)
-    return _native.transform_image(pixels, json.dumps(feature.transform(feature.result_dtype)), _seed_for(feature))
-
-
-def image_shape(data: bytes) -> tuple[int, int, int]:
-    """The height, width and channels that an image decodes to, from its header alone."""
-    return _native.image_shape(_stored_bytes("image_shape", data), json.dumps({"max_pixels": 2**63}))
-
-
-def encode_jpeg(
-    pixels: Any, quality: int = 95, progressive: bool = False, optimize: bool = False, chroma_downsampling: bool = True
-) -> bytes:
-    """A JPEG file of uint8 pixels: grey, or height by width by 1 or 3 channels."""
-    pixels, quality = unmasked(pixels), integer("quality", quality)
-    progressive, optimize = flag("progressive", progressive), flag("optimize", optimize)
-    chroma_downsampling = flag("chroma_downsampling", chroma_downsampling)
-    if pixels.dtype != uint8 or pixels.ndim not in (2, 3) or not 0 <= quality <= 100:
-        found = f"{pixels.dtype} of shape {pixels.shape} and quality {quality}"
-        raise InvalidArgumentError(f"expected uint8 pixels of rank 2 or 3 and a quality of 0 to 100, found {found}")
-    shape = np.atleast_3d(pixels).shape
-    return _native.encode_jpeg(pixels.tobytes(), shape, quality, progressive, optimize, chroma_downsampling)
-
-
 def parse_tensor(serialized: bytes, out_type: Any, *, max_batch_bytes: int = MAX_BATCH_BYTES) -> Any:
     """The array that `serialize_tensor` or TensorFlow stored."""
-    serialized, limit = _stored_bytes("parse_tensor", serialized), integer("max_batch_bytes", max_batch_bytes, 1)
+    serialized, limit = stored_bytes("parse_tensor", serialized), integer("max_batch_bytes", max_batch_bytes, 1)
     return _native.parse_tensor(serialized, dtype_name(as_dtype(out_type)), limit)

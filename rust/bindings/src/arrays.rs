@@ -41,24 +41,28 @@ fn sparse_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
 }
 
 pub fn value_to_python(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
-    match value {
-        Value::Dense(array) => to_python(py, array),
-        Value::Ragged { values, splits } => {
-            splits.into_iter().rev().try_fold(to_python(py, values)?, |values, splits| {
-                let slots = [(intern!(py, "values"), values), (intern!(py, "row_splits"), to_python(py, splits)?)];
-                assemble(ragged_class(py)?, slots)
-            })
-        }
-        Value::Sparse { indices, values, shape } => {
-            let shape = PyArray1::from_iter(py, shape.into_iter().map(|size| size as i64));
-            let slots = [
-                (intern!(py, "indices"), to_python(py, indices)?),
-                (intern!(py, "values"), to_python(py, values)?),
-                (intern!(py, "dense_shape"), shape.into_any()),
-            ];
-            assemble(sparse_class(py)?, slots)
-        }
-    }
+    let is_sparse = matches!(value, Value::Sparse { .. });
+    let parts = match value {
+        Value::Dense(array) => return to_python(py, array),
+        other => other.into_parts().or_raise(py)?,
+    };
+    let parts = parts.into_iter().map(|part| to_python(py, part)).collect::<PyResult<Vec<_>>>()?;
+    if is_sparse { sparse(&parts) } else { ragged(&parts) }
+}
+
+/// From the values and each level's row splits, the outermost first.
+pub fn ragged<'py>(parts: &[Bound<'py, PyAny>]) -> PyResult<Bound<'py, PyAny>> {
+    let py = parts[0].py();
+    parts[1..].iter().rev().try_fold(parts[0].clone(), |values, splits| {
+        assemble(ragged_class(py)?, [(intern!(py, "values"), values), (intern!(py, "row_splits"), splits.clone())])
+    })
+}
+
+/// From the values, the indices and the shape.
+pub fn sparse<'py>(parts: &[Bound<'py, PyAny>]) -> PyResult<Bound<'py, PyAny>> {
+    let py = parts[0].py();
+    let names = [intern!(py, "values"), intern!(py, "indices"), intern!(py, "dense_shape")];
+    assemble(sparse_class(py)?, [0, 1, 2].map(|at| (names[at], parts[at].clone())))
 }
 
 /// Makes an instance without its `__init__`. Python code could be interrupted, and the element would then be lost.

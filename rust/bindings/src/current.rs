@@ -14,6 +14,11 @@ pub fn during<T>(recipe: Recipe, call: impl FnOnce() -> T) -> T {
     result
 }
 
+/// What a graph's draws for the element follow from. 0 outside a dataset's function.
+pub fn draw_key() -> u64 {
+    CURRENT.with_borrow(|recipe| recipe.as_ref().map_or(0, Recipe::draw_key))
+}
+
 /// The element's identity, and for each of its rows whether it is padding. `None` outside a dataset's function.
 #[pyfunction]
 pub fn current_element() -> Option<(u64, Vec<bool>)> {

@@ -188,6 +188,6 @@ impl PyTable {
             return Ok(records.iter().map(|record| PyBytes::new(py, record.get(0).bytes()).into_any()).collect());
         };
         let parsed = detached(py, |_| self.0.parse(&ids, epoch, &parser.parser))?;
-        parsed.into_iter().map(|values| parser.names.label(py, values)).collect()
+        parsed.into_iter().map(|values| parser.label.build(py, &mut values.into_iter())).collect()
     }
 }

@@ -1,15 +1,12 @@
 //! The core's kernels, for arrays that Python holds.
 
-use std::num::NonZeroU64;
-
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyReadonlyArray1};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 use tfrio_core::Error;
 use tfrio_core::kernels::pad::{self, Filler, Padding, Report};
 use tfrio_core::kernels::shapes::Shapes;
-use tfrio_core::kernels::{self, hash, ragged, stack};
+use tfrio_core::kernels::{self, ragged, stack};
 
 use crate::arrays::{dtype_of, to_python};
 use crate::borrowed::{Borrowed, rearranged, run};
@@ -17,7 +14,6 @@ use crate::errors::OrRaise;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(cast, module)?)?;
-    module.add_function(wrap_pyfunction!(hash_bucket, module)?)?;
     module.add_function(wrap_pyfunction!(lost_id, module)?)?;
     module.add_function(wrap_pyfunction!(pad_lists, module)?)?;
     module.add_function(wrap_pyfunction!(pad_rows, module)?)?;
@@ -83,16 +79,6 @@ fn pad_lists<'py>(
     unsafe {
         rearranged(py, [&values, &filler], &shape, |out| ragged::pad_lists(&splits, data, own, &element, out, &shape))
     }
-}
-
-#[pyfunction]
-fn hash_bucket<'py>(
-    py: Python<'py>,
-    strings: Vec<Bound<'py, PyBytes>>,
-    count: NonZeroU64,
-) -> PyResult<Bound<'py, PyAny>> {
-    let buckets = hash::buckets(strings.iter().map(|string| string.as_bytes()), vec![strings.len()], count);
-    to_python(py, buckets.or_raise(py)?)
 }
 
 #[pyfunction]

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
-use tfrio_core::array::{Array, Value};
+use pyo3::types::PyBytes;
+use tfrio_core::array::Array;
 use tfrio_core::buffer::Buffer;
 use tfrio_core::dtype::DType;
 use tfrio_core::example::Survey;
@@ -13,20 +13,10 @@ use tfrio_core::padded::{PAD, Padded};
 use tfrio_core::parse::tensor::Tensor;
 use tfrio_core::parse::{Parser, Row};
 
-use crate::arrays::{prepare, to_python, value_to_python};
+use crate::arrays::{prepare, to_python};
 use crate::errors::OrRaise;
 use crate::interpreter::{detached, options};
-
-/// The keys of a parser's results.
-pub struct Names(Vec<Py<PyAny>>);
-
-impl Names {
-    pub fn label<'py>(&self, py: Python<'py>, values: Vec<Value>) -> PyResult<Bound<'py, PyAny>> {
-        let dict = PyDict::new(py);
-        self.0.iter().zip(values).try_for_each(|(name, value)| dict.set_item(name, value_to_python(py, value)?))?;
-        Ok(dict.into_any())
-    }
-}
+use crate::label::Label;
 
 /// Python's strings copied end to end, which gives them padding and frees them from the GIL.
 struct Copied {
@@ -55,7 +45,7 @@ impl Copied {
 #[pyclass(name = "Parser", module = "tfrio._native", frozen)]
 pub struct PyParser {
     pub parser: Arc<Parser>,
-    pub names: Arc<Names>,
+    pub label: Arc<Label>,
 }
 
 #[pymethods]
@@ -63,7 +53,7 @@ impl PyParser {
     #[new]
     fn new(py: Python<'_>, spec: &str, names: Vec<Py<PyAny>>) -> PyResult<Self> {
         prepare(py)?;
-        Ok(Self { parser: Arc::new(Parser::new(options(spec)?)), names: Arc::new(Names(names)) })
+        Ok(Self { parser: Arc::new(Parser::new(options(spec)?)), label: Arc::new(Label::flat(names)) })
     }
 
     fn parse<'py>(
@@ -80,7 +70,7 @@ impl PyParser {
                 .parse(&rows)
                 .map_err(|fault| fault.row.iter().fold(fault.error, |error, &row| error.at_record(row as u64)))
         })?;
-        self.names.label(py, values)
+        self.label.build(py, &mut values.into_iter())
     }
 }
 

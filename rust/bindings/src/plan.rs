@@ -6,16 +6,18 @@ use pyo3::exceptions::{PyRuntimeError, PyStopIteration, PyTypeError, PyValueErro
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 use tfrio_core::pipeline::{
-    CacheStore, Element, Foreign, Inner, Node, Order, Parsed, Plan, Recipe, Remainder, Reply, Role, Tuning, Work,
-    upgrade,
+    CacheStore, Compute, Element, Foreign, Gives, Inner, Node, Order, Parsed, Plan, Recipe, Remainder, Reply, Role,
+    Tuning, Work, upgrade,
 };
 use tfrio_core::records::Access;
 
 use crate::current::during;
 use crate::errors::{OrRaise, from_python};
 use crate::files::{PyFiles, PyIndex};
-use crate::interpreter::{attached, call, detached};
-use crate::parser::{Names, PyParser};
+use crate::graph::PyProgram;
+use crate::interpreter::{attached, call, detached, options};
+use crate::label::Label;
+use crate::parser::PyParser;
 
 /// A record is `bytes`, a list of elements a `list`, and parsed records a `dict`.
 pub fn element_to_python<'py>(py: Python<'py>, element: &Element) -> PyResult<Bound<'py, PyAny>> {
@@ -41,9 +43,10 @@ pub fn element_to_python<'py>(py: Python<'py>, element: &Element) -> PyResult<Bo
         }
         Element::Derived { value, .. } => {
             let unknown = || PyTypeError::new_err("an element of an unknown kind");
-            let label = |names: &Foreign, values| {
-                let dict = names.downcast_ref::<Names>().ok_or_else(unknown).and_then(|names| names.label(py, values));
-                dict.map(|dict| Arc::new(dict.unbind()) as Foreign).map_err(|error| from_python(py, error))
+            let label = |label: &Foreign, values: Vec<_>| {
+                let label = label.downcast_ref::<Label>().ok_or_else(unknown);
+                let built = label.and_then(|label| label.build(py, &mut values.into_iter()));
+                built.map(|built| Arc::new(built.unbind()) as Foreign).map_err(|error| from_python(py, error))
             };
             let value =
                 value.downcast_ref::<Parsed>().map_or(Ok(value), |parsed| parsed.convert(label)).or_raise(py)?;
@@ -110,6 +113,9 @@ impl From<Node> for PyPlan {
     }
 }
 
+/// A program, the parser of its records, whether to skip those that are bad, and whether a thread may pull them.
+type Graph<'py> = (PyRef<'py, PyProgram>, Option<PyRef<'py, PyParser>>, bool, bool);
+
 fn plans(inputs: &[PyRef<'_, PyPlan>]) -> Vec<Plan> {
     inputs.iter().map(|input| input.input()).collect()
 }
@@ -117,6 +123,11 @@ fn plans(inputs: &[PyRef<'_, PyPlan>]) -> Vec<Plan> {
 impl PyPlan {
     fn input(&self) -> Plan {
         Arc::clone(&self.0)
+    }
+
+    fn computing(&self, (program, parser, skips, background): Graph<'_>, gives: Gives) -> Self {
+        let compute = Compute::new(Arc::clone(&program.0), parser.map(|it| Arc::clone(&it.parser)), skips, gives);
+        Node::Ahead { input: self.input(), work: Arc::new(Work::Compute(compute)), background }.into()
     }
 }
 
@@ -252,8 +263,31 @@ impl PyPlan {
     }
 
     fn parse(&self, parser: &PyParser, skip: bool, whole: bool, background: bool) -> Self {
-        let work = Work::Parse { parser: Arc::clone(&parser.parser), label: parser.names.clone(), skip, whole };
+        let work = Work::Parse { parser: Arc::clone(&parser.parser), label: parser.label.clone(), skip, whole };
         Node::Ahead { input: self.input(), work: Arc::new(work), background }.into()
+    }
+
+    /// Runs a graph on each element. `model` has the structure of its results.
+    fn compute(&self, graph: Graph<'_>, model: &Bound<'_, PyAny>, ends: bool) -> PyResult<Self> {
+        Ok(self.computing(graph, Gives::Elements { label: Arc::new(Label::of(model)?), ends }))
+    }
+
+    fn compute_batches(
+        &self,
+        graph: Graph<'_>,
+        model: &Bound<'_, PyAny>,
+        layouts: &str,
+        whole: bool,
+        skips: bool,
+    ) -> PyResult<Self> {
+        Ok(self.computing(
+            graph,
+            Gives::Batches { label: Arc::new(Label::of(model)?), layouts: options(layouts)?, whole, skips },
+        ))
+    }
+
+    fn sieve(&self, graph: Graph<'_>, keeps: bool, measures: bool, ends: bool) -> Self {
+        self.computing(graph, Gives::Records { keeps, measures, ends })
     }
 
     /// With no `threads`, the function runs on the thread that pulls.

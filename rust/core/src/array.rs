@@ -22,12 +22,15 @@ pub struct Array {
 impl Array {
     /// An array of at most `limit` bytes, whose contents are still to be written.
     pub fn new(dtype: DType, shape: Vec<usize>, limit: usize) -> Result<Self> {
-        match Self::bytes_for(dtype.size(), &shape) {
-            Some(bytes) if bytes <= limit => Ok(Self { dtype, shape, data: Buffer::new(bytes)?, text: Vec::new() }),
-            _ => Err(Error::exhausted(format!(
-                "an array of {dtype} with shape {shape:?} is larger than max_batch_bytes={limit}"
-            ))),
-        }
+        let data = Buffer::new(Self::check_size(dtype, &shape, limit)?)?;
+        Ok(Self { dtype, shape, data, text: Vec::new() })
+    }
+
+    /// The bytes of such an array, if they are at most `limit`.
+    pub fn check_size(dtype: DType, shape: &[usize], limit: usize) -> Result<usize> {
+        Self::bytes_for(dtype.size(), shape).filter(|&bytes| bytes <= limit).ok_or_else(|| {
+            Error::exhausted(format!("an array of {dtype} with shape {shape:?} is larger than max_batch_bytes={limit}"))
+        })
     }
 
     /// The size of the data of such an array, if numpy can describe it.
@@ -122,6 +125,17 @@ impl Value {
     pub fn values_mut(&mut self) -> &mut Array {
         let (Self::Dense(values) | Self::Ragged { values, .. } | Self::Sparse { values, .. }) = self;
         values
+    }
+
+    /// The values, and then the row splits, or the indices and the shape.
+    pub fn into_parts(self) -> Result<Vec<Array>> {
+        Ok(match self {
+            Self::Dense(values) => vec![values],
+            Self::Ragged { values, splits } => std::iter::once(values).chain(splits).collect(),
+            Self::Sparse { indices, values, shape } => {
+                vec![values, indices, Array::from_int64(vec![shape.len()], shape.iter().map(|&size| size as i64))?]
+            }
+        })
     }
 
     /// The only row of a batch of one.

@@ -6,7 +6,7 @@ use std::{fmt, io};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong. All but the last two are named after TensorFlow's errors.
+/// What went wrong. All but the last three are named after TensorFlow's errors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     AlreadyExists,
@@ -24,6 +24,8 @@ pub enum ErrorKind {
     /// A limit was passed, or memory or the disk ran out.
     ResourceExhausted,
     Unknown,
+    /// An index lies outside its array.
+    InvalidIndex,
     /// The host's own code failed; [`Details::cause`] holds its error.
     Foreign,
     /// The host broke off a wait. Unlike after any other error, the call may be made again.

@@ -13,6 +13,8 @@ pub mod padded;
 pub mod prefetch;
 pub mod process;
 pub mod random;
+pub mod strided;
+pub mod tensor;
 
 pub mod checksum;
 pub mod framing;
@@ -26,6 +28,8 @@ pub mod example;
 pub mod kernels;
 
 pub mod parse;
+
+pub mod graph;
 
 pub mod runtime;
 

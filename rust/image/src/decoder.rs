@@ -33,6 +33,9 @@ pub struct Decoder {
     reduce: bool,
     /// Bounds both the stored image and the output.
     max_pixels: u64,
+    /// The part of the image to transform, if not all. The rows outside it are never made into pixels.
+    #[serde(skip)]
+    pub part: Option<Window>,
     pub transform: Transform,
 }
 
@@ -45,6 +48,7 @@ impl Default for Decoder {
             ratio: 1,
             reduce: false,
             max_pixels: 1 << 27,
+            part: None,
             transform: Transform::default(),
         }
     }
@@ -73,6 +77,17 @@ impl Decoder {
     /// The shape of the output, from the header alone.
     pub fn shape(&self, encoded: &[u8], seed: u64) -> Result<[usize; 3]> {
         Ok(self.transform.output_shape(&self.open(encoded, seed)?.1))
+    }
+
+    /// The height, width and channels of the image before it is cut or transformed.
+    pub fn stored_shape(&self, encoded: &[u8]) -> Result<[usize; 3]> {
+        Self { part: None, transform: Transform::default(), ..*self }.shape(encoded, 0)
+    }
+
+    /// What is known of the output's shape without an image, and 0 for the rest.
+    pub fn shape_of_none(&self) -> [usize; 3] {
+        let size = self.transform.size().map(|side| side.unwrap_or(0));
+        self.transform.output_shape(&Plan { window: Window::whole(size), size, channels: self.channels, flip: false })
     }
 
     /// Writes every byte of `out`, which must have exactly the size of the output.
@@ -133,9 +148,10 @@ impl Decoder {
         } else {
             return Err(Error::invalid(format!("expected a JPEG or PNG image, found {}", describe(encoded))));
         };
-        let [height, width] = image.size(self.ratio);
+        let Window { start, size: [height, width] } = self.part.unwrap_or(Window::whole(image.size(self.ratio)));
         let channels = if self.channels == 0 { image.channels() } else { self.channels };
-        let plan = self.transform.plan([height, width, channels], seed)?;
+        let mut plan = self.transform.plan([height, width, channels], seed)?;
+        plan.window.start = [0, 1].map(|axis| start[axis] + plan.window.start[axis]);
         self.check_pixels("the resized image", plan.size)?;
         Ok((image, plan))
     }

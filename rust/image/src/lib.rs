@@ -23,9 +23,11 @@ mod source;
 mod tests;
 mod transform;
 
+pub use crop::Window;
 pub use decoder::Decoder;
 pub use error::Error;
 pub use jpeg::encode_jpeg;
 pub use png::encode_png;
 pub use sample::Sample;
+pub use simd::Simd;
 pub use transform::Transform;

@@ -14,7 +14,7 @@ pub(crate) struct Plan {
     pub flip: bool,
 }
 
-/// Where in the source an output pixel lies.
+/// Where in the source an output pixel lies, and which pixels there it is made of.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
 pub(crate) enum Method {
     /// `tf.image.resize`.
@@ -25,4 +25,10 @@ pub(crate) enum Method {
     Legacy,
     #[serde(rename = "bilinear_align_corners")]
     AlignCorners,
+    #[serde(rename = "nearest")]
+    Nearest,
+    #[serde(rename = "bicubic")]
+    Bicubic,
+    #[serde(rename = "area")]
+    Area,
 }

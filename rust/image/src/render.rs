@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::plan::Plan;
-use crate::resize::{Antialiased, Bilinear, Rows, Unscaled};
+use crate::resize::{Bilinear, Filtered, Rows, Unscaled};
 use crate::sample::{Sample, store};
 use crate::simd::Simd;
 use crate::source::{Source, Stored, View};
@@ -45,8 +45,8 @@ fn render_view<const N: usize>(simd: Simd, transform: &Transform, plan: &Plan, m
     }
     let rows: &mut dyn Rows = if plan.size == plan.window.size {
         &mut Unscaled::new(simd, view, plan)
-    } else if transform.antialias {
-        &mut Antialiased::new(simd, view, plan)
+    } else if transform.uses_spans() {
+        &mut Filtered::new(simd, view, plan, transform.method, transform.antialias)
     } else {
         &mut Bilinear::new(simd, view, plan, transform.method)
     };

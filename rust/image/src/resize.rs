@@ -171,6 +171,45 @@ impl<const N: usize> Rows for Bilinear<'_, N> {
     }
 }
 
+/// The first source position that output position `i` is made of, and the weights from there on, not yet summing to 1.
+fn span(i: usize, from: usize, to: usize, method: Method, antialias: bool) -> (usize, Vec<f32>) {
+    let (i, scale) = (i as f32, from as f32 / to as f32);
+    let between = |first: f32, last: f32, weight: &dyn Fn(f32) -> f32| {
+        let [first, last] = [first, last].map(|position| (position as usize).min(from - 1));
+        (first, (first..=last).map(|x| weight(x as f32)).collect())
+    };
+    match method {
+        Method::Nearest => between((i + 0.5) * scale, (i + 0.5) * scale, &|_| 1.0),
+        Method::Area => {
+            let (start, end) = (i * scale, (i + 1.0) * scale);
+            between(start, end.ceil() - 1.0, &|x| (x + 1.0).min(end) - x.max(start))
+        }
+        Method::Bicubic if !antialias => {
+            let position = (i + 0.5) * scale - 0.5;
+            // TensorFlow looks these weights up in a table of 1024 steps.
+            let (whole, part) = (position.floor(), ((position - position.floor()) * 1024.0).round_ties_even() / 1024.0);
+            between(whole - 1.0, whole + 2.0, &|x| cubic((x - whole - part).abs()))
+        }
+        _ => {
+            let scale = 1.0 / (to as f32 / from as f32);
+            let (centre, width) = ((i + 0.5) * scale, scale.max(1.0));
+            let (radius, filter): (f32, fn(f32) -> f32) =
+                if method == Method::Bicubic { (2.0 * width, cubic) } else { (width, |x| (1.0 - x).max(0.0)) };
+            let weight = |x: f32| filter(((x + 0.5 - centre) * width.recip()).abs());
+            between((centre - radius - 0.5).ceil(), (centre + radius - 0.5).floor(), &weight)
+        }
+    }
+}
+
+/// Keys' cubic, with a of -0.5.
+fn cubic(x: f32) -> f32 {
+    match x {
+        ..1.0 => (1.5 * x - 2.5) * x * x + 1.0,
+        ..2.0 => ((-0.5 * x + 2.5) * x - 4.0) * x + 2.0,
+        _ => 0.0,
+    }
+}
+
 /// For each output position, the first source position that counts, and `len` weights from there on.
 struct Spans {
     firsts: Vec<usize>,
@@ -180,25 +219,17 @@ struct Spans {
 }
 
 impl Spans {
-    fn new(from: usize, to: usize, is_mirrored: bool) -> Self {
-        let scale = 1.0 / (to as f32 / from as f32);
-        let radius = scale.max(1.0);
-        let bounds = |i: usize| {
-            let centre = (if is_mirrored { to - 1 - i } else { i } as f32 + 0.5) * scale;
-            let ends = [(centre - radius - 0.5).ceil(), (centre + radius - 0.5).floor()];
-            (centre, ends.map(|position| (position as usize).min(from - 1)))
-        };
-        let bounds: Vec<_> = (0..to).map(bounds).collect();
-        let len = bounds.iter().fold(1, |len, (_, [first, last])| len.max(last + 1 - first));
+    fn new(from: usize, to: usize, is_mirrored: bool, method: Method, antialias: bool) -> Self {
+        let mut spans: Vec<_> = (0..to).map(|i| span(i, from, to, method, antialias)).collect();
+        if is_mirrored {
+            spans.reverse();
+        }
+        let len = spans.iter().fold(1, |len, (_, own)| len.max(own.len()));
         let (mut firsts, mut weights) = (Vec::with_capacity(to), vec![0.0; to * len]);
-        for (&(centre, [first, last]), weights) in bounds.iter().zip(weights.chunks_exact_mut(len)) {
-            let start = first.min(from - len);
+        for ((first, own), weights) in spans.iter().zip(weights.chunks_exact_mut(len)) {
+            let (start, share) = (*first.min(&(from - len)), own.iter().sum::<f32>().recip());
             firsts.push(start);
-            for x in first..=last {
-                weights[x - start] = (1.0 - ((x as f32 + 0.5 - centre) * radius.recip()).abs()).max(0.0);
-            }
-            let share = weights.iter().sum::<f32>().recip();
-            weights.iter_mut().for_each(|weight| *weight *= share);
+            weights[first - start..].iter_mut().zip(own).for_each(|(weight, own)| *weight = own * share);
         }
         Self { firsts, weights, len }
     }
@@ -228,8 +259,8 @@ impl Spans {
 /// Channels are summed this many at a time, as one vector.
 const LANES: usize = 4;
 
-/// Averages under a triangle that widens as the image shrinks, down and then across.
-pub(crate) struct Antialiased<'a, const N: usize> {
+/// Sums the pixels under a filter, down and then across.
+pub(crate) struct Filtered<'a, const N: usize> {
     simd: Simd,
     view: View<'a, N>,
     channels: usize,
@@ -239,16 +270,16 @@ pub(crate) struct Antialiased<'a, const N: usize> {
     blended: Vec<f32>,
 }
 
-impl<'a, const N: usize> Antialiased<'a, N> {
-    pub fn new(simd: Simd, view: View<'a, N>, plan: &Plan) -> Self {
-        let [down, across] =
-            [0, 1].map(|axis| Spans::new(plan.window.size[axis], plan.size[axis], plan.flip && axis == 1));
+impl<'a, const N: usize> Filtered<'a, N> {
+    pub fn new(simd: Simd, view: View<'a, N>, plan: &Plan, method: Method, antialias: bool) -> Self {
+        let [down, across] = [0, 1]
+            .map(|axis| Spans::new(plan.window.size[axis], plan.size[axis], plan.flip && axis == 1, method, antialias));
         let blended = vec![0.0; plan.window.size[1] * plan.channels + LANES];
         Self { simd, view, channels: plan.channels, across, down, blended }
     }
 }
 
-impl<const N: usize> Rows for Antialiased<'_, N> {
+impl<const N: usize> Rows for Filtered<'_, N> {
     fn fill(&mut self, y: usize, row: &mut [f32]) {
         let (channels, blended) = (self.channels, self.blended.as_mut_slice());
         self.simd.vectorize(

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::crop::Window;
+use crate::crop::{AREAS, ASPECTS, Window};
 use crate::error::{Error, Result};
 use crate::plan::{Method, Plan};
 use crate::random::Random;
@@ -30,6 +30,8 @@ pub struct Transform {
     size: Option<[Option<usize>; 2]>,
     crop: Option<Crop>,
     crop_fraction: f64,
+    area_range: [f64; 2],
+    aspect_ratio_range: [f64; 2],
     pub(crate) antialias: bool,
     pub(crate) method: Method,
     flip: bool,
@@ -45,6 +47,8 @@ impl Default for Transform {
             size: None,
             crop: None,
             crop_fraction: 0.875,
+            area_range: AREAS,
+            aspect_ratio_range: ASPECTS,
             antialias: false,
             method: Method::HalfPixel,
             flip: false,
@@ -62,14 +66,30 @@ impl Transform {
         self.dtype
     }
 
+    /// With these sides in place of those that it has.
+    pub fn with_size(mut self, sides: [Option<usize>; 2]) -> Self {
+        self.size = self.size.map(|own| [0, 1].map(|axis| sides[axis].or(own[axis])));
+        self
+    }
+
+    /// The height and the width of every output, where they are given.
+    pub(crate) fn size(&self) -> [Option<usize>; 2] {
+        self.size.unwrap_or_default()
+    }
+
+    /// Whether it leaves every image as it is, but for the type.
+    pub fn is_plain(&self) -> bool {
+        self.size.is_none() && self.crop.is_none() && !self.flip && !self.normalises() && self.layout == Layout::Hwc
+    }
+
     /// Checks what can be checked without an image.
     pub fn validate(&self) -> Result<()> {
         let fault = if self.size.is_some_and(|size| size.contains(&Some(0)) || size == [None, None]) {
             "size needs a positive height, a positive width or both"
         } else if !(self.crop_fraction > 0.0 && self.crop_fraction <= 1.0) {
             "crop_fraction must be above 0 and at most 1"
-        } else if self.antialias && self.method != Method::HalfPixel {
-            "antialias needs the method \"bilinear\""
+        } else if self.antialias && !matches!(self.method, Method::HalfPixel | Method::Bicubic) {
+            "antialias needs the method \"bilinear\" or \"bicubic\""
         } else if self.normalises() && self.dtype != Sample::F32 {
             "mean and std need dtype float32"
         } else if self.std.iter().flatten().any(|&std| std == 0.0) {
@@ -98,7 +118,9 @@ impl Transform {
         let window = match self.crop {
             None => Window::whole([height, width]),
             Some(Crop::Center) => Window::central([height, width], self.crop_fraction),
-            Some(Crop::Random) => Window::random([height, width], &mut random),
+            Some(Crop::Random) => {
+                Window::random([height, width], self.area_range, self.aspect_ratio_range, &mut random)
+            }
         };
         let plan = Plan { window, size: self.resized(window.size), channels, flip };
         self.dtype.size_of(self.output_shape(&plan))?;
@@ -121,7 +143,7 @@ impl Transform {
         let scaled = |side: usize, to: usize, from: usize| {
             ((to as f32 / from as f32 * side as f32).round_ties_even() as usize).max(1)
         };
-        match self.size.unwrap_or_default() {
+        match self.size() {
             [Some(new_height), Some(new_width)] => [new_height, new_width],
             [Some(new_height), None] => [new_height, scaled(width, new_height, height)],
             [None, Some(new_width)] => [scaled(height, new_width, width), new_width],
@@ -143,7 +165,13 @@ impl Transform {
     /// How many of the latest source rows a resize may come back to.
     pub(crate) fn rows_revisited(&self, plan: &Plan) -> usize {
         let height = plan.window.size[0];
-        if self.antialias { height.min(2 * height.div_ceil(plan.size[0]) + 1) } else { 1 }
+        let radius = if self.method == Method::Bicubic { 2 } else { 1 };
+        if self.uses_spans() { height.min(2 * radius * height.div_ceil(plan.size[0]) + 1) } else { 1 }
+    }
+
+    /// Whether a resize is any other than the plain bilinear one.
+    pub(crate) fn uses_spans(&self) -> bool {
+        self.antialias || matches!(self.method, Method::Nearest | Method::Bicubic | Method::Area)
     }
 
     pub(crate) fn normalises(&self) -> bool {

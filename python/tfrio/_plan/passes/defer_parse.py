@@ -73,7 +73,7 @@ def _past_grouping(step: Grouping) -> Step:
     if not isinstance(pending, Parse) or pending.batching is not None or not _core_can_fill(pending, step.how):
         return step
     schema = pending.schema
-    if isinstance(step, Bucket):
+    if isinstance(step, Bucket) and not step.is_measured:
         if not below.is_stored or not _core_can_measure(step, schema):
             return step
         measure = {"column": list(schema.columns).index(step.length), "axis": step.axis, "pad_to_boundaries": None}

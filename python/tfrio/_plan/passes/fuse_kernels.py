@@ -22,4 +22,4 @@ def _fused(step: Step, _: None) -> Step:
         schema = step.fused_into(parse.final_schema())
     except NotNativeError:
         return step
-    return parse.rewired(parse.input, schema=replace(schema, batching=None))
+    return parse.rewired(parse.input, schema=replace(schema, batching=None), kernels=(*parse.kernels, step))

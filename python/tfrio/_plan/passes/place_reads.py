@@ -45,6 +45,8 @@ def loaded(step: Step) -> Step:
 def _down(step: Step, _: int, reader: Reader) -> Reader:
     if isinstance(step, Parse):
         return reader._replace(schema=step.final_schema())
+    if step.runs_graph:
+        return Reader(computes=True)
     if isinstance(step, IgnoreErrors) and not step.input.may_skip and not (step.covered and step.ignores_errors):
         return reader._replace(schema=step.covered)
     if isinstance(step, Distribute):
@@ -67,7 +69,7 @@ def _in_order(step: Records, reader: Reader) -> Step:
             pass  # every rank must inflate such files whole
         else:
             return replace(step, access=_by_index(step, reader), ranks=reader.ranks)
-    waits = reader.schema is not None and not reader.buffers and not step.is_skipping
+    waits = (reader.schema is not None or reader.computes) and not reader.buffers and not step.is_skipping
     return replace(step, access="deferred") if waits else step
 
 
@@ -87,7 +89,9 @@ def _by_index(step: Records, reader: Reader) -> str:
 
 def _with_checks(step: Step, reader: Reader) -> Step:
     if isinstance(step, Bucket) and not step.fills:
-        return step.rewired(Check(step.input.is_skipping or step.tries_out, reader.schema).on(step.input))
+        skips = step.input.is_skipping or step.tries_out
+        is_done = step.is_measured and not (skips and reader.schema)
+        return step if is_done else step.rewired(Check(skips, reader.schema).on(step.input))
     if isinstance(step, Batch):
         return _without_bad_records(step, reader)
     if isinstance(step, Distribute) and reader.buffers and not reader.passes_most and not step.is_listed:

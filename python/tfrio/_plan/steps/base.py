@@ -43,12 +43,16 @@ class Step(Frozen):
     only_orders: ClassVar[bool] = False
     #: Whether Python sees its input's elements.
     needs_values: ClassVar[bool] = False
+    #: Whether it is one of `computing.py`, which is loaded only for a dataset that has a compiled function.
+    runs_graph: ClassVar[bool] = False
 
     inputs: tuple[Step, ...] = field(default=(), kw_only=True)
     #: The step as it was before a pass gave it other inputs.
     written: Step | None = field(default=None, kw_only=True)
     #: Whether a later `ignore_errors` covers it. The pass `skip_errors` sets this.
     ignores_errors: bool = field(default=False, kw_only=True)
+    #: Whether its function is the graph of one that `tfrio.jit` has marked.
+    is_compiled: bool = field(default=False, kw_only=True)
 
     @property
     def input(self) -> Step:
@@ -56,13 +60,16 @@ class Step(Frozen):
 
     def on(self, *inputs: Step, **changes: Any) -> Self:
         for step in inputs:
-            _ = step.is_batched, step.may_skip, step.marks_padding, step.consumes, step.depth
+            _ = step.is_batched, step.may_skip, step.marks_padding, step.consumes, step.depth, step.hides_shapes
             _ = step.is_stored, step.is_lazy, step.is_listed, step.is_skipping, step.calls_python
         return replace(self, inputs=inputs, **changes)
 
     def rewired(self, *inputs: Step, **changes: Any) -> Self:
         """As `on`, for a pass."""
         return self.on(*inputs, written=self.written or self, **changes)
+
+    def as_written(self) -> Self:
+        return self.written if isinstance(self.written, type(self)) else self
 
     def walk(self) -> list[Step]:
         """Every step up to this one, each after its inputs."""
@@ -145,6 +152,11 @@ class Step(Frozen):
     @fact
     def is_batched(self) -> bool:
         return any(step.is_batched for step in self.inputs)
+
+    @fact
+    def hides_shapes(self) -> bool:
+        """Whether a map comes before. Batching must not see the spec of one that is compiled, or the mark would show."""
+        return any(step.hides_shapes for step in self.inputs)
 
     @fact
     def may_skip(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -62,12 +62,9 @@ class Grouping(Step):
 
     def filler(self) -> Callable[[list[Any]], Any]:
         """A function that makes a batch of a list of Python's values."""
-        written = self._as_written()
-        spec, how = written.input.spec, written._how_in_numpy()
+        written = self.as_written()
+        spec, how = None if written.input.hides_shapes else written.input.spec, written._how_in_numpy()
         return lambda items: collate(items, how, spec, written._bound(items[0]))
-
-    def _as_written(self) -> Self:
-        return self.written if isinstance(self.written, type(self)) else self
 
     def _how_in_numpy(self) -> Batching:
         limits = [step.schema.max_batch_bytes for step in self.walk() if isinstance(step, Parse)]
@@ -82,12 +79,20 @@ class Grouping(Step):
     def _rows(self) -> int | None:
         return None
 
+    def _as_collated(self, leaf: ArraySpec) -> ArraySpec:
+        """Without the sizes that batching changes, or reports, because it is not told that they are fixed."""
+        how, shape = self.how, leaf.shape or ()
+        is_padded = how.multiples is not None or how.with_lengths or getattr(self, "pad_to_boundary", False)
+        free = len(shape) if is_padded else int(how.mode == "ragged")
+        return leaf._replace(shape=(*[None] * free, *shape[free:])) if shape else leaf
+
     @fact
     def spec(self) -> Any:
         spec = self.input.spec
         if spec is None:
             return None
         how, rows = self._how_in_numpy(), self._rows()
+        spec = nest.map_leaves(self._as_collated, spec) if self.input.hides_shapes else spec
         batched = _batched_spec(spec, how, how, rows)
         if not how.with_lengths:
             return batched
@@ -156,6 +161,8 @@ class Bucket(Grouping):
     boundaries: tuple[int, ...]
     batch_sizes: tuple[int, ...]
     pad_to_boundary: bool
+    #: Whether a graph just before it has given each record the number of its bucket.
+    is_measured: bool = False
 
     def arguments(self) -> dict[str, Any]:
         own = {
@@ -183,12 +190,13 @@ class Bucket(Grouping):
         """The first axis of the measured feature that may vary, such as the width of lines of one height."""
         if callable(self.length):
             return 0
-        written = self._as_written().input
+        written = self.as_written().input
         spec, column = written.spec, written.columns.get(self.length)
         leaf = spec.get(self.length) if isinstance(spec, Mapping) else None
         if spec is not None and (not isinstance(leaf, ArraySpec) or leaf.shape == ()):
             raise self._no_such_list()
         shape = column.free_axes() if column else (leaf and leaf.shape) or ()
+        shape = () if written.hides_shapes else shape
         return shape.index(None) if None in shape else 0
 
     def _no_such_list(self) -> InvalidArgumentError:

@@ -195,6 +195,10 @@ class Interleave(Step):
         return self.first is not None and self.first.is_batched
 
     @fact
+    def hides_shapes(self) -> bool:
+        return self.first is not None and self.first.hides_shapes
+
+    @fact
     def may_skip(self) -> bool:
         return self.input.may_skip or (self.first is not None and self.first.may_skip)
 

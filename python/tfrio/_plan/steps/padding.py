@@ -34,10 +34,19 @@ def refuse_padding(step: Any, later: str) -> None:
         )
 
 
-def keeping_marks(function: Callable[..., Any], is_batched: bool | None = None) -> Callable[..., Any]:
+def _for_rows(marks: Any, rows: list[Any], reason: str) -> Any:
+    if len(marks) not in rows:
+        raise InvalidArgumentError(reason)
+    return marks
+
+
+def keeping_marks(
+    function: Callable[..., Any], is_batched: bool | None = None, check: Callable[..., Any] = _for_rows
+) -> Callable[..., Any]:
     """`function`, with its element's marks put back on its result unless it has read them.
 
     If `is_batched` is given, an element that has no place for marks, such as a record, has those of the running pass.
+    `check` gives back the marks of a batch if one of some numbers of rows is theirs.
     """
 
     def call(element: Any, *more: Any) -> Any:
@@ -45,20 +54,20 @@ def keeping_marks(function: Callable[..., Any], is_batched: bool | None = None) 
             result, (_, marks) = function(element, *more), _native.current_element() or (0, [])
             if is_batched is None or has_dict(element) or not has_dict(result):
                 return result
-            return _put_back(result, np.array(marks) if is_batched else np.bool_(any(marks)))
+            return _put_back(result, np.array(marks) if is_batched else np.bool_(any(marks)), check)
         watched = _Watched(holder)
         result = _swapped(function(_swapped(element, holder, watched), *more), watched, dict(watched))
         kept = watched.was_read or any(PADDING_KEY in part for part in _dicts(result))
-        return result if kept else _put_back(result, holder[PADDING_KEY])
+        return result if kept else _put_back(result, holder[PADDING_KEY], check)
 
     return call
 
 
-def _put_back(result: Any, marks: Any) -> Any:
-    if isinstance(marks, np.ndarray) and marks.ndim:
-        rows = {leaf.shape[0] for leaf in nest.leaves(result) if getattr(leaf, "shape", ())}
-        if rows and len(marks) not in rows:
-            raise InvalidArgumentError(f"a map that changes the number of rows must carry {PADDING_KEY!r} along itself")
+def _put_back(result: Any, marks: Any, check: Callable[..., Any]) -> Any:
+    if getattr(marks, "ndim", 0) and (
+        rows := [leaf.shape[0] for leaf in nest.leaves(result) if getattr(leaf, "shape", ())]
+    ):
+        marks = check(marks, rows, f"a map that changes the number of rows must carry {PADDING_KEY!r} along itself")
     return marked(result, marks)
 
 

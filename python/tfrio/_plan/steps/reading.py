@@ -13,6 +13,8 @@ class Reader(NamedTuple):
 
     #: They parse them with this.
     schema: Schema | None = None
+    #: They run a graph on them, which reads them as a parse does.
+    computes: bool = False
     #: They keep them waiting.
     buffers: bool = False
     #: They pass over most, which should then stay in their files.

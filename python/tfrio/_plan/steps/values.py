@@ -14,7 +14,7 @@ from tfrio._base.arrays import ArraySpec
 from tfrio._base.batching import Batching
 from tfrio._base.dtypes import string
 from tfrio._plan.steps.base import Counter, Step, fact, given, name_of
-from tfrio._plan.steps.padding import keeping_marks
+from tfrio._plan.steps.padding import has_dict, keeping_marks
 from tfrio._schema.columns import Column
 from tfrio._schema.schema import Schema
 from tfrio.errors import InvalidArgumentError
@@ -50,6 +50,8 @@ class Parse(Pending):
     schema: Schema
     #: The feature specs that were given, and those of the feature lists.
     features: tuple[Mapping[Any, Any], Mapping[Any, Any]] = ({}, {})
+    #: The casts and stacks that the pass `fuse_kernels` has put into the schema.
+    kernels: tuple[Any, ...] = ()
 
     def arguments(self) -> dict[str, Any]:
         return {"features": self.features[0], "sequence_features": self.features[1] or None}
@@ -139,11 +141,16 @@ class Call(Step):
     def caller(self) -> Callable[..., Any]:
         """A function of an element and, if there is a seed, its identity."""
         function, seed = self.function, self.seed
-        if seed is None:
-            return lambda element: function(*element) if type(element) is tuple else function(element)
+        if seed is None or self.is_compiled:
+            return lambda element, *_: function(*element) if type(element) is tuple else function(element)
         # Two such steps with one seed must not draw the same numbers.
         key = [seed.value, sum(isinstance(step, Call) and step.seed is not None for step in self.walk())]
         return lambda element, identity: nest.spread(function, element, np.random.default_rng([*key, identity]))
+
+    @property
+    def marks_its_result(self) -> bool:
+        """Whether Python must put the marks of padding on what the function gives."""
+        return False
 
     def seeds(self) -> list[Seed]:
         return [self.seed] if self.seed else []
@@ -157,7 +164,12 @@ class Map(Call):
     name = "map"
 
     def caller(self) -> Callable[..., Any]:
-        return keeping_marks(super().caller(), self.is_batched) if self.marks_padding else super().caller()
+        return keeping_marks(super().caller(), self.is_batched) if self.marks_its_result else super().caller()
+
+    @property
+    def marks_its_result(self) -> bool:
+        """A graph keeps the marks itself, if its element has a place for them."""
+        return self.marks_padding and not (self.is_compiled and has_dict(self.function.element))  # type: ignore[attr-defined]
 
     @property
     def is_one_to_one(self) -> bool:
@@ -165,7 +177,11 @@ class Map(Call):
 
     @fact
     def spec(self) -> Any:
-        return None
+        return self.function.spec if self.is_compiled and not self.marks_its_result else None  # type: ignore[attr-defined]
+
+    @fact
+    def hides_shapes(self) -> bool:
+        return True
 
     @fact
     def columns(self) -> Mapping[Any, Column]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._base import kernels
+from tfrio import ops
 from tfrio._base.arguments import choice
 from tfrio.compat._basic_ops import debugging, reductions
 from tfrio.compat._core import batching, dtypes, shapes
@@ -172,7 +172,7 @@ def regex_full_match(input: Any, pattern: Any, name: Any = None) -> Any:
 
 @op(batching.elementwise)
 def _hash_bucket(strings: Array, *, buckets: int) -> Array:
-    return kernels.hash_bucket(strings, buckets)
+    return ops.hash_bucket(strings, buckets)
 
 
 @export("strings.to_hash_bucket_fast", v1="string_to_hash_bucket_fast")

@@ -4,6 +4,7 @@ use bytemuck::Pod;
 use half::{bf16, f16};
 
 use super::fault::{Fault, Outcome};
+use super::number::with_type;
 use crate::Error;
 use crate::array::{Array, Value, View};
 use crate::dtype::DType;
@@ -89,30 +90,21 @@ impl<T: Number + Into<f64>> Number for [T; 2] {
     }
 }
 
-/// Evaluates `$body` with `$name` as the Rust type of a numeric `$dtype`.
-macro_rules! with_type {
+macro_rules! with_number {
     ($dtype:expr, $name:ident => $body:expr) => {
-        with_type!($dtype, $name => $body; Int8 i8, Int16 i16, Int32 i32, Int64 i64, Bool u8, UInt8 u8, UInt16 u16,
-            UInt32 u32, UInt64 u64, Float16 f16, BFloat16 bf16, Float32 f32, Float64 f64,
-            Complex64 [f32; 2], Complex128 [f64; 2])
-    };
-    ($dtype:expr, $name:ident => $body:expr; $($variant:ident $type:ty),*) => {
-        match $dtype {
-            $(DType::$variant => {
-                type $name = $type;
-                $body
-            })*
-            other => return Err(Error::invalid(format!("cannot cast to or from {other}")).into()),
-        }
+        with_type!([Int8 i8, Int16 i16, Int32 i32, Int64 i64, Bool u8, UInt8 u8, UInt16 u16, UInt32 u32, UInt64 u64,
+            Float16 f16, BFloat16 bf16, Float32 f32, Float64 f64, Complex64 [f32; 2], Complex128 [f64; 2]],
+            $dtype, $name => $body)
+        .ok_or_else(|| Error::invalid(format!("cannot cast to or from {}", $dtype)))?
     };
 }
 
 /// A fault's row is a place on the first axis.
 pub fn array(from: View<'_>, to: DType) -> Outcome<Array> {
     let mut array = Array::new(to, from.shape.to_vec(), usize::MAX)?;
-    let misfit = with_type!(from.dtype, From => match to {
+    let misfit = with_number!(from.dtype, From => match to {
         DType::Bool => convert_all(from.values::<From>(), &mut array.data, |value| Some(is_nonzero(value).into())),
-        _ => with_type!(to, To => convert_all(from.values::<From>(), array.values_mut(), To::narrow)),
+        _ => with_number!(to, To => convert_all(from.values::<From>(), array.values_mut(), To::narrow)),
     });
     let Some((index, found)) = misfit else { return Ok(array) };
     let found = match found {

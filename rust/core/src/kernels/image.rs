@@ -15,13 +15,16 @@ fn sample_of(dtype: DType) -> Result<Sample> {
     }
 }
 
-fn result_of(transform: &Transform, shape: [usize; 3]) -> Result<Array> {
-    let dtype = match transform.dtype() {
+pub fn dtype_of(transform: &Transform) -> DType {
+    match transform.dtype() {
         Sample::U8 => DType::UInt8,
         Sample::U16 => DType::UInt16,
         Sample::F32 => DType::Float32,
-    };
-    Array::new(dtype, shape.to_vec(), usize::MAX)
+    }
+}
+
+fn result_of(transform: &Transform, shape: [usize; 3]) -> Result<Array> {
+    Array::new(dtype_of(transform), shape.to_vec(), usize::MAX)
 }
 
 /// An image without a channel axis is grey.

@@ -5,7 +5,7 @@ use bumpalo::Bump;
 use super::measured::Measured;
 use super::parser::{Parser, hints_for};
 use super::spec::{ColumnSpec, Source};
-use super::tile::{Cells, Row};
+use super::tile::{Cells, Row, Tile};
 use super::{dense, nested, sparse};
 use crate::array::{Array, Value};
 use crate::dtype::DType;
@@ -65,6 +65,18 @@ impl<'p> Column<'p> {
     }
 }
 
+/// One column of a tile, as a batch.
+pub(super) fn parse_column(parser: &Parser, tile: &Tile<'_>, index: usize) -> Outcome<Value> {
+    let (spec, mut values) = (&parser.spec.columns[index], Vec::with_capacity(1));
+    let mut parse = || {
+        let mut column = Column::new(spec, parser.fixed_shapes[index].as_deref(), tile.rows.len(), tile.max_bytes)?;
+        column.add(spec, parser.cells(tile, index), 0, None)?;
+        column.finish(spec, &mut values)
+    };
+    parse().map_err(|fault| fault.in_feature(&spec.key))?;
+    Ok(values.swap_remove(0))
+}
+
 impl Parser {
     pub fn parse(&self, rows: &[Row<'_>]) -> Outcome<Vec<Value>> {
         let mut batch = Batch::new(self, rows.len())?;
@@ -93,8 +105,9 @@ impl<'p> Batch<'p> {
 
     /// Pads from the start for a row that will be added later, which saves widening the arrays then.
     pub fn foresee(&mut self, row: Row<'_>) {
-        let (parser, rows, arena, mut slots) = (self.parser, [row], Bump::new(), Vec::new());
-        let Ok(tile) = parser.locate(&rows, &arena, &mut Hints::unused(), &mut slots) else { return };
+        let (parser, rows, arena) = (self.parser, [row], Bump::new());
+        let Ok(slots) = parser.find(&rows, &arena, &mut Hints::unused()) else { return };
+        let tile = parser.tile(&rows, &slots);
         let Ok(bound) = parser.bucket_bound(&tile) else { return };
         for (index, column) in self.columns.iter_mut().enumerate() {
             if let Column::Measured(column) = column {
@@ -126,8 +139,9 @@ impl<'p> Batch<'p> {
     }
 
     fn add_tile(&mut self, rows: &[Row<'_>]) -> Outcome<()> {
-        let (parser, first, arena, mut slots) = (self.parser, self.added, Bump::new(), Vec::new());
-        let tile = parser.locate(rows, &arena, &mut self.hints, &mut slots).map_err(|fault| fault.after(first))?;
+        let (parser, first, arena) = (self.parser, self.added, Bump::new());
+        let slots = parser.find(rows, &arena, &mut self.hints).map_err(|fault| fault.after(first))?;
+        let tile = parser.tile(rows, &slots);
         let bound = parser.bucket_bound(&tile).map_err(|fault| fault.after(first))?;
         for (index, (spec, column)) in parser.spec.columns.iter().zip(&mut self.columns).enumerate() {
             let added = column.add(spec, parser.cells(&tile, index), first, bound);

@@ -6,6 +6,7 @@ mod decoders;
 mod dense;
 mod items;
 mod lists;
+mod located;
 mod measured;
 mod nested;
 mod parser;
@@ -17,6 +18,7 @@ mod tests;
 mod tile;
 
 pub use batch::Batch;
+pub use located::Located;
 pub use parser::Parser;
 pub use tile::{Memo, Row};
 

@@ -81,14 +81,14 @@ impl Parser {
         self.spec.columns.iter().map(cost).fold(lists + arrays * ARRAY_OVERHEAD, usize::saturating_add)
     }
 
-    /// Each row's size on the axis that the spec buckets by.
+    /// Each row's size on the axis that the spec buckets by, or nothing if it has none.
     pub fn bucket_lengths(&self, rows: &[Row<'_>]) -> Outcome<Vec<usize>> {
         let arena = Bump::new();
-        self.measure_for_bucket(&self.locate(rows, &arena, &mut hints_for(rows.len()), &mut Vec::new())?)
+        self.measure_for_bucket(&self.tile(rows, &self.find(rows, &arena, &mut hints_for(rows.len()))?))
     }
 
     fn measure_for_bucket(&self, tile: &Tile<'_>) -> Outcome<Vec<usize>> {
-        let Some(bucket) = &self.spec.bucket else { return Ok(vec![0; tile.rows.len()]) };
+        let Some(bucket) = &self.spec.bucket else { return Ok(Vec::new()) };
         let (column, cells) = (&self.spec.columns[bucket.column], self.cells(tile, bucket.column));
         let lengths = match &column.source {
             Source::Nested { .. } => nested::outer_lengths(column, cells),
@@ -97,15 +97,10 @@ impl Parser {
         lengths.map_err(|fault| fault.in_feature(&column.key))
     }
 
-    pub(super) fn locate<'a>(
-        &'a self,
-        rows: &'a [Row<'a>],
-        arena: &'a Bump,
-        hints: &mut Hints,
-        slots: &'a mut Vec<Values<'a>>,
-    ) -> Outcome<Tile<'a>> {
+    /// The slots of a [`Tile`] of these rows.
+    pub(super) fn find<'a>(&self, rows: &[Row<'a>], arena: &'a Bump, hints: &mut Hints) -> Outcome<Vec<Values<'a>>> {
         let (width, max_nesting) = (self.keys.len(), self.spec.max_nesting);
-        slots.resize(rows.len() * width, Values::MISSING);
+        let mut slots = vec![Values::MISSING; rows.len() * width];
         for (index, row) in rows.iter().enumerate() {
             // Shuffled records lie anywhere in memory, where the CPU cannot foresee them.
             if let Some(later) = rows.get(index + PREFETCH_ROWS) {
@@ -121,7 +116,11 @@ impl Parser {
                 Message::decode_example(row.data).map_err(|error| Fault::at(index, error))?;
             }
         }
-        Ok(Tile { rows, slots, keys: &self.keys, max_nesting, max_bytes: self.spec.max_batch_bytes })
+        Ok(slots)
+    }
+
+    pub(super) fn tile<'a>(&'a self, rows: &'a [Row<'a>], slots: &'a [Values<'a>]) -> Tile<'a> {
+        Tile { rows, slots, keys: &self.keys, max_nesting: self.spec.max_nesting, max_bytes: self.spec.max_batch_bytes }
     }
 
     pub(super) fn cells<'a>(&'a self, tile: &'a Tile<'a>, column: usize) -> Cells<'a> {

@@ -5,7 +5,9 @@
 //! which they were given out.
 
 mod build;
+mod compute;
 mod element;
+mod event;
 mod plan;
 mod recipe;
 mod run;
@@ -13,18 +15,21 @@ mod saved;
 mod stage;
 mod stages;
 mod state;
+mod tile;
 mod undelivered;
 mod version1;
 mod work;
 
 pub use build::Tuning;
+pub use compute::{Compute, Gives};
 pub use element::{Element, Foreign};
+pub use event::Parsed;
 pub use plan::{Expand, Inner, Node, Plan};
 pub use recipe::Recipe;
 pub use run::{Pipeline, build_index};
 pub use stages::{CacheStore, Classify, Order, Remainder};
 pub use version1::upgrade;
-pub use work::{Function, Parsed, Reply, Role, Work};
+pub use work::{Function, Reply, Role, Work};
 
 #[cfg(test)]
 mod tests;

@@ -106,6 +106,11 @@ pub fn unpaired(error: Error) -> Error {
     )
 }
 
+/// The [`Recipe::draw_key`] of the record whose row has this identity.
+pub fn draw_key(identity: u64) -> u64 {
+    mix(identity, 0)
+}
+
 impl Recipe {
     /// A number that follows from the element's source, its records and their epoch, for per-element randomness.
     pub fn identity(&self) -> u64 {
@@ -116,6 +121,20 @@ impl Recipe {
     /// saved states depend on it.
     pub fn order_key(&self) -> u64 {
         self.fold(false)
+    }
+
+    /// What a graph's random draws follow from. Unlike [`Recipe::identity`], it does not see what work was done on the way.
+    pub fn draw_key(&self) -> u64 {
+        match self {
+            Self::Records { origin, count, .. } => {
+                let first = origin.place().wrapping_add(origin.member.source_key);
+                (0..*count as u64).fold(0, |sum, index| draw_key(first.wrapping_add(index)).wrapping_add(sum))
+            }
+            Self::List(items) => mix(items.iter().fold(0, |sum, item| item.draw_key().wrapping_add(sum)), 1),
+            Self::Derived(step) if !matches!(step.1, Self::Number { .. }) => step.1.draw_key(),
+            Self::Again(epoch, inner) => mix(inner.draw_key(), *epoch),
+            Self::Derived(_) | Self::Number { .. } | Self::Hole => self.identity(),
+        }
     }
 
     fn fold(&self, by_source: bool) -> u64 {

@@ -1,13 +1,13 @@
 //! What is done to elements, as opposed to what chooses and orders them.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 
+use super::compute::Compute;
 use super::element::{Element, Foreign};
+use super::event::{Event, Parsed, is_bad_data};
 use super::recipe::{Producer, unpaired};
-use crate::array::Value;
 use crate::parse::{Outcome, Parser};
-use crate::process::lock;
-use crate::records::{Records, Skipped, load, parse, rows};
+use crate::records::{Records, load, parse, rows};
 use crate::runtime::Workers;
 use crate::{Error, ErrorKind, Result};
 
@@ -34,6 +34,8 @@ pub enum Work {
     Gather { skip: bool },
     /// Parses each batch, or each record. With `whole`, the records before a fault make no batch.
     Parse { parser: Arc<Parser>, label: Foreign, skip: bool, whole: bool },
+    /// Runs a graph.
+    Compute(Compute),
     /// Calls the host, on this many threads if done ahead.
     Call { function: Function, role: Role, skip: bool, threads: usize },
     /// Nothing but holding this many elements ready.
@@ -51,35 +53,6 @@ pub enum Role {
     Check,
 }
 
-/// The results of a parser, with the host's label for them.
-pub struct Parsed {
-    label: Foreign,
-    values: Mutex<Option<Vec<Value>>>,
-    converted: OnceLock<Foreign>,
-}
-
-impl Parsed {
-    /// Hands the arrays over to the host. Later calls get what the first one made of them.
-    pub fn convert(&self, convert: impl FnOnce(&Foreign, Vec<Value>) -> Result<Foreign>) -> Result<&Foreign> {
-        if let Some(converted) = self.converted.get() {
-            return Ok(converted);
-        }
-        let lost = || Error::precondition("an element was lost to an error as its arrays were handed over");
-        let values = lock(&self.values).take().ok_or_else(lost)?;
-        convert(&self.label, values).map(|converted| self.converted.get_or_init(|| converted))
-    }
-}
-
-/// What became of the next element of the input.
-pub enum Event {
-    Element(Element),
-    /// The records before a fault. Their batch does not count as done.
-    Partial(Element),
-    Dropped(Option<Skipped>),
-    Failed(Error),
-    End,
-}
-
 /// Some work, in its place.
 #[derive(Clone)]
 pub struct Job {
@@ -90,7 +63,10 @@ pub struct Job {
 impl Job {
     /// Whether its results are other elements than its inputs.
     pub fn makes_values(&self) -> bool {
-        matches!(*self.work, Work::Parse { .. } | Work::Call { role: Role::Map, .. })
+        match &*self.work {
+            Work::Compute(compute) => compute.makes_values(),
+            other => matches!(other, Work::Parse { .. } | Work::Call { role: Role::Map, .. }),
+        }
     }
 
     /// Does the work on `elements`, up to the first that fails.
@@ -112,6 +88,7 @@ impl Job {
                 records.all(|record| self.parse(record, workers, &mut emit))
             }
             Work::Parse { .. } => elements.into_iter().all(|batch| self.parse(batch, workers, &mut emit)),
+            Work::Compute(compute) => compute.run(elements, workers, &mut emit),
             Work::Call { .. } | Work::Hold { .. } => elements.iter().all(|element| emit(self.call(element))),
         };
         events
@@ -119,11 +96,13 @@ impl Job {
 
     /// The place of an element that was lost here or earlier. Whether a filter would have kept it cannot be told.
     pub fn hole(&self) -> Event {
-        match &*self.work {
-            Work::Call { role: Role::Filter, .. } => {
-                Event::Failed(unpaired(Error::data_loss("an element was lost in or before a filter")))
-            }
-            _ => Event::Element(Element::Hole),
+        let filters = match &*self.work {
+            Work::Compute(compute) => compute.filters(),
+            other => matches!(other, Work::Call { role: Role::Filter, .. }),
+        };
+        match filters {
+            true => Event::Failed(unpaired(Error::data_loss("an element was lost in or before a filter"))),
+            false => Event::Element(Element::Hole),
         }
     }
 
@@ -150,9 +129,8 @@ impl Job {
             Ok(Reply::Drop) => Event::Dropped(None),
             Ok(Reply::End) => Event::End,
             Err(error) => {
-                let (error, length) = element.recipe().blame(error);
                 let skip = *skip && error.kind != ErrorKind::Interrupted;
-                if skip { Event::Dropped(Some(Skipped { error, length })) } else { Event::Failed(error) }
+                Event::rejection(&element.recipe(), error, skip)
             }
         }
     }
@@ -160,10 +138,7 @@ impl Job {
     fn parse(&self, element: Element, workers: Option<&Workers>, emit: &mut impl FnMut(Event) -> bool) -> bool {
         let Work::Parse { parser, label, skip, whole } = &*self.work else { return false };
         let recipe = element.recipe();
-        let parsed = |values| {
-            let parsed = Parsed { label: label.clone(), values: Mutex::new(Some(values)), converted: OnceLock::new() };
-            Element::derived(&self.producer, recipe.clone(), Arc::new(parsed))
-        };
+        let parsed = |values| Element::derived(&self.producer, recipe.clone(), Arc::new(Parsed::new(label, values)));
         let mut records = match element {
             Element::List(items) => items.into_iter().filter_map(into_records).collect(),
             element => Vec::from_iter(into_records(element)),
@@ -198,15 +173,9 @@ fn into_records(element: Element) -> Option<Records> {
     if let Element::Records(records) = element { Some(records) } else { None }
 }
 
-/// Skipping is for bad data. A failure of the machine or the network would go on to drop good records.
 pub fn rejection(record: &Records, error: Error, skip: bool) -> Event {
-    let error = record.origin.blame(error);
-    let bad_data = matches!(error.kind, ErrorKind::DataLoss | ErrorKind::InvalidArgument) || error.feature.is_some();
-    if skip && bad_data {
-        Event::Dropped(Some(Skipped { error, length: Some(record.bytes()) }))
-    } else {
-        Event::Failed(error)
-    }
+    let skip = skip && is_bad_data(&error);
+    Event::rejection(&Element::Records(record.clone()).recipe(), error, skip)
 }
 
 /// Loads single records together, which saves reads. One that fails is loaded again in its turn, and reported then.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::files::Member;
 use crate::Error;
 use crate::framing::OVERHEAD;
+use crate::graph::Results;
 use crate::padded::Padded;
 use crate::parse::{Memo, Row};
 use crate::prefetch::prefetch_ahead;
@@ -42,6 +43,15 @@ pub struct Records {
     /// What a bucketing stage sorts by, once measured.
     pub length: u32,
     pub memo: Option<Arc<Memo>>,
+    pub ready: Option<Ready>,
+}
+
+/// What a graph has made of some records, on the way to their batch. If it is lost, the graph runs again.
+#[derive(Clone)]
+pub struct Ready {
+    pub results: Arc<Results>,
+    /// That of the first record.
+    pub row: usize,
 }
 
 #[derive(Clone)]
@@ -79,7 +89,7 @@ impl Data {
 impl Records {
     #[inline]
     pub fn new(origin: Origin, data: Data) -> Self {
-        Self { origin, data, padding: false, length: 0, memo: None }
+        Self { origin, data, padding: false, length: 0, memo: None, ready: None }
     }
 
     #[inline]
@@ -134,6 +144,7 @@ impl Records {
             rest.start += count as u32;
             taken.end = rest.start;
         }
+        self.ready.iter_mut().for_each(|ready| ready.row += count);
         self.origin.ordinal += count as u64;
         self.origin.offset += front.bytes();
         front

@@ -15,12 +15,13 @@ use crate::dct::{Block, Idct};
 
 /// The instructions to use. The default is the portable code.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Simd {
+pub struct Simd {
     /// Whether the processor has AVX2, BMI1, BMI2 and LZCNT.
     has_avx2: bool,
 }
 
 impl Simd {
+    #[inline]
     pub fn detect() -> Self {
         #[cfg(target_arch = "x86_64")]
         {
@@ -31,7 +32,7 @@ impl Simd {
         Self::default()
     }
 
-    pub fn has_kernels(self) -> bool {
+    pub(crate) fn has_kernels(self) -> bool {
         self.has_avx2
     }
 
@@ -50,7 +51,7 @@ impl Simd {
         work()
     }
 
-    pub fn idct(self, idct: &Idct, blocks: &[Block], lines: &mut [u8]) -> bool {
+    pub(crate) fn idct(self, idct: &Idct, blocks: &[Block], lines: &mut [u8]) -> bool {
         #[cfg(target_arch = "x86_64")]
         if self.has_avx2 {
             // SAFETY: only `detect` sets the flag, having found AVX2.
@@ -59,7 +60,7 @@ impl Simd {
         false
     }
 
-    pub fn ycbcr_to_rgb(self, rows: [&[u8]; 3], out: &mut [[u8; 3]]) -> bool {
+    pub(crate) fn ycbcr_to_rgb(self, rows: [&[u8]; 3], out: &mut [[u8; 3]]) -> bool {
         #[cfg(target_arch = "x86_64")]
         if self.has_avx2 {
             // SAFETY: only `detect` sets the flag, having found AVX2.
@@ -68,7 +69,7 @@ impl Simd {
         false
     }
 
-    pub fn stretch(self, source: &[u8], gathers: &[Gather], row: &mut [f32]) -> bool {
+    pub(crate) fn stretch(self, source: &[u8], gathers: &[Gather], row: &mut [f32]) -> bool {
         #[cfg(target_arch = "x86_64")]
         if self.has_avx2 {
             // SAFETY: only `detect` sets the flag, having found AVX2.

@@ -11,9 +11,10 @@ use std::time::Duration;
 use rayon_core::ThreadPool;
 
 use crate::pipeline::element::Element;
+use crate::pipeline::event::Event;
 use crate::pipeline::stage::{Input, Pull, Stage};
 use crate::pipeline::state::{Since, State};
-use crate::pipeline::work::{Event, Job, Work};
+use crate::pipeline::work::{Job, Work};
 use crate::process::lock;
 use crate::records::Skipped;
 use crate::runtime::{Host, Lane, Monitor, Task, Workers, guarded};
@@ -90,7 +91,7 @@ impl Limit {
             Work::Hold { count } => groups(count),
             Work::Call { threads, .. } => groups(2 * threads),
             Work::Gather { .. } => groups(threads),
-            Work::Check { .. } | Work::Parse { .. } => {
+            Work::Check { .. } | Work::Parse { .. } | Work::Compute(_) => {
                 Self { groups: 3 * threads + 2, bytes: BYTES_PER_THREAD * threads, refill: threads + 1 }
             }
         }
@@ -181,6 +182,7 @@ impl Feed {
             Work::Parse { parser, .. } | Work::Check { parser: Some(parser), .. } => {
                 (parser.expected_bytes(records, stored), false)
             }
+            Work::Compute(compute) => (compute.expected_bytes(records), false),
             Work::Check { .. } | Work::Gather { .. } => (0, false),
             Work::Call { .. } | Work::Hold { .. } => (0, true),
         };
@@ -230,6 +232,8 @@ pub struct Ahead {
     feed: Option<Feed>,
     background: bool,
     paired: bool,
+    /// What stands for an element that is skipped here.
+    hole: Result<Element>,
     limit: Limit,
     queue: Arc<Monitor<Queue>>,
     /// The group whose results are awaited.
@@ -248,6 +252,7 @@ impl Ahead {
     pub fn new(input: Input, job: Job, workers: &Arc<Workers>, paired: bool, pace: Pace) -> Self {
         let (Pace { threads, group_bytes, background }, progress) = (pace, input.progress());
         let (limit, checkpoint) = (Limit::of(&job.work, threads), (input.save(), progress));
+        let hole = if let Event::Failed(error) = job.hole() { Err(error) } else { Ok(Element::Hole) };
         let (own_pool, elements, bytes, skipped, until_checkpoint, pulled, dropped) = Default::default();
         let (workers, enough) = (Arc::clone(workers), FIRST_GROUP_BYTES.min(group_bytes));
         let feed = Some(Feed {
@@ -267,7 +272,21 @@ impl Ahead {
             until_checkpoint,
         });
         let (queue, awaited, events, upcoming, used, dropped) = Default::default();
-        Self { feed, background, paired, limit, queue, awaited, events, upcoming, checkpoint, used, progress, dropped }
+        Self {
+            feed,
+            background,
+            paired,
+            hole,
+            limit,
+            queue,
+            awaited,
+            events,
+            upcoming,
+            checkpoint,
+            used,
+            progress,
+            dropped,
+        }
     }
 
     fn top_up(&mut self, host: &dyn Host) -> Result<()> {
@@ -350,7 +369,7 @@ impl Stage for Ahead {
                     let leaves_hole = skipped.is_some() && self.paired;
                     pull.skipped.extend(skipped);
                     if leaves_hole {
-                        return Ok(Some(Element::Hole));
+                        return self.hole.clone().map(Some);
                     }
                 }
                 Some(Event::Failed(error)) => {

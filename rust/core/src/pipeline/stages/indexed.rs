@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use crate::Result;
 use crate::pipeline::element::Element;
+use crate::pipeline::event::Event;
 use crate::pipeline::stage::{Input, Pull, Stage};
 use crate::pipeline::state::{self, State};
-use crate::pipeline::work::{Event, rejection};
+use crate::pipeline::work::rejection;
 use crate::random::{Permutation, below, mix};
 use crate::records::{Entry, Table};
 

@@ -2,9 +2,10 @@
 
 use crate::Result;
 use crate::pipeline::element::Element;
+use crate::pipeline::event::Event;
 use crate::pipeline::stage::{Input, Pull, Stage};
 use crate::pipeline::state::State;
-use crate::pipeline::work::{Event, Job};
+use crate::pipeline::work::Job;
 
 pub struct Map {
     input: Input,

@@ -1,0 +1,1 @@
+"""Traced values, the table of what works on them, tracing, and the graphs that the core runs."""

@@ -1,0 +1,48 @@
+"""`tfrio.jit`. The mark does nothing by itself, so the tracer is loaded only when a dataset meets one."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from types import MethodType
+from typing import Any, Generic, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Marked(Generic[P, T]):
+    def __init__(self, function: Callable[P, T]) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.func = function
+
+    def __call__(self, *args: P.args, **keywords: P.kwargs) -> T:
+        return self.func(*args, **keywords)
+
+    def __get__(self, instance: Any, _: Any = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> Any:
+        """A decorated function has lost its name to the mark, which is then found by that name."""
+        name, found = getattr(self, "__qualname__", ""), sys.modules.get(self.__module__)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        return name if found is self else (Marked, (self.func,))
+
+
+def jit(function: Callable[P, T]) -> Marked[P, T]:
+    """Marks numpy code for one element. A dataset traces it once, and then runs it in its workers with no GIL.
+
+    Called directly, it is the plain function. `docs/jit.md` has what may be written inside it.
+    """
+    if not callable(function):
+        raise TypeError(f"jit takes a function, not {function!r}")
+    return function if isinstance(function, Marked) else Marked(function)
+
+
+def is_marked(function: Any) -> bool:
+    """Also for a marked method, an object whose `__call__` is one, and a `functools.partial` of any of these."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    return any(isinstance(each, Marked) for each in (getattr(function, "__func__", function), type(function).__call__))

@@ -1,0 +1,109 @@
+"""Random numbers. Each is a function of the step's seed, the element, and which draw of the function it is."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tfrio._base.dtypes import as_dtype, float32, float64, int64, uint64
+from tfrio._graph.recording import current, refuse
+from tfrio._graph.table import basics
+from tfrio._graph.table.basics import astype, lift, loop, require
+from tfrio._graph.traced import Traced, product
+
+
+def key_for(seed: int) -> Traced:
+    """64 bits that follow from `seed` and the element."""
+    return loop("mix", uint64, astype(basics.op("key", None, [], int64, ()), uint64), lift(np.uint64(seed % 2**64)))
+
+
+def new_key() -> Traced:
+    """64 bits that no other draw has."""
+    recording = current()
+    recording.draws += 1
+    return loop("mix", uint64, key_for(recording.salt), lift(np.uint64(recording.draws)))
+
+
+def _bits(size: Any, *parameters: Traced) -> Traced:
+    """For the shape `size`, or if that is `None` for that of the parameters."""
+    shape = basics.as_sizes(size) if size is not None else np.shape(sum(parameters))
+    return loop("mix", uint64, new_key(), astype(basics.reshape(basics.arange(product(shape)), shape), uint64))
+
+
+def _floats(*values: Any) -> list[Any]:
+    return [astype(basics.numeric(value, "a parameter"), float64) for value in values]
+
+
+def _drawn(x: Any, bits: Traced, size: Any) -> Traced:
+    """One float that was not asked for by its size is Python's."""
+    return Traced(basics.broadcast(x, bits.shape).node, is_weak=size is None and not x.ndim and x.dtype == float64)
+
+
+class TracedGenerator:
+    """Stands for the `numpy.random.Generator` of `map(with_rng=True)`."""
+
+    def random(self, size: Any = None, dtype: Any = float64) -> Traced:
+        bits = _bits(size)
+        if as_dtype(dtype) == float32:  # Rounding a double could give 1.
+            unit = astype(bits >> 40, float32) * 2.0**-24
+            return _drawn(unit if size is not None else astype(unit, float64), bits, size)
+        return _drawn(loop("unit", float64, bits), bits, size)
+
+    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Traced:
+        start, end = _floats(low, high)
+        bits, width = _bits(size, start, end), end - start
+        width = require(
+            width, (width >= 0) & (width < math.inf), "uniform needs finite bounds, with high not below low"
+        )
+        return _drawn(start + width * loop("unit", float64, bits), bits, size)
+
+    def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Traced:
+        centre, spread = _floats(loc, scale)
+        bits, spread = (
+            _bits(size, centre, spread),
+            require(spread, ~(spread < 0), "normal's scale must not be negative"),
+        )
+        return _drawn(centre + spread * loop("normal", float64, bits), bits, size)
+
+    def standard_normal(self, size: Any = None, dtype: Any = float64) -> Traced:
+        return self.normal() if size is None else astype(self.normal(size=size), dtype)
+
+    def beta(self, a: Any, b: Any, size: Any = None) -> Traced:
+        shapes = [require(x, x > 0, "beta's parameters must be above 0") for x in _floats(a, b)]
+        first, second = (loop("log_gamma", float64, bits := _bits(size, *shapes), shape) for shape in shapes)
+        return _drawn(1 / (1 + np.exp(second - first)), bits, size)
+
+    def integers(
+        self, low: Any, high: Any = None, size: Any = None, dtype: Any = int64, endpoint: bool = False
+    ) -> Traced:
+        low, high = (0, low) if high is None else (low, high)
+        if isinstance(high, int) and not endpoint:  # 2**63 is a common bound, and no int64.
+            high, endpoint = high - 1, True
+        start, end = (basics.integers(bound, "a bound") for bound in (low, high))
+        last, limits = end - int(not endpoint), np.iinfo(as_dtype(dtype))
+        fits = (start <= last) & (start >= limits.min) & (last <= limits.max)
+        count = astype(require(last - start, fits, f"integers needs low < high, within {limits.dtype}"), uint64) + 1
+        bits = _bits(size, start, end)
+        offset = np.where(count == 0, bits, loop("below", uint64, bits, count))  # type: ignore[call-overload]
+        return _drawn(astype(start + astype(offset, int64), dtype), bits, size)
+
+    def permutation(self, x: Any, axis: int = 0) -> Any:
+        if not (items := lift(x)).ndim:
+            return np.argsort(_bits(basics.as_size(x)))
+        own = basics.as_axis(axis, items.ndim)
+        return Traced(basics.take(items, self.permutation(items.size_at(own)), own).node)
+
+    def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Traced:
+        if not replace or p is not None:
+            refuse("choice can be traced only with its defaults", "use permutation, or np.searchsorted on rng.random()")
+        items = lift(a)
+        if not items.ndim:
+            return Traced(self.integers(a, size=size).node, is_weak=size is None)
+        return basics.take(items, self.integers(items.size_at(0), size=size))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        refuse(f"rng.{name} cannot be traced", "use random, uniform, normal, integers, beta, permutation or choice")

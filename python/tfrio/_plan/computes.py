@@ -1,0 +1,158 @@
+"""Makes a `Compute` of a parse, or of a step whose elements the core holds. The passes for functions share this."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tfrio._base import nest
+from tfrio._base.dtypes import as_dtype
+from tfrio._graph.graph import Graph
+from tfrio._graph.nodes import Leaf, Node
+from tfrio._graph.table import basics
+from tfrio._graph.tracing import Tracer, inputs_for
+from tfrio._plan.steps.base import Step
+from tfrio._plan.steps.batches import Bucket
+from tfrio._plan.steps.computing import Compute, Function, Sieve, Slots
+from tfrio._plan.steps.kernels import Kernel
+from tfrio._plan.steps.order import Cache, Distribute, IgnoreErrors, Prefetch
+from tfrio._plan.steps.values import Call, Parse
+
+
+def function_of(step: Call) -> Function:
+    graph: Any = step.function
+    return Function(graph, step.name, step.ignores_errors, f"{step.name}({graph.__name__})")
+
+
+def tracer_after(leaves: Any, limit: int) -> Tracer:
+    """For a function of elements that are like `leaves`."""
+
+    def input_like(leaf: Leaf) -> Leaf:
+        return Leaf(leaf.spec, [Node("input", None, (), part.dtype, part.dims) for part in leaf.parts])
+
+    return Tracer(nest.map_leaves(input_like, leaves), limit)
+
+
+def kernel_function(kernel: Kernel, tracer: Tracer, skips: bool) -> Function:
+    return Function(tracer.ours(kernel.apply, kernel.name), "map", skips, kernel.name)
+
+
+def measures(step: Bucket, tracer: Tracer) -> Function:
+    """Gives the number of an element's bucket."""
+    written = step.as_written()
+    length: Any = written.length
+
+    def bucket(element: Any) -> Any:
+        if isinstance(length, Graph):
+            own: Any = basics.with_axes(basics.Traced(length.applied_to(tracer.element, False).parts[0]), [])
+            size = basics.require(own, own % 1 == 0, "element_length_func must return one whole number")
+        else:
+            size = element[length].shape[written.axis]
+        return np.searchsorted(np.array(written.boundaries, np.int64), basics.lift(size), "right")  # type: ignore[call-overload]
+
+    return Function(tracer.ours(bucket, "measure"), "measure", False, f"measure({written.arguments()['length']})")
+
+
+def parses_records(step: Step) -> bool:
+    """Whether it is the core's parse of one record at a time, which a graph can do in its stead."""
+    return isinstance(step, Parse) and step.batching is None and step.input.is_stored and not step.input.is_listed
+
+
+def tracer_of(parse: Parse) -> Tracer:
+    """For a function of one record, parsed as it was written."""
+    schema = replace(parse.as_written().schema, mark_padding=parse.marks_padding)
+    return Tracer(
+        inputs_for(schema.results(), lambda key: as_dtype(schema.columns[key].layout["ragged"])), schema.max_batch_bytes
+    )
+
+
+def of_parse(parse: Parse, records: Step) -> Compute:
+    """One that does what `parse` does to each of `records`, with any kernels that it has taken in."""
+    tracer = tracer_of(parse)
+    chain = [Function(tracer.ours(lambda element: element, "parse"), "map", False)]
+    for kernel in parse.kernels:
+        of_rows = replace(kernel, inputs=())
+        chain.append(kernel_function(of_rows, tracer_after(chain[-1].graph.result, tracer.limit), parse.is_skipping))
+    schema = replace(parse.as_written().schema, mark_padding=parse.marks_padding)
+    slots = {(name,): number for number, name in enumerate(tracer.element)}
+    return Compute(slots, tuple(chain), True, schema, parse.is_skipping).on(records)
+
+
+def on_top_of(step: Step, function: Function) -> Compute | None:
+    """One that runs `function` on the elements of `step`, if the core holds those."""
+    if parses_records(step) and isinstance(step, Parse):
+        return with_function(of_parse(step, step.input), function)
+    if step.is_stored:
+        return None if step.is_listed else Compute({(): 0}, (function,), True, None, step.is_skipping).on(step)
+    slots = slots_of(step)
+    return None if slots is None else Compute(slots, (function,)).on(step)
+
+
+def with_function(compute: Compute, function: Function) -> Compute:
+    return compute.on(compute.input, chain=(*compute.chain, function))
+
+
+def slots_of(step: Step) -> Slots | None:
+    """Where the core has each array of the step's elements, if no Python has touched them."""
+    found, waiting = [], [step]
+    while waiting:
+        step = waiting.pop()
+        if isinstance(step, Compute) and not step.is_stored:
+            numbers = itertools.count()
+            found.append(
+                {path: tuple(next(numbers) for _ in leaf.parts) for path, leaf in _with_paths(step.leaves, ())}
+            )
+        elif isinstance(step, Parse) and step.input.is_stored:
+            found.append({(name,): number for number, name in enumerate(step.final_schema().describe()[1])})  # type: ignore[misc]
+        elif only_moves(step) or isinstance(step, Prefetch):
+            waiting += step.inputs
+        else:
+            return None
+    return found[0] if all(slots == found[0] for slots in found) else None
+
+
+def _with_paths(leaves: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Leaf]]:
+    if isinstance(leaves, Leaf):
+        yield path, leaves
+    else:
+        for key in nest.keys(leaves):
+            yield from _with_paths(leaves[key], (*path, key))
+
+
+def only_moves(step: Step) -> bool:
+    """Whether it gives each element at most once, and as it is."""
+    is_padding = isinstance(step, Distribute) and step.remainder == "pad"
+    return step.only_orders and not is_padding and not isinstance(step, Cache) and not step.is_listed
+
+
+def sieve_for(compute: Compute, *last: Function, keeps: bool = False) -> Sieve:
+    """One for the records of `compute`, with its functions and `last`. It takes in a sieve that is just before it."""
+    chain, records = absorbed(compute, (*compute.chain, *last), compute.input)
+    return Sieve(compute.slots, chain, True, compute.schema, compute.skips_records, keeps=keeps).on(records)
+
+
+def sieve_before(records: Step) -> Sieve | None:
+    while isinstance(records, IgnoreErrors):
+        records = records.input
+    return records if isinstance(records, Sieve) else None
+
+
+def absorbed(compute: Compute, chain: tuple[Function, ...], records: Step) -> tuple[tuple[Function, ...], Step]:
+    """`chain` with the conditions of a sieve just before it, and the input of that. Else the two as they are."""
+    sieve = sieve_before(records)
+    if sieve is None or (sieve.schema is None) != (compute.schema is None):
+        return chain, records
+    # The core does not tell which condition has failed, so one that ends the dataset stays alone.
+    conditions = [each.role for each in (*sieve.chain, *chain) if each.role in ("filter", "take_while")]
+    if "take_while" in conditions and len(conditions) > 1:
+        return chain, records
+    shared = sum(each.role == "map" for each in sieve.chain)
+    return (*sieve.chain, *chain[shared:]), _without(sieve, records)
+
+
+def _without(sieve: Sieve, records: Step) -> Step:
+    return sieve.input if records is sieve else records.rewired(_without(sieve, records.input))

@@ -1,0 +1,77 @@
+//! Graphs, and running one on arrays that Python holds.
+
+use std::sync::Arc;
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use tfrio_core::Result;
+use tfrio_core::array::{Array, intern};
+use tfrio_core::dtype::DType;
+use tfrio_core::graph::{Program, Rows, Source};
+use tfrio_core::kernels::column::Column;
+use tfrio_core::tensor::{Budget, Tensor};
+
+use crate::arrays::to_python;
+use crate::borrowed::Borrowed;
+use crate::current::draw_key;
+use crate::errors::OrRaise;
+use crate::interpreter::{detached, options};
+
+#[pyclass(name = "Program", module = "tfrio._native", frozen)]
+pub struct PyProgram(pub Arc<Program>);
+
+#[pymethods]
+impl PyProgram {
+    #[new]
+    fn new(py: Python<'_>, description: &str, constants: Vec<Bound<'_, PyAny>>) -> PyResult<Self> {
+        let constants = constants.iter().map(copied).collect::<PyResult<_>>()?;
+        Ok(Self(Arc::new(options::<Program>(description)?.prepared(constants).or_raise(py)?)))
+    }
+
+    /// The results for one element, given the parts of each of its values. Its draws are those of the running element.
+    fn run<'py>(&self, py: Python<'py>, values: Vec<Vec<Bound<'py, PyAny>>>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let tensors = |parts: &Vec<_>| parts.iter().map(|part| copied(part).map(Tensor::row_of)).collect();
+        let mut element = Element { values: values.iter().map(tensors).collect::<PyResult<_>>()?, key: draw_key() };
+        let arrays = detached(py, |_| {
+            let columns = self.0.run(&mut element, 1).map_err(|failure| failure.error)?.columns;
+            let (rows, budget): (Vec<_>, _) =
+                (columns.into_iter().map(|it| it.row(0)).collect(), Budget::new(self.0.limit));
+            rows.into_iter().map(|row| row.into_row(&budget)).collect::<Result<Vec<_>>>()
+        })?;
+        arrays.into_iter().map(|array| to_python(py, array)).collect()
+    }
+}
+
+struct Element {
+    values: Vec<Vec<Tensor>>,
+    key: u64,
+}
+
+impl Source for Element {
+    fn read(&mut self, value: usize, part: usize, _: &Rows, _: &Budget) -> Result<Column> {
+        Ok(Column::Together(self.values[value][part].clone()))
+    }
+
+    fn key(&self, _: usize) -> u64 {
+        self.key
+    }
+}
+
+/// An array of numbers, or of objects that are `bytes`.
+fn copied(array: &Bound<'_, PyAny>) -> PyResult<Array> {
+    let (py, borrowed) = (array.py(), array.extract::<Borrowed<'_>>()?);
+    if let Ok(view) = borrowed.view() {
+        let mut copy = Array::new(view.dtype, borrowed.shape.clone(), usize::MAX).or_raise(py)?;
+        copy.data.copy_from_slice(view.data);
+        return Ok(copy);
+    }
+    let mut copy = Array::new(DType::String, borrowed.shape.clone(), usize::MAX).or_raise(py)?;
+    for (at, item) in array.getattr("flat")?.try_iter()?.enumerate() {
+        let item = item?;
+        let string =
+            item.cast::<PyBytes>().map_err(|_| PyTypeError::new_err(format!("expected bytes, found {item:?}")))?;
+        copy.values_mut()[at] = intern(&mut copy.text, string.as_bytes());
+    }
+    Ok(copy)
+}

@@ -1,0 +1,263 @@
+//! One run of a program.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::op::Op;
+use super::program::{Node, Place, Program};
+use crate::array::Array;
+use crate::kernels::arrange::concatenate;
+use crate::kernels::column::Column;
+use crate::kernels::elementwise::Loop;
+use crate::kernels::fused::{Chain, Operand};
+use crate::tensor::{Budget, Tensor};
+use crate::{Error, ErrorKind, Result};
+
+/// Several rows that make more than this between them are run again in halves.
+const MOST_BYTES_TOGETHER: usize = 32 << 20;
+
+/// The numbers of some rows, in order.
+pub type Rows = Arc<[usize]>;
+
+/// Where a program gets its elements' values. It is asked only for what is used, and only for the rows that use it.
+pub trait Source {
+    fn read(&mut self, value: usize, part: usize, rows: &Rows, budget: &Budget) -> Result<Column>;
+
+    /// What the row's random draws follow from.
+    fn key(&self, row: usize) -> u64;
+}
+
+pub struct Results {
+    /// Those that passed the filters. Each column has an entry for each of them.
+    pub kept: Rows,
+    pub columns: Vec<Column>,
+    /// The bytes of all that was made on the way.
+    pub made: usize,
+}
+
+/// It does not tell which row is to blame. Running fewer does.
+pub struct Failure {
+    pub error: Error,
+    /// Whether the user has asked for the element to be dropped.
+    pub skips: bool,
+}
+
+enum Held {
+    Nothing,
+    Column(Column),
+    /// Its only reader may be another elementwise loop.
+    Chain(Box<Chain>),
+}
+
+struct Value {
+    rows: Rows,
+    held: Held,
+    reads_left: usize,
+}
+
+struct Run<'a> {
+    program: &'a Program,
+    source: &'a mut dyn Source,
+    budget: Budget,
+    values: Vec<Value>,
+}
+
+impl Program {
+    /// Runs for the first `count` rows of `source`.
+    pub fn run(&self, source: &mut dyn Source, count: usize) -> Result<Results, Failure> {
+        let (all, values): (Rows, _) = ((0..count).collect(), Vec::with_capacity(self.nodes.len()));
+        let limit = if count > 1 { self.limit.min(MOST_BYTES_TOGETHER) } else { self.limit };
+        let mut run = Run { program: self, source, budget: Budget::new(limit), values };
+        let rows_of = |run: &Run<'_>, within: Option<usize>| Arc::clone(within.map_or(&all, |at| &run.values[at].rows));
+        for node in &self.nodes {
+            let mut rows = rows_of(&run, node.within);
+            let held = if rows.is_empty() { Ok(Held::Nothing) } else { run.step(node, &mut rows) };
+            let held = held.map_err(|error| self.places[node.place].blame(error))?;
+            run.values.push(Value { rows, held, reads_left: node.uses });
+        }
+        let kept = rows_of(&run, self.kept);
+        let column = |&output: &usize| match kept.is_empty() {
+            true => Ok(Column::Apart(Vec::new())),
+            false => {
+                let (node, column) = (&self.nodes[output], run.column(output, &kept));
+                column.and_then(|column| checked(column, node)).map_err(|error| self.places[node.place].blame(error))
+            }
+        };
+        let columns = self.outputs.iter().map(column).collect::<Result<_, _>>()?;
+        Ok(Results { kept, columns, made: run.budget.made() })
+    }
+}
+
+impl Place {
+    fn blame(&self, error: Error) -> Failure {
+        let error = self.feature.iter().fold(error, |error, key| error.in_feature(key.as_bytes()));
+        let skips = self.skips && error.kind != ErrorKind::Internal;
+        Failure { error: if self.line.is_empty() { error } else { error.with_advice(&self.line) }, skips }
+    }
+}
+
+impl Run<'_> {
+    /// Narrows `rows` to those that the node has a value for.
+    fn step(&mut self, node: &Node, rows: &mut Rows) -> Result<Held> {
+        self.check_memory(rows)?;
+        let column = match (&node.op, node.function) {
+            (Op::Constant(number), _) => Column::Together(self.program.constants[*number].clone()),
+            (Op::Input { value, part }, _) => checked(self.source.read(*value, *part, rows, &self.budget)?, node)?,
+            (Op::Key, _) => {
+                let keys = Array::from_int64(vec![rows.len()], rows.iter().map(|&row| self.source.key(row) as i64))?;
+                Column::Together(keys.into())
+            }
+            (Op::Rows(truth), _) => {
+                *rows = self.rows_where(node.inputs[0], *truth, rows)?;
+                return Ok(Held::Nothing);
+            }
+            (Op::Merge, _) => return self.merge(&node.inputs, rows),
+            (Op::Kernel(kernel), _) => {
+                let inputs = node.inputs.iter().map(|&input| self.column(input, rows)).collect::<Result<Vec<_>>>()?;
+                let apply = |inputs: &[Tensor]| kernel.apply(inputs, node.dtype, &self.budget);
+                match together(&inputs).filter(|inputs| kernel.takes_all_rows(inputs)) {
+                    Some(inputs) => Column::Together(apply(&inputs)?),
+                    None => self.for_each_row(&inputs, rows, apply)?,
+                }
+            }
+            (Op::Elementwise(_), Some(function)) => return self.elementwise(node, function, rows),
+            (Op::Elementwise(name), None) => return Err(Error::invalid(format!("{name} has no operands"))),
+        };
+        Ok(Held::Column(column))
+    }
+
+    fn check_memory(&self, rows: &Rows) -> Result<()> {
+        match rows.len() > 1 && self.budget.made() > MOST_BYTES_TOGETHER {
+            true => Err(Error::exhausted("these rows are too large to be run together")),
+            false => Ok(()),
+        }
+    }
+
+    /// Reads a value for `rows`, all of which it must have. The last read frees it.
+    fn column(&mut self, number: usize, rows: &Rows) -> Result<Column> {
+        let value = &mut self.values[number];
+        let column = match std::mem::replace(&mut value.held, Held::Nothing) {
+            Held::Column(column) => column,
+            Held::Chain(chain) => Column::Together(chain.run(&self.budget)?),
+            Held::Nothing => return Err(Error::new(ErrorKind::Internal, "a value of the graph is missing")),
+        };
+        value.reads_left -= 1;
+        if value.reads_left > 0 {
+            value.held = Held::Column(column.clone());
+        }
+        if value.rows.len() == rows.len() {
+            Ok(column)
+        } else {
+            column.chosen(&places(rows, &value.rows), &self.budget)
+        }
+    }
+
+    fn for_each_row(
+        &self,
+        inputs: &[Column],
+        rows: &Rows,
+        apply: impl Fn(&[Tensor]) -> Result<Tensor>,
+    ) -> Result<Column> {
+        let one = |row: usize| {
+            self.check_memory(rows)?;
+            apply(&inputs.iter().map(|input| input.row(row)).collect::<SmallVec<[_; 4]>>())
+        };
+        Column::of_rows((0..rows.len()).map(one).collect::<Result<_>>()?, &self.budget)
+    }
+
+    fn elementwise(&mut self, node: &Node, function: Loop, rows: &Rows) -> Result<Held> {
+        let is_together = |&input: &usize| !matches!(self.values[input].held, Held::Column(Column::Apart(_)));
+        if !node.inputs.iter().all(is_together) {
+            let inputs = node.inputs.iter().map(|&input| self.column(input, rows)).collect::<Result<Vec<_>>>()?;
+            let apply = |inputs: &[Tensor]| {
+                let operands = inputs.iter().cloned().map(Operand::Ready).collect();
+                Chain::new(function, node.dtype, operands, &self.budget)?.run(&self.budget)
+            };
+            return self.for_each_row(&inputs, rows, apply).map(Held::Column);
+        }
+        let operands = node.inputs.iter().map(|&input| self.operand(input, rows)).collect::<Result<_>>()?;
+        let chain = Chain::new(function, node.dtype, operands, &self.budget)?;
+        Ok(match node.uses == 1 && chain.is_worth_fusing() {
+            true => Held::Chain(Box::new(chain)),
+            false => Held::Column(Column::Together(chain.run(&self.budget)?)),
+        })
+    }
+
+    /// As [`Run::column`], for a value whose rows are together.
+    fn operand(&mut self, number: usize, rows: &Rows) -> Result<Operand> {
+        let value = &mut self.values[number];
+        match std::mem::replace(&mut value.held, Held::Nothing) {
+            Held::Chain(chain) if value.rows.len() == rows.len() => return Ok(Operand::Pending(chain)),
+            held => value.held = held,
+        }
+        Ok(Operand::Ready(match self.column(number, rows)? {
+            Column::Together(tensor) => tensor,
+            Column::Apart(rows) => concatenate(&rows, 0, &self.budget)?.into(),
+        }))
+    }
+
+    fn rows_where(&mut self, condition: usize, truth: bool, rows: &Rows) -> Result<Rows> {
+        let condition = self.operand(condition, rows)?.into_tensor(&self.budget)?.some_rows(0, rows.len());
+        let flags = condition.elements(&self.budget)?;
+        let chosen = rows.iter().zip(flags.iter()).filter(|(_, flag)| (**flag != 0) == truth).map(|(&row, _)| row);
+        Ok(if chosen.clone().count() == rows.len() { Arc::clone(rows) } else { chosen.collect() })
+    }
+
+    /// `inputs` are pairs of a branch and its value. A value lacks the rows that have left the function by then.
+    fn merge(&mut self, inputs: &[usize], rows: &mut Rows) -> Result<Held> {
+        let (mut parts, mut order) = (Vec::new(), Vec::new());
+        for &[branch, value] in inputs.as_chunks().0 {
+            let has_value = |row: &usize| self.values[value].rows.binary_search(row).is_ok();
+            let own: Rows = self.values[branch].rows.iter().copied().filter(has_value).collect();
+            if !own.is_empty() {
+                self.column(value, &own)?.append_rows(0, own.len(), &mut parts);
+                order.extend(own.iter().copied().zip(order.len()..));
+            }
+        }
+        order.sort_unstable();
+        *rows = order.iter().map(|&(row, _)| row).collect();
+        let places: Vec<_> = order.into_iter().map(|(_, place)| place).collect();
+        let joined = match &parts[..] {
+            [] => return Ok(Held::Nothing),
+            [only] => return Ok(Held::Column(Column::Together(only.clone()))),
+            [first, second] if first.shape[1..] == second.shape[1..] => {
+                Column::Together(concatenate(&parts, 0, &self.budget)?.into())
+            }
+            _ => Column::Apart(
+                parts.iter().flat_map(|part| (0..part.rows()).map(|row| part.some_rows(row, 1))).collect(),
+            ),
+        };
+        joined.chosen(&places, &self.budget).map(Held::Column)
+    }
+}
+
+fn together(inputs: &[Column]) -> Option<SmallVec<[Tensor; 4]>> {
+    inputs.iter().map(|input| if let Column::Together(tensor) = input { Some(tensor.clone()) } else { None }).collect()
+}
+
+/// Where each of `some` rows is among `all`.
+pub fn places(some: &[usize], all: &[usize]) -> Vec<usize> {
+    let mut left = some.iter().peekable();
+    (0..all.len()).filter(|&place| left.next_if_eq(&&all[place]).is_some()).collect()
+}
+
+/// Nodes rely on the types and shapes of the inputs, and batches on those of the outputs.
+fn checked(column: Column, node: &Node) -> Result<Column> {
+    let shape = node.shape.as_deref();
+    let tensors = match &column {
+        Column::Together(tensor) => std::slice::from_ref(tensor),
+        Column::Apart(rows) => rows,
+    };
+    let fits = |own: &[usize], shape: &[Option<usize>]| {
+        own.len() == shape.len() && own.iter().zip(shape).all(|(&own, size)| size.is_none_or(|size| size == own))
+    };
+    let is_odd = |it: &&Tensor| it.dtype() != node.dtype || shape.is_some_and(|shape| !fits(&it.shape[1..], shape));
+    let Some(odd) = tensors.iter().find(is_odd) else { return Ok(column) };
+    let shape: Vec<_> = shape.unwrap_or_default().iter().map(|size| size.map_or(-1, |size| size as i64)).collect();
+    let (dtype, found) = (node.dtype, &odd.shape[1..]);
+    Err(Error::invalid(format!(
+        "the function was traced for {dtype} of shape {shape:?}, found {} of shape {found:?}",
+        odd.dtype()
+    )))
+}

@@ -1,0 +1,11 @@
+//! Runs the graph of a traced function on some rows at a time.
+//!
+//! A value is a column, with an entry for each row that reaches it. A branch or a filter is only a smaller set of rows,
+//! so what lies in it runs for no other row and cannot fail for one.
+
+mod evaluate;
+mod op;
+mod program;
+
+pub use evaluate::{Failure, Results, Rows, Source, places};
+pub use program::Program;

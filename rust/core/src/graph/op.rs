@@ -1,0 +1,210 @@
+//! The closed set of operations, and the kernel of each. The host builds all else from them.
+
+use std::num::NonZeroU64;
+use std::sync::OnceLock;
+
+use serde::Deserialize;
+use smallvec::SmallVec;
+use tfrio_image::{Decoder, Transform, Window};
+
+use crate::array::{Array, View};
+use crate::dtype::DType;
+use crate::kernels::arrange::{self, integers, size_from, slice_of};
+use crate::kernels::colour::{self, Adjustment};
+use crate::kernels::reduce::{self, Reduction, Scan};
+use crate::kernels::strings::{self, Vocabulary};
+use crate::kernels::{cast, image, warp};
+use crate::tensor::{Budget, Sizes, Tensor};
+use crate::{Error, Result};
+
+/// Axes leave out that of the rows. Sizes and bounds are inputs, each an int64 scalar.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Op {
+    Constant(usize),
+    /// One array of a value of the element.
+    Input {
+        value: usize,
+        part: usize,
+    },
+    /// The number that the element's random draws follow from.
+    Key,
+    /// The rows in which the input has this truth. Nodes within it run for those alone.
+    Rows(bool),
+    /// For each row, the one of its inputs that has a value there.
+    Merge,
+    /// A loop of [`crate::kernels::elementwise`].
+    Elementwise(String),
+    #[serde(untagged)]
+    Kernel(Kernel),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kernel {
+    /// A change of type that refuses what does not fit.
+    Narrow,
+    /// Gives its first input if the second is true, and else fails with this reason.
+    Require(String),
+    Size(usize),
+    Axes(Vec<Option<usize>>),
+    Reshape,
+    Broadcast,
+    /// Its inputs are the array, the step, and then the start and the stop if it has them.
+    Slice {
+        axis: usize,
+        bounds: [bool; 2],
+    },
+    Concatenate(usize),
+    Take(usize),
+    Put,
+    Nonzero,
+    Arange,
+    Reduce {
+        how: Reduction,
+        first: usize,
+        last: usize,
+    },
+    Scan(Scan),
+    SearchSorted {
+        right: bool,
+    },
+    Matmul,
+    CompareStrings,
+    StringLength,
+    HashBucket(NonZeroU64),
+    /// Its second input is a constant.
+    LookUp(#[serde(skip)] OnceLock<Vocabulary>),
+    ImageShape(Decoder),
+    /// Its inputs are strings and a seed. Four more are the bounds of the slices to take before the transform.
+    Decode(Decoder),
+    /// Its inputs are pixels and a seed, and then each side of the size that is given as `true`.
+    Transform {
+        transform: Transform,
+        sides: [bool; 2],
+    },
+    Adjust(Adjustment),
+    Warp {
+        nearest: bool,
+    },
+}
+
+impl Kernel {
+    /// Whether it can do all the rows of these inputs in one call. If not, it is called for each.
+    pub fn takes_all_rows(&self, inputs: &[Tensor]) -> bool {
+        let alike = |inputs: &[Tensor]| inputs.iter().all(|input| input.rows() == 1);
+        match self {
+            Self::Reshape | Self::Broadcast | Self::Slice { .. } => alike(&inputs[1..]),
+            Self::Nonzero | Self::Arange | Self::ImageShape(_) | Self::Decode(_) => alike(inputs),
+            Self::Transform { .. } | Self::Adjust(_) | Self::Warp { .. } => alike(inputs),
+            _ => true,
+        }
+    }
+
+    pub fn apply(&self, inputs: &[Tensor], dtype: DType, budget: &Budget) -> Result<Tensor> {
+        let (first, rest) = (&inputs[0], &inputs[1..]);
+        let numbers = || rest.iter().map(Tensor::integer).collect::<SmallVec<[i64; 5]>>();
+        match self {
+            Self::Narrow => {
+                budget.admit(dtype, &first.shape)?;
+                let from = View { dtype: first.dtype(), shape: &first.shape, data: &first.elements(budget)? };
+                cast::array(from, dtype).map(Tensor::from).map_err(|fault| fault.error)
+            }
+            Self::Require(reason) if rest[0].elements(budget)?.contains(&0) => Err(Error::invalid(reason)),
+            Self::Require(_) => Ok(first.clone()),
+            Self::Size(axis) => integers(&[1], [first.shape[axis + 1] as i64].into_iter(), budget),
+            Self::Axes(order) => {
+                let result = first.with_axes([Some(0)].into_iter().chain(order.iter().map(|at| at.map(|at| at + 1))));
+                let dropped = (1..first.shape.len()).filter(|axis| !order.contains(&Some(axis - 1)));
+                match dropped.map(|axis| first.shape[axis]).find(|&size| size != 1) {
+                    Some(size) => Err(Error::invalid(format!("expected an axis of size 1, found one of size {size}"))),
+                    None => Ok(result),
+                }
+            }
+            Self::Reshape => arrange::reshape(first.clone(), &numbers(), budget),
+            Self::Broadcast => {
+                let shape = [Ok(first.rows())].into_iter().chain(numbers().into_iter().map(size_from));
+                let shape = shape.collect::<Result<Sizes>>()?;
+                budget.admit(dtype, &shape).and_then(|()| first.clone().broadcast(&shape))
+            }
+            Self::Slice { axis, bounds } => {
+                let (step, [start, stop]) = (rest[0].integer(), given(*bounds, &rest[1..]));
+                let (start, count) = slice_of(first.shape[axis + 1], start, stop, step)?;
+                Ok(first.clone().narrowed(axis + 1, start, step as isize, count))
+            }
+            Self::Concatenate(axis) => arrange::concatenate(inputs, axis + 1, budget).map(Tensor::from),
+            Self::Take(axis) => arrange::take(first.clone(), &rest[0], axis + 1, budget),
+            Self::Put => arrange::put(first, &rest[0], &rest[1], budget),
+            Self::Nonzero => arrange::nonzero(first, budget),
+            Self::Arange => integers(&[1, size_from(first.integer())?], 0.., budget),
+            Self::Reduce { how, first: from, last } => reduce::reduce(first, *how, from + 1, last + 1, budget),
+            Self::Scan(how) => reduce::scan(first, *how, budget),
+            Self::SearchSorted { right } => reduce::search_sorted(first, &rest[0], *right, budget),
+            Self::Matmul => reduce::matmul(first, &rest[0], budget),
+            Self::CompareStrings => strings::compare(first, &rest[0], budget),
+            Self::StringLength => strings::lengths(first, budget),
+            Self::HashBucket(count) => strings::hash_bucket(first, *count, budget),
+            Self::LookUp(known) => match known.get() {
+                Some(vocabulary) => vocabulary.look_up(first, budget),
+                None => {
+                    Vocabulary::new(&rest[0], budget).and_then(|new| known.get_or_init(|| new).look_up(first, budget))
+                }
+            },
+            Self::ImageShape(decoder) => {
+                let shape = decoder.shape(strings::keys(first, &first.elements(budget)?).next().unwrap_or(&[]), 0)?;
+                integers(&[1, 3], shape.into_iter().map(|size| size as i64), budget)
+            }
+            Self::Decode(decoder) => decode(decoder, first, &numbers(), budget),
+            Self::Transform { transform, sides } => {
+                let [height, width] = given(*sides, &rest[1..]).map(|side| side.map(size_from).transpose());
+                let (transform, seed) = (transform.clone().with_size([height?, width?]), rest[0].integer() as u64);
+                let pixels = View { dtype: first.dtype(), shape: &first.shape[1..], data: &first.elements(budget)? };
+                let mut result = budget.array(dtype, &image::transformed_shape(pixels.shape, &transform, seed)?)?;
+                image::transform_into(pixels, &transform, seed, &mut result.data).map(|()| Tensor::row_of(result))
+            }
+            Self::Adjust(how) => colour::adjust(first, *how, &rest[0], budget),
+            Self::Warp { nearest } => warp::warp(first, &rest[0], &rest[1], *nearest, budget),
+        }
+    }
+}
+
+/// The next of `inputs` for each of two numbers that is `present`.
+fn given(present: [bool; 2], inputs: &[Tensor]) -> [Option<i64>; 2] {
+    let mut numbers = inputs.iter().map(Tensor::integer);
+    present.map(|is_present| if is_present { numbers.next() } else { None })
+}
+
+/// The axes of `encoded` lead. `numbers` are the seed and any bounds.
+fn decode(decoder: &Decoder, encoded: &Tensor, numbers: &[i64], budget: &Budget) -> Result<Tensor> {
+    let (strings, seed, mut result) = (encoded.elements(budget)?, numbers[0] as u64, None::<Array>);
+    for (number, string) in strings::keys(encoded, &strings).enumerate() {
+        let mut decoder = decoder.clone();
+        if let &[_, top, bottom, left, right] = numbers {
+            let [height, width, channels] = decoder.stored_shape(string)?;
+            let (rows, columns) =
+                (slice_of(height, Some(top), Some(bottom), 1)?, slice_of(width, Some(left), Some(right), 1)?);
+            if (rows.1 == 0 || columns.1 == 0) && decoder.transform.is_plain() {
+                return budget
+                    .array(image::dtype_of(&decoder.transform), &[1, rows.1, columns.1, channels])
+                    .map(Tensor::from);
+            }
+            decoder.part = Some(Window { start: [rows.0, columns.0], size: [rows.1, columns.1] });
+        }
+        let shape = [&encoded.shape[..], &decoder.shape(string, seed)?].concat();
+        let images = match &mut result {
+            Some(images) => images,
+            None => result.insert(budget.array(image::dtype_of(&decoder.transform), &shape)?),
+        };
+        if images.shape != shape {
+            let (first, own) = (&images.shape[encoded.shape.len()..], &shape[encoded.shape.len()..]);
+            return Err(Error::invalid(format!(
+                "images of the shapes {first:?} and {own:?} cannot be stacked; give a size"
+            )));
+        }
+        let size = images.data.len() / encoded.size();
+        decoder.decode(string, seed, &mut images.data[number * size..][..size])?;
+    }
+    let none =
+        || budget.array(image::dtype_of(&decoder.transform), &[&encoded.shape[..], &decoder.shape_of_none()].concat());
+    result.map_or_else(none, Ok).map(Tensor::from)
+}

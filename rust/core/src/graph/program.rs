@@ -1,0 +1,87 @@
+//! A graph as the host describes it, laid out to be run many times.
+
+use serde::Deserialize;
+
+use super::op::Op;
+use crate::array::Array;
+use crate::dtype::DType;
+use crate::kernels::elementwise::{self, Loop};
+use crate::tensor::Tensor;
+use crate::{Error, Result};
+
+/// It makes one value, which has the node's own number.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Node {
+    pub op: Op,
+    pub inputs: Vec<usize>,
+    /// The [`Op::Rows`] that it runs for, if not for all.
+    pub within: Option<usize>,
+    pub dtype: DType,
+    /// What is known of the shape of a row, for an input or an output.
+    pub shape: Option<Vec<Option<usize>>>,
+    pub place: usize,
+    #[serde(skip)]
+    pub function: Option<Loop>,
+    /// How many times its value is read.
+    #[serde(skip)]
+    pub uses: usize,
+}
+
+/// Where in the user's code some nodes come from.
+#[derive(Deserialize)]
+pub struct Place {
+    /// Empty for the element's own values.
+    pub line: String,
+    /// The feature that an error is to name.
+    pub feature: Option<String>,
+    /// Whether an element that fails here is dropped.
+    pub skips: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Program {
+    pub(super) nodes: Vec<Node>,
+    pub(super) places: Vec<Place>,
+    pub(super) outputs: Vec<usize>,
+    /// The key that each output has in the element, if any.
+    keys: Vec<Option<String>>,
+    /// The [`Op::Rows`] that passes every filter, if there is one.
+    pub(super) kept: Option<usize>,
+    /// The most bytes that an array may take.
+    pub limit: usize,
+    #[serde(skip)]
+    pub(super) constants: Vec<Tensor>,
+}
+
+impl Program {
+    /// Makes a program that has been read ready to run.
+    pub fn prepared(mut self, constants: Vec<Array>) -> Result<Self> {
+        self.constants = constants.into_iter().map(Tensor::row_of).collect();
+        for number in 0..self.nodes.len() {
+            let (earlier, [node, ..]) = self.nodes.split_at_mut(number) else { break };
+            for &input in &node.inputs {
+                earlier.get_mut(input).ok_or_else(|| Error::invalid("a node of the graph reads a later one"))?.uses +=
+                    1;
+            }
+            if let (Op::Elementwise(name), Some(&last)) = (&node.op, node.inputs.last()) {
+                node.function = Some(elementwise::find(name, earlier[last].dtype, node.dtype)?);
+            }
+        }
+        self.outputs.iter().for_each(|&output| self.nodes[output].uses += 1);
+        Ok(self)
+    }
+
+    pub fn filters(&self) -> bool {
+        self.kept.is_some()
+    }
+
+    pub fn in_output(&self, number: usize, error: Error) -> Error {
+        self.keys[number].iter().fold(error, |error, key| error.in_feature(key.as_bytes()))
+    }
+
+    pub fn output_types(&self) -> impl Iterator<Item = DType> {
+        self.outputs.iter().map(|&output| self.nodes[output].dtype)
+    }
+}

@@ -1,0 +1,161 @@
+//! Chains of elementwise loops, run a block at a time so that what lies between them stays in the first-level cache.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::elementwise::Loop;
+use crate::buffer::Buffer;
+use crate::dtype::DType;
+use crate::tensor::{Budget, Elements, Sizes, Tensor};
+use crate::{Error, Result};
+
+/// In elements.
+const BLOCK: usize = 1024;
+/// Each link of a chain needs a block, and a frame on the stack.
+const MOST_LINKS: usize = 16;
+
+pub enum Operand {
+    Ready(Tensor),
+    Pending(Box<Chain>),
+}
+
+/// A loop that has not run yet.
+pub struct Chain {
+    function: Loop,
+    dtype: DType,
+    shape: Sizes,
+    operands: Vec<Operand>,
+    links: usize,
+}
+
+impl Operand {
+    fn shape(&self) -> &[usize] {
+        match self {
+            Self::Ready(tensor) => &tensor.shape,
+            Self::Pending(chain) => &chain.shape,
+        }
+    }
+
+    pub fn into_tensor(self, budget: &Budget) -> Result<Tensor> {
+        match self {
+            Self::Ready(tensor) => Ok(tensor),
+            Self::Pending(chain) => chain.run(budget),
+        }
+    }
+}
+
+/// The shape that operands of one rank broadcast to.
+pub fn common_shape<'a>(shapes: impl Iterator<Item = &'a [usize]> + Clone) -> Result<Sizes> {
+    let mut common = Sizes::from(shapes.clone().next().unwrap_or_default());
+    for (axis, &size) in shapes.clone().flat_map(|shape| shape.iter().enumerate()) {
+        if common[axis] == 1 {
+            common[axis] = size;
+        } else if size != 1 && size != common[axis] {
+            let shapes: Vec<_> = shapes.map(|shape| &shape[1..]).collect();
+            return Err(Error::invalid(format!("operands of the shapes {shapes:?} cannot be broadcast together")));
+        }
+    }
+    Ok(common)
+}
+
+impl Chain {
+    pub fn new(function: Loop, dtype: DType, operands: Vec<Operand>, budget: &Budget) -> Result<Self> {
+        let (shape, mut links) = (common_shape(operands.iter().map(Operand::shape))?, 1);
+        budget.admit(dtype, &shape)?;
+        let link = |operand: Operand| match operand {
+            // One that is broadcast would be computed again for each repeat.
+            Operand::Pending(chain) if chain.shape == shape && links + chain.links <= MOST_LINKS => {
+                links += chain.links;
+                Ok(Operand::Pending(chain))
+            }
+            other => other.into_tensor(budget)?.broadcast(&shape).map(Operand::Ready),
+        };
+        let operands = operands.into_iter().map(link).collect::<Result<_>>()?;
+        Ok(Self { function, dtype, shape, operands, links })
+    }
+
+    /// Whether it is large enough to gain by waiting for the loop after it.
+    pub fn is_worth_fusing(&self) -> bool {
+        self.shape.iter().product::<usize>() > 2 * BLOCK
+    }
+
+    pub fn run(self, budget: &Budget) -> Result<Tensor> {
+        let (mut result, size) = (budget.array(self.dtype, &self.shape)?, self.dtype.size());
+        if !result.data.is_empty() {
+            let mut link = Link::of(&self, budget)?;
+            for (number, out) in result.data.chunks_mut(BLOCK * size).enumerate() {
+                link.write(number * BLOCK..number * BLOCK + out.len() / size, out);
+            }
+        }
+        Ok(result.into())
+    }
+}
+
+/// A chain that is running.
+struct Link<'a> {
+    function: Loop,
+    /// Each with the size of its elements.
+    sources: Vec<(Source<'a>, usize)>,
+}
+
+enum Source<'a> {
+    Whole(Elements<'a>),
+    /// A few elements that repeat, such as a scalar or a mean for each channel, laid out for more than a block.
+    Repeating {
+        values: Buffer,
+        period: usize,
+    },
+    Computed {
+        link: Link<'a>,
+        block: Buffer,
+    },
+}
+
+impl<'a> Link<'a> {
+    fn of(chain: &'a Chain, budget: &Budget) -> Result<Self> {
+        let source = |operand: &'a Operand| match operand {
+            Operand::Ready(tensor) => Ok((Source::of(tensor, budget)?, tensor.dtype().size())),
+            Operand::Pending(inner) => {
+                let (link, size) = (Self::of(inner, budget)?, inner.dtype.size());
+                Ok((Source::Computed { link, block: Buffer::new(BLOCK * size)? }, size))
+            }
+        };
+        Ok(Self { function: chain.function, sources: chain.operands.iter().map(source).collect::<Result<_>>()? })
+    }
+
+    fn write(&mut self, range: Range<usize>, out: &mut [u8]) {
+        let mut operands = SmallVec::<[&[u8]; 3]>::new();
+        for (source, size) in &mut self.sources {
+            let from = match source {
+                Source::Whole(elements) => &elements[range.start * *size..],
+                Source::Repeating { values, period } => &values[range.start % *period * *size..],
+                Source::Computed { link, block } => {
+                    link.write(range.clone(), &mut block[..range.len() * *size]);
+                    block
+                }
+            };
+            operands.push(&from[..range.len() * *size]);
+        }
+        (self.function)(&operands, out);
+    }
+}
+
+impl<'a> Source<'a> {
+    fn of(tensor: &'a Tensor, budget: &Budget) -> Result<Self> {
+        let part = tensor.period();
+        let (period, size) = (part.size(), tensor.dtype().size());
+        if period == tensor.size() {
+            return tensor.elements(budget).map(Self::Whole);
+        }
+        let mut values = Buffer::new(tensor.size().min(period + BLOCK) * size)?;
+        part.write(&mut values, &part.shape);
+        let mut filled = period * size;
+        while filled < values.len() {
+            let more = filled.min(values.len() - filled);
+            values.copy_within(..more, filled);
+            filled += more;
+        }
+        Ok(Self::Repeating { values, period })
+    }
+}

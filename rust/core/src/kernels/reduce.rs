@@ -1,0 +1,182 @@
+//! Kernels that look along an axis. Each sees its tensor as rows, lines, the axis itself, and what lies after it.
+
+use serde::Deserialize;
+use tfrio_image::Simd;
+
+use super::fused::common_shape;
+use super::number::{Real, unsupported, with_type};
+use crate::dtype::DType;
+use crate::tensor::{Budget, Sizes, Tensor};
+use crate::{Error, Result};
+
+/// How many partial results are kept side by side, so that a reduction vectorises.
+const LANES: usize = 96;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reduction {
+    Sum,
+    Prod,
+    Min,
+    Max,
+}
+
+fn empty(name: impl std::fmt::Debug) -> Error {
+    Error::invalid(format!("an empty array has no {name:?}").to_lowercase())
+}
+
+/// Reduces the neighbouring axes from `first` to `last`, which keep the size 1.
+pub fn reduce(tensor: &Tensor, how: Reduction, first: usize, last: usize, budget: &Budget) -> Result<Tensor> {
+    let (dtype, mut shape) = (tensor.dtype(), tensor.shape.clone());
+    let (len, inner) = (shape[first..=last].iter().product::<usize>(), shape[last + 1..].iter().product());
+    if len == 0 && matches!(how, Reduction::Min | Reduction::Max) {
+        return Err(empty(how));
+    }
+    shape[first..=last].fill(1);
+    let (mut result, from) = (budget.array(dtype, &shape)?, tensor.elements(budget)?);
+    macro_rules! fold {
+        ($type:ty as $total:ty, $start:expr, $combine:expr) => {{
+            let (widen, narrow) = (|value: $type| value as $total, |total: $total| total as $type);
+            fold(from.values(), len, inner, result.values_mut(), $start, widen, $combine, narrow)
+        }};
+    }
+    #[allow(clippy::unnecessary_cast, reason = "it serves every type")]
+    match how {
+        Reduction::Sum if dtype == DType::Float32 => Some(fold!(f32 as f64, Some(0.0), Real::add)),
+        Reduction::Sum => with_type!(wide, dtype, T => fold!(T as T, Some(T::ZERO), Real::add)),
+        Reduction::Prod => with_type!(wide, dtype, T => fold!(T as T, Some(T::ONE), Real::multiply)),
+        Reduction::Min => with_type!(reals, dtype, T => fold!(T as T, None, Real::minimum)),
+        Reduction::Max => with_type!(reals, dtype, T => fold!(T as T, None, Real::maximum)),
+    }
+    .ok_or_else(|| unsupported("a reduction", dtype))?;
+    Ok(result.into())
+}
+
+#[expect(clippy::too_many_arguments, reason = "three of them only choose the arithmetic")]
+fn fold<T: Copy, Total: Copy>(
+    from: &[T],
+    len: usize,
+    inner: usize,
+    out: &mut [T],
+    of_nothing: Option<Total>,
+    widen: impl Fn(T) -> Total,
+    combine: impl Fn(Total, Total) -> Total,
+    narrow: impl Fn(Total) -> T,
+) {
+    if from.is_empty() {
+        return of_nothing.into_iter().for_each(|total| out.fill(narrow(total)));
+    }
+    let (width, mut totals) = (inner * (LANES / inner).min(len / 4).max(1), Vec::new());
+    for (line, out) in from.chunks_exact(len * inner).zip(out.chunks_exact_mut(inner)) {
+        totals.clear();
+        totals.extend(line[..width].iter().map(|&value| widen(value)));
+        Simd::detect().vectorize(
+            #[inline(always)]
+            || {
+                for part in line[width..].chunks(width) {
+                    totals.iter_mut().zip(part).for_each(|(total, &value)| *total = combine(*total, widen(value)));
+                }
+            },
+        );
+        for (at, out) in out.iter_mut().enumerate() {
+            *out = narrow(totals[at..].iter().step_by(inner).skip(1).fold(totals[at], |all, &one| combine(all, one)));
+        }
+    }
+}
+
+/// What is done to each line of the last axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scan {
+    Cumsum,
+    /// Stable.
+    Argsort,
+    ArgMin,
+    ArgMax,
+}
+
+pub fn scan(tensor: &Tensor, how: Scan, budget: &Budget) -> Result<Tensor> {
+    let (dtype, mut shape) = (tensor.dtype(), tensor.shape.clone());
+    let len = shape.pop().unwrap_or(0);
+    let is_search = matches!(how, Scan::ArgMin | Scan::ArgMax);
+    if is_search && len == 0 {
+        return Err(empty(how));
+    }
+    let kept = if is_search { 1 } else { len };
+    shape.push(kept);
+    let mut result = budget.array(if how == Scan::Cumsum { dtype } else { DType::Int64 }, &shape)?;
+    let (from, size) = (tensor.elements(budget)?, kept.max(1) * result.dtype.size());
+    let lines = result.data.chunks_exact_mut(size).enumerate();
+    with_type!(wide, dtype, T => lines.for_each(|(at, out)| scan_line::<T>(how, &from.values()[at * len..][..len], out)))
+        .ok_or_else(|| unsupported("a scan", dtype))?;
+    Ok(result.into())
+}
+
+fn scan_line<T: Real>(how: Scan, line: &[T], out: &mut [u8]) {
+    let first_best = |is_better: fn(&T, &T) -> bool| {
+        let wins = |at: usize, best: usize| is_better(&line[at], &line[best]);
+        let best = (1..line.len()).fold(0, |best, at| if wins(at, best) { at } else { best });
+        line.iter().position(|value| value.is_nan()).unwrap_or(best) as i64
+    };
+    match how {
+        Scan::Cumsum => {
+            let out: &mut [T] = bytemuck::cast_slice_mut(out);
+            out.copy_from_slice(line);
+            (1..out.len()).for_each(|at| out[at] = out[at - 1].add(out[at]));
+        }
+        Scan::Argsort => {
+            let out: &mut [i64] = bytemuck::cast_slice_mut(out);
+            out.iter_mut().zip(0..).for_each(|(slot, place)| *slot = place);
+            let before = |a: i64, b: i64| line[a as usize].comes_before(line[b as usize]);
+            out.sort_by(|&a, &b| before(b, a).cmp(&before(a, b)));
+        }
+        Scan::ArgMin => out.copy_from_slice(&first_best(T::lt).to_le_bytes()),
+        Scan::ArgMax => out.copy_from_slice(&first_best(T::gt).to_le_bytes()),
+    }
+}
+
+/// Where each of the `values` would go in its row of `sorted`: after its equals if `right`, and else before them.
+pub fn search_sorted(sorted: &Tensor, values: &Tensor, right: bool, budget: &Budget) -> Result<Tensor> {
+    let values = values.some_rows(0, values.rows().max(sorted.rows()));
+    let (len, count) = (sorted.shape[1], values.size() / values.rows());
+    let mut result = budget.array(DType::Int64, &values.shape)?;
+    let (lists, from) = (sorted.elements(budget)?, values.elements(budget)?);
+    let rows = result.values_mut::<i64>().chunks_exact_mut(count.max(1)).enumerate();
+    with_type!(wide, values.dtype(), T => rows.for_each(|(row, out)| {
+        let list = &lists.values::<T>()[row % sorted.rows() * len..][..len];
+        for (out, &value) in out.iter_mut().zip(&from.values::<T>()[row * count..]) {
+            *out = list.partition_point(|&own| if right { !value.comes_before(own) } else { own.comes_before(value) }) as i64;
+        }
+    }))
+    .ok_or_else(|| unsupported("searchsorted", values.dtype()))?;
+    Ok(result.into())
+}
+
+/// The products of the matrices on the last two axes. The other axes broadcast.
+pub fn matmul(left: &Tensor, right: &Tensor, budget: &Budget) -> Result<Tensor> {
+    let outer = left.shape.len() - 2;
+    let [n, k, m] = [left.shape[outer], left.shape[outer + 1], right.shape[outer + 1]];
+    if right.shape[outer] != k {
+        return Err(Error::invalid(format!(
+            "cannot multiply matrices of {n} by {k} and {} by {m}",
+            right.shape[outer]
+        )));
+    }
+    let stack = common_shape([&left.shape[..outer], &right.shape[..outer]].into_iter())?;
+    let shape = |matrix: [usize; 2]| stack.iter().copied().chain(matrix).collect::<Sizes>();
+    let mut result = budget.array(left.dtype(), &shape([n, m]))?;
+    budget.admit(left.dtype(), &shape([n, k])).and(budget.admit(left.dtype(), &shape([k, m])))?;
+    result.data.fill(0);
+    let (left, right) = (left.clone().broadcast(&shape([n, k]))?, right.clone().broadcast(&shape([k, m]))?);
+    let (a, b) = (left.elements(budget)?, right.elements(budget)?);
+    with_type!(wide, left.dtype(), T => {
+        for (line, out) in result.values_mut::<T>().chunks_exact_mut(m.max(1)).enumerate() {
+            let matrix = b.values::<T>()[line / n * k * m..].chunks_exact(m);
+            for (&factor, row) in a.values::<T>()[line * k..][..k].iter().zip(matrix) {
+                out.iter_mut().zip(row).for_each(|(out, &value)| *out = Real::add(*out, factor.multiply(value)));
+            }
+        }
+    })
+    .ok_or_else(|| unsupported("matmul", left.dtype()))?;
+    Ok(result.into())
+}

@@ -1,0 +1,59 @@
+//! What work makes of an element.
+
+use std::sync::{Mutex, OnceLock};
+
+use super::element::{Element, Foreign};
+use super::recipe::Recipe;
+use crate::array::Value;
+use crate::process::lock;
+use crate::records::Skipped;
+use crate::{Error, ErrorKind, Result};
+
+/// What became of the next element of the input.
+pub enum Event {
+    Element(Element),
+    /// The records before a fault. Their batch does not count as done.
+    Partial(Element),
+    Dropped(Option<Skipped>),
+    Failed(Error),
+    End,
+}
+
+impl Event {
+    /// The element of this recipe has failed, and is dropped if it is to be skipped.
+    pub fn rejection(recipe: &Recipe, error: Error, skip: bool) -> Self {
+        let (error, length) = recipe.blame(error);
+        if skip { Self::Dropped(Some(Skipped { error, length })) } else { Self::Failed(error) }
+    }
+}
+
+/// Skipping is for bad data. A failure of the machine or the network would go on to drop good records.
+pub fn is_bad_data(error: &Error) -> bool {
+    matches!(error.kind, ErrorKind::DataLoss | ErrorKind::InvalidArgument) || error.feature.is_some()
+}
+
+/// The results of a parser or a graph, with the host's label for them.
+pub struct Parsed {
+    label: Foreign,
+    values: Mutex<Option<Vec<Value>>>,
+    converted: OnceLock<Foreign>,
+}
+
+impl Parsed {
+    pub fn new(label: &Foreign, values: Vec<Value>) -> Self {
+        Self { label: label.clone(), values: Mutex::new(Some(values)), converted: OnceLock::new() }
+    }
+
+    pub(super) fn take(&self) -> Result<Vec<Value>> {
+        let lost = || Error::precondition("an element was lost to an error as its arrays were handed over");
+        lock(&self.values).take().ok_or_else(lost)
+    }
+
+    /// Hands the arrays over to the host. Later calls get what the first one made of them.
+    pub fn convert(&self, convert: impl FnOnce(&Foreign, Vec<Value>) -> Result<Foreign>) -> Result<&Foreign> {
+        if let Some(converted) = self.converted.get() {
+            return Ok(converted);
+        }
+        convert(&self.label, self.take()?).map(|converted| self.converted.get_or_init(|| converted))
+    }
+}

@@ -1,0 +1,187 @@
+//! Some elements that a graph runs on together: stored records, or what earlier work has made.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bumpalo::Bump;
+
+use super::element::Element;
+use super::event::{Parsed, is_bad_data};
+use super::recipe::{Recipe, draw_key};
+use crate::array::intern;
+use crate::dtype::DType;
+use crate::graph::{Failure, Program, Results, Rows, Source, places};
+use crate::kernels::column::Column;
+use crate::parse::{Located, Parser, Row};
+use crate::records::{Records, load, rows};
+use crate::runtime::{Host, Workers};
+use crate::tensor::{Budget, Tensor};
+use crate::{Error, ErrorKind, Result};
+
+/// The parts of each value of one element.
+type Made = (Recipe, Vec<Vec<Tensor>>);
+
+/// It has rows of one kind only.
+#[derive(Clone, Default)]
+pub struct Tile {
+    records: VecDeque<Records>,
+    made: VecDeque<Made>,
+    len: usize,
+}
+
+impl Tile {
+    pub fn of(elements: Vec<Element>) -> Result<Self> {
+        let foreign = || Error::new(ErrorKind::Internal, "a graph was given a value of the host's");
+        let mut tile = Self::default();
+        for element in elements {
+            tile.len += element.count();
+            match element {
+                Element::Records(records) => tile.records.push_back(records),
+                Element::Derived { value, recipe } => {
+                    let values = value.downcast_ref::<Parsed>().ok_or_else(foreign)?.take()?;
+                    let parts = values.into_iter().map(|value| value.into_parts());
+                    let tensors = parts.map(|parts| Ok(parts?.into_iter().map(Tensor::row_of).collect()));
+                    tile.made.push_back((recipe, tensors.collect::<Result<_>>()?));
+                }
+                _ => return Err(foreign()),
+            }
+        }
+        Ok(tile)
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// About the size of the first row.
+    pub fn first_bytes(&self) -> usize {
+        self.records.front().map_or(0, |run| run.bytes() as usize / run.count())
+    }
+
+    /// How many records follow the first one in their file.
+    pub fn first_run(&self) -> usize {
+        self.records.front().map_or(0, Records::count)
+    }
+
+    /// Takes the first run of records, or `most` of a longer one.
+    pub fn take_run(&mut self, most: usize) -> Option<Records> {
+        let run = match self.records.front_mut()? {
+            run if run.count() > most => run.split_front(most),
+            _ => self.records.pop_front()?,
+        };
+        self.len -= run.count();
+        Some(run)
+    }
+
+    pub fn take_front(&mut self, most: usize) -> Self {
+        if most >= self.len {
+            return std::mem::take(self);
+        }
+        let made: VecDeque<_> = self.made.drain(..most.min(self.made.len())).collect();
+        let mut front = Self { records: VecDeque::with_capacity(most.min(self.records.len())), len: made.len(), made };
+        self.len -= front.len;
+        while front.len < most
+            && let Some(run) = self.take_run(most - front.len)
+        {
+            front.len += run.count();
+            front.records.push_back(run);
+        }
+        front
+    }
+
+    pub fn recipe(&self, row: usize) -> Recipe {
+        if let Some((recipe, _)) = self.made.get(row) {
+            return recipe.clone();
+        }
+        let mut before = 0;
+        let run = self.records.iter().find(|run| {
+            before += run.count();
+            row < before
+        });
+        let Some(mut run) = run.cloned() else { return Recipe::Hole };
+        if let earlier @ 1.. = row + run.count() - before {
+            run.split_front(earlier);
+        }
+        Element::Records(if run.count() > 1 { run.split_front(1) } else { run }).recipe()
+    }
+
+    /// The results that the records carry, a stretch at a time, if all do.
+    pub fn ready(&self) -> Option<Vec<(&Results, Range<usize>)>> {
+        let mut stretches: Vec<(&Results, Range<usize>)> = Vec::new();
+        for run in &self.records {
+            let ready = run.ready.as_ref()?;
+            match stretches.last_mut() {
+                Some((results, rows)) if std::ptr::eq(*results, &*ready.results) && rows.end == ready.row => {
+                    rows.end += run.count();
+                }
+                _ => stretches.push((&ready.results, ready.row..ready.row + run.count())),
+            }
+        }
+        self.made.is_empty().then_some(stretches)
+    }
+
+    /// With `skips`, a record that cannot be read may be dropped.
+    pub fn run(
+        &mut self,
+        program: &Program,
+        parser: Option<&Parser>,
+        skips: bool,
+        workers: Option<&Workers>,
+    ) -> Result<Results, Failure> {
+        let unread = |error: Error| Failure { skips: skips && is_bad_data(&error), error };
+        workers.map_or(Ok(()), Host::poll).map_err(unread)?;
+        if self.records.is_empty() {
+            return program.run(&mut self.made.make_contiguous(), self.len);
+        }
+        let records = self.records.make_contiguous();
+        load(records, 0, workers).map_err(|fault| unread(fault.error))?;
+        let (rows, arena) = (rows(records), Bump::new());
+        let located = parser.map(|parser| Located::new(parser, rows.clone(), &arena)).transpose().map_err(unread)?;
+        program.run(&mut Stored { located, left: (0..rows.len()).collect(), rows }, self.len)
+    }
+}
+
+impl Source for &mut [Made] {
+    fn read(&mut self, value: usize, part: usize, rows: &Rows, budget: &Budget) -> Result<Column> {
+        let tensors: Vec<_> = rows.iter().map(|&row| self[row].1[value][part].clone()).collect();
+        tensors.iter().for_each(|tensor| budget.count(tensor.size() * tensor.dtype().size()));
+        Column::of_rows(tensors, budget)
+    }
+
+    fn key(&self, row: usize) -> u64 {
+        self[row].0.draw_key()
+    }
+}
+
+struct Stored<'a> {
+    rows: Vec<Row<'a>>,
+    located: Option<Located<'a>>,
+    /// The rows that `located` still has. A graph asks for fewer after each filter, and never for more.
+    left: Rows,
+}
+
+impl Source for Stored<'_> {
+    fn read(&mut self, value: usize, part: usize, rows: &Rows, budget: &Budget) -> Result<Column> {
+        let Some(located) = &mut self.located else {
+            let mut strings = budget.array(DType::String, &[rows.len()])?;
+            let spans: Vec<_> =
+                rows.iter().map(|&row| intern(&mut strings.text, self.rows[row].data.bytes())).collect();
+            strings.values_mut().copy_from_slice(&spans);
+            return Ok(Column::Together(strings.into()));
+        };
+        if rows.len() < self.left.len() {
+            located.keep(&places(rows, &self.left));
+            self.left = Arc::clone(rows);
+        }
+        located.read(value, part, budget)
+    }
+
+    fn key(&self, row: usize) -> u64 {
+        draw_key(self.rows[row].identity)
+    }
+}
