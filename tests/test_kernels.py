@@ -111,4 +111,4 @@ def test_splits_that_miss_the_values_are_refused(splits):
 
 
 def test_a_string_of_two_whole_blocks_falls_into_tensorflows_bucket():
-    assert kernels.hash_bucket(np.array(b"\xff" * 128, object), 2**63 - 1) == 6306122336739448839
+    assert tfrio.ops.hash_bucket(np.array(b"\xff" * 128, object), 2**63 - 1) == 6306122336739448839

@@ -11,6 +11,7 @@ __all__ = [
     "FailedPreconditionError",
     "InternalError",
     "InvalidArgumentError",
+    "InvalidIndexError",
     "NotFoundError",
     "OpError",
     "OutOfRangeError",
@@ -74,6 +75,10 @@ class InternalError(OpError, RuntimeError):
 
 class InvalidArgumentError(OpError, ValueError):
     """A record does not fit its spec, or an argument is wrong."""
+
+
+class InvalidIndexError(InvalidArgumentError, IndexError):
+    """A compiled function has indexed past the end of an array."""
 
 
 class NotFoundError(OpError, FileNotFoundError):

@@ -167,7 +167,7 @@ def _stand_in(value: Any) -> Any:
     if not isinstance(value, Traced):
         return value
     array = np.full([0] * value.ndim, b"" if value.dtype == string else 0, value.dtype)
-    return array if value.ndim else array.item() if value.is_weak else array[()]
+    return array if value.is_array else array.item() if value.is_weak else array[()]
 
 
 def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:

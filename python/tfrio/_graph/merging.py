@@ -149,7 +149,7 @@ class Branch:
         node = self._merged_node(nodes)
         shared = [own for value in values if isinstance(value, Traced) for own in value.memories]
         shared += [Memory(is_constant=True)] * any(isinstance(value, np.ndarray) for value in values)
-        return Traced(node, not strong, list(dict.fromkeys(shared)) if node.dims else ())
+        return Traced(node, not strong, list(dict.fromkeys(shared)) if any(map(_is_array, values)) else ())
 
     def _merged_node(self, nodes: dict[int, Node]) -> Node:
         first, *_ = every = list(nodes.values())
@@ -165,6 +165,10 @@ class Branch:
 
 
 ALIKE = "give both sides one structure, rank and dtype"
+
+
+def _is_array(value: Any) -> bool:
+    return value.is_array if isinstance(value, Traced) else isinstance(value, np.ndarray)
 
 
 def _described(value: Any) -> str:

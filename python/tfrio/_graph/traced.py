@@ -16,7 +16,7 @@ from tfrio._graph.recording import current, is_at_hand, record, refuse
 
 _METHODS = frozenset(
     {"all", "any", "argmax", "argmin", "argsort", "clip", "cumsum", "dot", "max", "mean", "min", "nonzero", "prod"}
-    | {"ravel", "repeat", "round", "searchsorted", "squeeze", "std", "sum", "swapaxes", "take", "var", "copy"}
+    | {"ravel", "repeat", "round", "searchsorted", "squeeze", "std", "sum", "swapaxes", "take", "var"}
 )
 
 
@@ -36,7 +36,7 @@ def _operators(ufunc: np.ufunc) -> tuple[Callable[..., Any], ...]:
         return current().call(python_operator, ufunc, *operands)
 
     def in_place(self: Traced, other: Any) -> Any:
-        return ufunc(self, other, out=self) if self.ndim else forward(self, other)
+        return ufunc(self, other, out=self) if self.is_array else forward(self, other)
 
     return forward, lambda self, other: forward(other, self), in_place
 
@@ -50,14 +50,15 @@ class Traced(Symbolic):
 
     Attributes:
         held: The node of its present value. Writing to the array replaces it.
+        is_array: Unlike a scalar, an array of rank 0 can be written to. It is made by giving it `memories`.
         base: The array and the key, if indexing has made this view.
     """
 
-    __slots__ = ("base", "held", "is_weak", "memories", "seen")
+    __slots__ = ("base", "held", "is_array", "is_weak", "memories", "seen")
 
     def __init__(self, node: Node, is_weak: bool = False, memories: Sequence[Memory] = ()) -> None:
         self.held, self.is_weak, self.memories = node, is_weak, tuple(memories) or (Memory(),)
-        self.seen = self._writes()
+        self.seen, self.is_array = self._writes(), node.dims != () or bool(memories)
         self.base: tuple[Traced, Any] | None = None
 
     def _writes(self) -> int:
@@ -152,6 +153,8 @@ class Traced(Symbolic):
         return current().call(function, *args, **keywords)
 
     def __getattr__(self, name: str) -> Any:
+        if name == "copy":
+            return self.__copy__
         if name in _METHODS:
             return functools.partial(getattr(np, name), self)
         if not name.startswith("_") and (hasattr(np.ndarray, name) or hasattr(bytes, name)):
@@ -159,7 +162,9 @@ class Traced(Symbolic):
         raise AttributeError(f"a traced value has no attribute {name!r}")
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Any:
-        return self if not copy and self.dtype == dtype else current().call(Traced.astype, self, dtype)
+        if not copy and self.dtype == dtype:
+            return self
+        return Traced(current().call(Traced.astype, self, dtype).node, memories=[Memory()] * self.is_array)
 
     def reshape(self, *shape: Any) -> Any:
         return np.reshape(self, shape[0] if len(shape) == 1 else shape)
@@ -171,7 +176,7 @@ class Traced(Symbolic):
         return self.ravel().copy()
 
     def __copy__(self, _: Any = None) -> Traced:
-        return Traced(self.node, self.is_weak)
+        return Traced(self.node, self.is_weak, [Memory()] * self.is_array)
 
     __deepcopy__ = __copy__
 

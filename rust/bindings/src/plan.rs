@@ -6,8 +6,8 @@ use pyo3::exceptions::{PyRuntimeError, PyStopIteration, PyTypeError, PyValueErro
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 use tfrio_core::pipeline::{
-    CacheStore, Compute, Element, Foreign, Gives, Inner, Node, Order, Parsed, Plan, Recipe, Remainder, Reply, Role,
-    Tuning, Work, upgrade,
+    CacheStore, Collect, Compute, Element, Foreign, Gives, Inner, Node, Order, Parsed, Plan, Recipe, Remainder, Reply,
+    Role, Runner, Tuning, Work, upgrade,
 };
 use tfrio_core::records::Access;
 
@@ -125,9 +125,10 @@ impl PyPlan {
         Arc::clone(&self.0)
     }
 
-    fn computing(&self, (program, parser, skips, background): Graph<'_>, gives: Gives) -> Self {
-        let compute = Compute::new(Arc::clone(&program.0), parser.map(|it| Arc::clone(&it.parser)), skips, gives);
-        Node::Ahead { input: self.input(), work: Arc::new(Work::Compute(compute)), background }.into()
+    fn computing(&self, (program, parser, skips, background): Graph<'_>, gives: Gives, ends: bool) -> Self {
+        let runner = Runner::new(Arc::clone(&program.0), parser.map(|it| Arc::clone(&it.parser)), skips);
+        let work = Arc::new(Work::Compute(Compute { runner, gives, ends }));
+        Node::Ahead { input: self.input(), work, background }.into()
     }
 }
 
@@ -269,7 +270,7 @@ impl PyPlan {
 
     /// Runs a graph on each element. `model` has the structure of its results.
     fn compute(&self, graph: Graph<'_>, model: &Bound<'_, PyAny>, ends: bool) -> PyResult<Self> {
-        Ok(self.computing(graph, Gives::Elements { label: Arc::new(Label::of(model)?), ends }))
+        Ok(self.computing(graph, Gives::Elements(Arc::new(Label::of(model)?)), ends))
     }
 
     fn compute_batches(
@@ -280,14 +281,12 @@ impl PyPlan {
         whole: bool,
         skips: bool,
     ) -> PyResult<Self> {
-        Ok(self.computing(
-            graph,
-            Gives::Batches { label: Arc::new(Label::of(model)?), layouts: options(layouts)?, whole, skips },
-        ))
+        let collect = Collect { label: Arc::new(Label::of(model)?), layouts: options(layouts)?, whole, skips };
+        Ok(self.computing(graph, Gives::Batches(collect), false))
     }
 
     fn sieve(&self, graph: Graph<'_>, keeps: bool, measures: bool, ends: bool) -> Self {
-        self.computing(graph, Gives::Records { keeps, measures, ends })
+        self.computing(graph, Gives::Records { keeps, measures }, ends)
     }
 
     /// With no `threads`, the function runs on the thread that pulls.

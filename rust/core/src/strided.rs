@@ -38,16 +38,15 @@ pub fn copy(from: &[u8], start: usize, to: &mut [u8], axes: impl Iterator<Item =
 fn nested(from: &[u8], start: usize, to: &mut [u8], axes: &[Axis], size: usize) {
     match *axes {
         [] => to[..size].copy_from_slice(&from[start..][..size]),
-        // A constant size turns each copy into a move or two.
         [axis] => match size {
-            1 => line(from, start, to, axis, 1),
-            2 => line(from, start, to, axis, 2),
-            3 => line(from, start, to, axis, 3),
-            4 => line(from, start, to, axis, 4),
-            8 => line(from, start, to, axis, 8),
-            12 => line(from, start, to, axis, 12),
-            16 => line(from, start, to, axis, 16),
-            _ => line(from, start, to, axis, size),
+            1 => line::<1>(from, start, to, axis, 1),
+            2..4 => line::<2>(from, start, to, axis, size),
+            4 => line::<4>(from, start, to, axis, 4),
+            5..8 => line::<4>(from, start, to, axis, size),
+            8 => line::<8>(from, start, to, axis, 8),
+            9..16 => line::<8>(from, start, to, axis, size),
+            16..=32 => line::<16>(from, start, to, axis, size),
+            _ => line::<0>(from, start, to, axis, size),
         },
         [axis, ref inner @ ..] => (0..axis.count).for_each(|at| {
             nested(from, start.wrapping_add_signed(at as isize * axis.from), &mut to[at * axis.to..], inner, size);
@@ -55,10 +54,21 @@ fn nested(from: &[u8], start: usize, to: &mut [u8], axes: &[Axis], size: usize) 
     }
 }
 
+/// Copies each element as its first and its last `N` bytes, which takes no call, or if `N` is 0 whole.
 #[inline(always)]
-fn line(from: &[u8], mut start: usize, to: &mut [u8], axis: Axis, size: usize) {
-    for slot in to[..(axis.count - 1) * axis.to + size].chunks_mut(axis.to) {
-        slot[..size].copy_from_slice(&from[start..][..size]);
-        start = start.wrapping_add_signed(axis.from);
+fn line<const N: usize>(from: &[u8], start: usize, to: &mut [u8], axis: Axis, size: usize) {
+    let last = axis.count - 1;
+    let end = (last as isize).checked_mul(axis.from).and_then(|reach| start.checked_add_signed(reach));
+    let fits = |first: Option<usize>, len: usize| first.is_some_and(|first| first <= len && size <= len - first);
+    assert!(N <= size && fits(Some(start), from.len()) && fits(end, from.len()));
+    assert!(fits(last.checked_mul(axis.to), to.len()));
+    for at in 0..axis.count {
+        // SAFETY: as checked above, the first and the last element lie in both slices, and so do those between them.
+        unsafe {
+            let (from, to) =
+                (from.as_ptr().add(start).offset(at as isize * axis.from), to.as_mut_ptr().add(at * axis.to));
+            to.copy_from_nonoverlapping(from, if N == 0 { size } else { N });
+            to.add(size - N).copy_from_nonoverlapping(from.add(size - N), N);
+        }
     }
 }

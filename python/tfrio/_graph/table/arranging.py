@@ -17,7 +17,7 @@ from tfrio._graph.traced import Traced, product
 
 implements(np.shape)(lambda a: a.shape)
 implements(np.ndim)(lambda a: a.ndim)
-implements(np.copy)(lambda a: a)
+implements(np.copy, array=True)(lambda a: a)
 implements(np.ravel, view=True)(lambda a: reshape(a, [-1]))
 implements(np.atleast_1d, view=True)(lambda a: basics.with_rank(a, max(a.ndim, 1)))
 implements(np.reshape, view=True)(lambda a, shape: reshape(a, basics.as_sizes(shape)))
@@ -114,14 +114,14 @@ def _side_by_side(arrays: Sequence[Traced], leading_axes: int) -> Traced:
     return basics.join(parts, leading_axes)
 
 
-@implements(np.full_like)
+@implements(np.full_like, array=True)
 def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Traced:
     value = basics.operand(fill_value, lift(a).dtype if dtype is None else as_dtype(dtype))
     return basics.broadcast(value, lift(a).shape if shape is None else basics.as_sizes(shape))
 
 
-implements(np.zeros_like)(lambda a, dtype=None, *, shape=None: _full_like(a, 0, dtype, shape=shape))
-implements(np.ones_like)(lambda a, dtype=None, *, shape=None: _full_like(a, 1, dtype, shape=shape))
+implements(np.zeros_like, array=True)(lambda a, dtype=None, *, shape=None: _full_like(a, 0, dtype, shape=shape))
+implements(np.ones_like, array=True)(lambda a, dtype=None, *, shape=None: _full_like(a, 1, dtype, shape=shape))
 
 
 def _nested(value: Any) -> Any:
@@ -139,7 +139,7 @@ def _pairs(value: Any, rank: int) -> list[list[Any]]:
     return [row * (2 // len(row)) for row in rows] * (rank if len(rows) == 1 else 1)
 
 
-@implements(np.pad)
+@implements(np.pad, array=True)
 def _pad(array: Traced, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Traced:
     if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
         refuse(f"np.pad's mode {mode!r} cannot be traced", "use constant, edge, reflect, symmetric or wrap")

@@ -14,7 +14,7 @@ from tfrio._base.arrays import RaggedArray, SparseArray, as_array
 from tfrio._base.dtypes import DType, as_dtype, bool_, float16, float32, float64, int64, string, uint64
 from tfrio._graph.nodes import Dims, Node
 from tfrio._graph.recording import TABLE, current, misfit, record, refuse
-from tfrio._graph.traced import Traced
+from tfrio._graph.traced import Memory, Traced
 from tfrio.errors import InvalidArgumentError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,8 +23,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 Size = Any
 
 
-def implements(*functions: Any, view: bool = False) -> Callable[[F], F]:
-    """Enters a function in the table. Its result is a new array, or with `view` may share the first argument's memory."""
+def implements(*functions: Any, view: bool = False, array: bool = False) -> Callable[[F], F]:
+    """Enters a function in the table. Its result is a new array, or with `view` may share the first argument's memory.
+
+    With `array`, a result of rank 0 is an array too, and no scalar.
+    """
 
     def enter(own: F) -> F:
         @functools.wraps(own)
@@ -32,8 +35,8 @@ def implements(*functions: Any, view: bool = False) -> Callable[[F], F]:
             if not isinstance(result := own(*args, **keywords), Traced):
                 return result
             first = args[0] if args else next(iter(keywords.values()))
-            shares = view and isinstance(first, Traced) and result.ndim
-            return Traced(result.node, memories=first.memories if shares else ())
+            shares = view and isinstance(first, Traced) and first.is_array
+            return Traced(result.node, memories=first.memories if shares else [Memory()] * array)
 
         TABLE.update(dict.fromkeys(functions, call))
         return own
@@ -163,6 +166,8 @@ def as_axis(axis: Any, rank: int) -> int:
 
 def as_axes(axes: Any, rank: int) -> list[int]:
     """`None` is all of them."""
+    if not rank and type(axes) is int and axes in (0, -1):  # As numpy allows.
+        return []
     found = [as_axis(axis, rank) for axis in (range(rank) if axes is None else np.ravel(axes).tolist())]
     if len(set(found)) < len(found):
         raise ValueError(f"an axis is given twice in {axes}")

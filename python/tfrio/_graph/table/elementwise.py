@@ -142,12 +142,16 @@ def _operator(ufunc: np.ufunc, *values: Any) -> Any:
 TABLE[python_operator] = _operator
 
 
-@implements(np.where)
+@implements(np.where, array=True)
 def where(condition: Any, *choices: Any) -> Any:
     if not choices:
         return np.nonzero(condition)
     dtype, flags = promoted(*choices), astype(basics.numeric(condition, "np.where's condition"), bool_)
-    x, y = (operand(choice, dtype) for choice in choices)
+    # Unlike a ufunc, it may wrap one of Python's integers that does not fit.
+    x, y = (
+        operand(np.where(False, np.zeros((), dtype), each).astype(dtype) if type(each) is int else each, dtype)
+        for each in choices
+    )
     if dtype.kind not in "Oc":
         return loop("where", dtype, flags, x, y)
     first, second = (basics.reshape(basics.arange(each.size), each.shape) for each in (x, y))

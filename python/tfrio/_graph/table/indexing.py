@@ -45,7 +45,9 @@ def _merged(x: Traced, first: int, count: int) -> Traced:
 
 def _fitting(x: Traced, mask: Traced, axis: int) -> Traced:
     for own, size in enumerate(mask.shape):
-        mask = basics.require(mask, size == x.size_at(axis + own), "a boolean index differs in size from its axis")
+        mask = basics.require(
+            mask, (size == x.size_at(axis + own)) | (size == 0), "a boolean index differs in size from its axis"
+        )
     return mask
 
 
@@ -89,7 +91,9 @@ def _indexed(x: Traced, items: Sequence[Any]) -> Traced:
 def _get(x: Traced, key: Any) -> Traced:
     items = _items(x, key)
     result = _indexed(x, items)
-    if not result.ndim or any(isinstance(item, Traced) and (item.ndim or _is_mask(item)) for item in items):
+    if (not result.ndim and not any(item is ... for item in items)) or any(
+        isinstance(item, Traced) and (item.ndim or _is_mask(item)) for item in items
+    ):
         return Traced(result.node)
     view = Traced(result.node, memories=x.memories)
     view.base = x, tuple(items)
@@ -98,7 +102,7 @@ def _get(x: Traced, key: Any) -> Traced:
 
 def _set(x: Traced, key: Any, value: Any) -> None:
     items = _items(x, key)
-    if not x.ndim:
+    if not x.is_array:
         refuse("a scalar cannot be written to", "assign to the variable")
     new = basics.operand(value, x.dtype)
     if len(items) == 1 and _is_mask(mask := items[0]) and not new.ndim and mask.ndim <= x.ndim:
@@ -114,7 +118,7 @@ TABLE.update({operator.getitem: _get, operator.setitem: _set})
 
 @implements(np.take)
 def take_along(a: Any, indices: Any, axis: int | None = None) -> Traced:
-    x = reshape(lift(a), [-1]) if axis is None else lift(a)
+    x = reshape(lift(a), [-1]) if axis is None or not lift(a).ndim else lift(a)
     return take(x, indices, basics.as_axis(axis or 0, x.ndim))
 
 

@@ -35,10 +35,12 @@ def _total(how: str, a: Traced, axis: Any = None, dtype: Any = None, *, keepdims
 
 def _extreme(how: str, a: Traced, axis: Any = None, *, keepdims: bool = False, initial: Any = None) -> Traced:
     x = wide(a) if numeric(a, how).dtype == float16 else a
-    for own in as_axes(axis, x.ndim) if initial is not None else ():
-        widths = [(0, int(own == other)) for other in range(x.ndim)]
-        x = np.pad(x, widths, constant_values=basics.operand(initial, a.dtype))  # type: ignore[call-overload]
-    return astype(_reduce(how, x, axis, keepdims), a.dtype)
+    if initial is not None:
+        x = np.expand_dims(x, 0) if not x.ndim else x  # type: ignore[call-overload]
+        for own in as_axes(axis, x.ndim):
+            widths = [(0, int(own == other)) for other in range(x.ndim)]
+            x = np.pad(x, widths, constant_values=basics.operand(initial, a.dtype))  # type: ignore[call-overload]
+    return astype(_reduce(how, x, axis, keepdims and bool(a.ndim)), a.dtype)
 
 
 implements(np.sum)(functools.partial(_total, "sum"))

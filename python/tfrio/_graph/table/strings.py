@@ -10,7 +10,7 @@ import numpy as np
 
 from tfrio._base.arguments import integer, whole
 from tfrio._base.dtypes import int64, string
-from tfrio._graph.recording import refuse
+from tfrio._graph.recording import record, refuse
 from tfrio._graph.table import basics
 from tfrio._graph.table.basics import has_traced, implements, lift, op
 from tfrio._graph.traced import Traced
@@ -22,9 +22,23 @@ def _keys(keys: Any, what: str) -> Traced:
     return x if x.dtype == string else basics.integers(x, f"what {what} takes, if not strings,")
 
 
+def _each_key(name: str, attrs: Any, x: Traced) -> Traced:
+    """An op on each string. It is done before they are stacked, which would copy them."""
+    node = x.node
+    if node.op not in ("axes", "concatenate") or x.dtype != string:
+        return op(name, attrs, [x], int64, x.dims)
+    parts = [
+        _each_key(name, attrs, Traced(part))
+        if part.op != "concatenate"
+        else op(name, attrs, [Traced(part)], int64, part.dims or ())
+        for part in node.inputs
+    ]
+    return Traced(record(node.op, node.attrs, [part.node for part in parts], int64, node.dims))
+
+
 def hash_bucket(strings: Any, num_buckets: int) -> Traced:
     x = _keys(strings, "hash_bucket")
-    return op("hash_bucket", integer("num_buckets", num_buckets, 1), [x], int64, x.dims)
+    return _each_key("hash_bucket", integer("num_buckets", num_buckets, 1), x)
 
 
 def _places(keys: Traced, constants: Any) -> Traced:

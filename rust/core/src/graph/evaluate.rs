@@ -245,15 +245,11 @@ pub fn places(some: &[usize], all: &[usize]) -> Vec<usize> {
 /// Nodes rely on the types and shapes of the inputs, and batches on those of the outputs.
 fn checked(column: Column, node: &Node) -> Result<Column> {
     let shape = node.shape.as_deref();
-    let tensors = match &column {
-        Column::Together(tensor) => std::slice::from_ref(tensor),
-        Column::Apart(rows) => rows,
-    };
     let fits = |own: &[usize], shape: &[Option<usize>]| {
         own.len() == shape.len() && own.iter().zip(shape).all(|(&own, size)| size.is_none_or(|size| size == own))
     };
     let is_odd = |it: &&Tensor| it.dtype() != node.dtype || shape.is_some_and(|shape| !fits(&it.shape[1..], shape));
-    let Some(odd) = tensors.iter().find(is_odd) else { return Ok(column) };
+    let Some(odd) = column.tensors().iter().find(is_odd) else { return Ok(column) };
     let shape: Vec<_> = shape.unwrap_or_default().iter().map(|size| size.map_or(-1, |size| size as i64)).collect();
     let (dtype, found) = (node.dtype, &odd.shape[1..]);
     Err(Error::invalid(format!(

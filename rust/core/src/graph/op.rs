@@ -151,7 +151,8 @@ impl Kernel {
                 }
             },
             Self::ImageShape(decoder) => {
-                let shape = decoder.shape(strings::keys(first, &first.elements(budget)?).next().unwrap_or(&[]), 0)?;
+                let shape =
+                    decoder.shape(strings::strings(first, &first.elements(budget)?).next().unwrap_or(&[]), 0)?;
                 integers(&[1, 3], shape.into_iter().map(|size| size as i64), budget)
             }
             Self::Decode(decoder) => decode(decoder, first, &numbers(), budget),
@@ -177,7 +178,7 @@ fn given(present: [bool; 2], inputs: &[Tensor]) -> [Option<i64>; 2] {
 /// The axes of `encoded` lead. `numbers` are the seed and any bounds.
 fn decode(decoder: &Decoder, encoded: &Tensor, numbers: &[i64], budget: &Budget) -> Result<Tensor> {
     let (strings, seed, mut result) = (encoded.elements(budget)?, numbers[0] as u64, None::<Array>);
-    for (number, string) in strings::keys(encoded, &strings).enumerate() {
+    for (number, string) in strings::strings(encoded, &strings).enumerate() {
         let mut decoder = decoder.clone();
         if let &[_, top, bottom, left, right] = numbers {
             let [height, width, channels] = decoder.stored_shape(string)?;

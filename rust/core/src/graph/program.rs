@@ -73,6 +73,14 @@ impl Program {
         Ok(self)
     }
 
+    /// Which of the element's values it reads.
+    pub fn inputs(&self) -> Vec<usize> {
+        self.nodes
+            .iter()
+            .filter_map(|node| if let Op::Input { value, .. } = node.op { Some(value) } else { None })
+            .collect()
+    }
+
     pub fn filters(&self) -> bool {
         self.kept.is_some()
     }

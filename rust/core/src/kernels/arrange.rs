@@ -95,11 +95,14 @@ pub fn take(from: Tensor, indices: &Tensor, axis: usize, budget: &Budget) -> Res
                 3 => gather(line, places, out, 3),
                 4 => gather(line, places, out, 4),
                 8 => gather(line, places, out, 8),
+                16 => gather(line, places, out, 16),
                 _ => gather(line, places, out, size),
             }
         }
     }
-    if result.dtype == DType::String {
+    if result.dtype == DType::String && axis == 0 {
+        result.text = from.text().to_vec(); // Most rows are kept, as a rule, and one copy is faster than many.
+    } else if result.dtype == DType::String {
         budget.move_strings(&mut result.data, from.text(), &mut result.text)?;
     }
     Ok(result.into())

@@ -35,6 +35,18 @@ impl Column {
         })
     }
 
+    pub fn tensors(&self) -> &[Tensor] {
+        match self {
+            Self::Together(tensor) => std::slice::from_ref(tensor),
+            Self::Apart(rows) => rows,
+        }
+    }
+
+    /// What it would take as arrays, with all the text that its strings lie in.
+    pub fn bytes(&self) -> usize {
+        self.tensors().iter().map(|tensor| tensor.size() * tensor.dtype().size() + tensor.text().len()).sum()
+    }
+
     pub fn row(&self, row: usize) -> Tensor {
         match self {
             Self::Together(tensor) => tensor.some_rows(row, 1),

@@ -4,8 +4,8 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::{bf16, f16};
 use tfrio_image::Simd;
 
-use super::draws;
 use super::number::{Real, unsupported, with_type};
+use super::{draws, logarithm};
 use crate::Result;
 use crate::dtype::DType;
 use crate::random::{below, mix, unit};
@@ -58,6 +58,9 @@ pub fn find(name: &str, from: DType, to: DType) -> Result<Loop> {
         "astype" => conversion(from, to),
         "where" => with_type!([Bool u8, Int8 u8, UInt8 u8, Int16 u16, UInt16 u16, Float16 u16, BFloat16 u16, Int32 u32,
             UInt32 u32, Float32 u32, Int64 u64, UInt64 u64, Float64 u64], from, T => select::<T> as Loop),
+        "log" if from == DType::Float32 => Some(unary!(logarithm::log)),
+        "log1p" if from == DType::Float32 => Some(unary!(logarithm::log1p)),
+        "exp" if from == DType::Float32 => Some(unary!(logarithm::exp)),
         _ => arithmetic(name, from).or_else(|| bitwise(name, from)).or_else(|| analysis(name, from)).or(random(name)),
     };
     found.ok_or_else(|| unsupported(name, from))

@@ -12,6 +12,7 @@ pub mod elementwise;
 pub mod fault;
 pub mod fused;
 pub mod image;
+mod logarithm;
 mod number;
 pub mod pad;
 pub mod ragged;

@@ -11,20 +11,18 @@ use crate::array::Span;
 use crate::dtype::DType;
 use crate::tensor::{Budget, Elements, Tensor};
 
-/// The bytes of each element: a string's own, or those of a number.
-pub fn keys<'a>(tensor: &'a Tensor, elements: &'a Elements<'_>) -> impl Iterator<Item = &'a [u8]> {
-    let (is_text, text) = (tensor.dtype() == DType::String, tensor.text());
-    elements.chunks_exact(tensor.dtype().size()).map(move |element| match is_text {
-        true => {
-            let [start, end]: Span = bytemuck::pod_read_unaligned(element);
-            &text[start as usize..end as usize]
-        }
-        false => element,
-    })
+pub fn strings<'a>(tensor: &'a Tensor, elements: &'a Elements<'_>) -> impl Iterator<Item = &'a [u8]> {
+    let text = tensor.text();
+    elements.values::<Span>().iter().map(|&[start, end]| &text[start as usize..end as usize])
 }
 
-fn each(tensor: &Tensor, budget: &Budget, function: impl Fn(&[u8]) -> i64) -> Result<Tensor> {
-    integers(&tensor.shape, keys(tensor, &tensor.elements(budget)?).map(function), budget)
+/// `function` gets the bytes of each element: a string's own, or those of a number.
+fn each(tensor: &Tensor, budget: &Budget, function: impl FnMut(&[u8]) -> i64) -> Result<Tensor> {
+    let elements = tensor.elements(budget)?;
+    match tensor.dtype() {
+        DType::String => integers(&tensor.shape, strings(tensor, &elements).map(function), budget),
+        other => integers(&tensor.shape, elements.chunks_exact(other.size()).map(function), budget),
+    }
 }
 
 /// As `tf.strings.to_hash_bucket_fast`. An int64 is hashed as its decimal digits, as TensorFlow's tables do.
@@ -46,15 +44,17 @@ pub fn compare(left: &Tensor, right: &Tensor, budget: &Budget) -> Result<Tensor>
     budget.admit(DType::String, &shape)?;
     let (left, right) = (left.clone().broadcast(&shape)?, right.clone().broadcast(&shape)?);
     let (ours, theirs) = (left.elements(budget)?, right.elements(budget)?);
-    integers(&shape, keys(&left, &ours).zip(keys(&right, &theirs)).map(|(a, b)| a.cmp(b) as i64), budget)
+    integers(&shape, strings(&left, &ours).zip(strings(&right, &theirs)).map(|(a, b)| a.cmp(b) as i64), budget)
 }
 
-/// The place of each of a list's strings or numbers.
+/// The place of each of a list's strings or numbers, if none is there twice.
 pub struct Vocabulary(HashMap<Box<[u8]>, i64>);
 
 impl Vocabulary {
     pub fn new(list: &Tensor, budget: &Budget) -> Result<Self> {
-        Ok(Self(keys(list, &list.elements(budget)?).map(Box::from).zip(0..).collect()))
+        let mut places = HashMap::with_capacity_and_hasher(list.size(), Default::default());
+        each(list, budget, |key| places.insert(key.into(), places.len() as i64).unwrap_or(0))?;
+        Ok(Self(places))
     }
 
     /// -1 for what is not in the list.

@@ -4,10 +4,12 @@ use half::f16;
 use super::pad::{self, Filler, Padding, Report};
 use super::ragged::{self, Ragged};
 use super::shapes::Shapes;
-use super::{cast, hash, image, stack};
+use super::{cast, image, stack, strings};
 use crate::ErrorKind;
+use crate::array::intern;
 use crate::array::{Array, Literal, Value, View};
 use crate::dtype::DType;
+use crate::tensor::Budget;
 
 fn view<'a, T: Pod>(dtype: DType, shape: &'a [usize], values: &'a [T]) -> View<'a> {
     View { dtype, shape, data: cast_slice(values) }
@@ -109,9 +111,12 @@ fn splits_must_divide_the_values() {
 
 #[test]
 fn buckets_are_tensorflows() {
-    let strings = [&b"Hello"[..], b"TensorFlow", b"2.x"];
-    let buckets = hash::buckets(strings.into_iter(), vec![3], 3.try_into().unwrap()).unwrap();
-    assert_eq!(buckets.values::<i64>(), [0, 2, 2]);
+    let budget = Budget::new(usize::MAX);
+    let mut words = budget.array(DType::String, &[3]).unwrap();
+    let spans = [&b"Hello"[..], b"TensorFlow", b"2.x"].map(|word| intern(&mut words.text, word));
+    words.values_mut().copy_from_slice(&spans);
+    let buckets = strings::hash_bucket(&words.into(), 3.try_into().unwrap(), &budget).unwrap();
+    assert_eq!(buckets.elements(&budget).unwrap().values::<i64>(), [0, 2, 2]);
 }
 
 #[test]

@@ -65,6 +65,10 @@ impl<'p> Column<'p> {
     }
 }
 
+fn tiles<'a, 'r>(mut rows: &'a [Row<'r>]) -> impl Iterator<Item = &'a [Row<'r>]> {
+    std::iter::from_fn(move || rows.split_off(..(TILE_BYTES / (rows.first()?.data.len() + 64)).max(8).min(rows.len())))
+}
+
 /// One column of a tile, as a batch.
 pub(super) fn parse_column(parser: &Parser, tile: &Tile<'_>, index: usize) -> Outcome<Value> {
     let (spec, mut values) = (&parser.spec.columns[index], Vec::with_capacity(1));
@@ -82,6 +86,26 @@ impl Parser {
         let mut batch = Batch::new(self, rows.len())?;
         batch.add(rows)?;
         batch.finish()
+    }
+
+    /// Only these columns, for which [`Parser::are_fixed`] must hold. They are not cast.
+    pub fn parse_fixed(&self, rows: &[Row<'_>], columns: &[usize]) -> Outcome<Vec<Array>> {
+        let empty = |&index: &usize| {
+            let shape = [&[rows.len()], self.fixed_shapes[index].as_deref().unwrap_or_default()].concat();
+            Array::new(self.spec.columns[index].dtype, shape, self.spec.max_batch_bytes)
+        };
+        let (mut arrays, mut hints, mut done) =
+            (columns.iter().map(empty).collect::<Result<Vec<_>>>()?, hints_for(rows.len()), 0);
+        for rows in tiles(rows) {
+            let arena = Bump::new();
+            let slots = self.find(rows, &arena, &mut hints)?;
+            let tile = self.tile(rows, &slots);
+            for (&index, array) in columns.iter().zip(&mut arrays) {
+                dense::fill(&self.spec.columns[index], self.cells(&tile, index), array, done)?;
+            }
+            done += rows.len();
+        }
+        Ok(arrays)
     }
 }
 
@@ -123,19 +147,14 @@ impl<'p> Batch<'p> {
 
     /// Takes all the rows, or the next few if [`Parser::takes_rows_piecemeal`]. A fault's row counts from the batch's
     /// start, and need not be the first that is bad.
-    pub fn add(&mut self, mut rows: &[Row<'_>]) -> Outcome<()> {
+    pub fn add(&mut self, rows: &[Row<'_>]) -> Outcome<()> {
         if self.parser.spec.mark_padding {
             self.padding.extend(rows.iter().map(|row| u8::from(row.padding)));
         }
         if self.parser.fixed_shapes.contains(&None) {
             return self.add_tile(rows);
         }
-        while let Some(first) = rows.first() {
-            let tile;
-            (tile, rows) = rows.split_at((TILE_BYTES / (first.data.len() + 64)).max(8).min(rows.len()));
-            self.add_tile(tile)?;
-        }
-        Ok(())
+        tiles(rows).try_for_each(|tile| self.add_tile(tile))
     }
 
     fn add_tile(&mut self, rows: &[Row<'_>]) -> Outcome<()> {

@@ -54,7 +54,7 @@ pub fn fill(column: &ColumnSpec, cells: Cells<'_>, array: &mut Array, first: usi
     let (out, text) = (&mut array.data[first * size..][..cells.rows() * size], &mut array.text);
     if let Source::Fixed { default, .. } = &column.source
         && size == column.dtype.size()
-        && fill_scalars(cells, column.dtype, default.as_ref(), out)
+        && fill_scalars(cells, column.dtype, default.as_ref(), out, text)
     {
         return Ok(());
     }

@@ -5,24 +5,53 @@ use bytemuck::Pod;
 
 use super::items::Items;
 use super::tile::{Cells, wrong_count};
-use crate::array::Literal;
+use crate::array::{Literal, Span, intern};
 use crate::dtype::DType;
 use crate::example::{Kind, Reader, varint, wire};
 use crate::padded::Padded;
 use crate::prefetch::prefetch_ahead;
 use crate::{Error, Result};
 
-/// The shortcut for one number a record. False if any row needs a closer look.
+/// The shortcut for one value a record. False if any row needs a closer look.
 #[inline]
-pub fn fill_scalars(cells: Cells<'_>, dtype: DType, default: Option<&Literal>, out: &mut [u8]) -> bool {
+pub fn fill_scalars(
+    cells: Cells<'_>,
+    dtype: DType,
+    default: Option<&Literal>,
+    out: &mut [u8],
+    text: &mut Vec<u8>,
+) -> bool {
     let default = if let Some(Literal::Numbers(bytes)) = default { Some(&bytes[..]) } else { None };
     match dtype {
         DType::Int64 => fill_with(cells, Kind::Int64, default, out, varint::single),
         DType::Float32 => {
             fill_with(cells, Kind::Float, default, out, |data| (data.len() == 4).then(|| data.word() as u32))
         }
+        DType::String => {
+            let before = text.len();
+            text.reserve(cells.rows() * SHORT + SHORT);
+            let is_done =
+                fill_with(cells, Kind::Bytes, None, out, |list| Some(intern_padded(text, wire::sole(list, 0x0a)?)));
+            text.truncate(if is_done { text.len() } else { before });
+            is_done
+        }
         _ => false,
     }
+}
+
+/// Most categories and ids are at most this long.
+const SHORT: usize = 16;
+
+/// As [`intern`], but a short string is one move, with some of its padding.
+#[inline(always)]
+fn intern_padded(text: &mut Vec<u8>, string: Padded<'_>) -> Span {
+    if string.len() > SHORT {
+        return intern(text, string.bytes());
+    }
+    let start = text.len();
+    text.extend_from_slice(&string.peek()[..SHORT]);
+    text.truncate(start + string.len());
+    [start as u64, text.len() as u64]
 }
 
 #[inline(always)]
@@ -31,7 +60,7 @@ fn fill_with<T: Pod>(
     kind: Kind,
     default: Option<&[u8]>,
     out: &mut [u8],
-    read: impl Fn(Padded<'_>) -> Option<T>,
+    mut read: impl FnMut(Padded<'_>) -> Option<T>,
 ) -> bool {
     let default = default.and_then(|bytes| bytemuck::try_pod_read_unaligned(bytes).ok());
     bytemuck::cast_slice_mut(out).iter_mut().enumerate().all(|(row, out)| {

@@ -49,6 +49,11 @@ impl Parser {
         self.spec.columns.iter().all(|column| column.source.is_dense() && !column.source.is_heavy())
     }
 
+    /// Whether these columns have shapes that are known beforehand. No image has.
+    pub fn are_fixed(&self, columns: &[usize]) -> bool {
+        columns.iter().all(|&column| self.fixed_shapes.get(column).is_some_and(Option::is_some))
+    }
+
     pub fn pads(&self) -> bool {
         self.spec.columns.iter().any(|column| column.layout.padding().is_some())
     }

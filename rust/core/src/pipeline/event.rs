@@ -1,10 +1,10 @@
 //! What work makes of an element.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::element::{Element, Foreign};
 use super::recipe::Recipe;
-use crate::array::Value;
+use crate::array::{Array, Value};
 use crate::process::lock;
 use crate::records::Skipped;
 use crate::{Error, ErrorKind, Result};
@@ -20,6 +20,10 @@ pub enum Event {
 }
 
 impl Event {
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::End)
+    }
+
     /// The element of this recipe has failed, and is dropped if it is to be skipped.
     pub fn rejection(recipe: &Recipe, error: Error, skip: bool) -> Self {
         let (error, length) = recipe.blame(error);
@@ -42,6 +46,10 @@ pub struct Parsed {
 impl Parsed {
     pub fn new(label: &Foreign, values: Vec<Value>) -> Self {
         Self { label: label.clone(), values: Mutex::new(Some(values)), converted: OnceLock::new() }
+    }
+
+    pub fn dense(label: &Foreign, arrays: Vec<Array>) -> Foreign {
+        Arc::new(Self::new(label, arrays.into_iter().map(Value::Dense).collect()))
     }
 
     pub(super) fn take(&self) -> Result<Vec<Value>> {

@@ -5,12 +5,14 @@
 //! which they were given out.
 
 mod build;
+mod collect;
 mod compute;
 mod element;
 mod event;
 mod plan;
 mod recipe;
 mod run;
+mod runner;
 mod saved;
 mod stage;
 mod stages;
@@ -21,12 +23,14 @@ mod version1;
 mod work;
 
 pub use build::Tuning;
+pub use collect::Collect;
 pub use compute::{Compute, Gives};
 pub use element::{Element, Foreign};
 pub use event::Parsed;
 pub use plan::{Expand, Inner, Node, Plan};
 pub use recipe::Recipe;
 pub use run::{Pipeline, build_index};
+pub use runner::Runner;
 pub use stages::{CacheStore, Classify, Order, Remainder};
 pub use version1::upgrade;
 pub use work::{Function, Reply, Role, Work};

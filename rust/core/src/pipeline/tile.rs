@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bumpalo::Bump;
+use foldhash::HashMap;
 
 use super::element::Element;
 use super::event::{Parsed, is_bad_data};
@@ -94,42 +95,46 @@ impl Tile {
         front
     }
 
+    /// Takes the first row, and gives its recipe.
+    pub fn take_recipe(&mut self) -> Recipe {
+        let record = self.take_run(1).map(|record| Element::Records(record).recipe());
+        record.or_else(|| Some(self.take_front(1).made.pop_front()?.0)).unwrap_or(Recipe::Hole)
+    }
+
     pub fn recipe(&self, row: usize) -> Recipe {
-        if let Some((recipe, _)) = self.made.get(row) {
-            return recipe.clone();
-        }
-        let mut before = 0;
-        let run = self.records.iter().find(|run| {
-            before += run.count();
-            row < before
-        });
-        let Some(mut run) = run.cloned() else { return Recipe::Hole };
-        if let earlier @ 1.. = row + run.count() - before {
-            run.split_front(earlier);
-        }
-        Element::Records(if run.count() > 1 { run.split_front(1) } else { run }).recipe()
+        let mut rows = self.clone();
+        rows.take_front(row);
+        rows.take_recipe()
     }
 
-    /// The results that the records carry, a stretch at a time, if all do.
-    pub fn ready(&self) -> Option<Vec<(&Results, Range<usize>)>> {
-        let mut stretches: Vec<(&Results, Range<usize>)> = Vec::new();
-        for run in &self.records {
-            let ready = run.ready.as_ref()?;
-            match stretches.last_mut() {
-                Some((results, rows)) if std::ptr::eq(*results, &*ready.results) && rows.end == ready.row => {
-                    rows.end += run.count();
-                }
-                _ => stretches.push((&ready.results, ready.row..ready.row + run.count())),
-            }
+    /// Takes the first records that carry rows of one result, and gives those rows.
+    pub fn take_ready(&mut self) -> Option<(Arc<Results>, Range<usize>)> {
+        let first = self.records.front()?;
+        let (results, start) = (first.ready.clone()?, usize::from(first.ready_row));
+        let mut end = start;
+        while let Some(run) = self.records.front()
+            && run.ready.as_ref().is_some_and(|own| Arc::ptr_eq(own, &results))
+            && usize::from(run.ready_row) == end
+        {
+            end += run.count();
+            self.records.pop_front();
         }
-        self.made.is_empty().then_some(stretches)
+        self.len -= end - start;
+        Some((results, start..end))
     }
 
-    /// With `skips`, a record that cannot be read may be dropped.
+    /// How many of the first `most` rows come before any that carries results. Those of a saved state carry none.
+    pub fn unready(&self, most: usize) -> usize {
+        let ready = self.records.iter().take(most).position(|run| run.ready.is_some());
+        ready.map_or(most, |runs| self.records.iter().take(runs).map(Records::count).sum::<usize>().min(most))
+    }
+
+    /// With `skips`, a record that cannot be read may be dropped. `first` are all the columns that the program uses.
     pub fn run(
         &mut self,
         program: &Program,
         parser: Option<&Parser>,
+        first: Option<&[usize]>,
         skips: bool,
         workers: Option<&Workers>,
     ) -> Result<Results, Failure> {
@@ -141,6 +146,13 @@ impl Tile {
         let records = self.records.make_contiguous();
         load(records, 0, workers).map_err(|fault| unread(fault.error))?;
         let (rows, arena) = (rows(records), Bump::new());
+        // What fails here may lie in a row that a filter drops, so that decides nothing.
+        if let (Some(parser), Some(columns)) = (parser, first)
+            && let Ok(arrays) = parser.parse_fixed(&rows, columns)
+        {
+            let arrays = columns.iter().copied().zip(arrays.into_iter().map(Tensor::from)).collect();
+            return program.run(&mut Fixed { rows: &rows, arrays }, self.len);
+        }
         let located = parser.map(|parser| Located::new(parser, rows.clone(), &arena)).transpose().map_err(unread)?;
         program.run(&mut Stored { located, left: (0..rows.len()).collect(), rows }, self.len)
     }
@@ -158,6 +170,25 @@ impl Source for &mut [Made] {
     }
 }
 
+/// Records that have been parsed already.
+struct Fixed<'a> {
+    rows: &'a [Row<'a>],
+    arrays: HashMap<usize, Tensor>,
+}
+
+impl Source for Fixed<'_> {
+    fn read(&mut self, value: usize, _: usize, rows: &Rows, budget: &Budget) -> Result<Column> {
+        let column = Column::Together(self.arrays[&value].clone());
+        budget.count(column.bytes());
+        if rows.len() == self.rows.len() { Ok(column) } else { column.chosen(rows, budget) }
+    }
+
+    fn key(&self, row: usize) -> u64 {
+        draw_key(self.rows[row].identity)
+    }
+}
+
+/// Records that are parsed as far as they are asked for.
 struct Stored<'a> {
     rows: Vec<Row<'a>>,
     located: Option<Located<'a>>,

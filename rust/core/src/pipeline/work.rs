@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::compute::Compute;
+use super::compute::{Compute, Gives};
 use super::element::{Element, Foreign};
 use super::event::{Event, Parsed, is_bad_data};
 use super::recipe::{Producer, unpaired};
@@ -64,7 +64,7 @@ impl Job {
     /// Whether its results are other elements than its inputs.
     pub fn makes_values(&self) -> bool {
         match &*self.work {
-            Work::Compute(compute) => compute.makes_values(),
+            Work::Compute(compute) => !matches!(compute.gives, Gives::Records { .. }),
             other => matches!(other, Work::Parse { .. } | Work::Call { role: Role::Map, .. }),
         }
     }
@@ -73,7 +73,7 @@ impl Job {
     pub fn run(&self, elements: Vec<Element>, workers: Option<&Workers>) -> Vec<Event> {
         let mut events = Vec::with_capacity(elements.len());
         let mut emit = |event: Event| {
-            let go_on = !matches!(event, Event::Failed(_) | Event::End);
+            let go_on = !event.is_final();
             events.push(event);
             go_on
         };
@@ -88,7 +88,10 @@ impl Job {
                 records.all(|record| self.parse(record, workers, &mut emit))
             }
             Work::Parse { .. } => elements.into_iter().all(|batch| self.parse(batch, workers, &mut emit)),
-            Work::Compute(compute) => compute.run(elements, workers, &mut emit),
+            Work::Compute(compute) => {
+                let done = compute.run(elements, workers, &mut events);
+                done.map_err(|error| events.push(Event::Failed(error))).is_ok()
+            }
             Work::Call { .. } | Work::Hold { .. } => elements.iter().all(|element| emit(self.call(element))),
         };
         events
@@ -97,7 +100,7 @@ impl Job {
     /// The place of an element that was lost here or earlier. Whether a filter would have kept it cannot be told.
     pub fn hole(&self) -> Event {
         let filters = match &*self.work {
-            Work::Compute(compute) => compute.filters(),
+            Work::Compute(compute) => compute.runner.program.filters(),
             other => matches!(other, Work::Call { role: Role::Filter, .. }),
         };
         match filters {
@@ -109,7 +112,7 @@ impl Job {
     /// As [`Job::run`], but a hole, or a batch that has one, gives a hole.
     pub fn run_around_holes(&self, elements: Vec<Element>, workers: Option<&Workers>) -> Vec<Event> {
         let (mut events, mut rest) = (Vec::new(), elements.into_iter().peekable());
-        while rest.peek().is_some() && !matches!(events.last(), Some(Event::Failed(_) | Event::End)) {
+        while rest.peek().is_some() && !events.last().is_some_and(Event::is_final) {
             match rest.next_if(Element::has_hole) {
                 Some(_) => events.push(self.hole()),
                 None => {

@@ -17,7 +17,7 @@ pub use index::{Entry, Index};
 pub use load::load;
 pub use parse::{parse, rows};
 pub use ranges::{Piece, Ranges};
-pub use run::{Data, Origin, Ready, Records};
+pub use run::{Data, Origin, Records};
 pub use stream::{Stream, in_order};
 pub use table::Table;
 pub use window::Window;

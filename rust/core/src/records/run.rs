@@ -43,15 +43,9 @@ pub struct Records {
     /// What a bucketing stage sorts by, once measured.
     pub length: u32,
     pub memo: Option<Arc<Memo>>,
-    pub ready: Option<Ready>,
-}
-
-/// What a graph has made of some records, on the way to their batch. If it is lost, the graph runs again.
-#[derive(Clone)]
-pub struct Ready {
-    pub results: Arc<Results>,
-    /// That of the first record.
-    pub row: usize,
+    /// What a graph has made of them on the way to their batch, from `ready_row` on.
+    pub ready: Option<Arc<Results>>,
+    pub ready_row: u16,
 }
 
 #[derive(Clone)]
@@ -89,7 +83,7 @@ impl Data {
 impl Records {
     #[inline]
     pub fn new(origin: Origin, data: Data) -> Self {
-        Self { origin, data, padding: false, length: 0, memo: None, ready: None }
+        Self { origin, data, padding: false, length: 0, memo: None, ready: None, ready_row: 0 }
     }
 
     #[inline]
@@ -144,10 +138,19 @@ impl Records {
             rest.start += count as u32;
             taken.end = rest.start;
         }
-        self.ready.iter_mut().for_each(|ready| ready.row += count);
+        self.ready_row = self.ready_row.wrapping_add(count as u16);
         self.origin.ordinal += count as u64;
         self.origin.offset += front.bytes();
         front
+    }
+
+    /// Has them carry these results, from `row` on. A copy of a record is then let go of, to be used for another.
+    #[inline]
+    pub fn carry(&mut self, results: Option<Arc<Results>>, row: usize) {
+        if let (Some(_), Data::Own { len, .. }) = (&results, &self.data) {
+            self.data = Data::Stored { len: *len as u64 };
+        }
+        (self.ready, self.ready_row) = (results, row as u16);
     }
 
     /// One record that holds no more of its chunk than its own size again.

@@ -7,7 +7,8 @@ use flate2::{Decompress, FlushDecompress, Status};
 use super::options::Compression;
 use crate::Error;
 
-const INPUT_BYTES: usize = 64 << 10;
+/// zlib saves its window of 32 KiB after each call, so calls should be few.
+const INPUT_BYTES: usize = 256 << 10;
 
 pub struct Inflater<R> {
     input: BufReader<R>,

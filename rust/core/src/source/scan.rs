@@ -62,6 +62,8 @@ pub struct Scanner {
     filled: usize,
     /// The next header's place in the buffer.
     at: usize,
+    /// The size of the last record of a stream's last chunk.
+    last_record: usize,
     /// How the input ended, once it has.
     end: Option<Result<()>>,
 }
@@ -69,7 +71,15 @@ pub struct Scanner {
 impl Scanner {
     /// `offset` is where `content` stands: anywhere for a plain file, 0 for a stream.
     pub fn new(content: Content, options: ReadOptions, offset: u64) -> Self {
-        Self { content, options, chunk: Chunk { base: offset, ..Chunk::default() }, filled: 0, at: 0, end: None }
+        Self {
+            content,
+            options,
+            chunk: Chunk { base: offset, ..Chunk::default() },
+            filled: 0,
+            at: 0,
+            last_record: 0,
+            end: None,
+        }
     }
 
     /// The records of a plain file that start in its next `length` bytes, read with `slack` more to finish the last.
@@ -87,8 +97,10 @@ impl Scanner {
         self.chunk
     }
 
-    /// The next records of a stream: about `size` bytes if `patient`, else those that have arrived.
-    pub fn next(&mut self, size: usize, patient: bool) -> Chunk {
+    /// The next records of a stream: `least` bytes or more if `patient`, else those that have arrived.
+    pub fn next(&mut self, least: usize, patient: bool) -> Chunk {
+        // A buffer that grows must be copied, so it starts with room for a record like the last.
+        let size = least.max(self.last_record);
         if let Err(error) = self.chunk.buffer.resize(size.max(self.filled) + PAD, self.filled) {
             self.end = Some(Err(error));
         }
@@ -97,9 +109,10 @@ impl Scanner {
         }
         self.scan(u64::MAX);
         let mut chunk = std::mem::take(&mut self.chunk);
+        self.last_record = chunk.frames.last().map_or(0, |frame| frame.len + OVERHEAD);
         let rest = &chunk.buffer[self.at.min(self.filled)..self.filled];
         (self.chunk.base, self.at, self.filled) = (chunk.covers.end, 0, 0);
-        match self.chunk.buffer.resize(size.max(rest.len()) + PAD, 0) {
+        match self.chunk.buffer.resize(self.last_record.max(least).max(rest.len()) + PAD, 0) {
             Ok(()) => {
                 self.filled = rest.len();
                 self.chunk.buffer[..rest.len()].copy_from_slice(rest);

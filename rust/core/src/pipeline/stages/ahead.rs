@@ -182,7 +182,7 @@ impl Feed {
             Work::Parse { parser, .. } | Work::Check { parser: Some(parser), .. } => {
                 (parser.expected_bytes(records, stored), false)
             }
-            Work::Compute(compute) => (compute.expected_bytes(records), false),
+            Work::Compute(compute) => (compute.runner.expected_bytes(records), false),
             Work::Check { .. } | Work::Gather { .. } => (0, false),
             Work::Call { .. } | Work::Hold { .. } => (0, true),
         };

@@ -1,0 +1,51 @@
+"""A marked function gives what the plain one does. `TFRIO_SEEDS` runs more of them."""
+
+import os
+import random
+
+import numpy as np
+import pytest
+from random_functions import EXACT, INEXACT, STATEMENTS, as_record, random_elements, random_function
+
+import tfrio
+
+SEEDS = range(int(os.environ.get("TFRIO_SEEDS", 400)))
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def check(found, expected, is_exact, what):
+    found, expected = np.asarray(found), np.asarray(expected)
+    assert (found.dtype, found.shape) == (expected.dtype, expected.shape), what
+    if is_exact or expected.dtype.kind != "f":
+        np.testing.assert_array_equal(found, expected, what)
+    else:
+        error = 64 * float(np.finfo(expected.dtype).eps)
+        # numpy's sums of halves overflow on the way, where the core's do not.
+        counts = np.isfinite(expected) | (expected.dtype != np.float16)
+        np.testing.assert_allclose(found[counts], expected[counts], error, error, err_msg=what)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_functions(seed, tmp_path):
+    features, elements = random_elements(random.Random(seed), 11)
+    function, source, used = random_function(seed, elements)
+    with tfrio.TFRecordWriter(tmp_path / "data") as writer:
+        for element in elements:
+            writer.write(as_record(features, element))
+    for threads in (1, 8):
+        parsed = tfrio.TFRecordDataset(tmp_path / "data", threads=threads).parse(features)
+        plain, marked = parsed.map(function), parsed.map(tfrio.jit(function))
+        for ours, theirs in [(marked, plain), (marked.padded_batch(4), plain.padded_batch(4))]:
+            for found, expected in zip(ours, theirs, strict=True):
+                for name, template in used.items():
+                    check(found[name], expected[name], template not in INEXACT, f"{name} of\n{source}")
+                    spec = ours.element_spec[name]
+                    assert all(size in (None, own) for size, own in zip(spec.shape, found[name].shape, strict=True))
+
+
+def test_the_seeds_use_the_whole_table():
+    used = set()
+    for seed in range(400):
+        used.update(random_function(seed, random_elements(random.Random(seed), 11)[1])[2].values())
+    assert not {*EXACT, *INEXACT, *STATEMENTS} - used
