@@ -34,19 +34,22 @@ np.digitize({x}, [3.5, 1, 0], True); np.searchsorted(np.sort({x}.ravel()), {y});
 {x}[{n}]; {x}[{i}]; {x}[..., {n}]; {x}[{n}:]; {x}[:{n}]; {x}[{n}:{n}:{n}]; {x}[{i}:]; {x}[:, :{i}]; {x}[{i}::-1]
 {x}[::{i}]; {x}[None]; {x}[..., None, ::-1]; {x}[{x} > 0]; {x}[{y} > 0]; {x}[..., {y} > 0]; {x}[[0, -1]]
 {x}[{y}.astype(np.int64) % 2]; {x}[:, {y}.astype(np.int8) % 2]; {x}[[0, 0], [-1, 0]]; {x}[[0], :, {y}.astype(int) % 1]
-{x}[0, :, [0, -1]]; {x}[:, 0, [0, -1]]; {x}[:, [[0], [-1]], [0, -1]]; np.take({x}, ops.arange({x}.shape[-1])[::-2], -1); np.nonzero({x})[-1]
+{x}[0, :, [0, -1]]; {x}[:, 0, [0, -1]]; {x}[:, [[0], [-1]], [0, -1]]; np.take({x}, ops.arange({x}.shape[-1])[::-2], -1)
+np.nonzero({x})[-1]
 np.stack([{x}, {y}]); np.stack([{x}, {x}], {a}); np.concatenate([{x}, {y}], {a}); np.append({x}, {c})
 np.hstack([{x}, {y}]); np.vstack([{x}, {x}]); np.pad({x}, ({n}, 1)); np.pad({x}, {i} % 3, constant_values=1)
 np.pad({x}, (1, 4), 'edge'); np.pad({x}, 5, 'reflect'); np.pad({x}, (4, 0), 'symmetric'); np.pad({x}, 3, 'wrap')
 {x}.reshape(-1); {x}.reshape({n}, -1); {x}.reshape({x}.shape[::-1]); np.moveaxis({x}, {a}, {b}); {x}.swapaxes({a}, {b})
-np.broadcast_to({x}, {y}.shape); np.broadcast_to({x}, (2, *{x}.shape)); np.rot90({x}, {n}); np.rot90({x}, {i}, ({a}, {b}))
+np.broadcast_to({x}, {y}.shape); np.broadcast_to({x}, (2, *{x}.shape)); np.rot90({x}, {n})
+np.rot90({x}, {i}, ({a}, {b}))
 np.roll({x}, {n}); np.roll({x}, {i}, {a}); np.repeat({x}, 2, {a}); np.repeat({x}, {i} % 3); np.tile({x}, (2, {n} % 3))
 np.repeat({x}, {y}.astype(int) % 3, {a}); np.tile({x}, {i} % 3); np.full_like({x}, {n}); np.full_like({x}, {s}, {t})
 ops.take(np.arange(5.0), {x}.astype(int) % 5); ops.arange({i} % 5); ops.arange({n}, {i} % 7, {n})
 ops.full({x}.shape, {s}); ops.one_hot({x}.astype(np.int8), 3); ops.lookup({x}.astype(np.int32), [2, 0], oov_buckets=3)
 ops.hash_bucket({w}, 100); ops.lookup({w}, [b'ab', b''], default=7); {w} == {w}; {w} < b'ab'; np.isin({w}, [b'a', b'b'])
 ops.hash_bucket(np.concatenate([{w}, {w}[::-1]]), 9); {w}[{w} != b'a']; np.where({w} > b'a', {w}, {w}[::-1])
-{x} if {s} else np.flip({x}); {x}[0] if {x}.shape[0] else {x}.sum(0).astype({x}.dtype); {x}.ravel()[1:] if {s} > 0 else {x}.ravel()
+{x} if {s} else np.flip({x}); {x}[0] if {x}.shape[0] else {x}.sum(0).astype({x}.dtype)
+{x}.ravel()[1:] if {s} > 0 else {x}.ravel()
 ({s} > 0) and ({s} < 2); {s} < 0 or not {s}; 0 <= {i} < 3; {i} in (1, 2); max({i}, {i}.dtype.type(1))
 """.replace("\n", ";")
     .strip(";")
@@ -63,9 +66,12 @@ STATEMENTS = [
     "{v} = {x}.copy()\n{v}[{n}:] = {s}.astype({v}.dtype)",
     "{v} = {x}.copy()\n{v}[..., 0] += {v}[..., -1]",
     "{v} = {x}.copy()\nalias = {v}\nif {s}:\n    alias *= alias",
-    "{v} = {x}\nfor turn in range(3):\n    if {i} == turn:\n        break\n    if {s}:\n        continue\n    {v} = {v} + {v}",
-    "parts = {{'a': {x}[:]}}\nif {s} > 1:\n    parts['a'] = {x}[::-1]\nelif {s}:\n    parts['a'] = {x}[:1]\n{v} = parts['a']",
-    "def first(a, b):\n    if a.size == 0:\n        return 0\n    if b:\n        return a.ravel()[0]\n    return a.max()\n"
+    "{v} = {x}\nfor turn in range(3):\n    if {i} == turn:\n        break\n"
+    "    if {s}:\n        continue\n    {v} = {v} + {v}",
+    "parts = {{'a': {x}[:]}}\nif {s} > 1:\n    parts['a'] = {x}[::-1]\nelif {s}:\n"
+    "    parts['a'] = {x}[:1]\n{v} = parts['a']",
+    "def first(a, b):\n    if a.size == 0:\n        return 0\n"
+    "    if b:\n        return a.ravel()[0]\n    return a.max()\n"
     "{v} = first({x}.astype(np.int64), {s})",
 ]
 

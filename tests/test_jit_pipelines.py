@@ -67,7 +67,7 @@ ENDINGS = [
 def random_pipeline(seed, folder, mark, **options):
     dice = random.Random(seed)
     features, ending = dice.choice(
-        [(FEATURES, dice.choice(ENDINGS)), (SCALARS, lambda ds, _: ds.batch(4))] + [(FEATURES, dice.choice(ENDINGS))]
+        [(FEATURES, dice.choice(ENDINGS)), (SCALARS, lambda ds, _: ds.batch(4)), (FEATURES, dice.choice(ENDINGS))]
     )
     dataset = tfrio.TFRecordDataset(folder / "rows", **options).parse(features)
     for step in [*dice.choices(STEPS, k=dice.randint(1, 5)), ending]:

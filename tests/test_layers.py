@@ -14,14 +14,16 @@ PYTHON_LAYERS = [
     "_native errors _base",
     "_storage",
     "_schema",
+    "_graph",
     "_plan",
     "_read _write",
     "_interop",
     "__init__",
+    "ops",
     "torch ray cli compat __main__",
 ]
 # Every other module of the core comes before these.
-RUST_LAYERS = ["source write", "example", "kernels", "parse", "runtime", "records", "pipeline", "lib"]
+RUST_LAYERS = ["source write", "example", "kernels", "parse", "graph", "runtime", "records", "pipeline", "lib"]
 
 
 def ranks(layers):

@@ -88,5 +88,5 @@ def test_explain_shows_what_was_written_and_what_runs(records):
         "native  skip(count=2)",
         "native  batch(batch_size=4)",
         "native  parse id into batches (workers)",
-        "python  map(dict)",
+        "python  map(dict): tfrio.jit may make it native",
     ]

@@ -61,6 +61,8 @@ def test_refused(call, words):
     "data", [np.array([JPEG], object), np.array([JPEG]), PIXELS, 5, [1, 2], np.arange(3)], ids=range(6)
 )
 def test_only_bytes_are_read_as_bytes(read, data):
+    if read is tfrio.decode_image and np.asarray(data).dtype.kind in "OS":
+        data = data.tolist()  # It takes an array of strings, but no list.
     with pytest.raises(TypeError, match="one string of bytes"):
         read(data)
 

@@ -5,14 +5,14 @@ import pytest
 import tensorflow
 
 import tfrio.compat as tf
-from tfrio._base import kernels
+from tfrio import ops
 
 
 def test_strings_of_every_length_fall_into_tensorflows_buckets():
     rng = np.random.default_rng(0)
     strings = np.array([[rng.bytes(length), b"\xff" * length] for length in range(301)], object)
     expected = tensorflow.strings.to_hash_bucket_fast(strings, 2**63 - 1).numpy()
-    assert tfrio.ops.hash_bucket(strings, 2**63 - 1).tolist() == expected.tolist()
+    assert ops.hash_bucket(strings, 2**63 - 1).tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16"])

@@ -144,9 +144,16 @@ def _is_in(value: Any, container: Any) -> Any:
 
 
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    **{"Eq": operator.eq, "NotEq": operator.ne, "Lt": operator.lt, "LtE": operator.le},
-    **{"Gt": operator.gt, "GtE": operator.ge, "Is": operator.is_, "IsNot": operator.is_not},
-    **{"In": _is_in, "NotIn": lambda value, container: negated(_is_in(value, container))},
+    "Eq": operator.eq,
+    "NotEq": operator.ne,
+    "Lt": operator.lt,
+    "LtE": operator.le,
+    "Gt": operator.gt,
+    "GtE": operator.ge,
+    "Is": operator.is_,
+    "IsNot": operator.is_not,
+    "In": _is_in,
+    "NotIn": lambda value, container: negated(_is_in(value, container)),
 }
 
 
@@ -229,7 +236,7 @@ def _with_control(function: FunctionType) -> FunctionType:
     by_file = _rewritten.setdefault(old, {})  # Code from two files may be equal.
     if old.co_filename not in by_file:
         definition = None if CONTROL in old.co_freevars else source.definition_of(function)
-        by_file[old.co_filename] = definition and source.compiled(rewritten(definition), old, CONTROL)
+        by_file[old.co_filename] = None if definition is None else source.compiled(rewritten(definition), old, CONTROL)
     if (code := by_file[old.co_filename]) is None:
         return function
     cells = dict(zip(old.co_freevars, function.__closure__ or (), strict=True)) | {

@@ -25,7 +25,8 @@ class Marked(Generic[P, T]):
 
     def __reduce__(self) -> Any:
         """A decorated function has lost its name to the mark, which is then found by that name."""
-        name, found = getattr(self, "__qualname__", ""), sys.modules.get(self.__module__)
+        name = getattr(self, "__qualname__", "")
+        found: object = sys.modules.get(self.__module__)
         for part in name.split("."):
             found = getattr(found, part, None)
         return name if found is self else (Marked, (self.func,))

@@ -107,7 +107,7 @@ class Branch:
             if all(isinstance(value, kind) for value in sides.values()):
                 parts = self._merge(*(UNUSED if value is UNUSED else tuple(split(value)) for value in (first, second)))
                 return composite.of_parts(name, list(parts))
-        for kind in (Mapping, list, tuple):  # type: ignore[assignment]
+        for kind in (Mapping, list, tuple):
             if all(isinstance(value, kind) for value in sides.values()):
                 return self._merged_container(model, first, second)
         if len(sides) == 1 or (isinstance(first, str | np.dtype | range | slice) and repr(first) == repr(second)):

@@ -1,13 +1,13 @@
 """Finds the syntax tree of a function, and compiles a changed one in its place."""
 
 from __future__ import annotations
-
 import __future__
 
 import ast
 import copy
 import dis
 import functools
+import itertools
 import linecache
 from collections.abc import Iterator
 from types import CodeType, FunctionType
@@ -41,7 +41,9 @@ def _definitions(text: str) -> dict[tuple[str, int], list[Definition]]:
         return found
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
-            found.setdefault((node.name, min(each.lineno for each in [node, *node.decorator_list])), []).append(node)
+            found.setdefault(
+                (node.name, min([node.lineno, *(each.lineno for each in node.decorator_list)])), []
+            ).append(node)
         elif isinstance(node, ast.Lambda):
             found.setdefault(("<lambda>", node.lineno), []).append(node)
     return found
@@ -61,18 +63,17 @@ def compiled(definition: Definition, like: CodeType, *more_free: str) -> CodeTyp
     """The code of `definition`, with the free variables, the file and the class of `like`."""
     # Within a class, the function's own name is not bound for it, and private names are changed as they were.
     scopes = like.co_qualname.split(".")
-    classes = [name for name, after in zip(scopes, scopes[1:], strict=False) if "<" not in name and after != "<locals>"]
+    classes = [name for name, after in itertools.pairwise(scopes) if "<" not in name and after != "<locals>"]
+    owner = classes[-1] if classes else "_"
+    # Nor does the class's name become a free variable, unless it was one.
+    declared = "pass" if owner in like.co_freevars else f"global {owner}"
     module: Any = ast.parse(
-        f"def outer({', '.join([*like.co_freevars, *more_free])}):\n class {[*['_'], *classes][-1]}: pass"
+        f"def outer({', '.join([*like.co_freevars, *more_free])}):\n {declared}\n class {owner}: pass"
     )
-    bare = copy.copy(definition)
-    bare.args = ast.arguments(**vars(bare.args) | {"defaults": [], "kw_defaults": [None] * len(bare.args.kwonlyargs)})
-    if isinstance(bare, ast.FunctionDef):
-        bare.decorator_list = []
-    module.body[0].body[0].body = [bare if isinstance(bare, ast.FunctionDef) else ast.Expr(bare)]
-    module.body[0].body.insert(0, ast.Global([module.body[0].body[0].name]))
-    if module.body[0].body[1].name in like.co_freevars:
-        del module.body[0].body[0]
+    bare: Any = copy.copy(definition)
+    bare.args = copy.copy(bare.args)
+    bare.args.defaults, bare.args.kw_defaults, bare.decorator_list = [], [None] * len(bare.args.kwonlyargs), []
+    module.body[0].body[1].body = [bare if isinstance(bare, ast.FunctionDef) else ast.Expr(bare)]
     flags = like.co_flags & __future__.annotations.compiler_flag
     code: CodeType = compile(ast.fix_missing_locations(module), like.co_filename, "exec", flags, dont_inherit=True)
     for _ in ("outer", "class", "function"):

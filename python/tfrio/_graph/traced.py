@@ -45,7 +45,11 @@ def _refused(what: str, advice: str) -> Callable[..., NoReturn]:
     return lambda *_, **__: refuse(f"{what} needs a value, and a traced one has none yet", advice)
 
 
-class Traced(Symbolic):
+#: To a type checker it is anything, since it goes wherever numpy takes an array.
+_ArrayLike: Any = Symbolic
+
+
+class Traced(_ArrayLike):  # type: ignore[misc]
     """An array, a numpy scalar or `bytes`, or if `is_weak` one of Python's numbers, which yield to an array's dtype.
 
     Attributes:
@@ -76,7 +80,7 @@ class Traced(Symbolic):
             refuse("this value was made in a branch and kept outside it", "assign it to a variable on both sides")
         return self.held
 
-    def assign(self, value: Traced) -> None:
+    def assign(self, value: Any) -> None:
         """Writes to the whole array."""
         if any(memory.is_constant for memory in self.memories):
             refuse("this array may be a constant, which cannot be written to", "make a new array, as x = x + 1 does")
@@ -90,7 +94,7 @@ class Traced(Symbolic):
     # What is known
 
     @property
-    def dtype(self) -> DType:  # type: ignore[override]
+    def dtype(self) -> DType:
         return self.held.dtype
 
     @property
@@ -100,7 +104,7 @@ class Traced(Symbolic):
         return self.held.dims
 
     @property
-    def ndim(self) -> int:  # type: ignore[override]
+    def ndim(self) -> int:
         return len(self.dims)
 
     def size_at(self, axis: int) -> Any:
@@ -146,7 +150,7 @@ class Traced(Symbolic):
             refuse("a traced value cannot be written into a constant array", "write x = x + y, not x += y")
         if not np.can_cast(result.dtype, target.dtype, "same_kind"):
             refuse(f"numpy cannot write {result.dtype} into an array of {target.dtype}", "write x = x + y, not x += y")
-        target.assign(np.broadcast_to(result.astype(target.dtype), target.shape))  # type: ignore[arg-type]
+        target.assign(np.broadcast_to(result.astype(target.dtype), target.shape))
         return target
 
     def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:

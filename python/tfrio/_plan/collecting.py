@@ -111,7 +111,7 @@ class _Collector:
             self._joined(x.indices),
             self._stacked(x.dense_shape),
         )
-        rows: Any = np.repeat(basics.arange(counts.size), counts)  # type: ignore[call-overload]
+        rows: Any = np.repeat(basics.arange(counts.size), counts)
         return composite.TracedSparse(
             np.concatenate([rows[:, None], indices], 1), values, np.append(counts.size, shapes.max(0))
         )
@@ -122,5 +122,5 @@ class _Collector:
             raise NotNativeError  # Whether those axes become ragged depends on the rows.
         joined = [self._joined(each) for each in (*map(np.diff, levels), values)]
         lengths = [joined[0][1], *(level for level, _ in joined[:-1])]
-        splits = [basics.narrow(np.append(0, np.cumsum(each)), dtype) for each in lengths]  # type: ignore[arg-type]
+        splits = [basics.narrow(basics.lift(np.append(0, np.cumsum(each))), dtype) for each in lengths]
         return composite.of_parts("ragged", [joined[-1][0], *splits])

@@ -14,6 +14,7 @@ from tfrio._base.dtypes import as_dtype
 from tfrio._graph.graph import Graph
 from tfrio._graph.nodes import Leaf, Node
 from tfrio._graph.table import basics
+from tfrio._graph.traced import Traced
 from tfrio._graph.tracing import Tracer, inputs_for
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Bucket
@@ -48,11 +49,11 @@ def measures(step: Bucket, tracer: Tracer) -> Function:
 
     def bucket(element: Any) -> Any:
         if isinstance(length, Graph):
-            own: Any = basics.with_axes(basics.Traced(length.applied_to(tracer.element, False).parts[0]), [])
+            own: Any = basics.with_axes(Traced(length.applied_to(tracer.element, False).parts[0]), [])
             size = basics.require(own, own % 1 == 0, "element_length_func must return one whole number")
         else:
             size = element[length].shape[written.axis]
-        return np.searchsorted(np.array(written.boundaries, np.int64), basics.lift(size), "right")  # type: ignore[call-overload]
+        return np.searchsorted(np.array(written.boundaries, np.int64), basics.lift(size), "right")
 
     return Function(tracer.ours(bucket, "measure"), "measure", False, f"measure({written.arguments()['length']})")
 
@@ -98,7 +99,8 @@ def with_function(compute: Compute, function: Function) -> Compute:
 
 def slots_of(step: Step) -> Slots | None:
     """Where the core has each array of the step's elements, if no Python has touched them."""
-    found, waiting = [], [step]
+    found: list[Slots] = []
+    waiting = [step]
     while waiting:
         step = waiting.pop()
         if isinstance(step, Compute) and not step.is_stored:
@@ -107,7 +109,7 @@ def slots_of(step: Step) -> Slots | None:
                 {path: tuple(next(numbers) for _ in leaf.parts) for path, leaf in _with_paths(step.leaves, ())}
             )
         elif isinstance(step, Parse) and step.input.is_stored:
-            found.append({(name,): number for number, name in enumerate(step.final_schema().describe()[1])})  # type: ignore[misc]
+            found.append({(name,): number for number, name in enumerate(step.final_schema().describe()[1])})
         elif only_moves(step) or isinstance(step, Prefetch):
             waiting += step.inputs
         else:

@@ -77,11 +77,11 @@ class Dataset:
     def _then(self, step: Step, name: Any = None) -> Dataset:
         _check_name(name)
         step = step.on(self._step)
-        if isinstance(step, values.Call | batches.Bucket) and self._step.spec is not None:
-            if any(map(is_marked, step.functions())):
-                from tfrio._plan.marked import compiled
+        has_mark = any(map(is_marked, step.functions()))
+        if has_mark and isinstance(step, values.Call | batches.Bucket) and self._step.spec is not None:
+            from tfrio._plan.marked import compiled
 
-                step = compiled(step)
+            step = compiled(step)
         return Dataset(step, self)
 
     # Running

@@ -33,7 +33,7 @@ def checked_feature(feature: Any) -> ImageFeature:
 
 @traceable
 def decode_image(data: Any, feature: ImageFeature | None = None) -> Array:
-    """Decodes a JPEG or PNG image as `feature` says. The axes of an array of them lead, and they share a random crop."""
+    """Decodes a JPEG or PNG image as `feature` says. The axes of an array of them lead, and all are cropped alike."""
     is_array = isinstance(data, np.ndarray) and data.dtype.kind in "OS" and data.ndim
     strings = [stored_bytes("decode_image", each) for each in (data.flat if is_array else [data])]
     feature = checked_feature(feature)
@@ -63,7 +63,8 @@ def transform_mask(mask: Any, arange: Callable[[Any], Any], options: dict[str, A
     """Transforms the coordinates of its pixels, and takes those."""
     rows, columns = arange(mask.shape[0])[:, None], arange(mask.shape[1])
     grid = np.stack([rows + 0 * columns, 0 * rows + columns], axis=-1).astype(float32)
-    places = transform_image(grid, **options | {"layout": "HWC"}).astype(int64)
+    of_grid: dict[str, Any] = options | {"layout": "HWC"}
+    places = transform_image(grid, **of_grid).astype(int64)
     moved = (mask[..., None] if mask.ndim == 2 else mask)[places[..., 0], places[..., 1]]
     return np.moveaxis(moved, -1, 0) if transforming(uint8, mask.ndim, **options).layout == "CHW" else moved
 

@@ -10,7 +10,7 @@ import numpy as np
 from tfrio._base import kernels
 from tfrio._base.dtypes import as_dtype, string
 from tfrio._graph.merging import choose
-from tfrio._graph.recording import refuse
+from tfrio._graph.recording import TABLE, refuse
 from tfrio._graph.table import basics
 from tfrio._graph.table.basics import arange, as_axes, as_axis, as_size, implements, lift, reshape, take, with_axes
 from tfrio._graph.traced import Traced, product
@@ -22,9 +22,9 @@ implements(np.ravel, view=True)(lambda a: reshape(a, [-1]))
 implements(np.atleast_1d, view=True)(lambda a: basics.with_rank(a, max(a.ndim, 1)))
 implements(np.reshape, view=True)(lambda a, shape: reshape(a, basics.as_sizes(shape)))
 implements(np.broadcast_to, view=True)(lambda array, shape: basics.broadcast(array, basics.as_sizes(shape)))
-implements(np.fliplr, view=True)(lambda m: _flip(m, 1))
-implements(np.flipud, view=True)(lambda m: _flip(m, 0))
-basics.TABLE[np.size] = lambda a, axis=None: a.size if axis is None else a.size_at(axis)
+implements(np.fliplr, view=True)(lambda m: np.flip(m, 1))
+implements(np.flipud, view=True)(lambda m: np.flip(m, 0))
+TABLE[np.size] = lambda a, axis=None: a.size if axis is None else a.size_at(axis)
 
 
 @implements(np.transpose, view=True)
@@ -193,7 +193,7 @@ def _repeat(a: Traced, repeats: Any, axis: int | None = None) -> Traced:
         return reshape(spread, [*shape[:own], product([shape[own], count]), *shape[own + 1 :]])
     counts: Any = basics.broadcast(basics.integers(repeats, "the counts"), [shape[own]])
     counts = basics.require(counts, counts >= 0, "a count must not be negative")
-    return take(x, np.searchsorted(np.cumsum(counts), arange(counts.sum()), "right"), own)  # type: ignore[call-overload]
+    return take(x, np.searchsorted(np.cumsum(counts), arange(counts.sum()), "right"), own)
 
 
 @implements(np.tile)

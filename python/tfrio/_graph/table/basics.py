@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -59,7 +58,7 @@ def lift(value: Any) -> Traced:
     if isinstance(value, Traced):
         return value
     if has_traced(value):
-        stacked: Any = np.stack([lift(item) for item in value])  # type: ignore[misc]
+        stacked: Any = np.stack([lift(item) for item in value])
         return lift(stacked)
     if isinstance(value, SparseArray | RaggedArray):
         refuse(f"a {type(value).__name__} is not one array", "use its values, or to_dense()")
@@ -106,8 +105,8 @@ def operand(value: Any, dtype: DType) -> Traced:
 
 
 @implements(Traced.astype, *[np.astype] if hasattr(np, "astype") else [])
-def astype(x: Traced, dtype: Any) -> Traced:
-    if x.dtype == (dtype := as_dtype(dtype)):
+def astype(value: Any, dtype: Any) -> Traced:
+    if (x := lift(value)).dtype == (dtype := as_dtype(dtype)):
         return x
     if string in (x.dtype, dtype) or "c" in (x.dtype.kind, dtype.kind):
         refuse(f"{x.dtype} cannot be converted to {dtype}", "tfrio.ops.lookup and hash_bucket make numbers of strings")
@@ -195,7 +194,7 @@ def common_dims(*shapes: Dims) -> Dims:
     def common(sizes: tuple[int | None, ...]) -> int | None:
         long = {size for size in sizes if size not in (1, None)}
         if len(long) > 1:
-            return misfit(ValueError(f"operands of the shapes {shapes} cannot be broadcast together"))  # type: ignore[func-returns-value]
+            misfit(ValueError(f"operands of the shapes {shapes} cannot be broadcast together"))
         return long.pop() if long else None if None in sizes else 1
 
     return tuple(map(common, zip(*shapes, strict=True)))
@@ -226,7 +225,7 @@ def reshape(x: Traced, sizes: Sequence[Size]) -> Traced:
     dims = [known(size) for size in sizes]
     if None not in (*x.dims, *dims):
         try:
-            dims = list(np.broadcast_to(0, x.shape).reshape(dims).shape)  # type: ignore[arg-type]
+            dims = list(np.broadcast_to(0, x.shape).reshape(sizes).shape)
         except ValueError as error:
             misfit(error)
     dims = [None if size is None or size < 0 else size for size in dims]
@@ -294,7 +293,3 @@ def put(flat: Traced, places: Traced, values: Traced) -> Traced:
 def nonzero(mask: Traced) -> Traced:
     """Flat places."""
     return op("nonzero", None, [astype(mask, bool_)], int64, [None])
-
-
-def fixed_size(x: Traced) -> int | None:
-    return None if None in x.dims else math.prod(x.dims)  # type: ignore[arg-type]

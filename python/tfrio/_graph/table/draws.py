@@ -86,7 +86,7 @@ class TracedGenerator:
         fits = (start <= last) & (start >= limits.min) & (last <= limits.max)
         count = astype(require(last - start, fits, f"integers needs low < high, within {limits.dtype}"), uint64) + 1
         bits = _bits(size, start, end)
-        offset = np.where(count == 0, bits, loop("below", uint64, bits, count))  # type: ignore[call-overload]
+        offset = np.where(count == 0, bits, loop("below", uint64, bits, count))
         return _drawn(astype(start + astype(offset, int64), dtype), bits, size)
 
     def permutation(self, x: Any, axis: int = 0) -> Any:

@@ -31,7 +31,7 @@ _BUILT: dict[np.ufunc, Callable[..., Any]] = {
     np.fabs: np.absolute,
     np.square: lambda x: x * x,
     np.invert: lambda x: x ^ np.invert(np.zeros((), x.dtype)),
-    np.sign: lambda x: where(x != x, x, astype(x > 0, x.dtype) - astype(x < 0, x.dtype)),
+    np.sign: lambda x: np.where(x != x, x, astype(x > 0, x.dtype) - astype(x < 0, x.dtype)),
     np.isnan: lambda x: x != x,
     np.isinf: lambda x: abs(x) == math.inf,
     np.isfinite: lambda x: abs(x) < math.inf,
@@ -91,7 +91,7 @@ def _exact(value: Any, other: Any) -> Any:
     return value if limits.min <= value <= limits.max else math.inf if value > 0 else -math.inf
 
 
-def _compare(ufunc: np.ufunc, left: Any, right: Any) -> Traced:
+def _compare(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     if any(isinstance(each, str) or getattr(each, "dtype", bool_).kind in "UT" for each in (left, right)):
         refuse("a record's strings are bytes, which never equal a str", 'write b"text"')
     if left is None or right is None:

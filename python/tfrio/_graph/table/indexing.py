@@ -81,7 +81,7 @@ def _indexed(x: Traced, items: Sequence[Any]) -> Traced:
     others = [axis for axis in range(x.ndim) if axis not in arrays]
     x = with_axes(x, [*others[:start], *arrays, *others[start:]])
     if len(arrays) == 1:
-        return take(x, *arrays.values(), start)
+        return take(x, arrays.popitem()[1], start)
     flat: Any = 0
     for axis, index in enumerate(arrays.values(), start):
         flat = flat * x.size_at(axis) + take(arange(x.size_at(axis)), index)
@@ -107,7 +107,7 @@ def _set(x: Traced, key: Any, value: Any) -> None:
     new = basics.operand(value, x.dtype)
     if len(items) == 1 and _is_mask(mask := items[0]) and not new.ndim and mask.ndim <= x.ndim:
         flags = with_axes(_fitting(x, mask, 0), [*range(mask.ndim), *[None] * (x.ndim - mask.ndim)])
-        return x.assign(reshape(np.where(flags, new, x), x.shape))  # type: ignore[call-overload]
+        return x.assign(np.where(flags, new, x).reshape(x.shape))
     places = _indexed(reshape(arange(x.size), x.shape), items)
     new = basics.broadcast(with_axes(new, range(max(new.ndim - places.ndim, 0), new.ndim)), places.shape)
     return x.assign(reshape(basics.put(reshape(x, [-1]), places, new), x.shape))

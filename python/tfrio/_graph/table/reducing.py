@@ -34,12 +34,12 @@ def _total(how: str, a: Traced, axis: Any = None, dtype: Any = None, *, keepdims
 
 
 def _extreme(how: str, a: Traced, axis: Any = None, *, keepdims: bool = False, initial: Any = None) -> Traced:
-    x = wide(a) if numeric(a, how).dtype == float16 else a
+    x: Any = wide(a) if numeric(a, how).dtype == float16 else a
     if initial is not None:
-        x = np.expand_dims(x, 0) if not x.ndim else x  # type: ignore[call-overload]
+        x = np.expand_dims(x, 0) if not x.ndim else x
         for own in as_axes(axis, x.ndim):
             widths = [(0, int(own == other)) for other in range(x.ndim)]
-            x = np.pad(x, widths, constant_values=basics.operand(initial, a.dtype))  # type: ignore[call-overload]
+            x = np.pad(x, widths, constant_values=basics.operand(initial, a.dtype))
     return astype(_reduce(how, x, axis, keepdims and bool(a.ndim)), a.dtype)
 
 
@@ -95,7 +95,7 @@ def _scan(how: str, a: Traced, axis: int | None) -> tuple[Any, Any, int]:
     """`a` with the axis last, the scan along it, and the axis."""
     x = reshape(a, [-1]) if axis is None or not a.ndim else a
     own = basics.as_axis(axis or 0, x.ndim)
-    lines: Any = np.moveaxis(numeric(x, how), own, -1)  # type: ignore[call-overload]
+    lines: Any = np.moveaxis(numeric(x, how), own, -1)
     dims = [*lines.dims[:-1], 1] if how in ("argmin", "argmax") else lines.dims
     return lines, op("scan", how, [wide(lines)], wide(lines).dtype if how == "cumsum" else int64, dims), own
 
@@ -130,7 +130,7 @@ def _sort(a: Traced, axis: int | None = -1, kind: Any = None, *, stable: Any = N
     lines, order, own = _scan("argsort", a, axis)
     *outer, size = lines.shape
     starts = reshape(basics.arange(product(outer)), [*outer, 1]) * size
-    return np.moveaxis(basics.take(lines.ravel(), order + starts), -1, own)  # type: ignore[call-overload]
+    return np.moveaxis(basics.take(lines.ravel(), order + starts), -1, own)
 
 
 @implements(np.searchsorted)

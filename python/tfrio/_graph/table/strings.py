@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfrio._base.arguments import integer, whole
+from tfrio._base.arrays import as_array
 from tfrio._base.dtypes import int64, string
 from tfrio._graph.recording import record, refuse
 from tfrio._graph.table import basics
@@ -54,7 +55,7 @@ def _places(keys: Traced, constants: Any) -> Traced:
 def lookup(keys: Any, vocabulary: Any, default: int, oov_buckets: int) -> Any:
     if has_traced(vocabulary) or isinstance(vocabulary, str | bytes | Mapping | Set):
         refuse("a vocabulary must be a constant list or array", "list its entries in the order of their ids")
-    words = basics.as_array(vocabulary if isinstance(vocabulary, np.ndarray) else list(vocabulary))
+    words = as_array(vocabulary if isinstance(vocabulary, np.ndarray) else list(vocabulary))
     if words.ndim != 1:
         raise InvalidArgumentError(f"a vocabulary must have one dimension, not the shape {words.shape}")
     if len(set(listed := words.tolist())) < len(listed):
@@ -63,8 +64,8 @@ def lookup(keys: Any, vocabulary: Any, default: int, oov_buckets: int) -> Any:
     if integer("oov_buckets", oov_buckets, 0):
         if default != -1:
             raise InvalidArgumentError("default has no effect with oov_buckets")
-        return np.where(found < 0, hash_bucket(x, oov_buckets) + len(words), found)  # type: ignore[call-overload]
-    return found if whole("default", default) == -1 else np.where(found < 0, default, found)  # type: ignore[call-overload]
+        return np.where(found < 0, hash_bucket(x, oov_buckets) + len(words), found)
+    return found if whole("default", default) == -1 else np.where(found < 0, default, found)
 
 
 @implements(np.isin)
@@ -80,5 +81,5 @@ def _isin(element: Any, test_elements: Any, assume_unique: bool = False, invert:
     if tests.node.op == "constant" and (are_keys or not tests.size):
         found = _places(_keys(x, "isin") if are_keys else x, tests.node.attrs) >= 0
     else:
-        found = np.any(np.expand_dims(x, -1) == np.ravel(tests), axis=-1)  # type: ignore[call-overload]
+        found = np.any(np.expand_dims(x, -1) == np.ravel(tests), axis=-1)
     return ~found if invert else found

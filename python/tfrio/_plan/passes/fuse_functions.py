@@ -116,7 +116,7 @@ def _grouped(step: Grouping) -> Step:
 
 
 def _lists_of_records(step: Grouping, compute: Compute) -> Step:
-    """A record that will fail must be dropped before it takes a place in a batch, so there the sieve does all the work."""
+    """A record that will fail must be dropped before it takes a place in a batch, so a sieve does all the work."""
     sieve, measure = computes.sieve_before(compute.input), []
     if isinstance(step, Bucket):
         if step.pad_to_boundary or (callable(step.length) and not step.is_compiled):

@@ -155,7 +155,7 @@ class Step(Frozen):
 
     @fact
     def hides_shapes(self) -> bool:
-        """Whether a map comes before. Batching must not see the spec of one that is compiled, or the mark would show."""
+        """Whether a map comes before. Batching must not see the spec of a compiled one, or the mark would show."""
         return any(step.hides_shapes for step in self.inputs)
 
     @fact

@@ -195,8 +195,7 @@ class Bucket(Grouping):
         leaf = spec.get(self.length) if isinstance(spec, Mapping) else None
         if spec is not None and (not isinstance(leaf, ArraySpec) or leaf.shape == ()):
             raise self._no_such_list()
-        shape = column.free_axes() if column else (leaf and leaf.shape) or ()
-        shape = () if written.hides_shapes else shape
+        shape = column.free_axes() if column else (not written.hides_shapes and leaf and leaf.shape) or ()
         return shape.index(None) if None in shape else 0
 
     def _no_such_list(self) -> InvalidArgumentError:

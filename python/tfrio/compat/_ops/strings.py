@@ -171,7 +171,7 @@ def regex_full_match(input: Any, pattern: Any, name: Any = None) -> Any:
 
 
 @op(batching.elementwise)
-def _hash_bucket(strings: Array, *, buckets: int) -> Array:
+def _hash_bucket(strings: Array, *, buckets: int) -> Any:
     return ops.hash_bucket(strings, buckets)
 
 

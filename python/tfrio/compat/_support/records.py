@@ -15,7 +15,7 @@ from tfrio.compat._support.gfile import as_path
 for _name in tfrio._MESSAGES:
     export(f"train.{_name}")(Lazy(functools.partial(getattr, tfrio, _name)))
 
-for _name in tfrio.errors.__all__:
+for _name in set(tfrio.errors.__all__) - {"InvalidIndexError"}:
     if _name.endswith("Error"):
         export(f"errors.{_name}")(getattr(tfrio.errors, _name))
 export(v1="OpError")(tfrio.errors.OpError)

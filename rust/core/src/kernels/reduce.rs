@@ -42,7 +42,9 @@ pub fn reduce(tensor: &Tensor, how: Reduction, first: usize, last: usize, budget
     }
     #[allow(clippy::unnecessary_cast, reason = "it serves every type")]
     match how {
-        Reduction::Sum if dtype == DType::Float32 => Some(fold!(f32 as f64, Some(0.0), Real::add)),
+        Reduction::Sum if dtype == DType::Float32 => {
+            with_type!([Float32 f32], dtype, T => fold!(T as f64, Some(0.0), Real::add))
+        }
         Reduction::Sum => with_type!(wide, dtype, T => fold!(T as T, Some(T::ZERO), Real::add)),
         Reduction::Prod => with_type!(wide, dtype, T => fold!(T as T, Some(T::ONE), Real::multiply)),
         Reduction::Min => with_type!(reals, dtype, T => fold!(T as T, None, Real::minimum)),

@@ -53,7 +53,8 @@ fn each_pixel<T>(out: &mut [T], [height, width]: [usize; 2], m: &[f64], mut visi
         for (x, pixel) in row.chunks_exact_mut(channels).enumerate() {
             let line = |at: usize| m[at] * x as f64 + m[at + 1] * y as f64 + m[at + 2];
             // A place at infinity, or at none, lies outside.
-            visit([line(3), line(0)].map(|far| (far / line(6)).max(-2.0).min(1e15)), pixel);
+            let bounded = |place: f64| if place > -2.0 { place.min(1e15) } else { -2.0 };
+            visit([line(3), line(0)].map(|far| bounded(far / line(6))), pixel);
         }
     }
 }
