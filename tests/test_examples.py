@@ -90,3 +90,13 @@ def test_integers(run):
         ([[2, 0], [2, 3]], [[2, 1], [3, 1]]),
         ([[2, 3, 4, 0], [2, 3, 4, 5]], [[4, 2, 1], [5, 3, 1]]),
     ]
+
+
+def test_video_clips(run):
+    dataset, starts = run("video_clips.py").read(), set()
+    for batch in dataset.repeat(3):
+        assert batch["frames"].shape == (4, 8, 32, 32, 3)
+        for numbers, label in zip(batch["frames"][:, :, 0, 0, 0] // 2, batch["label"], strict=True):
+            assert numbers.tolist() == np.minimum(numbers[0] + 2 * np.arange(8), 10 * label + 9).tolist()
+            starts.add((label, numbers[0]))
+    assert len(starts) > 24 and "python" not in dataset.explain()

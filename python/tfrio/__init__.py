@@ -31,7 +31,7 @@ from tfrio._plan.running import Skipped
 from tfrio._read.dataset import Dataset
 from tfrio._read.iterator import Iterator
 from tfrio._read.record_dataset import TFRecordDataset
-from tfrio._schema.decoders import ImageFeature, RawFeature, TensorFeature, parse_tensor
+from tfrio._schema.decoders import AudioFeature, Each, ImageFeature, RawFeature, TensorFeature, parse_tensor
 from tfrio._schema.features import (
     FixedLenFeature,
     FixedLenSequenceFeature,
@@ -49,8 +49,10 @@ from tfrio._schema.functions import (
 from tfrio._storage.file_set import build_index
 
 if TYPE_CHECKING:
+    from tfrio._graph.table.sounds import decode_audio
     from tfrio._read.inference import infer_features
     from tfrio._read.record_source import RecordSource
+    from tfrio._read.tfds_dataset import TFDSDataset
     from tfrio._schema.images import decode_image, encode_jpeg, image_shape, transform_image
     from tfrio._write.options import TFRecordOptions
     from tfrio._write.serialize import serialize_example, serialize_tensor
@@ -62,7 +64,9 @@ __all__ = [
     "INFINITE_CARDINALITY",
     "UNKNOWN_CARDINALITY",
     "ArraySpec",
+    "AudioFeature",
     "Dataset",
+    "Each",
     "FixedLenFeature",
     "FixedLenSequenceFeature",
     "ImageFeature",
@@ -76,6 +80,7 @@ __all__ = [
     "Skipped",
     "SparseArray",
     "SparseFeature",
+    "TFDSDataset",
     "TFRecordDataset",
     "TFRecordOptions",
     "TFRecordWriter",
@@ -86,6 +91,7 @@ __all__ = [
     "build_index",
     "complex64",
     "complex128",
+    "decode_audio",
     "decode_image",
     "encode_jpeg",
     "errors",
@@ -135,8 +141,10 @@ _MESSAGES = (
 _LAZY = {
     "RecordSource": "_read.record_source",
     "ShardedWriter": "_write.sharded_writer",
+    "TFDSDataset": "_read.tfds_dataset",
     "TFRecordOptions": "_write.options",
     "TFRecordWriter": "_write.writer",
+    "decode_audio": "_graph.table.sounds",
     "infer_features": "_read.inference",
     "serialize_example": "_write.serialize",
     "serialize_tensor": "_write.serialize",

@@ -2,11 +2,13 @@
 
 import os
 import re
+import runpy
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from numbered import ID, ids
@@ -26,18 +28,18 @@ def run(*arguments, crashes=False):
     return done.stdout
 
 
-def torchrun(*arguments, **keywords):
+def torchrun(*arguments, example="train_torch.py", **keywords):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    return run(*launcher, EXAMPLES / "train_torch.py", *arguments, **keywords)
+    return run(*launcher, EXAMPLES / example, *arguments, **keywords)
 
 
 def losses(output):
     return [float(loss) for loss in re.findall(r"loss (\S+)", output)]
 
 
-@pytest.mark.parametrize("name", ["train_jax.py", "train_keras.py"])
+@pytest.mark.parametrize("name", ["packed_text.py", "train_jax.py", "train_keras.py"])
 def test_the_loss_falls(name):
     first, *_, last = losses(run(EXAMPLES / name))
     assert last < first / 3
@@ -50,6 +52,23 @@ def test_torch_is_killed_and_resumes_to_the_same_weights(tmp_path):
     assert len(before) == 4 and before + losses(torchrun(tmp_path / "broken")) == unbroken
     weights = [torch.load(tmp_path / name / "weights.pt")["weight"] for name in ("unbroken", "broken")]
     assert torch.equal(*weights)
+
+
+def test_the_robot_mixture_resumes_on_each_rank():
+    output = torchrun(example="robot_mixture.py")
+    assert output.count("images (16, 2, 3, 32, 32), actions (16, 4, 7), resumes exactly: True") == 2
+
+
+def test_the_robot_mixture_has_its_weights_and_windows(tmp_path):
+    example = runpy.run_path(str(EXAMPLES / "robot_mixture.py"))
+    arm, hand = example["make_up"](tmp_path / "arm", 48), example["make_up"](tmp_path / "hand", 64)
+    dataset = example["read"]({arm: 3, hand: 1})
+    frames = next(iter(dataset.unbatch().batch(2000)))
+    steps = frames["actions"][:, :, 0]
+    assert 0.7 < np.mean(frames["actions"][:, 0, 6] == 48) < 0.8
+    assert np.array_equal(frames["images"][:, :, 0, 0, 0] / 8, np.maximum(steps[:, :1] + np.arange(-1, 1), 0))
+    assert np.array_equal(np.diff(steps) == 1, frames["is_action"][:, 1:])
+    assert "python" not in dataset.explain()
 
 
 def test_writing_is_killed_and_finishes_only_the_missing_shards(tmp_path):

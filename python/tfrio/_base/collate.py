@@ -213,6 +213,28 @@ def take_row(batch: Any, row: int) -> Any:
     return nest.map_leaves(take, batch)
 
 
+def join_runs(runs: Sequence[tuple[Any, int, int]], fill: Callable[[list[Any]], Any]) -> Any:
+    """What `fill` makes of some rows. Each run is what `as_arrays` gave, its first row and its end."""
+
+    def outline(leaf: Any) -> Any:
+        is_plain = type(leaf) is np.ndarray and (leaf.dtype != string or set(map(type, leaf.flat)) <= {bytes})
+        return (leaf.dtype, leaf.shape[1:]) if is_plain else object()
+
+    def cut(whole: Any, start: int, end: int) -> Any:
+        return nest.map_leaves(lambda leaf: leaf[start:end] if isinstance(leaf, np.ndarray) else leaf, whole)
+
+    def joined(parts: Sequence[Any]) -> Any:
+        if isinstance(parts[0], np.ndarray):
+            return np.concatenate(parts)
+        return nest.rebuild(parts[0], {key: joined([part[key] for part in parts]) for key in nest.keys(parts[0])})
+
+    parts = [cut(*run) for run in runs]
+    first = nest.map_leaves(outline, parts[0])
+    if all(nest.map_leaves(outline, part) == first for part in parts):
+        return joined(parts)
+    return fill([take_row(whole, row) for whole, start, end in runs for row in range(start, end)])
+
+
 def copy_leaf(leaf: Any) -> Any:
     if isinstance(leaf, SparseArray):
         return SparseArray(leaf.indices.copy(), leaf.values.copy(), leaf.dense_shape.copy())

@@ -9,6 +9,7 @@ from typing import Any
 from tfrio import _native
 from tfrio._base.dtypes import Array, bool_, dtype_name
 from tfrio._graph.crops import fuse_crops
+from tfrio._graph.frames import DECODES, choose_first
 from tfrio._graph.nodes import Node, Place, behind
 
 
@@ -23,7 +24,7 @@ def program_of(
         limit: The most bytes that an array may take.
         keys: What an error in the batch of each output is to name.
     """
-    wanted = fuse_crops([*conditions, *outputs])
+    wanted = fuse_crops(choose_first([*conditions, *outputs]))
     conditions, outputs, layout = wanted[: len(conditions)], wanted[len(conditions) :], _Layout(set(wanted))
     for condition in conditions:
         layout.keep(condition)
@@ -66,7 +67,7 @@ class _Layout:
                     "inputs": [self.numbers[each] for each in node.inputs],
                     "within": self.kept if node.within is None else self.numbers[node.within],
                     "dtype": dtype_name(node.dtype),
-                    "shape": node.dims if node.op == "input" or node in self._outputs else None,
+                    "shape": node.dims if node.op in ("input", *DECODES) or node in self._outputs else None,
                     "place": self.places.setdefault(node.place, len(self.places)),
                 }
             )

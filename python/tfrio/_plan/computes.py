@@ -11,17 +11,21 @@ import numpy as np
 
 from tfrio._base import nest
 from tfrio._base.dtypes import as_dtype
+from tfrio._graph import crops
 from tfrio._graph.graph import Graph
-from tfrio._graph.nodes import Leaf, Node
+from tfrio._graph.nodes import Leaf, Node, Place
 from tfrio._graph.table import basics
 from tfrio._graph.traced import Traced
 from tfrio._graph.tracing import Tracer, inputs_for
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Bucket
-from tfrio._plan.steps.computing import Compute, Function, Sieve, Slots
+from tfrio._plan.steps.computing import Compute, Function, NativeUnbatch, Sieve, Slots
 from tfrio._plan.steps.kernels import Kernel
 from tfrio._plan.steps.order import Cache, Distribute, IgnoreErrors, Prefetch
+from tfrio._plan.steps.packing import Pack
 from tfrio._plan.steps.values import Call, Parse
+from tfrio._schema.columns import Column
+from tfrio._schema.schema import Schema
 
 
 def function_of(step: Call) -> Function:
@@ -63,24 +67,63 @@ def parses_records(step: Step) -> bool:
     return isinstance(step, Parse) and step.batching is None and step.input.is_stored and not step.input.is_listed
 
 
-def tracer_of(parse: Parse) -> Tracer:
-    """For a function of one record, parsed as it was written."""
-    schema = replace(parse.as_written().schema, mark_padding=parse.marks_padding)
-    return Tracer(
-        inputs_for(schema.results(), lambda key: as_dtype(schema.columns[key].layout["ragged"])), schema.max_batch_bytes
-    )
+def leaves_frames(parse: Parse) -> bool:
+    """Whether a graph in its stead would decode lists of images itself."""
+    return any(column.string_axes and _is_left_encoded(column) for column in parse.schema.columns.values())
+
+
+def _is_left_encoded(column: Column) -> bool:
+    """A graph may fuse a crop with a plain decode, and of a list, decode only the frames that it takes."""
+    if column.kind != "image":
+        return False
+    return column.string_axes == 1 if column.string_axes else crops.only_decodes(column.source["image"]["decoder"])
+
+
+def _encoded(schema: Schema) -> Schema:
+    """With the strings of those images in their place, and after all columns, the seeds of any that are random."""
+    columns, seeds = dict(schema.columns), dict(schema.seeds)
+    for name, column in schema.columns.items():
+        if _is_left_encoded(column):
+            columns[name] = column.as_strings()
+            if name in seeds:
+                columns["seed", name], seeds["seed", name] = column.as_seed(), seeds.pop(name)
+    return replace(schema, columns=columns, seeds=seeds)
 
 
 def of_parse(parse: Parse, records: Step) -> Compute:
     """One that does what `parse` does to each of `records`, with any kernels that it has taken in."""
-    tracer = tracer_of(parse)
-    chain = [Function(tracer.ours(lambda element: element, "parse"), "map", False)]
+    written = replace(parse.as_written().schema, mark_padding=parse.marks_padding)
+    schema = _encoded(written)
+    element = inputs_for(schema.results(), lambda key: as_dtype(schema.columns[key].layout["ragged"]))
+    result = {name: element[name] for name in written.results()}
+    for name, column in written.columns.items():
+        if _is_left_encoded(column):
+            seed = element["seed", name].parts[0] if name in written.seeds else crops.number(0)
+            decoder, inputs, spec = column.source["image"]["decoder"], [*element[name].parts, seed], column.spec
+            place = Place(feature=column.key.decode(errors="replace"))
+            result[name] = Leaf(spec, [Node("decode", decoder, inputs, spec.dtype, spec.shape, place=place)])
+    chain = [Function(Graph("parse", element, result, schema.max_batch_bytes), "map", parse.is_skipping)]
     for kernel in parse.kernels:
-        of_rows = replace(kernel, inputs=())
-        chain.append(kernel_function(of_rows, tracer_after(chain[-1].graph.result, tracer.limit), parse.is_skipping))
-    schema = replace(parse.as_written().schema, mark_padding=parse.marks_padding)
-    slots = {(name,): number for number, name in enumerate(tracer.element)}
+        tracer = tracer_after(chain[-1].graph.result, schema.max_batch_bytes)
+        chain.append(kernel_function(replace(kernel, inputs=()), tracer, parse.is_skipping))
+    slots = {(name,): number for number, name in enumerate(element)}
     return Compute(slots, tuple(chain), True, schema, parse.is_skipping).on(records)
+
+
+def as_open(step: Step) -> Compute | None:
+    """`step`, if more functions can join it."""
+    return step if isinstance(step, Compute) and not isinstance(step, Sieve) and step.batches is None else None
+
+
+def then(below: Step, function: Function) -> Step | None:
+    """`below`, and then `function`, if the core holds the elements."""
+    compute = as_open(below)
+    if function.role != "map" and compute and compute.reads_records:
+        return compute.on(sieve_for(compute, function))
+    if compute and (function.role == "map" or "take_while" not in {function.role, *compute.roles()}):
+        return with_function(compute, function)
+    compute = on_top_of(below, function)
+    return sieve_for(compute) if compute and below.is_stored and function.role != "map" else compute
 
 
 def on_top_of(step: Step, function: Function) -> Compute | None:
@@ -103,13 +146,13 @@ def slots_of(step: Step) -> Slots | None:
     waiting = [step]
     while waiting:
         step = waiting.pop()
-        if isinstance(step, Compute) and not step.is_stored:
+        if isinstance(step, Compute | NativeUnbatch) and not step.is_stored:
             numbers = itertools.count()
-            found.append(
-                {path: tuple(next(numbers) for _ in leaf.parts) for path, leaf in _with_paths(step.leaves, ())}
-            )
+            found.append({path: tuple(next(numbers) for _ in leaf.parts) for path, leaf in with_paths(step.leaves)})
         elif isinstance(step, Parse) and step.input.is_stored:
             found.append({(name,): number for number, name in enumerate(step.final_schema().describe()[1])})
+        elif isinstance(step, Pack) and not step.needs_values:
+            found.append({(name,): number for number, name in enumerate((step.written or step).spec)})
         elif only_moves(step) or isinstance(step, Prefetch):
             waiting += step.inputs
         else:
@@ -117,12 +160,12 @@ def slots_of(step: Step) -> Slots | None:
     return found[0] if all(slots == found[0] for slots in found) else None
 
 
-def _with_paths(leaves: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Leaf]]:
+def with_paths(leaves: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Leaf]]:
     if isinstance(leaves, Leaf):
         yield path, leaves
     else:
         for key in nest.keys(leaves):
-            yield from _with_paths(leaves[key], (*path, key))
+            yield from with_paths(leaves[key], (*path, key))
 
 
 def only_moves(step: Step) -> bool:

@@ -64,5 +64,5 @@ def _line(step: Step, level: int) -> str:
         text += ", stack" * bool(step.schema.stacks)
     if isinstance(step, Parse | Collect):
         is_python = isinstance(step, Collect) or not step.input.is_stored
-    on_workers = (isinstance(step, Check | Parse) or step.runs_graph) and not is_python
+    on_workers = (isinstance(step, Check | Parse) or step.runs_graph) and not is_python and step.name != "unbatch"
     return f"{'python' if is_python else 'native'}  {'  ' * level}{text}{' (workers)' * on_workers}"

@@ -21,7 +21,7 @@ from tfrio._plan.describe import plain
 from tfrio._plan.planner import Planner
 from tfrio._plan.python_parse import python_parser
 from tfrio._plan.running import Run
-from tfrio._plan.steps import batches, combine, kernels, order, reading, sources, values
+from tfrio._plan.steps import batches, combine, kernels, order, packing, reading, sources, values
 from tfrio._plan.steps.base import Step, size_of
 from tfrio._schema.schema import Schema
 from tfrio._storage.file_set import default_threads
@@ -162,6 +162,11 @@ class _Builder:
                 )
             case combine.Unbatch():
                 return plan.interleave(self._held(functools.partial(_rows, step)), 1, 1)
+            case packing.Pack():
+                lists = (
+                    self._call(plan, step.lister(), "lists", skip=step.ignores_errors) if step.needs_values else plan
+                )
+                return lists.pack(step.split, step.truncate, step.open_rows, step.ignores_errors, not step.calls_python)
             case batches.Windows():
                 windows = plan.bucket(self._held(step.classify), False)
                 return self._call(windows, lambda items: (np.int64(step.classify(items[0])[0]), items))
@@ -208,6 +213,8 @@ def _rows(step: combine.Unbatch, element: Any, _: int) -> _Inner:
         count = count_rows(batch := as_arrays(element))
     except ValueError as error:
         return _reporting(step, error)
+    if step.in_runs:  # A generator may fill the same arrays again.
+        return Plan.rows(nest.map_leaves(copy_leaf, batch), count), None
     return Plan.range(count).call(functools.partial(take_row, batch), "map", False, False, 0), None
 
 

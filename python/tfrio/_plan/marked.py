@@ -7,7 +7,6 @@ from typing import Any
 
 from tfrio._base import nest
 from tfrio._base.arguments import Seed
-from tfrio._base.arrays import MAX_BATCH_BYTES
 from tfrio._base.dtypes import DType, as_dtype
 from tfrio._graph.graph import Graph
 from tfrio._graph.merging import truth
@@ -16,7 +15,7 @@ from tfrio._graph.tracing import Tracer, inputs_for
 from tfrio._plan.steps.base import Step, name_of
 from tfrio._plan.steps.batches import Bucket, Grouping
 from tfrio._plan.steps.padding import has_dict, keeping_marks
-from tfrio._plan.steps.values import Call, Filter, Parse
+from tfrio._plan.steps.values import Call, Filter, Parse, limit_for
 
 
 def compiled(step: Call | Bucket) -> Step:
@@ -37,12 +36,6 @@ def compiled(step: Call | Bucket) -> Step:
     graph = tracer.users(step.function, name_of(step.function), seed is not None, around, isinstance(step, Filter))
     # A random crop follows the epoch too.
     return step.on(source, function=graph, is_compiled=True, seed=seed or (Seed(0) if graph.uses("key") else None))
-
-
-def limit_for(step: Step) -> int:
-    return max(
-        (each.schema.max_batch_bytes for each in step.walk() if isinstance(each, Parse)), default=MAX_BATCH_BYTES
-    )
 
 
 def tracer_for(step: Step) -> Tracer:

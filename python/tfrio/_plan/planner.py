@@ -6,24 +6,28 @@ from typing import NamedTuple
 
 from tfrio._plan.passes.defer_parse import defer_parse
 from tfrio._plan.passes.fuse_kernels import fuse_kernels
+from tfrio._plan.passes.move_runs import move_runs
 from tfrio._plan.passes.place_reads import loaded, place_reads
 from tfrio._plan.passes.share_early import share_early
 from tfrio._plan.passes.skip_errors import skip_errors
 from tfrio._plan.steps.base import Step
-from tfrio._plan.steps.combine import Interleave, UnlikeError
+from tfrio._plan.steps.combine import Interleave, Unbatch, UnlikeError
 from tfrio._plan.steps.order import Cache
+from tfrio._plan.steps.packing import Pack
 from tfrio._plan.steps.reading import Reader
 from tfrio._plan.steps.values import Call, split_pending, still_to_do
 
 _FOR_FUNCTIONS = frozenset({"sift_records", "fuse_functions"})
 _PLACE_THE_PARSE = frozenset({"defer_parse", "fuse_kernels"}) | _FOR_FUNCTIONS
+#: The first is a part of `fuse_functions`.
+_FOR_PARTS = frozenset({"take_apart", "move_runs"})
 
 
 class Planner(NamedTuple):
     """Its fields set only the speed: a state that was saved under some values loads under any others."""
 
     #: The optional passes to run.
-    passes: frozenset[str] = _PLACE_THE_PARSE
+    passes: frozenset[str] = _PLACE_THE_PARSE | _FOR_PARTS
     #: Up to this mean size, a system call costs more than the record that it reads.
     small_record_bytes: int = 512
     #: How much work the core hands to a thread at once, if not its own choice.
@@ -50,7 +54,9 @@ class Planner(NamedTuple):
 
     def _arranged(self, written: Step, outer: Interleave | None) -> Step:
         step, before = skip_errors(share_early(written.checked()), outer), None
-        passes = self.passes if any(each.is_compiled for each in step.walk()) else self.passes - _FOR_FUNCTIONS
+        takes_apart, steps = "take_apart" in self.passes, step.walk()
+        needs_graphs = any(each.is_compiled or (takes_apart and isinstance(each, Unbatch | Pack)) for each in steps)
+        passes = self.passes if needs_graphs else self.passes - _FOR_FUNCTIONS
         if passes & _FOR_FUNCTIONS:  # They need the tracer, which is slow to import.
             from tfrio._plan.passes.fuse_functions import fuse_functions
             from tfrio._plan.passes.sift_records import sift_records
@@ -59,7 +65,8 @@ class Planner(NamedTuple):
             step = before = defer_parse(step, outer, self._arranged) if "defer_parse" in self.passes else step
             step = fuse_kernels(step) if "fuse_kernels" in self.passes else step
             step = sift_records(step) if "sift_records" in passes else step
-        return fuse_functions(step) if "fuse_functions" in passes else step
+        step = fuse_functions(step, takes_apart) if "fuse_functions" in passes else step
+        return move_runs(step) if "move_runs" in passes else step
 
 
 def _sees_the_parse(written: Step) -> bool:

@@ -25,6 +25,7 @@ from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Bucket, Windows
 from tfrio._plan.steps.combine import Interleave, Unbatch
 from tfrio._plan.steps.order import Cache, Distribute, Shard
+from tfrio._plan.steps.packing import Pack
 from tfrio._plan.steps.sources import Generated, Slices
 from tfrio._plan.steps.values import Call, Filter, Map
 from tfrio._read.iterator import Iterator
@@ -82,7 +83,7 @@ def chooses(step: Step) -> bool:
         return not step.is_pure
     if isinstance(step, Bucket):
         return callable(step.length)
-    return isinstance(step, Filter | Interleave | Unbatch | Windows)
+    return isinstance(step, Filter | Interleave | Unbatch | Pack | Windows)
 
 
 def _doubtful(root: Step) -> Items[Step]:

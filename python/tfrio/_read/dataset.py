@@ -39,7 +39,7 @@ from tfrio._plan.lowering import Lowering
 from tfrio._plan.planner import Planner
 from tfrio._plan.ranks import find_rank
 from tfrio._plan.rewrite import edited
-from tfrio._plan.steps import batches, combine, kernels, order, sources, values
+from tfrio._plan.steps import batches, combine, kernels, order, packing, sources, values
 from tfrio._plan.steps.base import Step, size_of
 from tfrio._read.agreement import check_shares, chooses
 from tfrio._read.epochs import Epochs
@@ -427,6 +427,28 @@ class Dataset:
         """The rows of each element."""
         return self._then(combine.Unbatch(), name)
 
+    def pack(
+        self,
+        lengths: int | Mapping[Any, int],
+        *,
+        split: bool = False,
+        truncate: bool = False,
+        open_rows: int = 64,
+        padding_values: Any = None,
+    ) -> Dataset:
+        """Fills rows of fixed `lengths` with the lists of several dicts, and adds their segment ids and positions.
+
+        An element goes whole to the first of `open_rows` rows that it fits. With `split`, elements are joined in order
+        and cut where rows end.
+        """
+        by_key = {key: _row_length(own) for key, own in lengths.items()} if isinstance(lengths, Mapping) else None
+        if flag("split", split) and flag("truncate", truncate):
+            raise InvalidArgumentError("truncate has no effect with split=True, which loses nothing")
+        if split and by_key and len(set(by_key.values())) > 1:
+            raise InvalidArgumentError(f"with split=True all keys must have one length, not {by_key}")
+        options = bool(split), flag("truncate", truncate), integer("open_rows", open_rows, 1), padding_values
+        return self._then(packing.Pack(_row_length(lengths) if by_key is None else by_key, *options))
+
     # Order
 
     def shuffle(
@@ -577,6 +599,12 @@ def _datasets(datasets: Iterable[Any]) -> list[Dataset]:
     if not parts or not all(isinstance(part, Dataset) for part in parts):
         raise TypeError(f"expected one or more tfrio datasets, not {parts!r}")
     return parts
+
+
+def _row_length(length: Any) -> int:
+    if (checked := integer("a length", length, 1)) >= 2**31:
+        raise InvalidArgumentError(f"positions are int32, so a row cannot have the length {checked}")
+    return checked
 
 
 def _specs(features: Mapping[Any, Any] | None) -> dict[Any, Any]:

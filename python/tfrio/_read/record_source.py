@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import bisect
 import operator
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tfrio import _native
 from tfrio._base.arguments import Seed, integer
 from tfrio._plan.running import Skipped
 from tfrio._plan.steps.order import WorkerShare
-from tfrio._plan.steps.sources import Permuted
+from tfrio._plan.steps.sources import Permuted, Records
+from tfrio._plan.steps.values import Map, Parse
 from tfrio._read import iterator
+from tfrio._read.dataset import Dataset
 from tfrio._schema.schema import Schema
 from tfrio._storage.file_set import FileSet, ReadOptions
 from tfrio.errors import OpError, OutOfRangeError
@@ -23,10 +26,25 @@ _STRIDE = 256
 _UNSET = -1
 
 
+def _parts_of(dataset: Dataset) -> tuple[FileSet, Schema | None, Callable[[Any], Any] | None]:
+    """The files, the spec, and the graph that makes an example of what that parses."""
+    match dataset._step.walk():
+        case [Records() as records, *rest] if type(records) is Records and records.cycle == 1:
+            match rest:
+                case []:
+                    return records.source, None, None
+                case [Parse() as parse]:
+                    return records.source, parse.schema, None
+                case [Parse() as parse, Map(is_compiled=True, seed=None) as arrange]:
+                    return records.source, parse.schema, arrange.function
+    raise TypeError("RecordSource takes a TFDSDataset or a TFRecordDataset as it was made, or with one parse")
+
+
 class RecordSource:
     """The records of plain files as a sequence, for torch's map-style loaders and for Grain.
 
-    An item is `bytes`, or a dict if there is a spec. `options` are the keywords of `TFRecordDataset`.
+    An item is `bytes`, or a dict if there is a spec. `options` are the keywords of `TFRecordDataset`. In the place of
+    all the arguments, a `TFDSDataset` gives its examples.
 
     Attributes:
         skipped: What the index leaves out under `on_error="skip"`. An item with damaged data is an error even then.
@@ -40,8 +58,15 @@ class RecordSource:
         **options: Unpack[ReadOptions],
     ) -> None:
         parses = features is not None or sequence_features is not None
-        self._schema = Schema.of(features, sequence_features) if parses else None
-        self._source = FileSet(filenames, **options)
+        self._arrange: Callable[[Any], Any] | None = None
+        self._schema: Schema | None
+        if isinstance(filenames, Dataset):
+            if parses or options:
+                raise TypeError("a dataset brings its own features and options")
+            self._source, self._schema, self._arrange = _parts_of(filenames)
+        else:
+            self._schema = Schema.of(features, sequence_features) if parses else None
+            self._source = FileSet(filenames, **options)
         self._epoch: SharedNumber | None = None
         if self._schema and self._schema.seeds:
             from tfrio._base import shared
@@ -94,9 +119,18 @@ class RecordSource:
         """Many items in one native call."""
         table, parser, count = self._open()
         try:
-            return table.read(list(ids), self._epoch_of_read(), parser)
+            items = table.read(ids := list(ids), self._epoch_of_read(), parser)
         except OverflowError:
             raise OutOfRangeError(f"an index is out of range for {count} records") from None
+        return items if self._arrange is None else list(map(self._arranged, ids, items))
+
+    def _arranged(self, index: int, parsed: Any) -> Any:
+        try:
+            return self._arrange and self._arrange(parsed)
+        except OpError as error:
+            starts = self._source.index(self._source.skips).starts
+            name = self._source.files[bisect.bisect_right(starts, index % len(self)) - 1].name
+            raise type(error)(f"{name}, item {index} of the source, {error}", name, feature=error.feature) from None
 
     def __iter__(self) -> Iterator[Any]:
         for start in range(0, len(self), _STRIDE):

@@ -11,6 +11,8 @@ from tfrio.errors import FailedPreconditionError, OpError
 
 def counted_before(source: FileSet) -> int:
     """No work."""
+    if source.extents and not source.skips:
+        return sum(extent.end - extent.start for extent in source.extents)
     count: int = source.learned().get("count", UNKNOWN_CARDINALITY)
     return count
 

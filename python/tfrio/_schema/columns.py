@@ -12,7 +12,7 @@ from tfrio._base.arrays import ArraySpec, as_shape, is_fixed
 from tfrio._base.batching import Batching, cast_literal, scalar_of
 from tfrio._base.dtypes import Array, DType, dtype_name, float32, int32, int64, string
 from tfrio._base.frozen import Frozen
-from tfrio._schema.decoders import ImageFeature, RawFeature, TensorFeature
+from tfrio._schema.decoders import AudioFeature, Decoding, Each, ImageFeature, RawFeature, TensorFeature
 from tfrio._schema.features import (
     FixedLenFeature,
     FixedLenSequenceFeature,
@@ -36,6 +36,9 @@ class Column(Frozen):
     padding: Array | None = None
     casts: tuple[DType, ...] = ()
     length_casts: tuple[DType, ...] = ()
+    #: Whether it decodes a list of strings, and whether the one feature that sizes a raw array holds its whole shape.
+    each: bool = False
+    has_shape_key: bool = False
 
     @property
     def kind(self) -> str:
@@ -47,7 +50,12 @@ class Column(Frozen):
 
     @property
     def is_decoded(self) -> bool:
-        return self.kind in ("raw", "tensor", "image")
+        return self.kind in ("raw", "tensor", "image", "audio")
+
+    @property
+    def string_axes(self) -> int:
+        """How many axes the strings that it decodes lie on."""
+        return self.each + self.in_lists if self.is_decoded else 0
 
     def report(self, how: Batching) -> str | None:
         """Which result, if any, `with_lengths` adds."""
@@ -60,10 +68,11 @@ class Column(Frozen):
         shape = self.spec.shape
         if shape is None:
             return None, None, 1
+        lead, own = shape[: self.string_axes], shape[self.string_axes :]
         if self.kind != "image":
-            return shape
+            return (*lead, None, 1) if self.kind == "audio" else shape
         channels_first = self.source["image"]["decoder"]["transform"]["layout"] == "CHW"
-        return (1, *shape[1:]) if channels_first else (*shape[:2], 1)
+        return (*lead, 1, *own[1:]) if channels_first else (*lead, *own[:2], 1)
 
     @property
     def varies_in_lengths_only(self) -> bool:
@@ -83,6 +92,16 @@ class Column(Frozen):
             return Batching("pad", values=self.padding, max_bytes=how.max_bytes)
         return how
 
+    def as_strings(self) -> Column:
+        """What it would decode, if that lies on one axis at most."""
+        feature = FixedLenSequenceFeature([], string, self.each) if self.string_axes else FixedLenFeature([], string)
+        column = make_column(self.key, feature, in_lists=self.in_lists, in_context=False)
+        return replace(column, source={"list": {"shape": [], "required": True}}) if self.each else column
+
+    def as_seed(self) -> Column:
+        """What its random crops and flips follow from."""
+        return Column(self.key, self.in_lists, ArraySpec((), int64), {"seed": {"seed": 0}})
+
     def counting_steps(self) -> Column:
         """A feature list that also gives its lengths, as `parse_sequence_example` does."""
         return replace(self, layout=pad_layout(None, report="length"))
@@ -91,9 +110,12 @@ class Column(Frozen):
         source, layout = self._arrange(how)
         if seed is not None:
             source = {self.kind: source[self.kind] | {"seed": seed}}
+        if self.has_shape_key:
+            source = {"raw": source["raw"] | {"shape": [{"features": source["raw"]["shape"][0]["feature"]}]}}
         return {
             "key": list(self.key),
             "in_lists": self.in_lists,
+            "each": self.each,
             "dtype": dtype_name(self.spec.dtype),
             "source": source,
             "layout": layout,
@@ -163,12 +185,8 @@ def _known(shape: list[Any]) -> list[int]:
 def make_column(name: Any, feature: Any, *, in_lists: bool, in_context: bool) -> Column:
     """`in_context` is for the context of a SequenceExample, where TensorFlow's rules are stricter."""
     key = as_key(name if getattr(feature, "value_key", None) is None else feature.value_key)
-    if isinstance(feature, ImageFeature) and not in_lists:
-        return _image(key, feature)
-    if isinstance(feature, RawFeature) and not in_lists:
-        return _raw(key, feature)
-    if isinstance(feature, TensorFeature) and not in_lists:
-        return _tensor(key, feature)
+    if isinstance(feature, Decoding | Each):
+        return _decoded(key, feature, in_lists)
     allowed = (VarLenFeature, RaggedFeature, FixedLenSequenceFeature if in_lists else FixedLenFeature)
     if (in_lists or in_context) and not isinstance(feature, allowed):
         place = "a feature list" if in_lists else "the context of a SequenceExample"
@@ -253,6 +271,23 @@ def _ragged(key: bytes, feature: RaggedFeature, in_lists: bool) -> Column:
     return Column(key, in_lists, spec, source, {"ragged": dtype_name(feature.row_splits_dtype)})
 
 
+def _decoded(key: bytes, feature: Decoding | Each, in_lists: bool) -> Column:
+    match own := feature.feature if isinstance(feature, Each) else feature:
+        case ImageFeature():
+            one = _image(key, own)
+        case RawFeature():
+            one = _raw(key, own)
+        case TensorFeature():
+            one = _tensor(key, own)
+        case AudioFeature():
+            one = Column(key, False, ArraySpec((None, own.channels), own.dtype), {"audio": {"decoder": own.decoder()}})
+    each, shape = own is not feature, one.spec.shape
+    spec = one.spec._replace(shape=None if shape is None else (*[None] * (in_lists + each), *shape))
+    # As with any feature list, a batch pads the steps, if nothing else can differ.
+    layout = pad_layout(None) if in_lists and not each and is_fixed(one.spec) else one.layout
+    return replace(one, in_lists=in_lists, each=each, spec=spec, layout=layout)
+
+
 def _image(key: bytes, feature: ImageFeature) -> Column:
     spec = ArraySpec(feature.transformed_shape(None, None, feature.channels or None), feature.dtype)
     return Column(key, False, spec, {"image": {"decoder": feature.decoder(), "seed": 0}})
@@ -275,11 +310,12 @@ def _raw_size(size: Any) -> tuple[Any, int | None]:
 
 
 def _raw(key: bytes, feature: RawFeature) -> Column:
-    sizes = [_raw_size(size) for size in ([None] if feature.shape is None else feature.shape)]
-    shape, transform = tuple(known for _, known in sizes), None
+    has_key, transform = isinstance(feature.shape, str | bytes), None
+    sizes = [_raw_size(size) for size in (feature.shape if isinstance(feature.shape, list) else [feature.shape])]
+    shape = None if has_key else tuple(known for _, known in sizes)
     if feature.is_image:
         transform = feature.transform(feature.result_dtype)
-        shape = feature.transformed_shape(*(*shape, 1)[:3])
+        shape = feature.transformed_shape(*(*(shape or [None] * 3), 1)[:3])
     stored = [size for size, _ in sizes]
     details = {"stored": dtype_name(feature.dtype), "shape": stored, "transform": transform, "seed": 0}
-    return Column(key, False, ArraySpec(shape, feature.result_dtype), {"raw": details})
+    return Column(key, False, ArraySpec(shape, feature.result_dtype), {"raw": details}, has_shape_key=has_key)

@@ -1,4 +1,4 @@
-"""Specs for features that hold one string to decode."""
+"""Specs for features that hold strings to decode."""
 
 from __future__ import annotations
 
@@ -184,9 +184,9 @@ class ImageFeature(_Transforming):
 class RawFeature(_Transforming):
     """The little-endian bytes of an array of `dtype`.
 
-    Each size in `shape` is a number, -1 for whatever is left, or the key of the feature that holds it. The keywords
-    from `size` on treat the array as an image, as `ImageFeature` does. The result then has `output_dtype`, which is
-    `dtype` unless `mean` or `std` call for float32.
+    Each size in `shape` is a number, -1 for whatever is left, or the key of the feature that holds it. `shape` may also
+    be the key of an int64 list that holds all the sizes. The keywords from `size` on treat the array as an image, as
+    `ImageFeature` does. The result then has `output_dtype`, which is `dtype` unless `mean` or `std` call for float32.
     """
 
     def __init__(
@@ -210,7 +210,7 @@ class RawFeature(_Transforming):
         value_key: str | bytes | None = None,
     ) -> None:
         self.dtype = as_dtype(dtype)
-        self.shape = None if shape is None else as_shape(shape)
+        self.shape = shape if shape is None or isinstance(shape, str | bytes) else as_shape(shape)
         self.output_dtype = None if output_dtype is None else _pixel_dtype("output_dtype", output_dtype)
         super().__init__(
             size,
@@ -229,11 +229,12 @@ class RawFeature(_Transforming):
         )
         if self.dtype == string:
             raise InvalidArgumentError("RawFeature needs a numeric dtype; read strings with FixedLenFeature")
-        if (self.shape or []).count(None) > 1:
+        sizes = self.shape if isinstance(self.shape, list) else []
+        if sizes.count(None) > 1:
             raise InvalidArgumentError(f"only one size of a RawFeature may be -1, not those of {shape!r}")
         if self.is_image:
             _pixel_dtype("dtype", self.dtype)
-            if len(self.shape or []) not in (2, 3):
+            if len(sizes) not in (2, 3) and not isinstance(self.shape, str | bytes):
                 raise InvalidArgumentError(f"an image needs a shape of height, width and channels, not {shape!r}")
             _native.check_decoder(json.dumps({"transform": self.transform(self.result_dtype)}))
 
@@ -256,6 +257,65 @@ class TensorFeature(Spec):
         self.dtype = as_dtype(dtype)
         self.shape = None if shape is None else as_shape(shape)
         self.value_key = value_key
+
+
+class AudioFeature(Spec):
+    """A WAV or FLAC file, as samples by channels.
+
+    Args:
+        channels: 1 gives the mean of all, and more repeat the only one. `None` keeps them as they are stored.
+        dtype: The full scale is 1 for float32 and float64, and that of the type for int16 and int32.
+        sample_rate: If given, a file that has another is an error.
+    """
+
+    _required = 0
+
+    def __init__(
+        self,
+        channels: int | None = None,
+        dtype: Any = float32,
+        *,
+        sample_rate: int | None = None,
+        value_key: str | bytes | None = None,
+    ) -> None:
+        self.channels = None if channels is None else _at_most("channels", channels, 2**16 - 1)
+        self.dtype = as_dtype(dtype)
+        choice("dtype", dtype_name(self.dtype), "float32", "float64", "int16", "int32")
+        self.sample_rate = None if sample_rate is None else _at_most("sample_rate", sample_rate, 2**32 - 1)
+        self.value_key = value_key
+
+    def decoder(self) -> dict[str, Any]:
+        return {"channels": self.channels, "dtype": dtype_name(self.dtype), "sample_rate": self.sample_rate}
+
+
+def _at_most(name: str, value: Any, most: int) -> int:
+    if (number := integer(name, value, 1)) > most:
+        raise InvalidArgumentError(f"{name} must be at most {most}, not {number}")
+    return number
+
+
+Decoding = ImageFeature | RawFeature | TensorFeature | AudioFeature
+
+
+class Each(Spec):
+    """Every value of a list of strings, decoded as `feature` says and stacked on a first axis."""
+
+    def __init__(self, feature: Decoding) -> None:
+        if not isinstance(feature, Decoding):
+            raise TypeError(f"Each takes an ImageFeature, AudioFeature, RawFeature or TensorFeature, not {feature!r}")
+        self.feature = feature
+
+    @property
+    def value_key(self) -> str | bytes | None:
+        return self.feature.value_key
+
+    @property
+    def is_random(self) -> bool:
+        return getattr(self.feature, "is_random", False)
+
+    @property
+    def seed(self) -> int | None:
+        return getattr(self.feature, "seed", None)
 
 
 def stored_bytes(function: str, data: Any) -> bytes:

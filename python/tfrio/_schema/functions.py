@@ -110,12 +110,12 @@ def parse_sequence_example(
         if not records and column.kind == "fixed" and column.source["fixed"]["default"] is None:
             raise InvalidArgumentError(f"feature {key!r}: the feature is required, but the batch is empty", feature=key)
         places.append((key, part))
-        if column.kind == "steps":
+        if column.kind == "steps" or (column.is_decoded and column.in_lists):
             columns[key, part] = column.counting_steps()
             places.append((key, _LENGTHS))
     spec, _ = replace(schema, columns=columns, batching=None if single else Batching()).describe()
     parts: tuple[Parsed, Parsed, Parsed] = ({}, {}, {})
-    identity = identity_for((context_features or {}).values(), *records[:1])
+    identity = identity_for([*(context_features or {}).values(), *(sequence_features or {}).values()], *records[:1])
     for (key, part), value in _native.Parser(spec, places).parse(records, identity).items():
         parts[part][key] = value
     return parts

@@ -7,8 +7,8 @@ import copy
 import json
 import os
 import sys
-from collections.abc import Hashable, Mapping
-from typing import Any, Literal, TypedDict, Unpack
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 from tfrio import _native
 from tfrio._base.arguments import choice, compression, flag, integer
@@ -34,6 +34,14 @@ class ReadOptions(_OptionsWithoutIndexDir, total=False):
     """The keywords of all that reads files. `TFRecordDataset` describes them."""
 
     index_dir: str | os.PathLike[str] | None
+
+
+class Extent(NamedTuple):
+    """How many records a file must hold, and the numbers of those that are read."""
+
+    records: int
+    start: int
+    end: int
 
 
 class NoMatchError(NotFoundError, InvalidArgumentError):
@@ -71,6 +79,8 @@ class FileSet:
         self.threads = None if threads is None else integer("threads", threads, 1)
         self.index_dir = checked_index_dir(index_dir)
         self.files: list[File] = resolve(filenames, checked_options(storage_options), keep_missing=self.skips)
+        #: One for each file, or none.
+        self.extents: Sequence[Extent] = ()
         self._learned: dict[Hashable, Any] = {}
         self._stamps: list[Hashable] = []
 
@@ -91,10 +101,10 @@ class FileSet:
         source.files.sort(key=lambda file: os.fsencode(file.location))
         return source
 
-    def with_files(self, files: list[File]) -> FileSet:
+    def with_files(self, files: list[File], extents: Sequence[Extent] = ()) -> FileSet:
         """Other files, read in the same way."""
         other = copy.copy(self)
-        other.files, other._learned, other._stamps = files, {}, []
+        other.files, other.extents, other._learned, other._stamps = files, extents, {}, []
         return other
 
     def __getstate__(self) -> dict[str, Any]:
@@ -105,7 +115,8 @@ class FileSet:
         return bool(self.options["skip"])
 
     def native(self, skip: bool = False) -> _native.Files:
-        return _native.Files([file.storage() for file in self.files], json.dumps(self.options | {"skip": skip}))
+        options = json.dumps(self.options | {"skip": skip})
+        return _native.Files([file.storage() for file in self.files], options, self.extents)
 
     def learned(self) -> dict[Hashable, Any]:
         """What is known of the files as they are now."""

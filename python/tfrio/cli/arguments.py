@@ -119,6 +119,7 @@ def make_parser() -> argparse.ArgumentParser:
     convert = command("convert", "convert", "reshard, recompress, shuffle; to and from Parquet and JSON Lines")
     convert.add_argument("out", type=as_name, metavar="OUT", help="a file or a prefix of shards; - is standard output")
     convert.add_argument("--to", choices=["tfrecord", "jsonl", "parquet"], help="default: by the extension of OUT")
+    convert.add_argument("--split", help="of a TFDS folder, such as train or 'train[:80%%]+test'")
     convert.add_argument("--shuffle", action="store_true", help="permute all records; they need not fit in memory")
     _add_shards_and_seed(convert, seed=None)
     _add_compression(convert)

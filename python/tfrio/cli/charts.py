@@ -8,19 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from tfrio._schema.tfds import FeatureInfo
 from tfrio.cli.markup import Markup, tag
 from tfrio.cli.profile import FeatureProfile, Numbers
+from tfrio.cli.tfds import class_name
 
 _BINS = 30
 _MOST_BARS = 8
 
 
-def feature_charts(feature: FeatureProfile) -> Iterator[Markup]:
+def feature_charts(feature: FeatureProfile, info: FeatureInfo | None) -> Iterator[Markup]:
     """A chart for each thing that varies."""
     name, labels = feature.key.name, feature.labels
     is_text = feature.looks_like() == ["text"]
+    if labels and info and info.names and info.kind == "label":
+        yield _bars(name, collections.Counter({class_name(info, own) or str(own): n for own, n in labels.items()}))
     # Values that hardly ever repeat are names or ids, not labels.
-    if labels and 1 < len(labels) <= feature.values.count / 2 and (is_text or feature.kind == "int64"):
+    elif labels and 1 < len(labels) <= feature.values.count / 2 and (is_text or feature.kind == "int64"):
         yield _bars(name, labels) if is_text or len(labels) <= _MOST_BARS else histogram(name, "values", feature.values)
     elif varies(feature.values):
         yield histogram(name, "bytes" if feature.kind == "bytes" else "values", feature.values)

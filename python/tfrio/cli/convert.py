@@ -16,12 +16,13 @@ from tfrio._storage.publishing import scratch
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import split_name
 from tfrio._write.writer import BaseWriter
-from tfrio.cli.inputs import Input, bare_name, dataset, find, named_format, rereadable
+from tfrio.cli.inputs import Input, as_usage_errors, bare_name, dataset, find, named_format, rereadable
 from tfrio.cli.json_reader import json_records
 from tfrio.cli.json_writer import json_lines
 from tfrio.cli.outputs import Output, compression_for, copy_records, writes_to_stream
 from tfrio.cli.report import Report, UsageError
 from tfrio.cli.terminal import Progress, counted
+from tfrio.cli.tfds import metadata_for
 
 #: Extensions under which TFRecords would pass for something else.
 _OTHER_FORMATS = (".csv", ".tsv", ".txt", ".npy", ".npz", ".h5", ".arrow", ".feather")
@@ -58,14 +59,32 @@ def _target(args: Namespace) -> tuple[str, str]:
     return target, compression
 
 
+def _split_of(args: Namespace) -> tuple[Sequence[str], tfrio.Dataset | None]:
+    """The names to read and, for a TFDS folder, the records of the split."""
+    if (metadata := metadata_for(args.files)) is None:
+        if args.split is not None:
+            raise UsageError("--split needs one TFDS folder, with its dataset_info.json and features.json")
+        return args.files, None
+    if args.split is None and len(metadata.splits) > 1:
+        raise UsageError(f"{metadata.folder} has the splits {list(metadata.splits)}; choose with --split")
+    with as_usage_errors():
+        records = metadata.records("all" if args.split is None else args.split)
+    return [file.location for source in records._step.sources() for file in source.files], records
+
+
 def convert(args: Namespace) -> Report:
     if args.seed is not None and not args.shuffle:
         raise UsageError("--seed has no effect without --shuffle")
     out, suffix = _take_shards_from_name(args)
     target, compression = _target(args)
-    with rereadable(args.files) as inputs, Progress("records") as progress:
+    names, split = _split_of(args)
+    with rereadable(names, is_whole=split is not None) as inputs, Progress("records") as progress:
         output = Output(out, inputs, args.force, args.shards, args.max_shard_bytes, suffix)
-        if target == "tfrecord" and not args.shuffle:
+        if split is not None:
+            _write(
+                split.global_shuffle(args.seed or 0) if args.shuffle else split, output, target, compression, progress
+            )
+        elif target == "tfrecord" and not args.shuffle:
             # Other formats go straight to the output, with no file in between.
             with output.records(compression) as writer:
                 _copy_inputs(inputs, writer, progress)

@@ -149,10 +149,10 @@ def find(names: Sequence[str], *, all_splits: bool = False) -> list[Input]:
 
 
 @contextlib.contextmanager
-def rereadable(names: Sequence[str], *, all_splits: bool = False) -> Iterator[list[Input]]:
-    """As `find`, with each pipe copied to a temporary file."""
+def rereadable(names: Sequence[str], *, all_splits: bool = False, is_whole: bool = False) -> Iterator[list[Input]]:
+    """As `find`, with each pipe copied to a temporary file. With `is_whole`, the names are meant as they are."""
     with contextlib.ExitStack() as stack:
-        inputs = find(names, all_splits=all_splits)
+        inputs = select(names)[0] if is_whole else find(names, all_splits=all_splits)
         for number, given in enumerate(inputs):
             if given.stream or not (is_url(given.location) or os.path.isfile(given.location)):
                 raw = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115

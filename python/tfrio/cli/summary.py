@@ -10,10 +10,13 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
+from tfrio._read.tfds_dataset import DatasetInfo
+from tfrio._schema.tfds import leaves
 from tfrio._storage import sets
 from tfrio._storage.names import file_system, resolve
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import is_url
+from tfrio.cli import tfds
 from tfrio.cli.inputs import Input, dataset, rereadable, sample
 from tfrio.cli.profile import FeatureProfile, profile
 from tfrio.cli.report import Report
@@ -30,8 +33,8 @@ _KINDS = {"other": "neither Example nor SequenceExample", "none": "no records"}
 
 
 class Summary:
-    def __init__(self, names: Sequence[str], inputs: Sequence[Input], whole: bool) -> None:
-        self._names, self._files = names, len(inputs)
+    def __init__(self, names: Sequence[str], inputs: Sequence[Input], whole: bool, info: DatasetInfo | None) -> None:
+        self._names, self._files, self.info = names, len(inputs), info
         files = [given.location for given in inputs if not given.stream]
         self._splits = (
             next(sets.splits(file_system(files[0], None), files), {}) if len(set(map(is_url, files))) == 1 else {}
@@ -44,7 +47,9 @@ class Summary:
         self._compression = sorted({given.compression() for given in starts.files})
         self._bytes = sum(given.size() for given in inputs)
         self.records: int | None = self._looked_at
-        if self.sampled:
+        if self.sampled and info:
+            self.records = sum(info.splits.values())
+        elif self.sampled:
             self.records = dataset(inputs).count() if self._bytes <= _MOST_BYTES_TO_COUNT else None
 
     def facts(self) -> list[tuple[str, str]]:
@@ -57,7 +62,9 @@ class Summary:
             ("records", records),
             ("kind", _KINDS.get(kind, kind) + strays),
         ]
-        if self._splits:
+        if self.info:
+            facts[:0] = tfds.facts(self.info)
+        elif self._splits:
             facts.insert(1, ("splits", ", ".join(sorted(self._splits))))
         if sizes.count:
             facts.append(("record size", f"{sizes} bytes, mean {sizes.mean:.0f}"))
@@ -78,6 +85,8 @@ class Summary:
 
     def code(self) -> list[str]:
         """Python that reads the files."""
+        if self.info:
+            return tfds.code(self.info)
         names = [shown(name) if name != "-" else "/dev/stdin" for name in self._names]
         if self._splits:
             names = [shown(sets.pattern_for(self._splits.get("train") or min(self._splits.values())))]
@@ -107,7 +116,7 @@ class Summary:
             "record_bytes": self.profile.sizes.summary(),
             "features": [_feature_data(feature) for feature in self.profile.features],
             "spec": "\n".join(self.code()),
-        }
+        } | ({"tfds": tfds.data(self.info)} if self.info else {})
 
 
 def _describe_values(feature: FeatureProfile) -> str:
@@ -154,9 +163,12 @@ def _feature_data(feature: FeatureProfile) -> dict[str, Any]:
 
 
 def inspect(args: Namespace) -> Report:
-    with rereadable(args.files, all_splits=True) as inputs:
-        summary = Summary(args.files, inputs, args.all)
+    names, info = tfds.described(args.files)
+    with rereadable(names, all_splits=True) as inputs:
+        summary = Summary(names, inputs, args.all, info)
     lines = table(summary.facts())
+    if info:
+        lines += ["", *table([tfds.COLUMNS, *map(tfds.cells, leaves(info.features))])]
     if features := summary.profile.features:
         lines += ["", *table([COLUMNS, *map(summary.cells, features)], right=[2])]
     return Report(summary.data(), [*lines, "", *summary.code()])

@@ -5,11 +5,13 @@ from __future__ import annotations
 import base64
 import hashlib
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import resources
 
+from tfrio._schema.tfds import FeatureInfo, leaves
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import split_name
+from tfrio.cli import tfds
 from tfrio.cli.charts import feature_charts, histogram, varies
 from tfrio.cli.gallery import card
 from tfrio.cli.inputs import Input, rereadable, sample
@@ -21,10 +23,11 @@ from tfrio.cli.terminal import counted
 
 
 def view(args: Namespace) -> Report:
-    with rereadable(args.files) as inputs:
+    names, info = tfds.described(args.files)
+    with rereadable(names, all_splits=names is not args.files) as inputs:
         output = Output(args.out, inputs, args.force)
-        summary = Summary(args.files, inputs, args.all)
-        cards = list(_cards(inputs, args.n))
+        summary = Summary(names, inputs, args.all, info)
+        cards = list(_cards(inputs, args.n, _known(summary)))
     title = shown(args.files[0]) + f" and {len(args.files) - 1:,} more" * (len(args.files) > 1)
     with output.file() as file:
         file.write(_page(title, summary, cards).encode())
@@ -35,11 +38,16 @@ def view(args: Namespace) -> Report:
     )
 
 
-def _cards(inputs: Sequence[Input], wanted: int) -> Iterator[Markup]:
+def _known(summary: Summary) -> dict[str, FeatureInfo]:
+    """What a TFDS folder says of each key."""
+    return {feature.key: feature for feature in leaves(summary.info.features)} if summary.info else {}
+
+
+def _cards(inputs: Sequence[Input], wanted: int, known: Mapping[str, FeatureInfo]) -> Iterator[Markup]:
     """The first records of files spread over the set."""
     for given, first, records in sample(inputs, wanted).batches():
         for ordinal, record in enumerate(records, first):
-            yield card(f"{split_name(given.location)[1]}, record {ordinal}", record)
+            yield card(f"{split_name(given.location)[1]}, record {ordinal}", record, known)
 
 
 def _resource(name: str) -> Markup:
@@ -64,19 +72,25 @@ def _page(title: str, summary: Summary, cards: list[Markup]) -> str:
     return "<!doctype html>\n" + tag("html", head, tag("body", *sections, tag("script", script)), lang="en") + "\n"
 
 
+def _table(name: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Markup:
+    header = tag("tr", *(tag("th", column) for column in columns))
+    body = (tag("tr", *(tag("td", cell) for cell in cells)) for cells in rows)
+    return tag("div", tag("table", tag("thead", header), tag("tbody", *body)), id=name, class_="card")
+
+
 def _schema(summary: Summary) -> Iterator[Markup]:
     yield tag("h2", "Schema")
+    if summary.info:
+        yield _table("features", tfds.COLUMNS, map(tfds.cells, leaves(summary.info.features)))
     if features := summary.profile.features:
-        rows = (tag("tr", *(tag("td", cell) for cell in summary.cells(feature))) for feature in features)
-        header = tag("tr", *(tag("th", name) for name in COLUMNS))
-        yield tag("div", tag("table", tag("thead", header), tag("tbody", *rows)), id="schema", class_="card")
+        yield _table("schema", COLUMNS, map(summary.cells, features))
     code = tag("pre", *(part for line in summary.code() for part in (line, Markup("\n"))), class_="card")
     yield tag("details", tag("summary", "Python that reads these files"), code)
 
 
 def _charts(summary: Summary) -> Iterator[Markup]:
-    sizes = summary.profile.sizes
-    charts = [chart for feature in summary.profile.features for chart in feature_charts(feature)]
+    sizes, known = summary.profile.sizes, _known(summary)
+    charts = [chart for own in summary.profile.features for chart in feature_charts(own, known.get(own.key.name))]
     if varies(sizes):
         charts.append(histogram("record size", "bytes", sizes))
     if charts:

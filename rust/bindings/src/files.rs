@@ -9,7 +9,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tfrio_core::pipeline::build_index;
-use tfrio_core::records::{Files, Index, Table};
+use tfrio_core::records::{Extent, Files, Index, Table};
 use tfrio_core::source::{self, Local, Medium, Opened, ReadAt, Stop, Storage};
 use tfrio_core::{Error, ErrorKind, Result};
 
@@ -119,9 +119,10 @@ pub struct PyFiles(pub Arc<Files>);
 #[pymethods]
 impl PyFiles {
     #[new]
-    fn new(storages: Vec<PyRef<'_, PyStorage>>, read_options: &str) -> PyResult<Self> {
+    fn new(storages: Vec<PyRef<'_, PyStorage>>, read_options: &str, extents: Vec<[u64; 3]>) -> PyResult<Self> {
+        let extents = extents.into_iter().map(|[count, start, end]| Extent { count, start, end }).collect();
         let storages = storages.iter().map(|storage| Arc::clone(&storage.0)).collect();
-        Ok(Self(Arc::new(Files { storages, options: options(read_options)? })))
+        Ok(Self(Arc::new(Files { storages, options: options(read_options)?, extents })))
     }
 }
 

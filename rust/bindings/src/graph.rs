@@ -59,7 +59,7 @@ impl Source for Element {
 }
 
 /// An array of numbers, or of objects that are `bytes`.
-fn copied(array: &Bound<'_, PyAny>) -> PyResult<Array> {
+pub fn copied(array: &Bound<'_, PyAny>) -> PyResult<Array> {
     let (py, borrowed) = (array.py(), array.extract::<Borrowed<'_>>()?);
     if let Ok(view) = borrowed.view() {
         let mut copy = Array::new(view.dtype, borrowed.shape.clone(), usize::MAX).or_raise(py)?;

@@ -12,6 +12,7 @@ mod interpreter;
 mod iterator;
 mod kernels;
 mod label;
+mod packing;
 mod parser;
 mod plan;
 mod write;
@@ -32,6 +33,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<files::PyTable>()?;
     module.add_class::<graph::PyProgram>()?;
     module.add_class::<iterator::PyIterator>()?;
+    module.add_class::<packing::PyPacking>()?;
     module.add_class::<parser::PyParser>()?;
     module.add_class::<parser::PySurvey>()?;
     module.add_class::<plan::PyCache>()?;

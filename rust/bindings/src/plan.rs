@@ -6,8 +6,8 @@ use pyo3::exceptions::{PyRuntimeError, PyStopIteration, PyTypeError, PyValueErro
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 use tfrio_core::pipeline::{
-    CacheStore, Collect, Compute, Element, Foreign, Gives, Inner, Node, Order, Parsed, Plan, Recipe, Remainder, Reply,
-    Role, Runner, Tuning, Work, upgrade,
+    CacheStore, Collect, Compute, Element, Fitting, Foreign, Gives, Inner, Node, Order, Parsed, Plan, Recipe,
+    Remainder, Reply, Role, Runner, Tuning, Work, unbatching, upgrade,
 };
 use tfrio_core::records::Access;
 
@@ -17,9 +17,11 @@ use crate::files::{PyFiles, PyIndex};
 use crate::graph::PyProgram;
 use crate::interpreter::{attached, call, detached, options};
 use crate::label::Label;
+use crate::packing::{PyPacking, lists_of};
 use crate::parser::PyParser;
 
-/// A record is `bytes`, a list of elements a `list`, and parsed records a `dict`.
+/// A record is `bytes`, a list of elements a `list`, and parsed records a `dict`. Rows of a value of Python's are a
+/// tuple of that value, their start and their end.
 pub fn element_to_python<'py>(py: Python<'py>, element: &Element) -> PyResult<Bound<'py, PyAny>> {
     match element {
         Element::Records(record) if record.is_loaded() => Ok(PyBytes::new(py, record.get(0).bytes()).into_any()),
@@ -28,6 +30,10 @@ pub fn element_to_python<'py>(py: Python<'py>, element: &Element) -> PyResult<Bo
             py.detach(|| record.load()).or_raise(py)?;
             element_to_python(py, &Element::Records(record))
         }
+        Element::Parts(parts) => match parts.whole.downcast_ref::<Py<PyAny>>() {
+            Some(whole) => Ok((whole, parts.rows.start, parts.rows.end).into_pyobject(py)?.into_any()),
+            None => element_to_python(py, &parts.clone().into_single()),
+        },
         Element::Number { value, .. } => Ok(value.into_pyobject(py)?.into_any()),
         Element::List(items) => {
             let list = PyList::empty(py);
@@ -35,6 +41,9 @@ pub fn element_to_python<'py>(py: Python<'py>, element: &Element) -> PyResult<Bo
                 match item {
                     Element::Records(run) if run.count() > 1 => {
                         run.rows().try_for_each(|row| list.append(PyBytes::new(py, row.data.bytes())))?;
+                    }
+                    Element::Parts(run) if run.arrays().is_some() => {
+                        item.clone().singles().try_for_each(|row| list.append(element_to_python(py, &row)?))?;
                     }
                     _ => list.append(element_to_python(py, item)?)?,
                 }
@@ -139,6 +148,12 @@ impl PyPlan {
         Node::Range { count }.into()
     }
 
+    /// The rows of a value of Python's, in runs.
+    #[staticmethod]
+    fn rows(whole: Py<PyAny>, count: u64) -> Self {
+        Node::Rows { whole: Arc::new(whole), count }.into()
+    }
+
     #[staticmethod]
     fn epoch() -> Self {
         Node::Epoch.into()
@@ -240,6 +255,19 @@ impl PyPlan {
         Node::Interleave { input: self.input(), expand: Box::new(expand), cycle, block }.into()
     }
 
+    /// `model` has the structure of a row, and `levels` the number of arrays of row splits that each value has.
+    fn unbatch(&self, levels: Vec<usize>, model: &Bound<'_, PyAny>, skips: bool) -> PyResult<Self> {
+        let expand = unbatching(levels, Arc::new(Label::of(model)?), skips);
+        Ok(Node::Interleave { input: self.input(), expand, cycle: 1, block: 1 }.into())
+    }
+
+    /// The elements must be labelled with a `Packing`.
+    fn pack(&self, split: bool, truncate: bool, open_rows: usize, skips: bool, background: bool) -> Self {
+        let input =
+            Arc::new(Node::Pack { input: self.input(), fitting: Fitting { split, truncate, open_rows, skips } });
+        Node::Ahead { input, work: Arc::new(Work::Pack { skip: skips }), background }.into()
+    }
+
     fn distribute(&self, rank: u64, world: u64, remainder: &str, tell: bool) -> PyResult<Self> {
         let remainder =
             choose(remainder, &[("drop", Remainder::Drop), ("pad", Remainder::Pad), ("uneven", Remainder::Uneven)])?;
@@ -268,9 +296,13 @@ impl PyPlan {
         Node::Ahead { input: self.input(), work: Arc::new(work), background }.into()
     }
 
-    /// Runs a graph on each element. `model` has the structure of its results.
+    /// Runs a graph on each element. `model` has the structure of its results, or is their `Packing`.
     fn compute(&self, graph: Graph<'_>, model: &Bound<'_, PyAny>, ends: bool) -> PyResult<Self> {
-        Ok(self.computing(graph, Gives::Elements(Arc::new(Label::of(model)?)), ends))
+        let label: Foreign = match model.cast::<PyPacking>() {
+            Ok(packing) => packing.get().0.clone(),
+            Err(_) => Arc::new(Label::of(model)?),
+        };
+        Ok(self.computing(graph, Gives::Elements(label), ends))
     }
 
     fn compute_batches(
@@ -293,10 +325,12 @@ impl PyPlan {
     fn call(&self, function: Py<PyAny>, mode: &str, keyed: bool, skip: bool, threads: usize) -> PyResult<Self> {
         type Interpret = fn(Bound<'_, PyAny>) -> PyResult<Reply>;
         let map: Interpret = |result| Ok(Reply::Value(Arc::new(result.unbind())));
+        let lists: Interpret = |result| lists_of(&result).map(Reply::Value);
         let filter: Interpret = |result| Ok(if result.is_truthy()? { Reply::Keep } else { Reply::Drop });
         let take_while: Interpret = |result| Ok(if result.is_truthy()? { Reply::Keep } else { Reply::End });
         let modes = [
             ("map", (map, Role::Map)),
+            ("lists", (lists, Role::Map)),
             ("filter", (filter, Role::Filter)),
             ("take_while", (take_while, Role::Filter)),
             ("check", (filter, Role::Check)),

@@ -26,6 +26,10 @@ impl Budget {
         Self { limit, made: Cell::new(0) }
     }
 
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
     /// The bytes of all arrays so far.
     pub fn made(&self) -> usize {
         self.made.get()

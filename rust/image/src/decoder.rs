@@ -24,7 +24,7 @@ const RATIOS: [usize; 4] = [1, 2, 4, 8];
 #[serde(default, deny_unknown_fields)]
 pub struct Decoder {
     /// 1, 3 or 4; or 0, to follow the file.
-    channels: usize,
+    pub channels: usize,
     dct_method: DctMethod,
     fancy_upscaling: bool,
     /// Shrinks a JPEG, as in `decode_jpeg`.
@@ -82,12 +82,6 @@ impl Decoder {
     /// The height, width and channels of the image before it is cut or transformed.
     pub fn stored_shape(&self, encoded: &[u8]) -> Result<[usize; 3]> {
         Self { part: None, transform: Transform::default(), ..*self }.shape(encoded, 0)
-    }
-
-    /// What is known of the output's shape without an image, and 0 for the rest.
-    pub fn shape_of_none(&self) -> [usize; 3] {
-        let size = self.transform.size().map(|side| side.unwrap_or(0));
-        self.transform.output_shape(&Plan { window: Window::whole(size), size, channels: self.channels, flip: false })
     }
 
     /// Writes every byte of `out`, which must have exactly the size of the output.

@@ -105,6 +105,16 @@ impl Transform {
         Ok(self.output_shape(&self.plan(input, seed)?))
     }
 
+    /// The same without an image, where 0 stands for a size that is not known.
+    pub fn shape_of_none(&self, [height, width, channels]: [usize; 3]) -> [usize; 3] {
+        let size = match (self.size, &self.crop) {
+            (Some(size), _) => size.map(|side| side.unwrap_or(0)),
+            (None, Some(_)) => [0, 0],
+            (None, None) => [height, width],
+        };
+        self.output_shape(&Plan { window: Window::whole(size), size, channels, flip: false })
+    }
+
     pub(crate) fn plan(&self, input: [usize; 3], seed: u64) -> Result<Plan> {
         self.validate()?;
         let [height, width, channels] = input;

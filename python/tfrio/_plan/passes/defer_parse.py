@@ -54,7 +54,7 @@ def _past_order(step: Step) -> Step:
         return pending.rewired(step.rewired(below)) if below.is_stored else step
     if isinstance(step, Cache) and isinstance(pending, Parse):
         # A cache keeps records only where they are cheap to parse again.
-        has_images = any(column.kind == "image" for column in pending.schema.columns.values())
+        has_images = any(column.kind in ("image", "audio") for column in pending.schema.columns.values())
         return step if has_images or not below.is_stored else pending.rewired(step.rewired(below))
     if isinstance(step, IgnoreErrors) and isinstance(pending, Parse):
         return pending.rewired(step.rewired(below, covered=pending.final_schema()))

@@ -10,18 +10,24 @@ import contextlib
 import math
 
 from tfrio._base import nest
-from tfrio._base.arrays import is_fixed
+from tfrio._base.arrays import ArraySpec, is_fixed
 from tfrio._base.batching import Batching
-from tfrio._plan import computes
+from tfrio._base.dtypes import bool_
+from tfrio._graph.graph import Graph
+from tfrio._graph.nodes import Leaf, Node
+from tfrio._plan import computes, parts
 from tfrio._plan.collecting import collecting
-from tfrio._plan.marked import limit_for, tracer_for
+from tfrio._plan.marked import tracer_for
 from tfrio._plan.rewrite import rewrite
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Batch, Bucket, Grouping
-from tfrio._plan.steps.computing import Compute, Function, Sieve
+from tfrio._plan.steps.combine import Concatenate, Unbatch
+from tfrio._plan.steps.computing import Compute, Function
 from tfrio._plan.steps.kernels import Kernel
-from tfrio._plan.steps.order import IgnoreErrors, Prefetch
-from tfrio._plan.steps.values import Call, Parse
+from tfrio._plan.steps.order import Distribute, IgnoreErrors, Prefetch, Repeat, Shuffle
+from tfrio._plan.steps.packing import Pack
+from tfrio._plan.steps.padding import has_dict, marked
+from tfrio._plan.steps.values import Call, Parse, limit_for
 from tfrio._schema.columns import NotNativeError
 from tfrio.errors import InvalidArgumentError
 
@@ -29,37 +35,69 @@ from tfrio.errors import InvalidArgumentError
 _LARGE_SIZE = 4096
 
 
-def fuse_functions(root: Step) -> Step:
-    return rewrite(rewrite(root, _fused, None), _with_its_filters, None)
+def fuse_functions(root: Step, takes_apart: bool) -> Step:
+    """With `takes_apart`, the core also unbatches and packs the elements that it holds."""
+    return rewrite(rewrite(root, _fused, takes_apart), _with_its_filters, None)
 
 
-def _fused(step: Step, _: None) -> Step:
+def _fused(step: Step, takes_apart: bool) -> Step:
     # Python then does the step, and raises any error in its place.
     with contextlib.suppress(NotNativeError, TypeError, InvalidArgumentError):
         if isinstance(step, Call) and step.is_compiled and not step.marks_its_result:
-            return _then(step.input, computes.function_of(step)) or step
+            return computes.then(step.input, computes.function_of(step)) or step
         if isinstance(step, Kernel) and _follows_graph(step):
             written = step.as_written()
             return (
-                _then(step.input, computes.kernel_function(written, tracer_for(written.input), step.ignores_errors))
+                computes.then(
+                    step.input, computes.kernel_function(written, tracer_for(written.input), step.ignores_errors)
+                )
                 or step
             )
         if isinstance(step, Grouping) and step.fills and _follows_graph(step):
             return _grouped(step)
         if isinstance(step, Parse):
             return _in_its_sieve(step)
-    if len(step.inputs) != 1 or (compute := _open(step.input)) is None:
+        if takes_apart and isinstance(step, Unbatch | Pack):
+            return (parts.packed(step) if isinstance(step, Pack) else parts.taken_apart(step)) or step
+    if isinstance(step, Concatenate):
+        return _before_their_decode(step)
+    if len(step.inputs) != 1 or (compute := computes.as_open(step.input)) is None:
         return step
     if isinstance(step, Prefetch):
         return step if compute.calls_python else compute
+    if isinstance(step, Distribute) and step.remainder == "pad":
+        return _before_marking(step, compute)
     # What drops elements must do so in its place.
-    waits = isinstance(step, IgnoreErrors) or (computes.only_moves(step) and not compute.may_drop)
+    is_free = not compute.may_drop or (_only_decodes(compute) and isinstance(step, Shuffle | Repeat))
+    waits = isinstance(step, IgnoreErrors) or (computes.only_moves(step) and is_free)
     return compute.on(step.rewired(compute.input)) if waits else step
 
 
-def _open(step: Step) -> Compute | None:
-    """`step`, if more functions can join it."""
-    return step if isinstance(step, Compute) and not isinstance(step, Sieve) and step.batches is None else None
+def _only_decodes(compute: Compute) -> bool:
+    return all(function.is_late for function in compute.chain)
+
+
+def _before_their_decode(join: Concatenate) -> Step:
+    """Frames that are all decoded alike can be joined while they are still encoded."""
+    first, *others = found = [computes.as_open(each) for each in join.inputs]
+    if not first or not all(each and _only_decodes(each) and not each.may_drop for each in found):
+        return join
+    if any(
+        each and (each.slots != first.slots or not each.chain[0].graph.is_like(first.chain[0].graph)) for each in others
+    ):
+        return join
+    return first.on(join.rewired(*(each.input for each in join.inputs)))
+
+
+def _before_marking(step: Distribute, compute: Compute) -> Step:
+    """A rank takes its share of the records, which carry their own marks, and so works on no others."""
+    if compute.schema is None or compute.may_drop or compute.marks_padding or not has_dict(compute.leaves):
+        return step
+    element = computes.tracer_after(compute.leaves, compute.limit).element
+    mark = Node("input", {"value": len(compute.schema.columns), "part": 0}, (), bool_, ())
+    graph = Graph("marks", element, marked(element, Leaf(ArraySpec((), bool_), [mark])), compute.limit)
+    dealt = step.rewired(compute.input, in_turn=True)
+    return computes.with_function(compute, Function(graph, "map", False)).on(dealt)
 
 
 def _follows_graph(step: Step) -> bool:
@@ -69,22 +107,13 @@ def _follows_graph(step: Step) -> bool:
     )
 
 
-def _then(below: Step, function: Function) -> Step | None:
-    compute = _open(below)
-    if function.role != "map" and compute and compute.reads_records:
-        return compute.on(computes.sieve_for(compute, function))
-    if compute and (function.role == "map" or "take_while" not in {function.role, *compute.roles()}):
-        return computes.with_function(compute, function)
-    compute = computes.on_top_of(below, function)
-    if compute and below.is_stored and function.role != "map":
-        return computes.sieve_for(compute)
-    return compute
-
-
 def _grouped(step: Grouping) -> Step:
-    written, compute = step.as_written(), _open(step.input)
-    is_plain = step.how.mode == "stack" and all(map(is_fixed, nest.leaves(written.input.spec)))
-    if written.input.spec is None or not (written.input.hides_shapes or is_plain):
+    written, compute = step.as_written(), computes.as_open(step.input)
+    if written.input.spec is None:
+        return step
+    # Entries that come straight from a parse are batched by its rules.
+    is_plain = not written.input.columns or all(map(is_fixed, nest.leaves(written.input.spec)))
+    if not (written.input.hides_shapes or (step.how.mode == "stack" and is_plain)):
         return step
     tracer = computes.tracer_after(compute.leaves, limit_for(written)) if compute else tracer_for(written.input)
     each_row, batches, after = collecting(tracer, step.how)
@@ -111,7 +140,7 @@ def _grouped(step: Grouping) -> Step:
     return (
         made
         if after is None
-        else _then(made, Function(after, "map", step.ignores_errors, "join sparse and ragged parts")) or step
+        else computes.then(made, Function(after, "map", step.ignores_errors, "join sparse and ragged parts")) or step
     )
 
 
@@ -121,11 +150,7 @@ def _lists_of_records(step: Grouping, compute: Compute) -> Step:
     if isinstance(step, Bucket):
         if step.pad_to_boundary or (callable(step.length) and not step.is_compiled):
             raise NotNativeError
-        measure = [
-            computes.measures(
-                step, computes.tracer_after(compute.chain[-1].graph.element, compute.chain[0].graph.limit)
-            )
-        ]
+        measure = [computes.measures(step, computes.tracer_after(compute.chain[-1].graph.element, compute.limit))]
     # A sieve has found the features already, so it may as well do the rest.
     keeps = compute.may_drop or (
         bool(sieve or measure) and (_is_light(compute) or bool(sieve and not _is_light(sieve)))
@@ -170,7 +195,7 @@ def _in_its_sieve(parse: Parse) -> Step:
 
 def _with_its_filters(step: Step, _: None) -> Step:
     """A graph that has ended up just after its sieve does the work of both."""
-    if (compute := _open(step)) is None or not compute.reads_records:
+    if (compute := computes.as_open(step)) is None or not compute.reads_records:
         return step
     chain, records = computes.absorbed(compute, compute.chain, compute.input)
     return compute.on(records, chain=chain)

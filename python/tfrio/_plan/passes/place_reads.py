@@ -50,7 +50,8 @@ def _down(step: Step, _: int, reader: Reader) -> Reader:
     if isinstance(step, IgnoreErrors) and not step.input.may_skip and not (step.covered and step.ignores_errors):
         return reader._replace(schema=step.covered)
     if isinstance(step, Distribute):
-        return reader._replace(passes_most=True, ranks=step.world_size, buffers=False, counts=False)
+        ranks = None if step.in_turn else step.world_size
+        return reader._replace(passes_most=True, ranks=ranks, buffers=False, counts=False)
     if isinstance(step, Cache | Bucket):
         return reader._replace(passes_most=False, ranks=None, buffers=True)
     if isinstance(step, Batch):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field, replace
 from typing import Any
@@ -13,7 +14,7 @@ from tfrio._base import nest
 from tfrio._base.arguments import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, integer
 from tfrio._base.arrays import ArraySpec, is_fixed
 from tfrio._base.batching import Batching, report_name
-from tfrio._base.collate import collate
+from tfrio._base.collate import collate, join_runs
 from tfrio._base.dtypes import int64
 from tfrio._plan.steps.base import Counter, Step, fact, name_of
 from tfrio._plan.steps.values import Parse
@@ -64,7 +65,11 @@ class Grouping(Step):
         """A function that makes a batch of a list of Python's values."""
         written = self.as_written()
         spec, how = None if written.input.hides_shapes else written.input.spec, written._how_in_numpy()
-        return lambda items: collate(items, how, spec, written._bound(items[0]))
+
+        def fill(items: list[Any]) -> Any:
+            return collate(items, how, spec, written._bound(items[0]))
+
+        return functools.partial(join_runs, fill=fill) if getattr(self.input, "in_runs", False) else fill
 
     def _how_in_numpy(self) -> Batching:
         limits = [step.schema.max_batch_bytes for step in self.walk() if isinstance(step, Parse)]

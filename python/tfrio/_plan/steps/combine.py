@@ -223,6 +223,14 @@ class Interleave(Step):
         return (self.model or self.input).is_skipping
 
 
+def row_spec(leaf: ArraySpec) -> ArraySpec:
+    if leaf.shape == ():
+        raise InvalidArgumentError("a scalar cannot be unbatched")
+    shape = leaf.shape and leaf.shape[1:]
+    flat = leaf.kind == "ragged" and None not in (shape or ())[1:]
+    return ArraySpec(shape, leaf.dtype, "dense" if flat else leaf.kind)
+
+
 class Unbatch(Step):
     """The rows of each element."""
 
@@ -230,7 +238,9 @@ class Unbatch(Step):
     needs_values = True
 
     #: Whether a `zip` follows, which could not tell how many rows a batch that fails would have had.
-    is_paired: bool = False
+    is_paired: bool = field(default=False, kw_only=True)
+    #: Whether it gives Python's values as runs of rows, for the batch after it. The pass `move_runs` sets this.
+    in_runs: bool = field(default=False, kw_only=True)
 
     def size(self, sizes: list[int], counter: Counter) -> int:
         size, spec = sizes[0], self.input.spec
@@ -242,15 +252,8 @@ class Unbatch(Step):
 
     @fact
     def spec(self) -> Any:
-        def row(leaf: ArraySpec) -> ArraySpec:
-            if leaf.shape == ():
-                raise InvalidArgumentError("a scalar cannot be unbatched")
-            shape = leaf.shape and leaf.shape[1:]
-            flat = leaf.kind == "ragged" and None not in (shape or ())[1:]
-            return ArraySpec(shape, leaf.dtype, "dense" if flat else leaf.kind)
-
         spec = self.input.spec
-        return None if spec is None else nest.map_leaves(row, spec)
+        return None if spec is None else nest.map_leaves(row_spec, spec)
 
     @fact
     def columns(self) -> Mapping[Any, Column]:

@@ -10,14 +10,11 @@ from typing import Any, NamedTuple, TypeAlias
 from tfrio import _native
 from tfrio._base import nest
 from tfrio._base.batching import Batching
-from tfrio._base.dtypes import string
-from tfrio._graph import crops
 from tfrio._graph.graph import Graph, parts_of
 from tfrio._graph.nodes import Leaf, Node, Place
 from tfrio._graph.program import program_of
 from tfrio._plan.steps.base import Step, fact
-from tfrio._schema.columns import make_column
-from tfrio._schema.features import FixedLenFeature
+from tfrio._plan.steps.combine import Unbatch
 from tfrio._schema.schema import Schema
 
 #: By the keys that lead to each array of an element: which of the core's values it is, or which are its parts.
@@ -32,6 +29,8 @@ class Function(NamedTuple):
     skips: bool
     #: What `explain` shows.
     text: str = ""
+    #: Whether it only decodes what an earlier step has left encoded, and so fails where that is first used.
+    is_late: bool = False
 
 
 class Batches(NamedTuple):
@@ -61,6 +60,12 @@ class Compute(Step):
     #: Whether a record that cannot be read or parsed is dropped.
     skips_records: bool = False
     batches: Batches | None = None
+    #: If given, its results are the lists of an element that is to be packed.
+    packing: _native.Packing | None = None
+
+    @property
+    def limit(self) -> int:
+        return self.chain[0].graph.limit
 
     def roles(self) -> set[str]:
         return {function.role for function in self.chain}
@@ -77,23 +82,26 @@ class Compute(Step):
 
     def describe(self) -> str:
         texts = ["parse what is used"] * (self.schema is not None) + [each.text for each in self.chain if each.text]
-        return ", ".join(texts) + " into batches" * bool(self.batches and texts) or "fill each batch"
+        return ", ".join(texts) + " into batches" * bool(self.batches and texts) or (
+            "fill each batch" if self.batches else "take the lists"
+        )
 
     def lowered(self, plan: _native.Plan, seeded: Callable[[Schema], Schema]) -> _native.Plan:
-        result, conditions, _ = self._joined()
+        result, conditions, _ = self.joined()
         if self.batches is None:
-            return plan.compute(self._graph(parts_of(result), conditions, seeded), result, "take_while" in self.roles())
+            graph = self._graph(parts_of(result), conditions, seeded)
+            return plan.compute(graph, self.packing or result, "take_while" in self.roles())
         layouts, keys, leaves, *options = self.batches
         return plan.compute_batches(
             self._graph(parts_of(result), [], seeded, keys), leaves, json.dumps(layouts), *options
         )
 
-    def _joined(self) -> tuple[Any, list[Node], list[Node]]:
+    def joined(self) -> tuple[Any, list[Node], list[Node]]:
         """The result, the conditions and any measure, all in one graph."""
         element = self._inputs(self.chain[0].graph.element, ())
         conditions: list[Node] = []
         measures: list[Node] = []
-        for graph, role, skips, _ in self.chain:
+        for graph, role, skips, *_ in self.chain:
             result = graph.applied_to(element, skips)
             if role == "map":
                 element = result
@@ -112,33 +120,13 @@ class Compute(Step):
             node.but(attrs={"value": v, "part": p}, place=place)
             for node, (v, p) in zip(model.parts, pairs, strict=True)
         ]
-        if path and (decoder := self._decoders().get(path[0])):
-            inputs = [parts[0].but(dtype=string, dims=()), crops.number(0)]
-            parts = [
-                parts[0].but(op="decode", attrs=decoder, inputs=inputs, place=place._replace(feature=str(path[0])))
-            ]
         return Leaf(model.spec, parts)
-
-    def _decoders(self) -> dict[Any, Any]:
-        """Images that are only decoded are left to the graph, where a crop may be fused with that."""
-        images = {
-            name: own for name, own in (self.schema.columns if self.schema else {}).items() if own.kind == "image"
-        }
-        decoders = {name: column.source["image"]["decoder"] for name, column in images.items()}
-        return {name: decoder for name, decoder in decoders.items() if crops.only_decodes(decoder)}
 
     def _graph(
         self, outputs: list[Node], conditions: list[Node], seeded: Callable[[Schema], Schema], keys: Any = None
     ) -> tuple[_native.Program, _native.Parser | None, bool, bool]:
-        parser, encoded = None, FixedLenFeature([], string)
-        if (schema := self.schema) is not None:
-            strings = {
-                name: make_column(schema.columns[name].key, encoded, in_lists=False, in_context=False)
-                for name in self._decoders()
-            }
-            parser = replace(seeded(schema), columns=schema.columns | strings, batching=Batching()).compile()
-        program = program_of(outputs, self.chain[0].graph.limit, conditions, keys)
-        return program, parser, self.skips_records, not self.calls_python
+        parser = None if self.schema is None else replace(seeded(self.schema), batching=Batching()).compile()
+        return program_of(outputs, self.limit, conditions, keys), parser, self.skips_records, not self.calls_python
 
 
 class Sieve(Compute):
@@ -151,10 +139,24 @@ class Sieve(Compute):
         return super().describe() + ("" if self.keeps else ", and keep the records")
 
     def lowered(self, plan: _native.Plan, seeded: Callable[[Schema], Schema]) -> _native.Plan:
-        result, conditions, measures = self._joined()
+        result, conditions, measures = self.joined()
         graph = self._graph(parts_of(result) * self.keeps + measures, conditions, seeded)
         return plan.sieve(graph, self.keeps, bool(measures), "take_while" in self.roles())
 
     @fact
     def is_stored(self) -> bool:
         return True
+
+
+class NativeUnbatch(Unbatch):
+    """The rows of elements that the core holds."""
+
+    needs_values = False
+    runs_graph = True
+
+    #: The structure of a row, and how many arrays of row splits each of the input's values has.
+    leaves: Any
+    levels: list[int]
+
+    def lowered(self, plan: _native.Plan, _: Any) -> _native.Plan:
+        return plan.unbatch(self.levels, self.leaves, self.ignores_errors and not self.is_paired)

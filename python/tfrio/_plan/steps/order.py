@@ -139,6 +139,8 @@ class Distribute(Step):
     found: Rank | None = None
     #: As for `Shard`.
     agreed: list[bool] = field(default_factory=list)
+    #: Whether records must be dealt in turn, as the values that it was written after would be.
+    in_turn: bool = False
 
     @property
     def shares(self) -> int:

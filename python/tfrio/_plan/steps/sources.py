@@ -33,7 +33,12 @@ class Records(Step):
     ranks: int | None = field(default=None, kw_only=True)
 
     def arguments(self) -> dict[str, Any]:
-        return {"num_parallel_reads": self.cycle, "on_error": "skip" if self.source.skips else None}
+        return {"num_parallel_reads": self.cycle} | self._of_source()
+
+    def _of_source(self) -> dict[str, Any]:
+        """A TFDS split may take part of a shard, which is listed by its number, its first record and its end."""
+        parts = [[n, start, end] for n, (count, start, end) in enumerate(self.source.extents) if end - start < count]
+        return {"on_error": "skip" if self.source.skips else None, "parts": parts or None}
 
     def describe(self) -> str:
         count, settings = len(self.source.files), super().describe().partition("(")[2]
@@ -78,7 +83,7 @@ class Permuted(Records):
 
     def arguments(self) -> dict[str, Any]:
         own = {"seed": given(self.seed), "block_size": self.block, "reshuffle_each_iteration": self.reshuffle}
-        return own | {"on_error": "skip" if self.source.skips else None}
+        return own | self._of_source()
 
     def seeds(self) -> list[Seed]:
         return [self.seed]

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfrio._base import nest
 from tfrio._base.arguments import UNKNOWN_CARDINALITY, Seed
-from tfrio._base.arrays import ArraySpec
+from tfrio._base.arrays import MAX_BATCH_BYTES, ArraySpec
 from tfrio._base.batching import Batching
 from tfrio._base.dtypes import string
 from tfrio._plan.steps.base import Counter, Step, fact, given, name_of
@@ -103,6 +103,12 @@ class Parse(Pending):
     @fact
     def calls_python(self) -> bool:
         return self.input.calls_python or not self.input.is_stored
+
+
+def limit_for(step: Step) -> int:
+    """The most bytes that an array may take, by the parses up to a written step."""
+    limits = (each.schema.max_batch_bytes for each in step.walk() if isinstance(each, Parse))
+    return max(limits, default=MAX_BATCH_BYTES)
 
 
 def split_pending(step: Step) -> tuple[Pending | None, Step]:

@@ -115,7 +115,7 @@ impl Run<'_> {
             (Op::Merge, _) => return self.merge(&node.inputs, rows),
             (Op::Kernel(kernel), _) => {
                 let inputs = node.inputs.iter().map(|&input| self.column(input, rows)).collect::<Result<Vec<_>>>()?;
-                let apply = |inputs: &[Tensor]| kernel.apply(inputs, node.dtype, &self.budget);
+                let apply = |inputs: &[Tensor]| kernel.apply(inputs, node, &self.budget);
                 match together(&inputs).filter(|inputs| kernel.takes_all_rows(inputs)) {
                     Some(inputs) => Column::Together(apply(&inputs)?),
                     None => self.for_each_row(&inputs, rows, apply)?,

@@ -5,15 +5,16 @@ use std::sync::OnceLock;
 
 use serde::Deserialize;
 use smallvec::SmallVec;
-use tfrio_image::{Decoder, Transform, Window};
+use tfrio_image::{Decoder, Transform};
 
-use crate::array::{Array, View};
-use crate::dtype::DType;
+use super::program::Node;
+use crate::array::View;
 use crate::kernels::arrange::{self, integers, size_from, slice_of};
 use crate::kernels::colour::{self, Adjustment};
+use crate::kernels::decode::{self, Stacking};
 use crate::kernels::reduce::{self, Reduction, Scan};
 use crate::kernels::strings::{self, Vocabulary};
-use crate::kernels::{cast, image, warp};
+use crate::kernels::{audio, cast, image, warp};
 use crate::tensor::{Budget, Sizes, Tensor};
 use crate::{Error, Result};
 
@@ -78,6 +79,11 @@ pub enum Kernel {
     ImageShape(Decoder),
     /// Its inputs are strings and a seed. Four more are the bounds of the slices to take before the transform.
     Decode(Decoder),
+    DecodeAudio(audio::Decoder),
+    Bytes,
+    Inflate,
+    /// Bytes as numbers.
+    Reinterpret,
     /// Its inputs are pixels and a seed, and then each side of the size that is given as `true`.
     Transform {
         transform: Transform,
@@ -95,14 +101,16 @@ impl Kernel {
         let alike = |inputs: &[Tensor]| inputs.iter().all(|input| input.rows() == 1);
         match self {
             Self::Reshape | Self::Broadcast | Self::Slice { .. } => alike(&inputs[1..]),
-            Self::Nonzero | Self::Arange | Self::ImageShape(_) | Self::Decode(_) => alike(inputs),
+            Self::Nonzero | Self::Arange | Self::ImageShape(_) | Self::Inflate => alike(inputs),
+            Self::Decode(_) | Self::DecodeAudio(_) | Self::Bytes => alike(inputs),
             Self::Transform { .. } | Self::Adjust(_) | Self::Warp { .. } => alike(inputs),
             _ => true,
         }
     }
 
-    pub fn apply(&self, inputs: &[Tensor], dtype: DType, budget: &Budget) -> Result<Tensor> {
-        let (first, rest) = (&inputs[0], &inputs[1..]);
+    pub fn apply(&self, inputs: &[Tensor], node: &Node, budget: &Budget) -> Result<Tensor> {
+        let (first, rest, dtype) = (&inputs[0], &inputs[1..], node.dtype);
+        let stacking = || Stacking { dtype, shape: node.shape.as_deref().unwrap_or_default(), budget };
         let numbers = || rest.iter().map(Tensor::integer).collect::<SmallVec<[i64; 5]>>();
         match self {
             Self::Narrow => {
@@ -155,7 +163,11 @@ impl Kernel {
                     decoder.shape(strings::strings(first, &first.elements(budget)?).next().unwrap_or(&[]), 0)?;
                 integers(&[1, 3], shape.into_iter().map(|size| size as i64), budget)
             }
-            Self::Decode(decoder) => decode(decoder, first, &numbers(), budget),
+            Self::Decode(decoder) => stacking().images(first, decoder, &numbers()),
+            Self::DecodeAudio(decoder) => stacking().audio(first, decoder),
+            Self::Bytes => decode::bytes(first, budget),
+            Self::Inflate => decode::inflate(first, budget),
+            Self::Reinterpret => decode::reinterpret(first, dtype, budget),
             Self::Transform { transform, sides } => {
                 let [height, width] = given(*sides, &rest[1..]).map(|side| side.map(size_from).transpose());
                 let (transform, seed) = (transform.clone().with_size([height?, width?]), rest[0].integer() as u64);
@@ -173,39 +185,4 @@ impl Kernel {
 fn given(present: [bool; 2], inputs: &[Tensor]) -> [Option<i64>; 2] {
     let mut numbers = inputs.iter().map(Tensor::integer);
     present.map(|is_present| if is_present { numbers.next() } else { None })
-}
-
-/// The axes of `encoded` lead. `numbers` are the seed and any bounds.
-fn decode(decoder: &Decoder, encoded: &Tensor, numbers: &[i64], budget: &Budget) -> Result<Tensor> {
-    let (strings, seed, mut result) = (encoded.elements(budget)?, numbers[0] as u64, None::<Array>);
-    for (number, string) in strings::strings(encoded, &strings).enumerate() {
-        let mut decoder = decoder.clone();
-        if let &[_, top, bottom, left, right] = numbers {
-            let [height, width, channels] = decoder.stored_shape(string)?;
-            let (rows, columns) =
-                (slice_of(height, Some(top), Some(bottom), 1)?, slice_of(width, Some(left), Some(right), 1)?);
-            if (rows.1 == 0 || columns.1 == 0) && decoder.transform.is_plain() {
-                return budget
-                    .array(image::dtype_of(&decoder.transform), &[1, rows.1, columns.1, channels])
-                    .map(Tensor::from);
-            }
-            decoder.part = Some(Window { start: [rows.0, columns.0], size: [rows.1, columns.1] });
-        }
-        let shape = [&encoded.shape[..], &decoder.shape(string, seed)?].concat();
-        let images = match &mut result {
-            Some(images) => images,
-            None => result.insert(budget.array(image::dtype_of(&decoder.transform), &shape)?),
-        };
-        if images.shape != shape {
-            let (first, own) = (&images.shape[encoded.shape.len()..], &shape[encoded.shape.len()..]);
-            return Err(Error::invalid(format!(
-                "images of the shapes {first:?} and {own:?} cannot be stacked; give a size"
-            )));
-        }
-        let size = images.data.len() / encoded.size();
-        decoder.decode(string, seed, &mut images.data[number * size..][..size])?;
-    }
-    let none =
-        || budget.array(image::dtype_of(&decoder.transform), &[&encoded.shape[..], &decoder.shape_of_none()].concat());
-    result.map_or_else(none, Ok).map(Tensor::from)
 }

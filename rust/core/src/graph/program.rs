@@ -18,7 +18,7 @@ pub struct Node {
     /// The [`Op::Rows`] that it runs for, if not for all.
     pub within: Option<usize>,
     pub dtype: DType,
-    /// What is known of the shape of a row, for an input or an output.
+    /// What is known of the shape of a row, for an input, an output or what is decoded.
     pub shape: Option<Vec<Option<usize>>>,
     pub place: usize,
     #[serde(skip)]

@@ -23,15 +23,18 @@ pub enum Column {
 }
 
 impl Column {
+    /// Each of the tensors holds one row or more.
     pub fn of_rows(mut rows: Vec<Tensor>, budget: &Budget) -> Result<Self> {
-        let is_small =
-            |first: &Tensor| first.dtype() != DType::String && first.size() * first.dtype().size() <= SMALL_BYTES;
+        let is_small = |first: &Tensor| {
+            first.dtype() != DType::String && first.size() * first.dtype().size() <= SMALL_BYTES * first.rows()
+        };
         Ok(match &rows[..] {
             [_] => Self::Together(rows.remove(0)),
             [first, rest @ ..] if is_small(first) && rest.iter().all(|row| row.shape == first.shape) => {
                 Self::Together(concatenate(&rows, 0, budget)?.into())
             }
-            _ => Self::Apart(rows),
+            _ if rows.iter().all(|run| run.rows() == 1) => Self::Apart(rows),
+            _ => Self::Apart(rows.iter().flat_map(|run| (0..run.rows()).map(|row| run.some_rows(row, 1))).collect()),
         })
     }
 

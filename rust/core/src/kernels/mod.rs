@@ -4,9 +4,11 @@
 //! reads bytes and shapes, and so also serves types that the core does not know.
 
 pub mod arrange;
+pub mod audio;
 pub mod cast;
 pub mod colour;
 pub mod column;
+pub mod decode;
 mod draws;
 pub mod elementwise;
 pub mod fault;
@@ -14,9 +16,11 @@ pub mod fused;
 pub mod image;
 mod logarithm;
 mod number;
+pub mod pack;
 pub mod pad;
 pub mod ragged;
 pub mod reduce;
+pub mod rows;
 pub mod shapes;
 pub mod stack;
 pub mod strings;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::decoders::{Image, Raw, Tensor};
+use super::decoders::{Decoded, Image, Raw, Seed, Tensor};
 use super::items::Items;
 use super::lists::{Fixed, List, Steps, fill_scalars};
 use super::spec::{ColumnSpec, Source};
@@ -23,7 +23,7 @@ const SHORT_ROW_BYTES: usize = 16 << 10;
 /// Runs `$body` with the column's [`Items`], compiled anew for each kind.
 macro_rules! with_items {
     ($column:ident, $cells:ident, |$items:ident| $body:expr) => {{
-        let (dtype, cells) = ($column.dtype, $cells);
+        let (column, dtype, cells) = ($column, $column.dtype, $cells);
         macro_rules! run {
             ($made:expr) => {{
                 let $items = &$made;
@@ -34,15 +34,23 @@ macro_rules! with_items {
             Source::Fixed { shape, default, unset_is_missing } => {
                 run!(Fixed { cells, dtype, shape, default: default.as_ref(), unset_is_missing: *unset_is_missing })
             }
-            Source::List { shape } => run!(List { cells, dtype, shape }),
+            Source::List { shape, required } => run!(List { cells, dtype, shape, required: *required }),
             Source::Steps { shape, allow_missing } => {
                 run!(Steps { cells, dtype, shape, allow_missing: *allow_missing })
             }
             Source::Raw { stored, shape, transform, seed } => {
-                run!(Raw { cells, stored: *stored, shape, transform: transform.as_ref(), seed: *seed })
+                let decode = Raw { cells, stored: *stored, shape, transform: transform.as_ref(), seed: *seed };
+                run!(Decoded { cells, column, decode })
             }
-            Source::Tensor { shape } => run!(Tensor { cells, dtype, shape: shape.as_deref() }),
-            Source::Image { decoder, seed } => run!(Image { cells, decoder, seed: *seed }),
+            Source::Tensor { shape } => {
+                let decode = Tensor { dtype, shape: shape.as_deref(), max_nesting: cells.tile.max_nesting };
+                run!(Decoded { cells, column, decode })
+            }
+            Source::Image { decoder, seed } => {
+                run!(Decoded { cells, column, decode: Image { cells, decoder, seed: *seed } })
+            }
+            Source::Audio { decoder } => run!(Decoded { cells, column, decode: decoder }),
+            Source::Seed { seed } => run!(Seed(cells, *seed)),
             Source::Nested { .. } | Source::Sparse { .. } => Err(Error::invalid("the feature is not dense").into()),
         }
     }};
@@ -65,7 +73,8 @@ pub fn fill(column: &ColumnSpec, cells: Cells<'_>, array: &mut Array, first: usi
 pub fn measure(column: &ColumnSpec, cells: Cells<'_>) -> Outcome<Shapes> {
     let rows = cells.rows();
     if rows == 0 {
-        let sizes = empty_shape(&column.source);
+        let axes = if column.source.decodes() { usize::from(column.in_lists) + usize::from(column.each) } else { 0 };
+        let sizes = [vec![0; axes], column.source.shape_of_none()].concat();
         return Ok(Shapes { rows, rank: sizes.len(), sizes });
     }
     with_items!(column, cells, |items| {
@@ -109,17 +118,6 @@ pub fn lengths(column: &ColumnSpec, cells: Cells<'_>, axis: usize) -> Outcome<Ve
     let shapes = measure(column, cells)?;
     let no_axis = || Error::invalid(format!("the feature has no axis {axis} to take a length from")).into();
     (0..shapes.rows).map(|row| shapes.get(row).get(axis).copied().ok_or_else(no_axis)).collect()
-}
-
-/// What is known of a record's shape when a batch has no record.
-fn empty_shape(source: &Source) -> Vec<usize> {
-    match source {
-        Source::Fixed { shape, .. } => shape.clone(),
-        Source::List { shape } | Source::Steps { shape, .. } => [&[0], &shape[..]].concat(),
-        Source::Raw { shape, .. } => vec![0; shape.len()],
-        Source::Tensor { shape } => shape.iter().flatten().map(|size| size.unwrap_or(0)).collect(),
-        _ => vec![0; 3],
-    }
 }
 
 struct Writer<'a, I> {

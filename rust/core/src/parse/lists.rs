@@ -115,6 +115,7 @@ pub struct List<'a> {
     pub cells: Cells<'a>,
     pub dtype: DType,
     pub shape: &'a [usize],
+    pub required: bool,
 }
 
 /// How many items of `shape` there are in `count` values.
@@ -130,6 +131,9 @@ pub fn items_in(count: usize, shape: &[usize]) -> Result<usize> {
 impl Items for List<'_> {
     #[inline]
     fn measure(&self, row: usize, shapes: &mut Vec<usize>) -> Result<()> {
+        if self.required && self.cells.get(row).kind == Kind::Missing {
+            return Err(self.cells.missing(row));
+        }
         let count = self.cells.get(row).count(Kind::of(self.dtype), self.cells.tile.max_nesting)?;
         shapes.push(items_in(count, self.shape)?);
         self.shape.iter().for_each(|&size| shapes.push(size));

@@ -60,8 +60,7 @@ impl Parser {
 
     /// Whether a column's shape comes from decoding bytes.
     pub fn decodes(&self) -> bool {
-        let decodes = |source: &_| matches!(source, Source::Raw { .. } | Source::Tensor { .. } | Source::Image { .. });
-        self.spec.columns.iter().any(|column| decodes(&column.source))
+        self.spec.columns.iter().any(|column| column.source.decodes())
     }
 
     /// A guess at the bytes that `rows` records of `stored` bytes in all parse to, for sizing read-ahead.
@@ -72,6 +71,7 @@ impl Parser {
             let each = |count: usize| count.saturating_mul(rows * column.dtype.size());
             match (&column.source, &column.layout) {
                 (Source::Image { .. }, _) => 16 * stored + (16 << 10) * rows,
+                (Source::Audio { .. }, _) => 4 * stored,
                 (Source::Fixed { shape, .. }, _) => each(shape.iter().product()),
                 (_, Layout::Pad(padding)) => {
                     each(padding.sizes.iter().flatten().fold(1, |n, &size| size.saturating_mul(n)))
@@ -154,21 +154,22 @@ fn keys_of(column: &ColumnSpec) -> impl Iterator<Item = (Map, Key)> {
     let others: Vec<&Key> = match &column.source {
         Source::Nested { partitions, .. } => partitions.iter().filter_map(|partition| partition.key()).collect(),
         Source::Sparse { index_keys, .. } => index_keys.iter().collect(),
-        Source::Raw { shape, .. } => {
-            shape.iter().filter_map(|size| if let Size::Feature(key) = size { Some(key) } else { None }).collect()
-        }
+        Source::Raw { shape, .. } => shape.iter().filter_map(Size::key).collect(),
         _ => Vec::new(),
     };
     let map = if column.in_lists { Map::Lists } else { Map::Features };
-    std::iter::once(&column.key).chain(others).map(move |key| (map, key.clone()))
+    // The steps of a list are stacked, so they share the sizes that the context has.
+    let of_others = if column.source.decodes() { Map::Features } else { map };
+    std::iter::once((map, column.key.clone())).chain(others.into_iter().map(move |key| (of_others, key.clone())))
 }
 
 fn fixed_shape(column: &ColumnSpec) -> Option<Vec<usize>> {
     match (&column.source, &column.layout) {
         (Source::Fixed { shape, .. }, Layout::Stack) => Some(shape.clone()),
-        (Source::Raw { shape, transform: None, .. }, Layout::Stack) => {
-            shape.iter().map(|size| if let Size::Fixed(size) = size { Some(*size) } else { None }).collect()
+        (Source::Raw { shape, transform: None, .. }, Layout::Stack) if !column.each && !column.in_lists => {
+            shape.iter().map(Size::fixed).collect()
         }
+        (Source::Seed { .. }, _) => Some(Vec::new()),
         _ => None,
     }
 }

@@ -5,6 +5,7 @@ use tfrio_image::{Decoder, Transform};
 
 use crate::array::Literal;
 use crate::dtype::DType;
+use crate::kernels::audio;
 use crate::kernels::pad::Padding;
 
 pub type Key = Vec<u8>;
@@ -42,6 +43,9 @@ pub struct ColumnSpec {
     pub key: Key,
     /// Whether the key names a feature list.
     pub in_lists: bool,
+    /// Whether a list of any number of strings is decoded, and not just one.
+    #[serde(default)]
+    pub each: bool,
     pub dtype: DType,
     pub source: Source,
     pub layout: Layout,
@@ -63,6 +67,9 @@ pub enum Source {
     /// Any number of items of one shape.
     List {
         shape: Vec<usize>,
+        /// Whether the key must be there.
+        #[serde(default)]
+        required: bool,
     },
     /// A feature list whose steps have one shape.
     Steps {
@@ -92,6 +99,13 @@ pub enum Source {
         decoder: Decoder,
         seed: u64,
     },
+    Audio {
+        decoder: audio::Decoder,
+    },
+    /// What the record's random crops and flips follow from.
+    Seed {
+        seed: u64,
+    },
 }
 
 impl Source {
@@ -102,7 +116,29 @@ impl Source {
 
     /// Whether one record is work enough to give to another thread. Such values are never strings.
     pub fn is_heavy(&self) -> bool {
-        matches!(self, Self::Image { .. } | Self::Raw { transform: Some(_), .. })
+        matches!(self, Self::Image { .. } | Self::Audio { .. } | Self::Raw { transform: Some(_), .. })
+    }
+
+    /// Whether its values come from decoding strings.
+    pub fn decodes(&self) -> bool {
+        matches!(self, Self::Raw { .. } | Self::Tensor { .. } | Self::Image { .. } | Self::Audio { .. })
+    }
+
+    /// What is known of a shape without a record or a string, and 0 for the rest.
+    pub fn shape_of_none(&self) -> Vec<usize> {
+        match self {
+            Self::Fixed { shape, .. } => shape.clone(),
+            Self::List { shape, .. } | Self::Steps { shape, .. } => [&[0], &shape[..]].concat(),
+            Self::Raw { shape, transform, .. } => {
+                let stored: Vec<_> = shape.iter().map(|size| size.fixed().unwrap_or(0)).collect();
+                let as_image = [0, 1, 2].map(|axis| stored.get(axis).copied().unwrap_or(1));
+                transform.as_ref().map_or(stored, |transform| transform.shape_of_none(as_image).into())
+            }
+            Self::Tensor { shape } => shape.iter().flatten().map(|size| size.unwrap_or(0)).collect(),
+            Self::Image { decoder, .. } => decoder.transform.shape_of_none([0, 0, decoder.channels]).into(),
+            Self::Audio { decoder } => vec![0, decoder.channels.unwrap_or(0)],
+            Self::Nested { .. } | Self::Sparse { .. } | Self::Seed { .. } => Vec::new(),
+        }
     }
 }
 
@@ -114,6 +150,18 @@ pub enum Size {
     Free,
     /// The value of another feature.
     Feature(Key),
+    /// As many sizes as another feature has values.
+    Features(Key),
+}
+
+impl Size {
+    pub fn fixed(&self) -> Option<usize> {
+        if let Self::Fixed(size) = self { Some(*size) } else { None }
+    }
+
+    pub fn key(&self) -> Option<&Key> {
+        if let Self::Feature(key) | Self::Features(key) = self { Some(key) } else { None }
+    }
 }
 
 #[derive(Clone, Deserialize)]

@@ -7,7 +7,7 @@ use crate::padded::Padded;
 use crate::{Error, Result};
 
 /// A batch adds one axis, and numpy 1 allows 32.
-const MAX_RANK: usize = 31;
+pub const MAX_RANK: usize = 31;
 
 pub struct Tensor<'a> {
     pub shape: Vec<usize>,

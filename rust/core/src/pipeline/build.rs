@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::element::Element;
+use super::parts::Parts;
 use super::plan::{Cursor, Node};
 use super::recipe::unpaired;
 use super::saved::{FirstInner, Start};
@@ -133,6 +134,11 @@ impl Context {
         Ok(match &*self.cursor.node {
             Node::Range { count } => Input::new(Range::new(0, *count, mix(salt, self.epoch), start.position()?)),
             Node::Epoch => Input::new(Range::new(self.epoch, 1, salt, start.position()?)),
+            Node::Rows { whole, count } => {
+                let (whole, producer) = (Arc::clone(whole), Arc::clone(&self.cursor.producer));
+                let all = Parts { whole, rows: 0..*count, producer, stamp: mix(salt, self.epoch) };
+                Input::new(Rows::new(all, start.position()?))
+            }
             Node::Files { files, cycle, access } => self.files(files, *cycle, *access, start)?,
             Node::Indexed { index, order, checked } => self.indexed(index, *order, *checked, start)?,
             Node::Slice { skip, block, period, take, .. } => {
@@ -150,6 +156,7 @@ impl Context {
             Node::Bucket { classify, drop_remainder, .. } => {
                 Input::new(Bucket::new(input()?, Arc::clone(classify), *drop_remainder, start.position()?, held()?))
             }
+            Node::Pack { fitting, .. } => Input::new(Pack::new(input()?, *fitting, start.position()?, held()?)?),
             Node::Interleave { cycle, block, .. } => {
                 let context = self.clone();
                 let open = move |element: &Element, start: Start<'_>| context.open(element)?.build(start);

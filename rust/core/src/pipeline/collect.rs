@@ -1,9 +1,11 @@
 //! Makes a batch of the results of a list of rows.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::element::{Element, Foreign};
 use super::event::{Event, Parsed};
+use super::recipe::Producer;
 use super::runner::Runner;
 use super::tile::Tile;
 use crate::Result;
@@ -34,9 +36,15 @@ type Slots<'a> = Vec<Option<&'a mut [u8]>>;
 type Parts = Vec<Vec<Tensor>>;
 
 impl Collect {
-    pub fn run(&self, runner: &Runner, list: Element, workers: Option<&Workers>) -> Result<Vec<Event>> {
+    pub fn run(
+        &self,
+        runner: &Runner,
+        list: Element,
+        producer: &Arc<Producer>,
+        workers: Option<&Workers>,
+    ) -> Result<Vec<Event>> {
         let recipe = list.recipe();
-        let made = |arrays| Element::Derived { value: Parsed::dense(&self.label, arrays), recipe: recipe.clone() };
+        let made = |arrays| Element::derived(producer, recipe.clone(), Parsed::dense(&self.label, arrays));
         let rows = Tile::of(if let Element::List(items) = list { items } else { vec![list] })?;
         // No row that carries results of fixed shapes can be to blame for anything.
         let is_safe = rows.unready(1) == 0 && self.layouts.iter().all(|layout| matches!(layout, Layout::Fixed(_)));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::collect::Collect;
 use super::element::{Element, Foreign};
 use super::event::{Event, Parsed};
+use super::recipe::Producer;
 use super::runner::Runner;
 use super::tile::Tile;
 use crate::Result;
@@ -31,10 +32,16 @@ pub enum Gives {
 
 impl Compute {
     /// Adds what becomes of each element to `events`, up to the first that fails or ends the dataset.
-    pub fn run(&self, elements: Vec<Element>, workers: Option<&Workers>, events: &mut Vec<Event>) -> Result<()> {
+    pub fn run(
+        &self,
+        elements: Vec<Element>,
+        producer: &Arc<Producer>,
+        workers: Option<&Workers>,
+        events: &mut Vec<Event>,
+    ) -> Result<()> {
         if let Gives::Batches(collect) = &self.gives {
             for list in elements {
-                events.extend(collect.run(&self.runner, list, workers)?);
+                events.extend(collect.run(&self.runner, list, producer, workers)?);
                 if events.last().is_some_and(Event::is_final) {
                     break;
                 }

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use super::parts::Parts;
 use super::recipe::{Producer, Recipe, unpaired};
 use crate::random::{apart, mix};
 use crate::records::Records;
@@ -14,12 +15,14 @@ pub type Foreign = Arc<dyn Any + Send + Sync>;
 #[derive(Clone)]
 pub enum Element {
     Records(Records),
+    /// One that is taken by itself comes as `Derived`, unless it is of a value of the host's.
+    Parts(Parts),
     /// `stamp` tells one pass over a range from another.
     Number {
         value: u64,
         stamp: u64,
     },
-    /// A batch, or one element from each of several inputs. A run of records in it stands for each of them.
+    /// A batch, or one element from each of several inputs. A run in it stands for each of them.
     List(Vec<Element>),
     Derived {
         value: Foreign,
@@ -34,10 +37,14 @@ impl Element {
         Self::Derived { value, recipe: Recipe::Derived(Arc::new((Arc::clone(producer), input))) }
     }
 
-    /// How many elements this stands for: more than one only for a run of records.
+    /// How many elements this stands for: more than one only for a run.
     #[inline]
     pub fn count(&self) -> usize {
-        if let Self::Records(records) = self { records.count() } else { 1 }
+        match self {
+            Self::Records(records) => records.count(),
+            Self::Parts(parts) => parts.count(),
+            _ => 1,
+        }
     }
 
     /// The records in it, and their stored bytes.
@@ -47,7 +54,7 @@ impl Element {
             Self::List(items) => {
                 items.iter().map(Self::size).fold((0, 0), |sum, size| (sum.0 + size.0, sum.1 + size.1))
             }
-            _ => (1, 0),
+            other => (other.count(), 0),
         }
     }
 
@@ -57,6 +64,7 @@ impl Element {
                 let (origin, padding) = (records.origin.clone(), records.padding);
                 Recipe::Records { origin, count: records.count(), bytes: records.bytes(), padding }
             }
+            Self::Parts(parts) => parts.recipe(),
             &Self::Number { value, stamp } => Recipe::Number { value, stamp },
             Self::List(items) => Recipe::List(items.iter().map(Self::recipe).collect()),
             Self::Derived { recipe, .. } => recipe.clone(),
@@ -96,11 +104,16 @@ impl Element {
         std::iter::from_fn(move || Self::take_from(&mut rest, 1))
     }
 
-    /// Takes all of `slot`, or the first `most` records of a longer run.
+    /// Takes all of `slot`, or the first `most` elements of a longer run.
     #[inline]
     pub fn take_from(slot: &mut Option<Self>, most: usize) -> Option<Self> {
         match slot {
             Some(Self::Records(records)) if records.count() > most => Some(Self::Records(records.split_front(most))),
+            Some(Self::Parts(parts)) => {
+                let front = parts.split_front(most.min(parts.count()));
+                slot.take_if(|rest| rest.count() == 0);
+                Some(if most == 1 { front.into_single() } else { Self::Parts(front) })
+            }
             _ => slot.take(),
         }
     }
@@ -120,7 +133,7 @@ impl Element {
             Self::Number { stamp, .. } => *stamp = mix(*stamp, epoch),
             Self::List(items) => *items = items.drain(..).map(|item| item.again_in(epoch)).collect(),
             Self::Derived { recipe, .. } => *recipe = Recipe::Again(epoch, Arc::new(recipe.clone())),
-            Self::Hole => {}
+            Self::Parts(_) | Self::Hole => {}
         }
         self
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::element::{Element, Foreign};
 use super::recipe::Recipe;
 use crate::array::{Array, Value};
+use crate::kernels::rows::Frozen;
 use crate::process::lock;
 use crate::records::Skipped;
 use crate::{Error, ErrorKind, Result};
@@ -36,16 +37,35 @@ pub fn is_bad_data(error: &Error) -> bool {
     matches!(error.kind, ErrorKind::DataLoss | ErrorKind::InvalidArgument) || error.feature.is_some()
 }
 
+fn lost() -> Error {
+    Error::precondition("an element was lost to an error as its arrays were handed over")
+}
+
 /// The results of a parser or a graph, with the host's label for them.
 pub struct Parsed {
-    label: Foreign,
-    values: Mutex<Option<Vec<Value>>>,
+    pub(super) label: Foreign,
+    values: Mutex<Result<Held>>,
     converted: OnceLock<Foreign>,
+}
+
+enum Held {
+    Values(Vec<Value>),
+    Frozen(Frozen),
+    Gone,
 }
 
 impl Parsed {
     pub fn new(label: &Foreign, values: Vec<Value>) -> Self {
-        Self { label: label.clone(), values: Mutex::new(Some(values)), converted: OnceLock::new() }
+        Self { label: label.clone(), values: Mutex::new(Ok(Held::Values(values))), converted: OnceLock::new() }
+    }
+
+    /// An error in taking the row comes out where its values are used.
+    pub(super) fn frozen(label: &Foreign, row: Result<Frozen>) -> Self {
+        Self { label: label.clone(), values: Mutex::new(row.map(Held::Frozen)), converted: OnceLock::new() }
+    }
+
+    pub(super) fn of(element: &Element) -> Option<&Self> {
+        if let Element::Derived { value, .. } = element { value.downcast_ref() } else { None }
     }
 
     pub fn dense(label: &Foreign, arrays: Vec<Array>) -> Foreign {
@@ -53,8 +73,16 @@ impl Parsed {
     }
 
     pub(super) fn take(&self) -> Result<Vec<Value>> {
-        let lost = || Error::precondition("an element was lost to an error as its arrays were handed over");
-        lock(&self.values).take().ok_or_else(lost)
+        let held = std::mem::replace(&mut *lock(&self.values), Ok(Held::Gone))?;
+        match held {
+            Held::Values(values) => Ok(values),
+            Held::Frozen(row) => Ok(row.thaw()?.into_iter().map(Value::Dense).collect()),
+            Held::Gone => Err(lost()),
+        }
+    }
+
+    pub(super) fn with_values<T>(&self, show: impl FnOnce(&[Value]) -> Result<T>) -> Result<T> {
+        if let Ok(Held::Values(values)) = &*lock(&self.values) { show(values) } else { Err(lost()) }
     }
 
     /// Hands the arrays over to the host. Later calls get what the first one made of them.

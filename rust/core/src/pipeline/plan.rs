@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Weak};
 
-use super::element::Element;
+use super::element::{Element, Foreign};
 use super::recipe::{Producer, Scope};
-use super::stages::{CacheStore, Classify, Order, Remainder};
+use super::stages::{CacheStore, Classify, Fitting, Order, Remainder};
 use super::state::mismatch;
 use super::work::{Job, Work};
 use crate::Result;
@@ -28,6 +28,11 @@ pub enum Node {
     },
     /// One number: the epoch.
     Epoch,
+    /// Those of one element, which is a [`super::parts::Whole`] or a value of the host's.
+    Rows {
+        whole: Foreign,
+        count: u64,
+    },
     Files {
         files: Arc<Files>,
         cycle: usize,
@@ -66,6 +71,10 @@ pub enum Node {
         input: Plan,
         classify: Classify,
         drop_remainder: bool,
+    },
+    Pack {
+        input: Plan,
+        fitting: Fitting,
     },
     Interleave {
         input: Plan,
@@ -118,20 +127,23 @@ impl Node {
     pub fn inputs(&self) -> &[Plan] {
         use Node::*;
         match self {
-            Range { .. } | Epoch | Files { .. } | Indexed { .. } => &[],
+            Range { .. } | Epoch | Rows { .. } | Files { .. } | Indexed { .. } => &[],
             Concatenate { inputs } | Zip { inputs, .. } | Sample { inputs, .. } => inputs,
             Slice { input, .. } | Repeat { input, .. } | Shuffle { input, .. } | Batch { input, .. } => {
                 std::slice::from_ref(input)
             }
             Bucket { input, .. } | Interleave { input, .. } | Distribute { input, .. } => std::slice::from_ref(input),
-            Cache { input, .. } | Map { input, .. } | Ahead { input, .. } => std::slice::from_ref(input),
+            Cache { input, .. } | Map { input, .. } | Ahead { input, .. } | Pack { input, .. } => {
+                std::slice::from_ref(input)
+            }
         }
     }
 
     /// How many sources it has. Plans share a cache, so each counts as one, and what fills it is numbered apart.
     fn sources(&self) -> u64 {
         match self {
-            Self::Range { .. } | Self::Epoch | Self::Files { .. } | Self::Indexed { .. } | Self::Cache { .. } => 1,
+            Self::Range { .. } | Self::Epoch | Self::Rows { .. } => 1,
+            Self::Files { .. } | Self::Indexed { .. } | Self::Cache { .. } => 1,
             _ => self.inputs().iter().map(|input| self.sources_in(input)).sum(),
         }
     }

@@ -1,5 +1,6 @@
 //! Where an element came from, which tells how to make it again and which random numbers are its own.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -91,6 +92,8 @@ pub enum Recipe {
         stamp: u64,
     },
     List(Arc<[Recipe]>),
+    /// A run of rows, with their stamp. Each is as if derived from its number.
+    Parts(Arc<Producer>, u64, Range<u64>),
     /// What some work made of another element.
     Derived(Arc<(Arc<Producer>, Recipe)>),
     /// An element that a cache gave out again, in this epoch.
@@ -112,6 +115,26 @@ pub fn draw_key(identity: u64) -> u64 {
 }
 
 impl Recipe {
+    pub fn parts(producer: &Arc<Producer>, stamp: u64, rows: Range<u64>) -> Self {
+        match rows.end - rows.start {
+            1 => Self::Derived(Arc::new((Arc::clone(producer), Self::Number { value: rows.start, stamp }))),
+            _ => Self::Parts(Arc::clone(producer), stamp, rows),
+        }
+    }
+
+    /// `items`, with a run of rows as each of them.
+    pub fn spread(items: &[Self]) -> impl Iterator<Item = Cow<'_, Self>> {
+        items.iter().flat_map(|item| {
+            let count = if let Self::Parts(_, _, rows) = item { rows.end - rows.start } else { 1 };
+            (0..count).map(move |row| match item {
+                Self::Parts(producer, stamp, rows) => {
+                    Cow::Owned(Self::parts(producer, *stamp, rows.start + row..rows.start + row + 1))
+                }
+                other => Cow::Borrowed(other),
+            })
+        })
+    }
+
     /// A number that follows from the element's source, its records and their epoch, for per-element randomness.
     pub fn identity(&self) -> u64 {
         self.fold(true)
@@ -130,10 +153,10 @@ impl Recipe {
                 let first = origin.place().wrapping_add(origin.member.source_key);
                 (0..*count as u64).fold(0, |sum, index| draw_key(first.wrapping_add(index)).wrapping_add(sum))
             }
-            Self::List(items) => mix(items.iter().fold(0, |sum, item| item.draw_key().wrapping_add(sum)), 1),
+            Self::List(items) => mix(Self::spread(items).fold(0, |sum, item| item.draw_key().wrapping_add(sum)), 1),
             Self::Derived(step) if !matches!(step.1, Self::Number { .. }) => step.1.draw_key(),
             Self::Again(epoch, inner) => mix(inner.draw_key(), *epoch),
-            Self::Derived(_) | Self::Number { .. } | Self::Hole => self.identity(),
+            Self::Derived(_) | Self::Number { .. } | Self::Parts(..) | Self::Hole => self.identity(),
         }
     }
 
@@ -147,7 +170,7 @@ impl Recipe {
             Self::Number { value, stamp } => mix(*stamp, *value),
             // How a batch is cut into runs depends on how it was read, so the fold must not see the cuts.
             Self::List(items) => {
-                let key = items.iter().fold(0, |sum, item| match item {
+                let key = Self::spread(items).fold(0, |sum, item| match *item {
                     Self::Records { .. } => sum ^ item.fold(by_source),
                     _ => mix(sum, item.fold(by_source)),
                 });
@@ -156,7 +179,7 @@ impl Recipe {
             }
             Self::Derived(step) => mix(step.0.scope.salt.wrapping_add(source(step.0.key)), step.1.fold(by_source)),
             Self::Again(epoch, inner) => mix(inner.fold(by_source), *epoch),
-            Self::Hole => 0,
+            Self::Parts(..) | Self::Hole => 0,
         }
     }
 
@@ -168,7 +191,7 @@ impl Recipe {
                 [element, Self::Number { value, stamp: PADDING_STAMP }] => {
                     element.padding().into_iter().map(|padding| padding || *value != 0).collect()
                 }
-                _ => items.iter().flat_map(Self::padding).collect(),
+                _ => Self::spread(items).flat_map(|item| item.padding()).collect(),
             },
             Self::Derived(step) => match (&step.1, &step.0.scope.parent) {
                 // A row of a batch that was taken apart, or any part of one element.
@@ -179,7 +202,7 @@ impl Recipe {
                 (input, _) => input.padding(),
             },
             Self::Again(_, inner) => inner.padding(),
-            Self::Number { .. } | Self::Hole => vec![false],
+            Self::Number { .. } | Self::Parts(..) | Self::Hole => vec![false],
         }
     }
 
@@ -191,7 +214,13 @@ impl Recipe {
     pub fn blame(&self, error: Error) -> (Error, Option<u64>) {
         match self {
             Self::Records { origin, count: 1, bytes, .. } => (origin.blame(error), Some(*bytes)),
-            Self::Derived(step) => step.1.blame(error),
+            Self::Derived(step) => match (&step.1, &step.0.scope.parent) {
+                (Self::Number { value, .. }, Parent::Interleave { element: whole, .. }) => match whole.blame(error) {
+                    (error, None) => (error, None),
+                    (error, length) => (error.with_advice(&format!("in part {value} of the record")), length),
+                },
+                (input, _) => input.blame(error),
+            },
             Self::Again(_, inner) => inner.blame(error),
             _ => (error, None),
         }

@@ -68,6 +68,12 @@ positions! {
     }
     /// It holds this rank's element of the round, or the round's first in case padding is needed.
     Distribute { dealt: u64 }
+    /// It holds the elements of each open row, the oldest row first.
+    Pack {
+        sizes: Vec<usize>,
+        /// How many items of the first element have gone with an earlier row.
+        offset: usize,
+    }
     Cache { given: u64 }
     /// It holds an element of each of its first inputs.
     Zip {}

@@ -84,7 +84,8 @@ struct Reading {
 
 fn plan(file: &Arc<Flaky>, way: Way, options: ReadOptions) -> Result<Plan> {
     let medium = if let Way::InOrder(medium) = way { medium } else { Medium::Disk };
-    let files = Arc::new(Files { storages: vec![Arc::new(Stored(Arc::clone(file), medium))], options });
+    let files =
+        Arc::new(Files { storages: vec![Arc::new(Stored(Arc::clone(file), medium))], options, extents: Vec::new() });
     let input = Arc::new(match way {
         Way::InOrder(_) => return Ok(Arc::new(Node::Files { files, cycle: 1, access: Access::Checked })),
         Way::Deferred => Node::Files { files, cycle: 1, access: Access::Deferred },

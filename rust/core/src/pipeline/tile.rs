@@ -1,5 +1,6 @@
 //! Some elements that a graph runs on together: stored records, or what earlier work has made.
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
@@ -20,8 +21,32 @@ use crate::runtime::{Host, Workers};
 use crate::tensor::{Budget, Tensor};
 use crate::{Error, ErrorKind, Result};
 
-/// The parts of each value of one element.
-type Made = (Recipe, Vec<Vec<Tensor>>);
+/// One element that earlier work has made, or a run of rows.
+#[derive(Clone)]
+struct Made {
+    recipe: Recipe,
+    /// The parts of each value.
+    values: Vec<Vec<Tensor>>,
+}
+
+impl Made {
+    fn count(&self) -> usize {
+        if let Recipe::Parts(_, _, rows) = &self.recipe { (rows.end - rows.start) as usize } else { 1 }
+    }
+
+    /// Takes the first `count` rows of a longer run.
+    fn split_front(&mut self, count: usize) -> Option<Self> {
+        let (all, Recipe::Parts(producer, stamp, rows)) = (self.count(), &self.recipe) else { return None };
+        let some = |start: usize, count: usize| {
+            let (first, cut) = (rows.start + start as u64, |tensor: &Tensor| tensor.some_rows(start, count));
+            let values = self.values.iter().map(|parts| parts.iter().map(cut).collect()).collect();
+            Self { recipe: Recipe::parts(producer, *stamp, first..first + count as u64), values }
+        };
+        let (front, rest) = (count < all).then(|| (some(0, count), some(count, all - count)))?;
+        *self = rest;
+        Some(front)
+    }
+}
 
 /// It has rows of one kind only.
 #[derive(Clone, Default)]
@@ -43,7 +68,12 @@ impl Tile {
                     let values = value.downcast_ref::<Parsed>().ok_or_else(foreign)?.take()?;
                     let parts = values.into_iter().map(|value| value.into_parts());
                     let tensors = parts.map(|parts| Ok(parts?.into_iter().map(Tensor::row_of).collect()));
-                    tile.made.push_back((recipe, tensors.collect::<Result<_>>()?));
+                    tile.made.push_back(Made { recipe, values: tensors.collect::<Result<_>>()? });
+                }
+                Element::Parts(parts) => {
+                    let tensors = parts.arrays().ok_or_else(foreign)?.rows(&parts.rows)?;
+                    let values = tensors.into_iter().map(|tensor| vec![tensor]).collect();
+                    tile.made.push_back(Made { recipe: parts.recipe(), values });
                 }
                 _ => return Err(foreign()),
             }
@@ -83,9 +113,14 @@ impl Tile {
         if most >= self.len {
             return std::mem::take(self);
         }
-        let made: VecDeque<_> = self.made.drain(..most.min(self.made.len())).collect();
-        let mut front = Self { records: VecDeque::with_capacity(most.min(self.records.len())), len: made.len(), made };
-        self.len -= front.len;
+        let mut front = Self { records: VecDeque::with_capacity(most.min(self.records.len())), ..Self::default() };
+        while front.len < most
+            && let Some(made) =
+                self.made.front_mut().and_then(|it| it.split_front(most - front.len)).or_else(|| self.made.pop_front())
+        {
+            (front.len, self.len) = (front.len + made.count(), self.len - made.count());
+            front.made.push_back(made);
+        }
         while front.len < most
             && let Some(run) = self.take_run(most - front.len)
         {
@@ -98,7 +133,7 @@ impl Tile {
     /// Takes the first row, and gives its recipe.
     pub fn take_recipe(&mut self) -> Recipe {
         let record = self.take_run(1).map(|record| Element::Records(record).recipe());
-        record.or_else(|| Some(self.take_front(1).made.pop_front()?.0)).unwrap_or(Recipe::Hole)
+        record.or_else(|| Some(self.take_front(1).made.pop_front()?.recipe)).unwrap_or(Recipe::Hole)
     }
 
     pub fn recipe(&self, row: usize) -> Recipe {
@@ -141,7 +176,10 @@ impl Tile {
         let unread = |error: Error| Failure { skips: skips && is_bad_data(&error), error };
         workers.map_or(Ok(()), Host::poll).map_err(unread)?;
         if self.records.is_empty() {
-            return program.run(&mut self.made.make_contiguous(), self.len);
+            return program.run(
+                &mut Earlier { made: self.made.make_contiguous(), len: self.len, keys: OnceCell::new() },
+                self.len,
+            );
         }
         let records = self.records.make_contiguous();
         load(records, 0, workers).map_err(|fault| unread(fault.error))?;
@@ -158,15 +196,24 @@ impl Tile {
     }
 }
 
-impl Source for &mut [Made] {
+/// What earlier work has made.
+struct Earlier<'a> {
+    made: &'a [Made],
+    len: usize,
+    keys: OnceCell<Vec<u64>>,
+}
+
+impl Source for Earlier<'_> {
     fn read(&mut self, value: usize, part: usize, rows: &Rows, budget: &Budget) -> Result<Column> {
-        let tensors: Vec<_> = rows.iter().map(|&row| self[row].1[value][part].clone()).collect();
+        let tensors: Vec<_> = self.made.iter().map(|made| made.values[value][part].clone()).collect();
         tensors.iter().for_each(|tensor| budget.count(tensor.size() * tensor.dtype().size()));
-        Column::of_rows(tensors, budget)
+        let column = Column::of_rows(tensors, budget)?;
+        if rows.len() == self.len { Ok(column) } else { column.chosen(rows, budget) }
     }
 
     fn key(&self, row: usize) -> u64 {
-        self[row].0.draw_key()
+        let recipes = || self.made.iter().flat_map(|made| Recipe::spread(std::slice::from_ref(&made.recipe)));
+        self.keys.get_or_init(|| recipes().map(|recipe| recipe.draw_key()).collect())[row]
     }
 }
 

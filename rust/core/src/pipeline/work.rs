@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::compute::{Compute, Gives};
 use super::element::{Element, Foreign};
 use super::event::{Event, Parsed, is_bad_data};
+use super::packing::Packing;
 use super::recipe::{Producer, unpaired};
 use crate::parse::{Outcome, Parser};
 use crate::records::{Records, load, parse, rows};
@@ -36,6 +37,8 @@ pub enum Work {
     Parse { parser: Arc<Parser>, label: Foreign, skip: bool, whole: bool },
     /// Runs a graph.
     Compute(Compute),
+    /// Fills each packed row.
+    Pack { skip: bool },
     /// Calls the host, on this many threads if done ahead.
     Call { function: Function, role: Role, skip: bool, threads: usize },
     /// Nothing but holding this many elements ready.
@@ -65,7 +68,7 @@ impl Job {
     pub fn makes_values(&self) -> bool {
         match &*self.work {
             Work::Compute(compute) => !matches!(compute.gives, Gives::Records { .. }),
-            other => matches!(other, Work::Parse { .. } | Work::Call { role: Role::Map, .. }),
+            other => matches!(other, Work::Parse { .. } | Work::Pack { .. } | Work::Call { role: Role::Map, .. }),
         }
     }
 
@@ -89,9 +92,13 @@ impl Job {
             }
             Work::Parse { .. } => elements.into_iter().all(|batch| self.parse(batch, workers, &mut emit)),
             Work::Compute(compute) => {
-                let done = compute.run(elements, workers, &mut events);
+                let done = compute.run(elements, &self.producer, workers, &mut events);
                 done.map_err(|error| events.push(Event::Failed(error))).is_ok()
             }
+            Work::Pack { skip } => elements.into_iter().all(|row| match Packing::fill(&row) {
+                Ok(value) => emit(Event::Element(Element::derived(&self.producer, row.recipe(), value))),
+                Err(error) => emit(Event::rejection(&row.recipe(), error, *skip)),
+            }),
             Work::Call { .. } | Work::Hold { .. } => elements.iter().all(|element| emit(self.call(element))),
         };
         events

@@ -9,6 +9,24 @@ use crate::{Error, Result};
 pub struct Files {
     pub storages: Vec<Arc<dyn Storage>>,
     pub options: ReadOptions,
+    /// One for each file, or none.
+    pub extents: Vec<Extent>,
+}
+
+/// How many records a file must hold, and the numbers of those that are read.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub count: u64,
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Extent {
+    /// For a file that holds `found` records, or at least so many if that is more than it must.
+    pub fn mismatch(self, found: u64) -> Error {
+        let found = if found > self.count { "more".to_owned() } else { format!("only {found}") };
+        Error::data_loss(format!("dataset_info.json lists {} records for this shard, but it holds {found}", self.count))
+    }
 }
 
 /// How much a reader does to a record before it hands it on.
@@ -34,6 +52,7 @@ pub struct Member {
     pub number: usize,
     pub storage: Arc<dyn Storage>,
     pub options: ReadOptions,
+    pub extent: Option<Extent>,
     /// Keeps the randomness of its records apart from that of the source's other files, and of other sources.
     pub key: u64,
     pub source_key: u64,
@@ -50,6 +69,7 @@ impl Files {
             number,
             storage: Arc::clone(self.storages.get(number)?),
             options: self.options,
+            extent: self.extents.get(number).copied(),
             key: crate::random::mix(0, number as u64),
             source_key: 0,
             source: Arc::new(()),

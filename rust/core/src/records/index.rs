@@ -31,6 +31,8 @@ struct Part {
     /// Where each record starts, and then where the last one ends.
     offsets: Vec<u64>,
     breaks: Vec<Break>,
+    /// The position of the first record that is read.
+    first: usize,
 }
 
 /// A record that follows damage.
@@ -64,13 +66,25 @@ impl Index {
 
         let unknown: Vec<usize> = (0..parts.len()).filter(|&number| !trusted[number]).collect();
         let storages = unknown.iter().map(|&number| Arc::clone(&files.storages[number])).collect();
-        let skipped = scan(Files { storages, options: files.options }, &mut |records| {
+        let mut skipped = scan(Files { storages, options: files.options, extents: Vec::new() }, &mut |records| {
             parts[unknown[records.origin.member.number]].push(records);
         })?;
         parts.iter_mut().for_each(|part| part.offsets.shrink_to_fit());
 
         let mut starts = vec![0];
-        parts.iter().for_each(|part| starts.push(starts[starts.len() - 1] + part.len() as u64));
+        for (number, (part, storage)) in parts.iter_mut().zip(&files.storages).enumerate() {
+            let mut end = part.len();
+            if let Some(&extent) = files.extents.get(number) {
+                let (found, name) =
+                    (part.len().checked_sub(1).map_or(0, |last| part.get(last).ordinal + 1), storage.name());
+                if found != extent.count && !skipped.iter().any(|it| it.error.path.as_deref() == Some(name)) {
+                    let error = extent.mismatch(found).in_file(name);
+                    skipped.push(if files.options.skip { Skipped { error, length: None } } else { return Err(error) });
+                }
+                (part.first, end) = (part.position_of(extent.start), part.position_of(extent.end));
+            }
+            starts.push(starts[number] + (end - part.first) as u64);
+        }
         Ok(Self { files: Arc::clone(files), skipped, trusted, parts, starts })
     }
 
@@ -92,7 +106,7 @@ impl Index {
     #[inline]
     pub fn get(&self, id: u64) -> (usize, Entry) {
         let number = self.starts.partition_point(|&start| start <= id) - 1;
-        (number, self.parts[number].get((id - self.starts[number]) as usize))
+        (number, self.parts[number].get(self.parts[number].first + (id - self.starts[number]) as usize))
     }
 
     /// One file's index in DALI's format: a line of `offset size` for each frame.
@@ -109,6 +123,13 @@ impl Index {
 impl Part {
     fn len(&self) -> usize {
         self.offsets.len().saturating_sub(1)
+    }
+
+    /// How many records have a smaller number.
+    fn position_of(&self, ordinal: u64) -> usize {
+        let (before, after) = self.breaks.split_at(self.breaks.partition_point(|gap| gap.ordinal <= ordinal));
+        let position = before.last().map_or(ordinal, |gap| gap.position as u64 + (ordinal - gap.ordinal));
+        (position as usize).min(after.first().map_or(self.len(), |gap| gap.position))
     }
 
     fn push(&mut self, records: &Records) {
@@ -162,7 +183,7 @@ impl Part {
             return None;
         }
         let mut text = BufReader::with_capacity(1 << 20, InOrder::boxed(saved));
-        let (mut part, mut line, mut end) = (Self { offsets: vec![0], breaks: Vec::new() }, String::new(), 0u64);
+        let (mut part, mut line, mut end) = (Self { offsets: vec![0], ..Self::default() }, String::new(), 0u64);
         while text.by_ref().take(LONGEST_LINE).read_line(&mut line).ok()? > 0 {
             if line.len() as u64 == LONGEST_LINE {
                 return None;

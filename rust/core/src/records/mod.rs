@@ -12,7 +12,7 @@ mod table;
 mod window;
 
 pub use copies::Copies;
-pub use files::{Access, Files, Member, Skipped};
+pub use files::{Access, Extent, Files, Member, Skipped};
 pub use index::{Entry, Index};
 pub use load::load;
 pub use parse::{parse, rows};

@@ -11,6 +11,7 @@ use super::document::{Document, Item, Scope, Source, Stage};
 use crate::framing::{self, HEADER, OVERHEAD};
 use crate::pipeline::element::Element;
 use crate::pipeline::event::Event;
+use crate::pipeline::parts::Parts;
 use crate::pipeline::plan::{Cursor, Node};
 use crate::pipeline::state::{Position, Since, mismatch};
 use crate::records::{Data, Member, Origin, Records};
@@ -126,10 +127,20 @@ impl<'a> Restorer<'a> {
         let element = match (&*cursor.node, item) {
             (_, Item::Hole) => Element::Hole,
             (Node::Range { .. }, &Item::Number { value, stamp, .. }) => Element::Number { value, stamp },
+            (Node::Rows { whole, count }, &Item::Number { value, stamp, .. }) if value < *count => {
+                let (whole, producer) = (Arc::clone(whole), Arc::clone(&cursor.producer));
+                Parts { whole, rows: value..value + 1, producer, stamp }.into_single()
+            }
             (Node::Files { .. } | Node::Indexed { .. }, &Item::Run(row)) => return self.records(cursor, row),
             (Node::Batch { .. } | Node::Bucket { .. }, Item::List(items)) => {
                 Element::List(self.elements(&cursor.input()?, items)?)
             }
+            (Node::Pack { .. }, Item::List(items)) => match items.split_first() {
+                Some((&Item::Number { value, stamp, .. }, items)) => Element::List(
+                    [vec![Element::Number { value, stamp }], self.elements(&cursor.input()?, items)?].concat(),
+                ),
+                _ => return Err(mismatch()),
+            },
             (Node::Zip { .. }, Item::List(items)) => Element::List(self.of_each(&cursor.inputs(), items)?),
             (Node::Distribute { tell: true, .. }, Item::List(items)) => match &items[..] {
                 &[ref element, Item::Number { value, stamp, .. }] => {
@@ -148,7 +159,9 @@ impl<'a> Restorer<'a> {
             (Node::Interleave { .. }, _) => {
                 return self.make(&self.inner(cursor, self.scope_at(item, depth + 1)?)?, item);
             }
-            (Node::Batch { .. } | Node::Bucket { .. } | Node::Zip { .. }, _) => return Err(mismatch()),
+            (Node::Batch { .. } | Node::Bucket { .. } | Node::Pack { .. } | Node::Zip { .. }, _) => {
+                return Err(mismatch());
+            }
             _ => {
                 let elements = self.make(&cursor.input()?, item)?;
                 let Some(job) = cursor.job().filter(|job| job.makes_values()) else { return Ok(elements) };

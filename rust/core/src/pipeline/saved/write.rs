@@ -62,7 +62,7 @@ impl Writer {
     }
 
     fn items(&mut self, recipes: &[Recipe], within: &Within) -> Vec<Item> {
-        recipes.iter().map(|recipe| self.item(recipe, within)).collect()
+        Recipe::spread(recipes).map(|recipe| self.item(&recipe, within)).collect()
     }
 
     fn item(&mut self, recipe: &Recipe, within: &Within) -> Item {
@@ -99,6 +99,7 @@ impl Writer {
                 items => Item::List(items),
             },
             Recipe::Again(stamp, inner) => Item::Cached { stamp: *stamp, element: Box::new(self.item(inner, within)) },
+            Recipe::Parts(..) => unreachable!("a run of rows is only ever one of several items"),
             Recipe::Hole => Item::Hole,
         }
     }

@@ -12,6 +12,7 @@ use rayon_core::ThreadPool;
 
 use crate::pipeline::element::Element;
 use crate::pipeline::event::Event;
+use crate::pipeline::packing::Packing;
 use crate::pipeline::stage::{Input, Pull, Stage};
 use crate::pipeline::state::{Since, State};
 use crate::pipeline::work::{Job, Work};
@@ -91,7 +92,7 @@ impl Limit {
             Work::Hold { count } => groups(count),
             Work::Call { threads, .. } => groups(2 * threads),
             Work::Gather { .. } => groups(threads),
-            Work::Check { .. } | Work::Parse { .. } | Work::Compute(_) => {
+            Work::Check { .. } | Work::Parse { .. } | Work::Compute(_) | Work::Pack { .. } => {
                 Self { groups: 3 * threads + 2, bytes: BYTES_PER_THREAD * threads, refill: threads + 1 }
             }
         }
@@ -133,7 +134,12 @@ impl Feed {
     fn next_group(&mut self, host: &dyn Host) -> Result<Group> {
         let mut end = None;
         while self.bytes < self.enough && end.is_none() {
-            let most = if matches!(&*self.job.work, Work::Call { .. }) { 1 } else { 1024 };
+            let most = match &*self.job.work {
+                Work::Call { .. } => 1,
+                // A run of rows may decode to far more than it holds.
+                Work::Compute(compute) => (self.enough / compute.runner.expected_bytes(1).max(1)).clamp(1, 1024),
+                _ => 1024,
+            };
             match self.input.next(&mut Pull { host, skipped: &mut self.skipped }, most) {
                 Ok(Some(element)) => self.add(element),
                 Ok(None) => end = Some(Ok(())),
@@ -183,6 +189,7 @@ impl Feed {
                 (parser.expected_bytes(records, stored), false)
             }
             Work::Compute(compute) => (compute.runner.expected_bytes(records), false),
+            Work::Pack { .. } => (Packing::expected_bytes(&element), false),
             Work::Check { .. } | Work::Gather { .. } => (0, false),
             Work::Call { .. } | Work::Hold { .. } => (0, true),
         };

@@ -8,7 +8,7 @@ use crate::pipeline::element::Element;
 use crate::pipeline::recipe::unpaired;
 use crate::pipeline::stage::{Pull, Stage};
 use crate::pipeline::state::{self, State};
-use crate::records::{Access, Data, Member, Origin, Piece, Ranges, Records, Skipped, Stream, Window, in_order};
+use crate::records::{Access, Data, Extent, Member, Origin, Piece, Ranges, Records, Skipped, Stream, Window, in_order};
 use crate::runtime::{Host, Lane, Task};
 use crate::source::{self, Chunk, Content, Gap, Medium, ReadOptions};
 use crate::{Error, ErrorKind, Result};
@@ -90,12 +90,42 @@ impl File {
         Ok(())
     }
 
+    /// Whether the record of this number is among those to read.
     #[inline]
-    fn deliver(&mut self, data: Data) -> Result<Option<Element>> {
-        let records = Records::new(self.next.clone(), data);
+    fn is_wanted(&self, ordinal: u64) -> bool {
+        self.next.member.extent.is_none_or(|extent| (extent.start..extent.end).contains(&ordinal))
+    }
+
+    /// How many records may come as one run, which is wanted either whole or not at all.
+    #[inline]
+    fn longest_run(&self, most: usize) -> usize {
+        let (Some(Extent { start, end, count }), at) = (self.next.member.extent, self.next.ordinal) else {
+            return most;
+        };
+        let room = [start, end, count].into_iter().find(|&bound| bound > at).map_or(1, |bound| (bound - at) as usize);
+        if self.is_wanted(at) { room.min(most) } else { room }
+    }
+
+    #[inline]
+    fn deliver(&mut self, data: Data) -> Option<Element> {
+        let (is_wanted, records) = (self.is_wanted(self.next.ordinal), Records::new(self.next.clone(), data));
         self.next.ordinal += records.count() as u64;
         self.next.offset += records.bytes();
-        Ok(Some(Element::Records(records)))
+        is_wanted.then_some(Element::Records(records))
+    }
+
+    /// Reports that the rest of the file is lost, or fails.
+    fn give_up(&mut self, pull: &mut Pull<'_>, error: Error) -> Result<()> {
+        let error = error.in_file(self.next.member.storage.name());
+        if !self.next.member.options.skip {
+            return Err(error);
+        }
+        if self.paired {
+            return Err(unpaired(error));
+        }
+        pull.skipped.push(Skipped { error: error.at_offset(self.next.offset), length: None });
+        (self.supply, self.next.offset) = (Supply::Done, u64::MAX);
+        Ok(())
     }
 }
 
@@ -124,32 +154,34 @@ impl Stage for File {
         loop {
             let until = self.chunk.gaps.get(self.gap).map_or(self.chunk.frames.len(), |gap| gap.after);
             if self.frame < until {
-                let frames = self.frame as u32..(self.frame + most.min(until - self.frame)) as u32;
+                let frames = self.frame as u32..(self.frame + self.longest_run(most).min(until - self.frame)) as u32;
                 self.frame = frames.end as usize;
-                return self.deliver(Data::Shared { chunk: Arc::clone(&self.chunk), frames });
+                match self.deliver(Data::Shared { chunk: Arc::clone(&self.chunk), frames }) {
+                    None => continue,
+                    element => return Ok(element),
+                }
             }
             if self.gap < self.chunk.gaps.len() {
-                let chunk = Arc::clone(&self.chunk);
+                let (chunk, is_wanted) = (Arc::clone(&self.chunk), self.is_wanted(self.next.ordinal));
                 self.pass(pull, &chunk.gaps[self.gap])?;
-                if self.paired {
+                if self.paired && is_wanted {
                     return Ok(Some(Element::Hole));
                 }
                 continue;
             }
             if matches!(self.supply, Supply::Done) {
-                return Ok(None);
-            }
-            match self.advance(pull.host).map_err(|error| error.in_file(self.next.member.storage.name())) {
-                Ok(Some(len)) => return self.deliver(Data::Stored { len }),
-                Ok(None) => {}
-                Err(error) if error.kind == ErrorKind::NotFound && self.next.member.options.skip => {
-                    if self.paired {
-                        return Err(unpaired(error));
+                let found = Some(self.next.ordinal).filter(|_| self.next.offset != u64::MAX);
+                return match (self.next.member.extent, found) {
+                    (Some(extent), Some(found)) if found != extent.count => {
+                        self.give_up(pull, extent.mismatch(found)).map(|()| None)
                     }
-                    pull.skipped.push(Skipped { error: error.at_offset(self.next.offset), length: None });
-                    self.supply = Supply::Done;
-                }
-                Err(error) => return Err(error),
+                    _ => Ok(None),
+                };
+            }
+            match self.advance(pull.host).map(|len| len.and_then(|len| self.deliver(Data::Stored { len }))) {
+                Ok(None) => {}
+                Err(error) if error.kind == ErrorKind::NotFound => self.give_up(pull, error)?,
+                other => return other.map_err(|error| error.in_file(self.next.member.storage.name())),
             }
         }
     }

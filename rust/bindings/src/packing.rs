@@ -1,0 +1,30 @@
+//! How elements are packed, and those that come from Python.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use tfrio_core::pipeline::{Foreign, Packing, Parsed};
+
+use crate::arrays::prepare;
+use crate::graph::copied;
+use crate::interpreter::options;
+use crate::label::Label;
+
+#[pyclass(name = "Packing", module = "tfrio._native", frozen)]
+pub struct PyPacking(pub Arc<Packing>);
+
+#[pymethods]
+impl PyPacking {
+    /// `names` are those of a row's arrays.
+    #[new]
+    fn new(py: Python<'_>, keys: &str, names: Vec<Py<PyAny>>, limit: usize) -> PyResult<Self> {
+        prepare(py)?;
+        Ok(Self(Arc::new(Packing { keys: options(keys)?, limit, label: Arc::new(Label::flat(names)) })))
+    }
+}
+
+/// An element to pack, from a pair of its `Packing` and its lists.
+pub fn lists_of(pair: &Bound<'_, PyAny>) -> PyResult<Foreign> {
+    let (packing, lists): (Bound<'_, PyPacking>, Vec<Bound<'_, PyAny>>) = pair.extract()?;
+    Ok(Parsed::dense(&(packing.get().0.clone() as Foreign), lists.iter().map(copied).collect::<PyResult<_>>()?))
+}
