@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
+from tfrio._base import nest
 from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray, filled
-from tfrio._base.dtypes import int64
+from tfrio._base.dtypes import bool_, float64, int64
 from tfrio._graph.graph import joined, split
-from tfrio._graph.nodes import Leaf
+from tfrio._graph.nodes import Leaf, Node, Origin
 from tfrio._graph.recording import refuse
 from tfrio._graph.table import basics
 from tfrio._graph.table.basics import lift, require
-from tfrio._graph.traced import Traced, product
+from tfrio._graph.traced import Memory, Traced, product
 
 
 def _filler(shape: Any, like: Any, value: Any) -> Traced:
@@ -82,6 +84,44 @@ def as_traced(value: Any) -> Any:
 
 def of_parts(kind: str, parts: list[Traced]) -> Any:
     return joined(kind, parts, TracedSparse, TracedRagged)
+
+
+def of_leaves(leaves: Any) -> Any:
+    """An element of traced values."""
+    made: dict[Any, Traced] = {}
+    memories: dict[Any, Memory] = {}
+
+    def part(node: Node, origin: Origin | None) -> Traced:
+        if origin is None:
+            return Traced(node)
+        own = [memories.setdefault(key, Memory()) for key in origin.memories]
+        return made.setdefault(origin.identity, Traced(node, origin.is_weak, own))
+
+    return nest.map_leaves(
+        lambda leaf: of_parts(leaf.kind, [part(*pair) for pair in zip_longest(leaf.parts, leaf.origins)]), leaves
+    )
+
+
+def as_leaves(element: Any) -> Any:
+    """The inverse of `of_leaves`."""
+    numbers: dict[int, int] = {}
+
+    def number(thing: Any) -> int:
+        return numbers.setdefault(id(thing), len(numbers))
+
+    def origin(value: Any, node: Node) -> Origin:
+        is_weak = basics.weak_kind(value) is not None and node.dtype in (bool_, int64, float64)
+        if isinstance(value, Traced):
+            return Origin(is_weak, number(value), tuple(map(number, value.memories)) * value.is_array)
+        owners = [value.base if isinstance(value.base, np.ndarray) else value] if isinstance(value, np.ndarray) else []
+        return Origin(is_weak, number(value), tuple(map(number, owners)))
+
+    def leaf_of(value: Any) -> Leaf:
+        leaf = as_leaf(value)
+        leaf.origins = tuple(map(origin, split(value), leaf.parts))
+        return leaf
+
+    return nest.map_leaves(leaf_of, element)
 
 
 def as_leaf(value: Any) -> Leaf:

@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 import functools
-import operator
 import sys
 import weakref
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
-import numpy as np
-
-from tfrio._base.arrays import RaggedArray, SparseArray
-from tfrio._base.dtypes import string
-from tfrio._graph import chance, source
-from tfrio._graph.composite import TracedRagged, TracedSparse
+from tfrio._graph import chance, chosen, replacements, source
+from tfrio._graph.comparing import COMPARISONS, negated
 from tfrio._graph.mark import Marked
 from tfrio._graph.merging import ALIKE, UNUSED, Branch, UnlikeError, choose, truth
-from tfrio._graph.recording import current, refuse
-from tfrio._graph.rewriting import CONTROL, RESULT, RETURNED, rewritten
+from tfrio._graph.recording import current, refuse, users_frames
+from tfrio._graph.rewriting import BROKE, CONTROL, RESULT, RETURNED, SKIPS, rewritten
 from tfrio._graph.table.basics import has_traced
-from tfrio._graph.table.draws import TracedGenerator
 from tfrio._graph.traced import Traced
-from tfrio._graph.watching import Globals, Watch, is_library
+from tfrio._graph.watching import Globals, Watch, identity, is_library, reachable, roots_of
 
-__all__ = ["choose", "truth"]
+__all__ = ["choose", "negated", "truth"]
 
 
 def _variables() -> dict[str, Any]:
@@ -35,14 +29,18 @@ def _variables() -> dict[str, Any]:
 
 
 class If:
-    """One run of an `if` statement. If it `is_traced`, it tells what `names` are to hold after each side."""
+    """One run of an `if` statement. If it `is_traced`, it tells what `names` are to hold after each side.
 
-    def __init__(self, condition: Any, names: list[str]) -> None:
-        self._condition, self._names = truth(condition), names
+    `final` are the variables that the function may read after it has returned, as in a `finally`.
+    """
+
+    def __init__(self, condition: Any, names: list[str], final: list[str]) -> None:
+        self._condition, self._names, self._final = truth(condition), names, final
         self.is_traced = isinstance(self._condition, Traced)
         if self.is_traced:
             self._values, frame = _variables(), sys._getframe(1)
-            self._branch = Branch(self._condition, *self._values.values(), Globals(frame.f_globals, frame.f_code))
+            self._globals = Globals(frame.f_globals, frame.f_code)
+            self._branch = Branch(self._condition, *self._values.values(), self._globals)
 
     def takes(self, side: bool) -> bool:
         return self.is_traced or self._condition == side
@@ -58,10 +56,15 @@ class If:
         self._branch.switch()
 
     def close(self) -> None:
-        sides, self._values = (self._first, _variables()), {}
+        sides, self._values, callers = (self._first, _variables()), {}, users_frames()[1:]
+        for side, variables in enumerate(sides):
+            if variables[RETURNED] is True:
+                own = map(variables.get, [RESULT, *self._final])
+                self._branch.kept[side] = [*own, self._globals, *roots_of(callers), *current().lasting.values()]
+        self._branch.is_last = len(self._branch.kept) == 2 and not callers and not self._final
         self._branch.close()
         for name in self._names:
-            values = [self._value(name, side) for side in sides]
+            values = [self._value(name, side, variables) for side, variables in enumerate(sides)]
             try:
                 if any(value is _MISSING for value in values):
                     raise UnlikeError("only one side gives it a value")
@@ -72,30 +75,55 @@ class If:
                     refuse(f"the function returns in several places, and {error}", ALIKE, self._branch.line)
                 current().unbound[name] = f"after the branch {self._branch.line}, {error}"
 
-    def _value(self, name: str, side: dict[str, Any]) -> Any:
+    def _value(self, name: str, side: int, variables: dict[str, Any]) -> Any:
         if name in (RESULT, RETURNED):
-            return side.get(name, UNUSED)
-        return UNUSED if side[RETURNED] is True else side.get(name, _MISSING)
+            return variables.get(name, UNUSED)
+        if name.startswith((BROKE, SKIPS)) and len(self._branch.kept) == 2:
+            return False  # The loop still reads these on its way out.
+        if side not in self._branch.kept:
+            return variables.get(name, _MISSING)
+        is_read = name in self._final or (
+            name in self._globals.code.co_cellvars
+            and any(
+                isinstance(each, FunctionType) and name in each.__code__.co_freevars
+                for each in self._branch.readable(side).values()
+            )
+        )
+        return variables.get(name, UNUSED) if is_read else UNUSED
 
 
 _MISSING = object()
 
 
-def result() -> Any:
-    """What the function returns. A merged dict or list is a copy, so neither it nor a source may change behind it."""
-    variables, reached = _variables(), None
-    for made, sources, line in current().merged:
-        if sources.seen and any(True for watch in (made, sources) for _ in watch.changes()):
-            reached = reached or Watch(*variables.values()).seen.keys()
-            if reached & made.seen.keys() and reached & sources.seen.keys():
-                refuse("a dict or list that a branch has chosen is changed later", "copy it on both sides", line)
-    return variables[RESULT]
+def after_statement() -> None:
+    if current().chosen:
+        frame = sys._getframe(1)
+        chosen.check(lambda: roots_of([frame]))
 
 
-def has_ended(returned: Any, broke: Any, is_while: bool) -> bool:
-    if is_while and has_traced([returned, broke]):
-        refuse("a while loop cannot end on a traced condition", "use a for loop of a fixed length")
-    return returned is True or broke is True
+class Loop:
+    """One run of a loop. It goes on after a traced `break`, which must not use up an iterator that has a name."""
+
+    def __init__(self, is_while: bool) -> None:
+        self._is_while = is_while
+        self._iterators: Watch | None = None
+
+    def has_ended(self, returned: Any, broke: Any) -> bool:
+        if self._iterators is not None and any(self._iterators.changes()):
+            refuse("a loop over an iterator that is kept cannot end on a traced condition", "make a list of it")
+        if self._iterators is None and has_traced([returned, broke]):
+            if self._is_while:
+                refuse("a while loop cannot end on a traced condition", "use a for loop of a fixed length")
+            reached = reachable(roots_of([sys._getframe(1)])).values()
+            self._iterators = Watch(*(each for each in reached if isinstance(each, Iterator)), is_deep=False)
+        return returned is True or broke is True
+
+
+def matched(subject: Any) -> Any:
+    """The subject of a `match` that has `case True` or `case False`, which go by identity."""
+    if any(isinstance(each, Traced) and each.dtype == bool for each in reachable([subject]).values()):
+        refuse("case True and case False cannot match a traced value", "use if")
+    return subject
 
 
 @contextmanager
@@ -127,86 +155,15 @@ def either(first: Any, second: Callable[[], Any]) -> Any:
     return choose(first, lambda: first, second)
 
 
-def negated(value: Any) -> Any:
-    return truth(value) == False  # noqa: E712
-
-
-def _is_in(value: Any, container: Any) -> Any:
-    if isinstance(container, Traced | np.ndarray) and container.ndim and has_traced([value, container]):
-        return truth(np.any(container == value))
-    if not isinstance(container, Collection) or isinstance(container, bytes | str | Traced):
-        return value in container
-    if not has_traced([value, container]):
-        return value in container
-    if has_traced(container):
-        return truth(functools.reduce(operator.or_, (truth(value == item) for item in container), False))
-    return truth(np.isin(value, list(container)))
-
-
-_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    "Eq": operator.eq,
-    "NotEq": operator.ne,
-    "Lt": operator.lt,
-    "LtE": operator.le,
-    "Gt": operator.gt,
-    "GtE": operator.ge,
-    "Is": operator.is_,
-    "IsNot": operator.is_not,
-    "In": _is_in,
-    "NotIn": lambda value, container: negated(_is_in(value, container)),
-}
-
-
 def compared(left: Any, *links: tuple[str, Callable[[], Any]]) -> Any:
-    """`a < b < c`, or `a in b`."""
+    """`a < b < c`."""
     (name, find), *later = links
-    holds = _COMPARISONS[name](left, right := find())
-    return both(holds, lambda: compared(right, *later)) if later else holds
+    holds = COMPARISONS[name](left, right := find())
+    return choose(holds, lambda: compared(right, *later), lambda: holds, later) if later else holds
 
 
 # Calls
 
-
-def _stand_in(value: Any) -> Any:
-    """A value of the type that the plain function would see."""
-    if isinstance(value, TracedGenerator):
-        return np.random.default_rng(0)
-    if not isinstance(value, Traced):
-        return value
-    array = np.full([0] * value.ndim, b"" if value.dtype == string else 0, value.dtype)
-    return array if value.is_array else array.item() if value.is_weak else array[()]
-
-
-def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-    def call(*values: Any, **options: Any) -> Any:
-        items = values if len(values) != 1 else list(values[0])
-        if options or not has_traced(items):
-            return builtin(items, **options)
-        return functools.reduce(lambda best, item: choose(beats(item, best), lambda: item, lambda: best), items)
-
-    return call
-
-
-def _next(*arguments: Any) -> Any:
-    if current().branch is not None:
-        refuse("an iterator is advanced in a branch", "call next before the branch")
-    return next(*arguments)
-
-
-_REPLACED: dict[Any, Callable[..., Any]] = {
-    isinstance: lambda value, kinds: isinstance(_stand_in(value), kinds),
-    hasattr: lambda value, name: hasattr(_stand_in(value), name),
-    np.isscalar: lambda value: np.isscalar(_stand_in(value)),
-    type: lambda *arguments: type(*map(_stand_in, arguments)),
-    repr: lambda value: str(value) if isinstance(value, Traced) else repr(value),
-    bool: lambda value=False: truth(value),
-    min: _extreme(min, operator.lt),
-    max: _extreme(max, operator.gt),
-    next: _next,
-    SparseArray: TracedSparse,
-    RaggedArray: TracedRagged,
-}
-_BY_ID = {id(function): replacement for function, replacement in _REPLACED.items()}
 
 #: `None` where the source cannot be found.
 _rewritten: weakref.WeakKeyDictionary[CodeType, dict[str, CodeType | None]] = weakref.WeakKeyDictionary()
@@ -214,21 +171,33 @@ _rewritten: weakref.WeakKeyDictionary[CodeType, dict[str, CodeType | None]] = we
 
 def callee(function: Any) -> Any:
     """What to call in place of `function`."""
-    for watch in current().watches:
-        watch.add(function)
     if isinstance(function, Marked):
         return callee(function.func)
     if isinstance(function, functools.partial):
         return functools.partial(callee(function.func), *function.args, **function.keywords)
-    if replacement := _BY_ID.get(id(function)) or chance.checked(function):
+    if replacement := replacements.BY_ID.get(id(function)) or chance.checked(function):
         return replacement
+    if function is map or function is filter:
+        return lambda each, *iterables, **options: function(callee(each), *iterables, **options)
     if isinstance(function, MethodType):
+        _watch(function.__func__)
         return MethodType(callee(function.__func__), function.__self__)
     if isinstance(function, FunctionType):
-        return function if is_library(function.__globals__.get("__name__")) else _with_control(function)
+        if is_library(function.__globals__.get("__name__")):
+            return function
+        # An inner function may be newer than the open branches. If it is not, their variables have led to it.
+        is_inner = "<locals>" in function.__code__.co_qualname
+        _watch(Globals(function.__globals__, function.__code__) if is_inner else function)
+        return _with_control(function)
     if not isinstance(function, type) and isinstance(own := type(function).__call__, FunctionType | Marked):
-        return MethodType(callee(own), function)
+        return callee(MethodType(own, function))
     return function
+
+
+def _watch(root: Any) -> None:
+    current().lasting[identity(root)] = root
+    for watch in current().watches:
+        watch.add(root)
 
 
 def _with_control(function: FunctionType) -> FunctionType:

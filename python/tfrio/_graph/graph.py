@@ -10,7 +10,7 @@ import numpy as np
 from tfrio import _native
 from tfrio._base import nest
 from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray, as_array
-from tfrio._graph.nodes import Leaf, Node, behind, rebuilt
+from tfrio._graph.nodes import Leaf, Node, behind, digest, rebuilt
 from tfrio._graph.program import program_of
 from tfrio.errors import InvalidArgumentError
 
@@ -47,7 +47,7 @@ class Graph:
 
         def outline(node: Node) -> tuple[Any, ...]:
             own = node.attrs
-            attrs = (own.tolist() if own.dtype == object else own.tobytes()) if node.op == "constant" else own
+            attrs = (own.tolist() if own.dtype == object else digest(own)) if node.op == "constant" else own
             return node.op, attrs, [numbers[each] for each in (*node.inputs, node.within)], node.dtype, node.dims
 
         return list(map(outline, self.nodes)), nest.map_leaves(

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from tfrio._base.arrays import ArraySpec
-from tfrio._base.dtypes import DType
+from tfrio._base.dtypes import Array, DType
 
 #: `None` is a size that varies.
 Dims: TypeAlias = tuple[int | None, ...]
@@ -57,12 +60,34 @@ class Node:
         return Node, (self.op, self.attrs, self.inputs, self.dtype, self.dims, self.within, self.place)
 
 
+def digest(array: Array) -> bytes:
+    """Of an array's bytes, which are copied only if they lie apart. Objects count by their identity."""
+    flat: Any = array.tobytes() if array.dtype.hasobject else np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    return hashlib.sha1(flat, usedforsecurity=False).digest()
+
+
+class Origin(NamedTuple):
+    """What the next function could tell of a value that a plain one had returned, beyond its dtype and shape.
+
+    Attributes:
+        identity: Equal for the leaves that are one object.
+        memories: Stand for what it lies in. A scalar has none.
+    """
+
+    is_weak: bool
+    identity: Any
+    memories: tuple[Any, ...]
+
+
 class Leaf:
     """One array of an element.
 
     Attributes:
         parts: Its values, and then its row splits, outermost first, or its indices and its shape.
+        origins: One for each part, if it comes from a marked function.
     """
+
+    origins: tuple[Origin, ...] = ()
 
     def __init__(self, spec: ArraySpec, parts: Sequence[Node]) -> None:
         self.spec, self.kind, self.parts = spec, spec.kind, tuple(parts)

@@ -37,10 +37,17 @@ class Recording:
         self.branch: Node | None = None
         self.watches: list[Any] = []
         self.refusal: TypeError | None = None
-        #: Why each variable that a branch has left without a value has none.
+        #: Why each variable that a branch has left without a value has none. That of a closure is under "".
         self.unbound: dict[str, str] = {}
-        #: The dicts and lists that merging has made, each with a watch on it and one on those that it stands for.
-        self.merged: list[Any] = []
+        #: A `Chosen` for each dict and list that merging has made to stand for others.
+        self.chosen: list[Any] = []
+        #: What outlives the trace, and may be reached by no variable: the function, and those that it has called.
+        self.lasting: dict[Any, Any] = {}
+        #: The arrays that are too large to check at every branch, each with its digest and the line of the first.
+        self.large: dict[int, tuple[Any, bytes, str]] = {}
+        #: The nodes of the larger constants, by their content, and those of an earlier trace of the same function.
+        self.constants: dict[Any, Node] = {}
+        self.earlier: dict[Any, Node] = {}
         #: The seeded generators that the function itself has made.
         self.generators: list[Any] = []
 
@@ -92,6 +99,16 @@ def users_line() -> str:
             return line
         frame = frame.f_back
     return ""
+
+
+def users_frames() -> list[FrameType]:
+    """Those of the function that is being traced and of the ones that it calls, the innermost first."""
+    found: list[FrameType] = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code is not trace_call.__code__:
+        found += [frame] * (not frame.f_code.co_filename.startswith(_LIBRARIES))
+        frame = frame.f_back
+    return found
 
 
 def trace_call(function: Callable[..., Any], *args: Any) -> Any:

@@ -16,6 +16,7 @@ from tfrio._graph.source import Definition
 CONTROL = "_tfrio_"
 #: A jump cannot leave a traced branch, so it sets one of these, and what follows it becomes a branch in turn.
 RESULT, RETURNED, SKIPS, BROKE = (f"{CONTROL}{name}" for name in ("result", "returned", "skips", "broke"))
+_LOOP = f"{CONTROL}loop"
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _LOOPS = (ast.For, ast.While)
@@ -52,6 +53,26 @@ def _bound(node: ast.AST) -> set[str]:
     return names
 
 
+def _always_jumps(body: list[ast.stmt]) -> bool:
+    last = body[-1] if body else None
+    if isinstance(last, ast.If):
+        return _always_jumps(last.body) and _always_jumps(last.orelse)
+    return isinstance(last, ast.Return | ast.Break | ast.Continue)
+
+
+def _shared(function: ast.FunctionDef) -> set[str]:
+    """The variables that one scope sets for another, anywhere within a function."""
+    names = {name for each in ast.walk(function) if isinstance(each, ast.Nonlocal) for name in each.names}
+    lazy = (each for outer in ast.walk(function) if isinstance(outer, ast.GeneratorExp) for each in ast.walk(outer))
+    return names | {each.target.id for each in lazy if isinstance(each, ast.NamedExpr)}
+
+
+def _final(nodes: Sequence[ast.AST]) -> set[str]:
+    """The variables that may be read on the way out of `try` and `with`."""
+    parts = [part for node in nodes for part in (*getattr(node, "finalbody", ()), *getattr(node, "items", ()))]
+    return {each.id for part in parts for each in ast.walk(part) if isinstance(each, ast.Name)}
+
+
 def _code(text: str, place: Any, **parts: Any) -> list[Any]:
     """Statements on the first line of `place`. Each of `parts` replaces the name, or the statement, that is its key."""
 
@@ -80,15 +101,21 @@ class _Jumps:
     def __init__(self) -> None:
         self._loops = 0
 
-    def function(self, body: list[ast.stmt]) -> list[ast.stmt]:
+    def function(self, body: list[ast.stmt], shared: set[str]) -> list[ast.stmt]:
         ending = [] if isinstance(body[-1], ast.Return) else _code("return None", body[-1])
         start = _code(f"{RETURNED} = False", body[0])
-        end = _code(f"return {CONTROL}.result()", body[-1])
+        if shared:  # Only a closure lets a branch watch these.
+            start += _code(f"{CONTROL}cells = lambda: [{', '.join(sorted(shared))}]", body[0])
+        end = _code(f"{CONTROL}.after_statement(); return {RESULT}", body[-1])
         return start + self._block(body + ending, None) + end
 
     def _block(self, body: list[ast.stmt], loop: int | None) -> list[ast.stmt]:
         done: list[ast.stmt] = []
         for number, statement in enumerate(body, 1):
+            if isinstance(statement, ast.If) and any(map(_always_jumps, (statement.body, statement.orelse))):
+                # What follows a guard clause is its other side, so the two need agree only at their ends.
+                (statement.orelse if _always_jumps(statement.body) else statement.body).extend(body[number:])
+                return done + self._statement(statement, loop)
             returns, skips = _has([statement], ast.Return), _has([statement], ast.Break | ast.Continue, *_LOOPS)
             done += self._statement(statement, loop)
             if (returns or skips) and body[number:]:
@@ -109,6 +136,8 @@ class _Jumps:
             return _code(f"{SKIPS}{loop} = True" + f"; {BROKE}{loop} = True" * isinstance(node, ast.Break), node)
         if isinstance(node, _LOOPS):
             return self._loop(node, loop)
+        if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Delete | ast.Expr):
+            return [node, *_code(f"{CONTROL}.after_statement()", node)]
         if not isinstance(node, _SCOPES):
             jumps = isinstance(node, ast.Try) and (
                 _has(node.body, ast.Return),
@@ -124,17 +153,17 @@ class _Jumps:
 
     def _loop(self, node: ast.For | ast.While, outer: int | None) -> list[ast.stmt]:
         self._loops += 1
-        skips, broke, item = (f"{name}{self._loops}" for name in (SKIPS, BROKE, f"{CONTROL}item"))
+        skips, broke, item, run = (f"{name}{self._loops}" for name in (SKIPS, BROKE, f"{CONTROL}item", _LOOP))
         returns, breaks = _has(node.body, ast.Return), _has(node.body, ast.Break, *_LOOPS)
         body, orelse = self._block(node.body, self._loops), self._block(node.orelse, outer)
         if isinstance(node, ast.For):
             body = _code(f"TARGET = {item}", node, TARGET=node.target) + body
             node.target = ast.copy_location(ast.Name(item, ast.Store()), node.target)
         turn = self._guarded(_code(f"{skips} = False", node) + body, node, returns, breaks and broke)
-        ended = f"{CONTROL}.has_ended({RETURNED if returns else False}, {broke}, {isinstance(node, ast.While)})"
+        ended = f"{run}.has_ended({RETURNED if returns else False}, {broke})"
         node.body, node.orelse = turn + _code(f"while {ended}: break\nelse: continue\nbreak", node), []
         return [
-            *_code(f"{skips} = {broke} = False", node),
+            *_code(f"{skips} = {broke} = False; {run} = {CONTROL}.Loop({isinstance(node, ast.While)})", node),
             node,
             *(orelse and self._guarded(orelse, node, returns, breaks and broke)),
         ]
@@ -143,16 +172,18 @@ class _Jumps:
 class _Rewriter(ast.NodeTransformer):
     def __init__(self) -> None:
         self._branches = 0
-        self._globals: set[str] = set()
+        #: Of the present function: the variables that are not its own, and its `_final` ones.
+        self._scope: tuple[set[str], set[str]] = set(), set()
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
         if _has(node.body, ast.Yield | ast.YieldFrom):
             return node
-        declared = [each for part in node.body for each in _within(part) if isinstance(each, ast.Global)]
-        outer, self._globals = self._globals, {name for each in declared for name in each.names}
-        node.body = _Jumps().function(node.body)
+        own = [each for part in node.body for each in _within(part)]
+        declared = {name for each in own if isinstance(each, ast.Global | ast.Nonlocal) for name in each.names}
+        outer, self._scope = self._scope, (declared, _final(own))
+        node.body = _Jumps().function(node.body, _shared(node))
         self.generic_visit(node)
-        self._globals = outer
+        self._scope = outer
         return node
 
     def visit_ClassDef(self, node: ast.AST) -> Any:
@@ -162,7 +193,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_If(self, node: ast.If) -> Any:
         self._branches += 1
-        branch, names = f"{CONTROL}if{self._branches}", sorted(_bound(node) - self._globals)
+        branch, (declared, final) = f"{CONTROL}if{self._branches}", self._scope
+        names = sorted(name for name in _bound(node) - declared if not name.startswith(_LOOP))
         test = self._condition(node.test)
         first, second = (
             [each for part in side for each in self._statements(part)] for side in (node.body, node.orelse)
@@ -170,7 +202,7 @@ class _Rewriter(ast.NodeTransformer):
         assigned = "".join(
             f"\n {name} = {branch}.get({name!r})\n if not {branch}.has({name!r}): del {name}" for name in names
         )
-        text = f"{branch} = {CONTROL}.If(TEST, {names})"
+        text = f"{branch} = {CONTROL}.If(TEST, {names}, {sorted(final)})"
         for side, step in (("FIRST", "switch"), ("SECOND", "close")):
             text += (
                 f"\nif {branch}.takes({side == 'FIRST'}): {side}\nif {branch}.is_traced:\n {branch}.{step}(){assigned}"
@@ -185,6 +217,13 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if node.handlers:
             node.body = _code(f"with {CONTROL}.nothing_traced(): BODY", node, BODY=node.body)
+        return node
+
+    def visit_Match(self, node: ast.Match) -> Any:
+        self.generic_visit(node)
+        patterns = (each for case in node.cases for each in ast.walk(case.pattern))
+        if any(isinstance(each, ast.MatchSingleton) and each.value is not None for each in patterns):
+            node.subject = _expression(f"{CONTROL}.matched(SUBJECT)", node, SUBJECT=node.subject)
         return node
 
     def visit_Raise(self, node: ast.Raise) -> Any:
@@ -225,7 +264,10 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         self.generic_visit(node)
-        if (len(node.ops) == 1 and not isinstance(node.ops[0], ast.In | ast.NotIn)) or _cannot_wait(node.comparators):
+        if len(node.ops) == 1:
+            text = f"{CONTROL}.COMPARISONS[{type(node.ops[0]).__name__!r}](LEFT, RIGHT)"
+            return _expression(text, node, LEFT=node.left, RIGHT=node.comparators[0])
+        if _cannot_wait(node.comparators):
             return node
         links = "".join(f", ({type(each).__name__!r}, lambda: RIGHT{n})" for n, each in enumerate(node.ops))
         rights = {f"RIGHT{n}": right for n, right in enumerate(node.comparators)}
@@ -233,7 +275,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> Any:
         self.generic_visit(node)
-        if getattr(getattr(node.func, "value", None), "id", None) != CONTROL:
+        if not getattr(getattr(node.func, "value", None), "id", "").startswith(CONTROL):
             node.func = _expression(f"{CONTROL}.callee(FUNCTION)", node.func, FUNCTION=node.func)
         return node
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import functools
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
-from tfrio._base.dtypes import DType, int64, string
+from tfrio._base.dtypes import Array, DType, int64, string
 from tfrio._base.traceable import Symbolic
-from tfrio._graph.nodes import Dims, Node
-from tfrio._graph.recording import current, is_at_hand, record, refuse
+from tfrio._graph.nodes import Dims, Node, digest
+from tfrio._graph.recording import current, is_at_hand, record, refuse, users_line
 
 _METHODS = frozenset(
     {"all", "any", "argmax", "argmin", "argsort", "clip", "cumsum", "dot", "max", "mean", "min", "nonzero", "prod"}
@@ -21,10 +22,23 @@ _METHODS = frozenset(
 
 
 class Memory:
-    """What numpy's array would lie in. A view shares it, and so is out of date once another has been written to."""
+    """What numpy's array would lie in. A view shares it, and so is out of date once another has been written to.
 
-    def __init__(self, is_constant: bool = False) -> None:
-        self.writes, self.is_constant = 0, is_constant
+    Attributes:
+        constant: The array that is not traced, if it is the memory of one.
+        line: That of the last write.
+    """
+
+    def __init__(self, constant: Array | None = None) -> None:
+        self.constant, self.line, self._writes = constant, "", 0
+        self._digest = None if constant is None else digest(constant)
+
+    @property
+    def writes(self) -> int:
+        return self._writes if self.constant is None else int(digest(self.constant) != self._digest)
+
+    def write(self) -> None:
+        self._writes, self.line = self._writes + 1, users_line()
 
 
 def python_operator(ufunc: np.ufunc, *operands: Any) -> Any:
@@ -75,23 +89,39 @@ class Traced(_ArrayLike):  # type: ignore[misc]
     @property
     def node(self) -> Node:
         if self.is_stale:
-            refuse("this array shares memory with one that has been written to", "make a new array, as x = x + 1 does")
+            line = users_line() or max(memory.line for memory in self.memories) or self.held.place.line
+            reason = "an array is used that shares memory with one that has been written to"
+            refuse(reason, "make a new array, as x = x + 1 does", line)
         if not is_at_hand(self.held):
-            refuse("this value was made in a branch and kept outside it", "assign it to a variable on both sides")
+            line = users_line() or self.held.place.line
+            refuse("this value was made in a branch and kept outside it", "assign it to a variable on both sides", line)
         return self.held
 
     def assign(self, value: Any) -> None:
         """Writes to the whole array."""
-        if any(memory.is_constant for memory in self.memories):
+        if any(memory.constant is not None for memory in self.memories):
             refuse("this array may be a constant, which cannot be written to", "make a new array, as x = x + 1 does")
         self.held = value.node
         if self.base is not None:
             self.base[0][self.base[1]] = value
         for memory in self.memories * (self.base is None):
-            memory.writes += 1
+            memory.write()
         self.seen = self._writes()
 
     # What is known
+
+    def stand_in(self) -> Any:
+        """A value of the type that the plain function would see."""
+        array = np.full([0] * self.ndim, b"" if self.dtype == string else 0, self.dtype)
+        return array if self.is_array else array.item() if self.is_weak else array[()]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance`, `match` and `singledispatch` go by this, in code that is not rewritten too."""
+        frame: Any = sys._getframe(1)
+        frame = frame.f_back if frame.f_globals.get("__name__") == "abc" else frame
+        is_ours = str(frame.f_globals.get("__name__")).startswith("tfrio.")
+        return Traced if is_ours else np.ndarray if self.is_array else type(self.stand_in())
 
     @property
     def dtype(self) -> DType:
@@ -195,6 +225,8 @@ class Traced(_ArrayLike):  # type: ignore[misc]
         current().call(operator.setitem, self, key, value)
 
     def __contains__(self, value: Any) -> bool:
+        if self.dtype == string and not self.ndim:
+            refuse("the bytes of a string cannot be searched", "compare whole strings, or parse them with RawFeature")
         return bool(self)
 
     # Operators
@@ -229,18 +261,22 @@ class Traced(_ArrayLike):  # type: ignore[misc]
 
     __bool__ = _refused(
         "this condition",
-        "use np.where. Only if, and, or and not are traced, and only where the function's source can be found",
+        "use np.where, or an if statement in a function that is called by name and whose source can be found. "
+        "Conditions are not traced in a constructor, a property, a generator, a comprehension's if, beside :=, "
+        "or where a library tests them, as sorted does",
     )
     __array__ = _refused(
         "making a numpy array",
-        "use np.stack for np.array, astype for np.float32 and the like, and tfrio.ops.take to index a constant",
+        "use np.stack for np.array, astype for np.float32 and the like, tfrio.ops.take to index a constant, "
+        "and ops.full for np.zeros to make an array that a traced value is written into",
     )
     __index__ = _refused(
         "an index, a count or a shape",
         "use tfrio.ops.take to index a constant, ops.arange for range and np.arange, and ops.full for np.zeros",
     )
     __int__ = __float__ = __complex__ = __trunc__ = _refused(
-        "int(), float() or a function of math", "use astype, or numpy's function; np.stack builds an array"
+        "int(), float(), a function of math or an item of a constant array",
+        "use astype, or numpy's function; np.stack builds an array, and ops.full makes one to write into",
     )
     __round__ = __floor__ = __ceil__ = _refused("Python's rounding", "use np.round, np.floor or np.ceil, then astype")
     __str__ = __format__ = _refused("text", "call the function directly, on one element, to print from it")

@@ -12,15 +12,14 @@ from typing import Any, NamedTuple
 from tfrio._base import nest
 from tfrio._base.arrays import MAX_BATCH_BYTES, ArraySpec
 from tfrio._base.dtypes import DType, int64
-from tfrio._graph import chance, composite, control
+from tfrio._graph import chance, chosen, composite, control
 from tfrio._graph.graph import Graph
 from tfrio._graph.merging import ALIKE
 from tfrio._graph.nodes import Dims, Leaf, Node
 from tfrio._graph.recording import Recording, current, line_of, recorded, refuse, trace_call
 from tfrio._graph.table import entries
 from tfrio._graph.table.draws import TracedGenerator
-from tfrio._graph.traced import Traced
-from tfrio._graph.watching import Watch
+from tfrio._graph.watching import Watch, check_large
 
 __all__ = ["Tracer", "entries", "inputs_for"]
 
@@ -60,11 +59,11 @@ class Tracer(NamedTuple):
 
     def ours(self, function: Callable[[Any], Any], name: str) -> Graph:
         """The graph of a function of tfrio's own, which takes the element whole."""
-        with recorded(Recording(self.salt)):
-            element = nest.map_leaves(
-                lambda leaf: composite.of_parts(leaf.kind, [*map(Traced, leaf.parts)]), self.element
-            )
-            result = trace_call(lambda: nest.map_leaves(composite.as_leaf, function(element)))
+        return self._traced(function, name, Recording(self.salt))
+
+    def _traced(self, function: Callable[[Any], Any], name: str, recording: Recording) -> Graph:
+        with recorded(recording):
+            result = trace_call(lambda: composite.as_leaves(function(composite.of_leaves(self.element))))
         return Graph(name, self.element, result, self.limit)
 
     def users(self, function: Any, name: str, with_rng: bool, around: Callable[[Any], Any], only_looks: bool) -> Graph:
@@ -77,20 +76,30 @@ class Tracer(NamedTuple):
 
         def call(element: Any) -> Any:
             watch = Watch(element)
+            current().lasting |= {id(root): root for root in (function, *[element] * only_looks)}
             result = nest.spread(control.callee(function), element, *[TracedGenerator()] * with_rng)
+            chosen.check(lambda: [result])
+            check_large()
             if only_looks and any(watch.changes()):
                 refuse("it changes its element, which only a map may do", "change it in a map before this step", start)
             return result
 
         start, states = _first_line(function), chance.states(function)
         before, checked = states(), functools.partial(_checked, around(call), start)
-        graphs = [self.ours(checked, name), self.ours(checked, name)]
+        first, second = Recording(self.salt), Recording(self.salt)
+        graphs = [self._traced(checked, name, first)]
+        # The first call may fill caches, so only what the second changes counts.
+        outer, second.earlier = Watch(*first.lasting.values()), first.constants
+        graphs.append(self._traced(checked, name, second))
         with recorded(Recording()):
             if states() != before:
                 refuse("it draws from a generator outside it, which would happen only once", chance.ADVICE, start)
             if not graphs[0].is_like(graphs[1]):
                 reason = "two traces of it differ, so it uses chance, a clock or a counter, which would be frozen"
                 refuse(reason, chance.ADVICE, start)
+            if chance.has_counted(outer):
+                reason = "it changes a counter outside it, which would not happen for each element"
+                refuse(reason, "number the elements with enumerate, or leave the mark off", start)
         return graphs[0]
 
 
@@ -99,7 +108,8 @@ def _first_line(function: Any) -> str:
         inner := getattr(function, "func", getattr(function, "__func__", None))
     ):
         function = inner
-    code = getattr(function, "__code__", None)
+    call = type(function).__call__
+    code = getattr(function, "__code__", None) or getattr(getattr(call, "func", call), "__code__", None)
     return f"at {code.co_filename}, line {code.co_firstlineno}, in {code.co_name}" if code else ""
 
 
@@ -118,8 +128,8 @@ def _checked(function: Callable[[Any], Any], start: str, element: Any) -> Any:
             raise recording.refusal from None
         lines = [line for frame, number in traceback.walk_tb(error.__traceback__) if (line := line_of(frame, number))]
         name = "".join(re.findall(r"variable '(\w+)'", str(error))) if isinstance(error, NameError) else None
-        if name in recording.unbound:
-            refuse(f"{name} has no value: {recording.unbound[name]}", ALIKE, lines[-1])
+        if name and (reason := recording.unbound.get(name, recording.unbound.get(""))):
+            refuse(f"{name} has no value: {reason}", ALIKE, lines[-1])
         error.add_note(f"while tfrio.jit traced the function, {(lines or [start])[-1]}")
         raise
     if recording.refusal is not None:

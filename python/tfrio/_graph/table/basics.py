@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tfrio._base.arrays import RaggedArray, SparseArray, as_array
-from tfrio._base.dtypes import DType, as_dtype, bool_, float16, float32, float64, int64, string, uint64
-from tfrio._graph.nodes import Dims, Node
+from tfrio._base.dtypes import Array, DType, as_dtype, bool_, float16, float32, float64, int64, string, uint64
+from tfrio._graph.nodes import Dims, Node, digest
 from tfrio._graph.recording import TABLE, current, misfit, record, refuse
 from tfrio._graph.traced import Memory, Traced
 from tfrio.errors import InvalidArgumentError
@@ -67,9 +67,21 @@ def lift(value: Any) -> Traced:
         refuse(f"an array of {array.dtype} cannot be traced", "convert it outside the function")
     if array.dtype == string and (odd := [item for item in array.flat if not isinstance(item, bytes)]):
         refuse(f"{odd[0]!r} is neither a number of 64 bits nor bytes", "use only those, and arrays of them")
-    # The copy is the value that it has now.
-    array = array.astype(as_dtype(array.dtype.newbyteorder("=")), order="C", copy=not current().is_eager)
-    return Traced(Node("constant", array, (), array.dtype, array.shape))
+    return Traced(_constant(array))
+
+
+def _constant(array: Array) -> Node:
+    """A table that is used again is held once."""
+    recording = current()
+    key = (array.dtype, array.shape, digest(array)) if array.size > 256 and not recording.is_eager else None
+    if key in recording.constants:
+        return recording.constants[key]
+    if key in recording.earlier:
+        array = recording.earlier[key].attrs
+    else:  # The copy is the value that it has now.
+        array = array.astype(as_dtype(array.dtype.newbyteorder("=")), order="C", copy=not recording.is_eager)
+    node = Node("constant", array, (), array.dtype, array.shape)
+    return node if key is None else recording.constants.setdefault(key, node)
 
 
 def weak_kind(value: Any) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._base.dtypes import as_dtype, float32, float64, int64, uint64
+from tfrio._base.dtypes import DType, as_dtype, bool_, float32, float64, int64, uint64
 from tfrio._graph.recording import current, refuse
 from tfrio._graph.table import basics
 from tfrio._graph.table.basics import astype, lift, loop, require
@@ -39,6 +39,10 @@ def _floats(*values: Any) -> list[Any]:
 def _drawn(x: Any, bits: Traced, size: Any) -> Traced:
     """One float that was not asked for by its size is Python's."""
     return Traced(basics.broadcast(x, bits.shape).node, is_weak=size is None and not x.ndim and x.dtype == float64)
+
+
+def _bound(value: Any, dtype: DType) -> Any:
+    return x if (x := lift(value)).dtype == dtype else basics.narrow(basics.integers(x, "a bound"), dtype)
 
 
 class TracedGenerator:
@@ -81,13 +85,16 @@ class TracedGenerator:
         low, high = (0, low) if high is None else (low, high)
         if isinstance(high, int) and not endpoint:  # 2**63 is a common bound, and no int64.
             high, endpoint = high - 1, True
-        start, end = (basics.integers(bound, "a bound") for bound in (low, high))
-        last, limits = end - int(not endpoint), np.iinfo(as_dtype(dtype))
-        fits = (start <= last) & (start >= limits.min) & (last <= limits.max)
-        count = astype(require(last - start, fits, f"integers needs low < high, within {limits.dtype}"), uint64) + 1
+        own = as_dtype(dtype)
+        start, end = (_bound(bound, uint64 if own == uint64 else int64) for bound in (low, high))
+        least, most = (0, 1) if own == bool_ else (np.iinfo(own).min, np.iinfo(own).max)
+        last = end - int(not endpoint)
+        fits = (start <= end if endpoint else start < end) & (start >= least) & (last <= most)
+        count = astype(require(last - start, fits, f"integers needs low < high, within {own}"), uint64) + 1
         bits = _bits(size, start, end)
         offset = np.where(count == 0, bits, loop("below", uint64, bits, count))
-        return _drawn(astype(start + astype(offset, int64), dtype), bits, size)
+        drawn = _drawn(astype(start + astype(offset, start.dtype), own), bits, size)
+        return Traced(drawn.node, is_weak=size is None and not drawn.ndim and (dtype is int or dtype is bool))
 
     def permutation(self, x: Any, axis: int = 0) -> Any:
         if not (items := lift(x)).ndim:
@@ -96,12 +103,17 @@ class TracedGenerator:
         return Traced(basics.take(items, self.permutation(items.size_at(own)), own).node)
 
     def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Traced:
-        if not replace or p is not None:
-            refuse("choice can be traced only with its defaults", "use permutation, or np.searchsorted on rng.random()")
+        if p is not None:
+            refuse("choice cannot be traced with weights", "use np.searchsorted(np.cumsum(p), rng.random())")
         items = lift(a)
-        if not items.ndim:
-            return Traced(self.integers(a, size=size).node, is_weak=size is None)
-        return basics.take(items, self.integers(items.size_at(0), size=size))
+        count = items.size_at(0) if items.ndim else a
+        if replace or size is None:
+            places = self.integers(count, size=size)
+        else:
+            wanted = product(shape := basics.as_sizes(size))
+            order = require(self.permutation(count), wanted <= count, "choice needs more to choose from, or replace")
+            places = basics.reshape(basics.take(order, basics.arange(wanted)), shape)
+        return basics.take(items, places) if items.ndim else Traced(places.node, is_weak=size is None)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

@@ -117,14 +117,26 @@ for _ufunc in (*_LOOPS, *_BUILT, *_COMPARISONS):
 implements(np.divmod)(lambda x, y: (np.floor_divide(x, y), np.remainder(x, y)))
 
 
+def _is_bytes(value: Any) -> bool:
+    return value.dtype == string and not value.is_array if isinstance(value, Traced) else isinstance(value, bytes)
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, Traced) and not value.is_array and value.dtype.kind in "biu"
+
+
 def _operator(ufunc: np.ufunc, *values: Any) -> Any:
     """Between Python's own numbers, it gives another, by Python's rules."""
+    if ufunc in _COMPARISONS and all(map(_is_bytes, values)):
+        return Traced(current().call(ufunc, *values).node, is_weak=True)
+    if ufunc is np.multiply and any(isinstance(each, list | tuple) for each in values) and any(map(_is_count, values)):
+        refuse("a list cannot be repeated a traced number of times", "use tfrio.ops.full, np.tile or np.pad")
     if not all(map(weak_kind, values)):
         # numpy's operator squares, which gives int8 for booleans.
         squares = ufunc is np.power and type(values[1]) is int and values[1] == 2 and values[0].ndim
         return np.square(values[0]) if squares else current().call(ufunc, *values)
     if ufunc is np.invert and values[0].dtype == bool_:
-        refuse("~ of Python's True is -2, and sizes and single draws are Python's numbers", "use not")
+        refuse("~ of Python's True is -2, and comparing sizes, single draws or bytes gives Python's bool", "use not")
     if ufunc not in _COMPARISONS + _BITWISE:
         values = tuple(operand(value, int64) if weak_kind(value) == "b" else value for value in values)
     if ufunc is np.power and weak_kind(values[1]) == "i" and not isinstance(values[1], Traced) and values[1] < 0:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +17,9 @@ from tfrio._graph.traced import Traced, product
 
 
 def _item(item: Any) -> Any:
-    if item is None or item is ... or isinstance(item, slice) or type(item) is int:
+    if isinstance(item, slice):  # A view keeps its key, and a bound may be written to later.
+        return slice(*map(copy.copy, (item.start, item.stop, item.step)))
+    if item is None or item is ... or type(item) is int:
         return item
     if isinstance(item, list | tuple) and not item:
         return basics.integers(item)
@@ -91,9 +94,12 @@ def _indexed(x: Traced, items: Sequence[Any]) -> Traced:
 def _get(x: Traced, key: Any) -> Traced:
     items = _items(x, key)
     result = _indexed(x, items)
-    if (not result.ndim and not any(item is ... for item in items)) or any(
-        isinstance(item, Traced) and (item.ndim or _is_mask(item)) for item in items
-    ):
+    # An array as an index makes a copy, even one of rank 0.
+    copies = any(isinstance(item, Traced) and (item.ndim or _is_mask(item)) for item in items) or any(
+        item.is_array if isinstance(item, Traced) else isinstance(item, np.ndarray)
+        for item in (key if isinstance(key, tuple) else (key,))
+    )
+    if copies or (not result.ndim and not any(item is ... for item in items)):
         return Traced(result.node)
     view = Traced(result.node, memories=x.memories)
     view.base = x, tuple(items)
