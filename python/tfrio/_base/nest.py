@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from tfrio._base.arrays import ArraySpec
@@ -57,6 +57,15 @@ def leaves(nest: Any) -> list[Any]:
     found: list[Any] = []
     map_leaves(found.append, nest)
     return found
+
+
+def with_paths(nest: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Each leaf, after the keys that lead to it."""
+    if isinstance(nest, Mapping) or is_tuple(nest):
+        for key in keys(nest):
+            yield from with_paths(nest[key], (*path, key))
+    else:
+        yield path, nest
 
 
 def pack(model: Any, values: Any) -> Any:

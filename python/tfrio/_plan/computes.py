@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +15,7 @@ from tfrio._graph.graph import Graph
 from tfrio._graph.nodes import Leaf, Node, Place
 from tfrio._graph.table import basics
 from tfrio._graph.traced import Traced
-from tfrio._graph.tracing import Tracer, inputs_for
+from tfrio._graph.tracing import Raggedness, Tracer, inputs_for
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Bucket
 from tfrio._plan.steps.computing import Compute, Function, NativeUnbatch, Sieve, Slots
@@ -94,7 +93,7 @@ def of_parse(parse: Parse, records: Step) -> Compute:
     """One that does what `parse` does to each of `records`, with any kernels that it has taken in."""
     written = replace(parse.as_written().schema, mark_padding=parse.marks_padding)
     schema = _encoded(written)
-    element = inputs_for(schema.results(), lambda key: as_dtype(schema.columns[key].layout["ragged"]))
+    element = inputs_for(schema.results(), lambda path: Raggedness(as_dtype(schema.columns[path[0]].layout["ragged"])))
     result = {name: element[name] for name in written.results()}
     for name, column in written.columns.items():
         if _is_left_encoded(column):
@@ -148,7 +147,9 @@ def slots_of(step: Step) -> Slots | None:
         step = waiting.pop()
         if isinstance(step, Compute | NativeUnbatch) and not step.is_stored:
             numbers = itertools.count()
-            found.append({path: tuple(next(numbers) for _ in leaf.parts) for path, leaf in with_paths(step.leaves)})
+            found.append(
+                {path: tuple(next(numbers) for _ in leaf.parts) for path, leaf in nest.with_paths(step.leaves)}
+            )
         elif isinstance(step, Parse) and step.input.is_stored:
             found.append({(name,): number for number, name in enumerate(step.final_schema().describe()[1])})
         elif isinstance(step, Pack) and not step.needs_values:
@@ -158,14 +159,6 @@ def slots_of(step: Step) -> Slots | None:
         else:
             return None
     return found[0] if all(slots == found[0] for slots in found) else None
-
-
-def with_paths(leaves: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Leaf]]:
-    if isinstance(leaves, Leaf):
-        yield path, leaves
-    else:
-        for key in nest.keys(leaves):
-            yield from with_paths(leaves[key], (*path, key))
 
 
 def only_moves(step: Step) -> bool:

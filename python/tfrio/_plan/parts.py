@@ -43,7 +43,7 @@ def taken_apart(step: Unbatch) -> Step | None:
     if written.spec is None or (slots := computes.slots_of(below)) is None:
         return None
     leaves = compute.leaves if compute else tracer_for(written).element
-    paths = list(computes.with_paths(leaves))
+    paths = list(nest.with_paths(leaves))
     is_as_expected = [path for path, _ in paths] == list(slots) and all(
         leaf.kind != "sparse" and (isinstance(slot, int) or len(slot) == len(leaf.parts))
         for (_, leaf), slot in zip(paths, slots.values(), strict=True)

@@ -10,6 +10,7 @@ use tfrio_core::array::{Array, intern};
 use tfrio_core::dtype::DType;
 use tfrio_core::graph::{Program, Rows, Source};
 use tfrio_core::kernels::column::Column;
+use tfrio_core::runtime::Host;
 use tfrio_core::tensor::{Budget, Tensor};
 
 use crate::arrays::to_python;
@@ -32,9 +33,9 @@ impl PyProgram {
     /// The results for one element, given the parts of each of its values. Its draws are those of the running element.
     fn run<'py>(&self, py: Python<'py>, values: Vec<Vec<Bound<'py, PyAny>>>) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let tensors = |parts: &Vec<_>| parts.iter().map(|part| copied(part).map(Tensor::row_of)).collect();
-        let mut element = Element { values: values.iter().map(tensors).collect::<PyResult<_>>()?, key: draw_key() };
-        let arrays = detached(py, |_| {
-            let columns = self.0.run(&mut element, 1).map_err(|failure| failure.error)?.columns;
+        let (values, key) = (values.iter().map(tensors).collect::<PyResult<_>>()?, draw_key());
+        let arrays = detached(py, |host| {
+            let columns = self.0.run(&mut Element { values, key, host }, 1).map_err(|failure| failure.error)?.columns;
             let (rows, budget): (Vec<_>, _) =
                 (columns.into_iter().map(|it| it.row(0)).collect(), Budget::new(self.0.limit));
             rows.into_iter().map(|row| row.into_row(&budget)).collect::<Result<Vec<_>>>()
@@ -43,18 +44,23 @@ impl PyProgram {
     }
 }
 
-struct Element {
+struct Element<'a> {
     values: Vec<Vec<Tensor>>,
     key: u64,
+    host: &'a dyn Host,
 }
 
-impl Source for Element {
+impl Source for Element<'_> {
     fn read(&mut self, value: usize, part: usize, _: &Rows, _: &Budget) -> Result<Column> {
         Ok(Column::Together(self.values[value][part].clone()))
     }
 
     fn key(&self, _: usize) -> u64 {
         self.key
+    }
+
+    fn poll(&self) -> Result<()> {
+        self.host.poll()
     }
 }
 

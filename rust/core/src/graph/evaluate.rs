@@ -26,6 +26,11 @@ pub trait Source {
 
     /// What the row's random draws follow from.
     fn key(&self, row: usize) -> u64;
+
+    /// Fails if the run is to be broken off.
+    fn poll(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub struct Results {
@@ -71,6 +76,7 @@ impl Program {
         let mut run = Run { program: self, source, budget: Budget::new(limit), values };
         let rows_of = |run: &Run<'_>, within: Option<usize>| Arc::clone(within.map_or(&all, |at| &run.values[at].rows));
         for node in &self.nodes {
+            run.source.poll().map_err(|error| Failure { error, skips: false })?;
             let mut rows = rows_of(&run, node.within);
             let held = if rows.is_empty() { Ok(Held::Nothing) } else { run.step(node, &mut rows) };
             let held = held.map_err(|error| self.places[node.place].blame(error))?;
