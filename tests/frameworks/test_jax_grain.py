@@ -55,3 +55,23 @@ def test_a_grain_loader_resumes_on_a_new_source(path):
     second.set_state(first.get_state())
     rest = ids(second)
     assert rest == ids(first) and np.array_equal(np.sort(ids([start]) + rest), np.arange(50))
+
+
+@pytest.mark.parametrize("open_rows", [1, 4, 64])
+@pytest.mark.parametrize("seed", range(10))
+def test_packing_wastes_no_more_than_grains_first_fit(seed, open_rows):
+    random, lengths = np.random.default_rng(seed), {"inputs": 128, "targets": 48}
+    keys = list(lengths)[: 1 + seed % 2]
+    sizes = np.clip(random.lognormal(2 + seed / 5, 1, (1500, 2)), 1, [*lengths.values()]).astype(int)
+    documents = [{key: np.arange(1, size + 1) for key, size in zip(keys, pair, strict=False)} for pair in sizes]
+    own = {key: lengths[key] for key in keys}
+    source = grain.MapDataset.source(documents).to_iter_dataset()
+    theirs = list(
+        grain.experimental.FirstFitPackIterDataset(
+            source, length_struct=own, num_packing_bins=open_rows, shuffle_bins=False
+        )
+    )
+    ours = list(tfrio.Dataset.from_generator(lambda: documents).pack(own, open_rows=open_rows))
+    assert len(ours) <= len(theirs) and ours[0].keys() == theirs[0].keys()
+    if open_rows == 1:
+        assert all(np.array_equal(row[key], twin[key]) for row, twin in zip(ours, theirs, strict=True) for key in row)
