@@ -259,3 +259,26 @@ def test_results_share_no_memory(tmp_path):
     for first, second, constant in records(tmp_path).parse(SCALARS).map(jit(lambda row: (row["x"], row["x"], table))):
         first[:], constant[0] = 7, constant[0] + 1
         assert (second[1], constant[0]) == (-1, 1)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: np.concatenate([[7, 8], a, b[1:], a[-2:]]),
+        lambda a, b: np.where(a > 2, a * a, 0.5)[:-1],
+        lambda a, b: a[1:] - a[:-1],
+        lambda a, b: a[:1] * 3 + b.size,
+        lambda a, b: np.append(a[::2], b[a.size % 2 :]),
+        lambda a, b: (a + 1)[2:] if a.size > 3 else np.append(b, 1),
+    ],
+)
+def test_lists_that_run_together_give_what_each_would(tmp_path, function):
+    rows = [{"a": range(n % 7), "b": range(n % 3, 2 * (n % 5))} for n in range(200)]
+    spec = dict.fromkeys("ab", tfrio.FixedLenSequenceFeature([], tfrio.int64, allow_missing=True))
+    parsed = stored(tmp_path / "data", [{key: np.int64(own) for key, own in row.items()} for row in rows]).parse(spec)
+    plainly, marked = (
+        parsed.filter(mark(lambda row: row["b"].size != 1)).map(mark(lambda row: function(row["a"], row["b"])))
+        for mark in (lambda own: own, tfrio.jit)
+    )
+    assert plain(list(marked)) == plain(list(plainly))
+    assert plain(list(marked.padded_batch(50))) == plain(list(plainly.padded_batch(50)))

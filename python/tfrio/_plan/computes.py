@@ -21,7 +21,7 @@ from tfrio._plan.steps.batches import Bucket
 from tfrio._plan.steps.computing import Compute, Function, NativeUnbatch, Sieve, Slots
 from tfrio._plan.steps.kernels import Kernel
 from tfrio._plan.steps.order import Cache, Distribute, IgnoreErrors, Prefetch
-from tfrio._plan.steps.packing import Pack
+from tfrio._plan.steps.packing import NativePack, PackedBatches
 from tfrio._plan.steps.values import Call, Parse
 from tfrio._schema.columns import Column
 from tfrio._schema.schema import Schema
@@ -152,8 +152,9 @@ def slots_of(step: Step) -> Slots | None:
             )
         elif isinstance(step, Parse) and step.input.is_stored:
             found.append({(name,): number for number, name in enumerate(step.final_schema().describe()[1])})
-        elif isinstance(step, Pack) and not step.needs_values:
-            found.append({(name,): number for number, name in enumerate((step.written or step).spec)})
+        elif isinstance(step, NativePack | PackedBatches):
+            names = step.names if isinstance(step, PackedBatches) else (step.written or step).spec
+            found.append({(name,): number for number, name in enumerate(names)})
         elif only_moves(step) or isinstance(step, Prefetch):
             waiting += step.inputs
         else:

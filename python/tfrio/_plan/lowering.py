@@ -163,10 +163,10 @@ class _Builder:
             case combine.Unbatch():
                 return plan.interleave(self._held(functools.partial(_rows, step)), 1, 1)
             case packing.Pack():
-                lists = (
-                    self._call(plan, step.lister(), "lists", skip=step.ignores_errors) if step.needs_values else plan
-                )
-                return lists.pack(step.split, step.truncate, step.open_rows, step.ignores_errors, not step.calls_python)
+                if step.needs_values:
+                    plan = self._call(plan, step.lister(), "lists", skip=step.ignores_errors)
+                plan = plan.pack(step.split, step.truncate, step.open_rows, step.ignores_errors)
+                return plan.fill_packed(step.ignores_errors, not step.calls_python) if step.fills else plan
             case batches.Windows():
                 windows = plan.bucket(self._held(step.classify), False)
                 return self._call(windows, lambda items: (np.int64(step.classify(items[0])[0]), items))

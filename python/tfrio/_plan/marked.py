@@ -126,8 +126,9 @@ def _raggedness(step: Step, path: tuple[Any, ...]) -> Raggedness:
                 break
             return Raggedness(leaf.parts[1].dtype, len(leaf.parts[0].dims))
         elif isinstance(each, Parse) and (column := path and each.schema.columns.get(path[-1])):
-            if "ragged" in column.layout and (column.spec.kind == "ragged" or not batched):
-                return Raggedness(as_dtype(column.layout["ragged"]))
+            is_own = "ragged" in column.layout and (column.spec.kind == "ragged" or not batched)
+            batched[:0] = [column.layout["ragged"]] if is_own else []
+            break
     return Raggedness(as_dtype([*batched, "int64"][0]))
 
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use tfrio_core::pipeline::{Foreign, Packing, Parsed};
+use tfrio_core::pipeline::{Foreign, Packable, Packing};
+use tfrio_core::tensor::Tensor;
 
 use crate::arrays::prepare;
 use crate::graph::copied;
@@ -26,5 +27,6 @@ impl PyPacking {
 /// An element to pack, from a pair of its `Packing` and its lists.
 pub fn lists_of(pair: &Bound<'_, PyAny>) -> PyResult<Foreign> {
     let (packing, lists): (Bound<'_, PyPacking>, Vec<Bound<'_, PyAny>>) = pair.extract()?;
-    Ok(Parsed::dense(&(packing.get().0.clone() as Foreign), lists.iter().map(copied).collect::<PyResult<_>>()?))
+    let lists = lists.iter().map(|list| copied(list).map(Tensor::row_of)).collect::<PyResult<_>>()?;
+    Ok(Arc::new(Packable { packing: Arc::clone(&packing.get().0), lists }))
 }

@@ -32,7 +32,7 @@ pub fn element_to_python<'py>(py: Python<'py>, element: &Element) -> PyResult<Bo
         }
         Element::Parts(parts) => match parts.whole.downcast_ref::<Py<PyAny>>() {
             Some(whole) => Ok((whole, parts.rows.start, parts.rows.end).into_pyobject(py)?.into_any()),
-            None => element_to_python(py, &parts.clone().into_single()),
+            None => element_to_python(py, &Element::part(parts.clone())),
         },
         Element::Number { value, .. } => Ok(value.into_pyobject(py)?.into_any()),
         Element::List(items) => {
@@ -261,11 +261,13 @@ impl PyPlan {
         Ok(Node::Interleave { input: self.input(), expand, cycle: 1, block: 1 }.into())
     }
 
-    /// The elements must be labelled with a `Packing`.
-    fn pack(&self, split: bool, truncate: bool, open_rows: usize, skips: bool, background: bool) -> Self {
-        let input =
-            Arc::new(Node::Pack { input: self.input(), fitting: Fitting { split, truncate, open_rows, skips } });
-        Node::Ahead { input, work: Arc::new(Work::Pack { skip: skips }), background }.into()
+    /// The elements must have been made with a `Packing`.
+    fn pack(&self, split: bool, truncate: bool, open_rows: usize, skips: bool) -> Self {
+        Node::Pack { input: self.input(), fitting: Fitting { split, truncate, open_rows, skips } }.into()
+    }
+
+    fn fill_packed(&self, skip: bool, background: bool) -> Self {
+        Node::Ahead { input: self.input(), work: Arc::new(Work::Pack { skip }), background }.into()
     }
 
     fn distribute(&self, rank: u64, world: u64, remainder: &str, tell: bool) -> PyResult<Self> {
@@ -298,11 +300,11 @@ impl PyPlan {
 
     /// Runs a graph on each element. `model` has the structure of its results, or is their `Packing`.
     fn compute(&self, graph: Graph<'_>, model: &Bound<'_, PyAny>, ends: bool) -> PyResult<Self> {
-        let label: Foreign = match model.cast::<PyPacking>() {
-            Ok(packing) => packing.get().0.clone(),
-            Err(_) => Arc::new(Label::of(model)?),
+        let gives = match model.cast::<PyPacking>() {
+            Ok(packing) => Gives::Packable(Arc::clone(&packing.get().0)),
+            Err(_) => Gives::Elements(Arc::new(Label::of(model)?)),
         };
-        Ok(self.computing(graph, Gives::Elements(label), ends))
+        Ok(self.computing(graph, gives, ends))
     }
 
     fn compute_batches(

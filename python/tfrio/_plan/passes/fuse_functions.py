@@ -25,7 +25,7 @@ from tfrio._plan.steps.combine import Concatenate, Unbatch
 from tfrio._plan.steps.computing import Compute, Function
 from tfrio._plan.steps.kernels import Kernel
 from tfrio._plan.steps.order import Distribute, IgnoreErrors, Prefetch, Repeat, Shuffle
-from tfrio._plan.steps.packing import Pack
+from tfrio._plan.steps.packing import NativePack, Pack, PackedBatches
 from tfrio._plan.steps.padding import has_dict, marked
 from tfrio._plan.steps.values import Call, Parse, limit_for
 from tfrio._schema.columns import NotNativeError
@@ -111,6 +111,14 @@ def _grouped(step: Grouping) -> Step:
     written, compute = step.as_written(), computes.as_open(step.input)
     if written.input.spec is None:
         return step
+    if (
+        isinstance(step.input, NativePack)
+        and isinstance(step, Batch)
+        and step.how.mode == "stack"
+        and not step.ignores_errors
+    ):
+        rows = step.input.rewired(step.input.input, fills=False)
+        return PackedBatches(tuple(written.input.spec)).on(step.rewired(rows, fills=False))
     # Entries that come straight from a parse are batched by its rules.
     is_plain = not written.input.columns or all(map(is_fixed, nest.leaves(written.input.spec)))
     if not (written.input.hides_shapes or (step.how.mode == "stack" and is_plain)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,8 @@ class Pack(Step):
     truncate: bool
     open_rows: int
     padding_values: Any
+    #: Whether it fills the rows itself. If a `PackedBatches` does, it only says which elements share each.
+    fills: bool = field(default=True, kw_only=True)
 
     def arguments(self) -> dict[str, Any]:
         flags = {"split": self.split or None, "truncate": self.truncate or None}
@@ -131,3 +134,19 @@ class NativePack(Pack):
     """The same, after a graph that has given the lists."""
 
     needs_values = False
+
+
+class PackedBatches(Step):
+    """Fills each list of packed rows straight into its batch."""
+
+    name = "fill"
+    runs_graph = True
+
+    #: The keys of a row.
+    names: tuple[Any, ...]
+
+    def describe(self) -> str:
+        return "fill each batch"
+
+    def lowered(self, plan: _native.Plan, _: Any) -> _native.Plan:
+        return plan.fill_packed(False, not self.calls_python)

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::lists;
 use super::op::Op;
 use super::program::{Node, Place, Program};
 use crate::array::Array;
@@ -121,10 +122,12 @@ impl Run<'_> {
             (Op::Merge, _) => return self.merge(&node.inputs, rows),
             (Op::Kernel(kernel), _) => {
                 let inputs = node.inputs.iter().map(|&input| self.column(input, rows)).collect::<Result<Vec<_>>>()?;
-                let apply = |inputs: &[Tensor]| kernel.apply(inputs, node, &self.budget);
+                let shape = node.shape.as_deref().unwrap_or_default();
+                let apply = |inputs: &[Tensor]| kernel.apply(inputs, node.dtype, shape, &self.budget);
                 match together(&inputs).filter(|inputs| kernel.takes_all_rows(inputs)) {
                     Some(inputs) => Column::Together(apply(&inputs)?),
-                    None => self.for_each_row(&inputs, rows, apply)?,
+                    None => lists::kernel(kernel, &inputs, &self.budget)
+                        .unwrap_or_else(|| self.for_each_row(&inputs, rows, apply))?,
                 }
             }
             (Op::Elementwise(_), Some(function)) => return self.elementwise(node, function, rows),
@@ -173,14 +176,17 @@ impl Run<'_> {
     }
 
     fn elementwise(&mut self, node: &Node, function: Loop, rows: &Rows) -> Result<Held> {
-        let is_together = |&input: &usize| !matches!(self.values[input].held, Held::Column(Column::Apart(_)));
+        let is_together =
+            |&input: &usize| !matches!(self.values[input].held, Held::Column(Column::Apart(_) | Column::Lists(_)));
         if !node.inputs.iter().all(is_together) {
             let inputs = node.inputs.iter().map(|&input| self.column(input, rows)).collect::<Result<Vec<_>>>()?;
             let apply = |inputs: &[Tensor]| {
                 let operands = inputs.iter().cloned().map(Operand::Ready).collect();
                 Chain::new(function, node.dtype, operands, &self.budget)?.run(&self.budget)
             };
-            return self.for_each_row(&inputs, rows, apply).map(Held::Column);
+            return lists::elementwise(&inputs, apply)
+                .unwrap_or_else(|| self.for_each_row(&inputs, rows, apply))
+                .map(Held::Column);
         }
         let operands = node.inputs.iter().map(|&input| self.operand(input, rows)).collect::<Result<_>>()?;
         let chain = Chain::new(function, node.dtype, operands, &self.budget)?;
@@ -199,7 +205,9 @@ impl Run<'_> {
         }
         Ok(Operand::Ready(match self.column(number, rows)? {
             Column::Together(tensor) => tensor,
-            Column::Apart(rows) => concatenate(&rows, 0, &self.budget)?.into(),
+            apart => {
+                concatenate(&(0..rows.len()).map(|row| apart.row(row)).collect::<Vec<_>>(), 0, &self.budget)?.into()
+            }
         }))
     }
 
@@ -255,6 +263,12 @@ fn checked(column: Column, node: &Node) -> Result<Column> {
         own.len() == shape.len() && own.iter().zip(shape).all(|(&own, size)| size.is_none_or(|size| size == own))
     };
     let is_odd = |it: &&Tensor| it.dtype() != node.dtype || shape.is_some_and(|shape| !fits(&it.shape[1..], shape));
+    let column = match column {
+        Column::Lists(lists) if matches!(shape, Some([Some(_), ..])) => {
+            Column::Apart((0..lists.ranges.len()).map(|row| lists.row(row)).collect())
+        }
+        other => other,
+    };
     let Some(odd) = column.tensors().iter().find(is_odd) else { return Ok(column) };
     let shape: Vec<_> = shape.unwrap_or_default().iter().map(|size| size.map_or(-1, |size| size as i64)).collect();
     let (dtype, found) = (node.dtype, &odd.shape[1..]);

@@ -4,6 +4,7 @@
 //! so what lies in it runs for no other row and cannot fail for one.
 
 mod evaluate;
+mod lists;
 mod op;
 mod program;
 

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use smallvec::SmallVec;
 use tfrio_image::{Decoder, Transform};
 
-use super::program::Node;
 use crate::array::View;
+use crate::dtype::DType;
 use crate::kernels::arrange::{self, integers, size_from, slice_of};
 use crate::kernels::colour::{self, Adjustment};
 use crate::kernels::decode::{self, Stacking};
@@ -108,9 +108,10 @@ impl Kernel {
         }
     }
 
-    pub fn apply(&self, inputs: &[Tensor], node: &Node, budget: &Budget) -> Result<Tensor> {
-        let (first, rest, dtype) = (&inputs[0], &inputs[1..], node.dtype);
-        let stacking = || Stacking { dtype, shape: node.shape.as_deref().unwrap_or_default(), budget };
+    /// `shape` is what is known of a row of the result, if it is decoded.
+    pub fn apply(&self, inputs: &[Tensor], dtype: DType, shape: &[Option<usize>], budget: &Budget) -> Result<Tensor> {
+        let (first, rest) = (&inputs[0], &inputs[1..]);
+        let stacking = || Stacking { dtype, shape, budget };
         let numbers = || rest.iter().map(Tensor::integer).collect::<SmallVec<[i64; 5]>>();
         match self {
             Self::Narrow => {
@@ -182,7 +183,7 @@ impl Kernel {
 }
 
 /// The next of `inputs` for each of two numbers that is `present`.
-fn given(present: [bool; 2], inputs: &[Tensor]) -> [Option<i64>; 2] {
+pub fn given(present: [bool; 2], inputs: &[Tensor]) -> [Option<i64>; 2] {
     let mut numbers = inputs.iter().map(Tensor::integer);
     present.map(|is_present| if is_present { numbers.next() } else { None })
 }

@@ -84,17 +84,17 @@ impl Decoder {
         }
     }
 
-    /// Float to integer casts saturate.
+    /// A narrower integer drops the low bits, and a float beyond the full scale saturates.
     fn convert(&self, block: &[f64], stored_bits: u32, out: &mut [u8]) {
         fn each<const N: usize>(block: &[f64], out: &mut [u8], convert: impl Fn(f64) -> [u8; N]) {
             out.as_chunks_mut().0.iter_mut().zip(block).for_each(|(out, &sample)| *out = convert(sample));
         }
-        let scale = 2f64.powi(
-            if self.unscaled { stored_bits.next_power_of_two() as i32 } else { 8 * self.dtype.size() as i32 } - 1,
-        );
+        let bits = 8 * self.dtype.size() as u32;
+        let dropped = 32 - if self.unscaled { stored_bits.next_power_of_two().min(bits) } else { bits }.min(32);
+        let integer = |sample: f64| (sample * FULL_SCALE) as i32 >> dropped;
         match self.dtype {
-            DType::Int16 => each(block, out, |sample| ((sample * scale) as i16).to_le_bytes()),
-            DType::Int32 => each(block, out, |sample| ((sample * scale) as i32).to_le_bytes()),
+            DType::Int16 => each(block, out, |sample| (integer(sample) as i16).to_le_bytes()),
+            DType::Int32 => each(block, out, |sample| integer(sample).to_le_bytes()),
             DType::Float64 => each(block, out, f64::to_le_bytes),
             _ => each(block, out, |sample| (sample as f32).to_le_bytes()),
         }

@@ -1,9 +1,13 @@
 //! One value for each of some rows, and the ways to make a batch of such values.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use serde::Deserialize;
 
 use super::arrange::{concatenate, integers, take};
 use super::fault::Outcome;
+use super::lists::Lists;
 use super::pad::{self, Filler, Padding};
 use super::shapes::Shapes;
 use crate::Result;
@@ -18,6 +22,8 @@ const SMALL_BYTES: usize = 256;
 pub enum Column {
     /// The rows have one shape.
     Together(Tensor),
+    /// They differ in their first size only.
+    Lists(Lists),
     /// A tensor of one row for each.
     Apart(Vec<Tensor>),
 }
@@ -38,9 +44,18 @@ impl Column {
         })
     }
 
+    /// From the items of all rows, end to end, and where those of each lie.
+    pub fn of_lists(mut flat: Array, ranges: Arc<[Range<usize>]>) -> Self {
+        if ranges.iter().all(|own| own.len() == ranges[0].len()) {
+            flat.shape.splice(..1, [ranges.len(), ranges[0].len()]);
+            return Self::Together(flat.into());
+        }
+        Self::Lists(Lists { flat: Tensor::row_of(flat), ranges })
+    }
+
     pub fn tensors(&self) -> &[Tensor] {
         match self {
-            Self::Together(tensor) => std::slice::from_ref(tensor),
+            Self::Together(tensor) | Self::Lists(Lists { flat: tensor, .. }) => std::slice::from_ref(tensor),
             Self::Apart(rows) => rows,
         }
     }
@@ -53,6 +68,7 @@ impl Column {
     pub fn row(&self, row: usize) -> Tensor {
         match self {
             Self::Together(tensor) => tensor.some_rows(row, 1),
+            Self::Lists(lists) => lists.row(row),
             Self::Apart(rows) => rows[row].clone(),
         }
     }
@@ -61,6 +77,7 @@ impl Column {
     pub fn append_rows(&self, start: usize, count: usize, to: &mut Vec<Tensor>) {
         match self {
             Self::Together(tensor) => to.push(tensor.some_rows(start, count)),
+            Self::Lists(lists) => to.extend((start..start + count).map(|row| lists.row(row))),
             Self::Apart(rows) => to.extend_from_slice(&rows[start..][..count]),
         }
     }
@@ -73,6 +90,7 @@ impl Column {
                 let places = integers(&[1, places.len()], places.iter().map(|&place| place as i64), budget)?;
                 take(tensor.clone(), &places, 0, budget).map(Self::Together)
             }
+            Self::Lists(lists) => Ok(Self::Lists(lists.chosen(places))),
             Self::Apart(rows) => Ok(Self::Apart(places.iter().map(|&place| rows[place].clone()).collect())),
         }
     }

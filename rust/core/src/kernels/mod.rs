@@ -14,6 +14,7 @@ pub mod elementwise;
 pub mod fault;
 pub mod fused;
 pub mod image;
+pub mod lists;
 mod logarithm;
 mod number;
 pub mod pack;

@@ -1,56 +1,77 @@
-//! Lays lists end to end in a row of a fixed length.
-
-use std::ops::Range;
+//! Lays lists end to end in rows of a fixed length.
 
 use super::pad::{Filler, Padding};
 use crate::array::Array;
 use crate::dtype::DType;
-use crate::tensor::Budget;
+use crate::tensor::{Budget, Tensor};
 use crate::{Error, Result};
 
-/// One key of a row: its values, and the segment and the position in it of each.
-pub struct Row<'a> {
+/// One key of some rows: its values, and the segment and the position in it of each.
+pub struct Rows<'a> {
     values: Array,
     segments: Array,
     positions: Array,
     filler: Filler,
+    length: usize,
+    /// The shape of an item, and its bytes.
+    item: (Vec<usize>, usize),
+    /// The next place and the end of its row, both counted from the first row's start.
     used: usize,
+    end: usize,
     segment: i32,
     budget: &'a Budget,
 }
 
-impl<'a> Row<'a> {
-    /// For lists that are like `first`.
-    pub fn new(first: &Array, length: usize, padding: &Padding, budget: &'a Budget) -> Result<Self> {
-        let mut values = budget.array(first.dtype, &[&[length], &first.shape[1..]].concat())?;
-        let (filler, numbers) =
-            (Filler::for_array(Some(padding), &mut values), || budget.array(DType::Int32, &[length]));
-        Ok(Self { values, segments: numbers()?, positions: numbers()?, filler, used: 0, segment: 0, budget })
+impl<'a> Rows<'a> {
+    /// `shape` is the number of rows, unless one is alone, and their length. `first` has one row, as every list has.
+    pub fn new(shape: &[usize], first: &Tensor, padding: &Padding, budget: &'a Budget) -> Result<Self> {
+        let (item, length) = (first.shape[2..].to_vec(), shape[shape.len() - 1]);
+        let mut values = budget.array(first.dtype(), &[shape, &item].concat())?;
+        let (filler, size) =
+            (Filler::for_array(Some(padding), &mut values), item.iter().product::<usize>() * values.dtype.size());
+        let (segments, positions) = (budget.array(DType::Int32, shape)?, budget.array(DType::Int32, shape)?);
+        Ok(Self {
+            values,
+            segments,
+            positions,
+            filler,
+            length,
+            item: (item, size),
+            used: 0,
+            end: length,
+            segment: 0,
+            budget,
+        })
     }
 
-    /// Adds these items of a list as the next segment, as far as they fit.
-    pub fn add(&mut self, list: &Array, items: Range<usize>) -> Result<()> {
-        let (length, own) = (self.values.shape[0], &self.values.shape[1..]);
-        if list.shape[1..] != *own {
-            return Err(Error::invalid(format!("cannot pack items of the shapes {own:?} and {:?}", &list.shape[1..])));
+    /// Adds the items of a list from `start` on as the next segment, as far as they fit.
+    pub fn add(&mut self, list: &Tensor, start: usize) -> Result<()> {
+        let (item, size) = (&self.item.0, self.item.1);
+        if list.shape[2..] != item[..] || list.dtype() != self.values.dtype {
+            return Err(Error::invalid(format!("cannot pack items of the shapes {item:?} and {:?}", &list.shape[2..])));
         }
-        let (count, size) = (items.len().min(length - self.used), self.values.data.len() / length);
+        let count = list.shape[1].saturating_sub(start).min(self.end - self.used);
         let (places, out) = (self.used..self.used + count, &mut self.values.data[self.used * size..][..count * size]);
-        out.copy_from_slice(&list.data[items.start * size..][..count * size]);
-        if list.dtype == DType::String {
-            self.budget.move_strings(out, &list.text, &mut self.values.text)?;
+        out.copy_from_slice(&list.clone().narrowed(1, start, 1, count).elements(self.budget)?);
+        if list.dtype() == DType::String {
+            self.budget.move_strings(out, list.text(), &mut self.values.text)?;
         }
         (self.used, self.segment) = (places.end, self.segment + 1);
         self.segments.values_mut()[places.clone()].fill(self.segment);
-        self.positions.values_mut()[places].iter_mut().zip(0..i32::MAX).for_each(|(out, position)| *out = position);
+        self.positions.values_mut()[places].iter_mut().enumerate().for_each(|(position, out)| *out = position as i32);
         Ok(())
     }
 
-    pub fn finish(mut self) -> [Array; 3] {
-        let size = self.values.data.len() / self.values.shape[0];
-        self.filler.fill(&mut self.values.data[self.used * size..]);
-        self.segments.values_mut()[self.used..].fill(0i32);
-        self.positions.values_mut()[self.used..].fill(0i32);
+    /// Pads the rest of the row.
+    pub fn end_row(&mut self) {
+        let (rest, size) = (self.used..self.end, self.item.1);
+        self.filler.fill(&mut self.values.data[rest.start * size..rest.end * size]);
+        self.segments.values_mut()[rest.clone()].fill(0i32);
+        self.positions.values_mut()[rest].fill(0i32);
+        (self.used, self.end, self.segment) = (self.end, self.end + self.length, 0);
+    }
+
+    pub fn finish(self) -> [Array; 3] {
         [self.values, self.segments, self.positions]
     }
 }

@@ -1,5 +1,7 @@
 //! Dense items that are stored as lists of values.
 
+use std::sync::Arc;
+
 use bumpalo::Bump;
 use bytemuck::Pod;
 
@@ -8,8 +10,10 @@ use super::tile::{Cells, wrong_count};
 use crate::array::{Literal, Span, intern};
 use crate::dtype::DType;
 use crate::example::{Kind, Reader, varint, wire};
+use crate::kernels::column::Column;
 use crate::padded::Padded;
 use crate::prefetch::prefetch_ahead;
+use crate::tensor::Budget;
 use crate::{Error, Result};
 
 /// The shortcut for one value a record. False if any row needs a closer look.
@@ -125,6 +129,27 @@ pub fn items_in(count: usize, shape: &[usize]) -> Result<usize> {
         1 => Ok(count),
         each if count.is_multiple_of(each) => Ok(count / each.max(1)),
         each => Err(Error::invalid(format!("expected a multiple of {each} values, found {count}"))),
+    }
+}
+
+impl List<'_> {
+    /// The items of all rows in one array.
+    pub fn all_rows(&self, budget: &Budget) -> Result<Column> {
+        let (mut shape, mut end) = (Vec::new(), 0);
+        let mut measure = |row| {
+            shape.clear();
+            self.measure(row, &mut shape)?;
+            end += shape[0];
+            Ok(end - shape[0]..end)
+        };
+        let ranges = (0..self.cells.rows()).map(&mut measure).collect::<Result<Arc<[_]>>>()?;
+        let mut flat = budget.array(self.dtype, &[&[end], self.shape].concat())?;
+        let size = self.shape.iter().product::<usize>() * self.dtype.size();
+        for (row, range) in ranges.iter().enumerate() {
+            self.write(row, &mut flat.data[range.start * size..], &mut flat.text)?;
+        }
+        budget.count(flat.text.len());
+        Ok(Column::of_lists(flat, ranges))
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bumpalo::Bump;
 
 use super::batch::parse_column;
+use super::lists::List;
 use super::parser::{Parser, hints_for};
 use super::tile::{Row, Tile};
 use crate::Result;
@@ -49,6 +50,12 @@ impl<'a> Located<'a> {
             marks.data.iter_mut().zip(&self.rows).for_each(|(mark, row)| *mark = row.padding.into());
             return Ok(Column::Together(marks.into()));
         };
+        let spec = &self.parser.spec.columns[column];
+        if let Some((shape, required)) = spec.plain_list().filter(|_| part == 0) {
+            let tile = self.tile(0..self.rows.len());
+            let list = List { cells: self.parser.cells(&tile, column), dtype: spec.dtype, shape, required };
+            return list.all_rows(budget).map_err(|error| error.in_feature(&spec.key));
+        }
         let parse = |rows| parse_column(self.parser, &self.tile(rows), column).map_err(|fault| fault.error);
         let part_of = |value: Value| -> Result<Array> {
             let array = value.into_parts()?.swap_remove(part);

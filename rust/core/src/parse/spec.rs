@@ -55,6 +55,17 @@ pub struct ColumnSpec {
     pub length_casts: Vec<DType>,
 }
 
+impl ColumnSpec {
+    /// If its values are one list in each record: the shape of an item, and whether the key must be there.
+    pub fn plain_list(&self) -> Option<(&[usize], bool)> {
+        match &self.source {
+            Source::List { shape, required } => Some((shape, *required)),
+            Source::Nested { partitions, shape } if partitions.is_empty() && !self.in_lists => Some((shape, false)),
+            _ => None,
+        }
+    }
+}
+
 /// What one record contributes.
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::element::{Element, Foreign};
-use super::event::{Event, Parsed};
+use super::element::Element;
+use super::event::Event;
+use super::parsed::{Foreign, Parsed};
 use super::recipe::Producer;
 use super::runner::Runner;
 use super::tile::Tile;

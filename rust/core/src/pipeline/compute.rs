@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::collect::Collect;
-use super::element::{Element, Foreign};
-use super::event::{Event, Parsed};
+use super::element::Element;
+use super::event::Event;
+use super::packing::{Packable, Packing};
+use super::parsed::{Foreign, Parsed};
 use super::recipe::Producer;
 use super::runner::Runner;
 use super::tile::Tile;
@@ -23,6 +25,8 @@ pub struct Compute {
 pub enum Gives {
     /// An element of each row's results, with the host's label for them.
     Elements(Foreign),
+    /// An element of each row's results, which are lists to pack.
+    Packable(Arc<Packing>),
     /// One of each list of rows.
     Batches(Collect),
     /// The records that pass. With `keeps`, they carry their results on to the work that batches them. With `measures`,
@@ -57,6 +61,7 @@ impl Compute {
                     (Ok(results), &Gives::Records { keeps, measures }) => {
                         self.sift(tile, results, keeps, measures, events)
                     }
+                    (Ok(results), Gives::Packable(packing)) => self.lists(tile, &results, packing, events),
                     (Ok(results), Gives::Elements(label) | Gives::Batches(Collect { label, .. })) => {
                         self.label(tile, results, label, events)?;
                     }
@@ -90,6 +95,21 @@ impl Compute {
             events.push(Event::Element(Element::Derived { value: Parsed::dense(label, arrays), recipe }));
         }
         Ok(())
+    }
+
+    /// The lists are not copied, since they soon will be.
+    fn lists(&self, mut tile: Tile, results: &Results, packing: &Arc<Packing>, events: &mut Vec<Event>) {
+        let mut kept = results.kept.iter().enumerate().peekable();
+        for row in 0..tile.len() {
+            let recipe = tile.take_recipe();
+            events.push(kept.next_if(|(_, own)| **own == row).map_or(self.dropped(), |(place, _)| {
+                let lists = results.columns.iter().map(|column| column.row(place)).collect();
+                Event::Element(Element::Derived {
+                    value: Arc::new(Packable { packing: Arc::clone(packing), lists }),
+                    recipe,
+                })
+            }));
+        }
     }
 
     /// Passes the records on in runs that are as long as they can be.

@@ -1,16 +1,13 @@
 //! What flows between stages.
 
-use std::any::Any;
 use std::sync::Arc;
 
+use super::parsed::{Foreign, Parsed};
 use super::parts::Parts;
 use super::recipe::{Producer, Recipe, unpaired};
 use crate::random::{apart, mix};
 use crate::records::Records;
 use crate::{Error, Result};
-
-/// A value that the core only passes along: one of the host's, or a [`super::Parsed`].
-pub type Foreign = Arc<dyn Any + Send + Sync>;
 
 #[derive(Clone)]
 pub enum Element {
@@ -35,6 +32,19 @@ pub enum Element {
 impl Element {
     pub fn derived(producer: &Arc<Producer>, input: Recipe, value: Foreign) -> Self {
         Self::Derived { value, recipe: Recipe::Derived(Arc::new((Arc::clone(producer), input))) }
+    }
+
+    /// One row, which may have to wait, and so holds its own bytes and not the whole's.
+    pub fn part(row: Parts) -> Self {
+        match row.frozen() {
+            Some(value) => Self::Derived { value, recipe: row.recipe() },
+            None => Self::Parts(row),
+        }
+    }
+
+    /// Its values, if the core has made them.
+    pub fn parsed(&self) -> Option<&Parsed> {
+        if let Self::Derived { value, .. } = self { value.downcast_ref() } else { None }
     }
 
     /// How many elements this stands for: more than one only for a run.
@@ -112,7 +122,7 @@ impl Element {
             Some(Self::Parts(parts)) => {
                 let front = parts.split_front(most.min(parts.count()));
                 slot.take_if(|rest| rest.count() == 0);
-                Some(if most == 1 { front.into_single() } else { Self::Parts(front) })
+                Some(if most == 1 { Self::part(front) } else { Self::Parts(front) })
             }
             _ => slot.take(),
         }

@@ -1,19 +1,18 @@
-//! What `pack` makes of the elements that [`super::stages::Pack`] has put in one row.
+//! What `pack` takes, and what it makes of the elements that [`super::stages::Pack`] has put in a row.
 
 use std::sync::Arc;
 
 use serde::Deserialize;
 use smallvec::SmallVec;
 
-use super::element::{Element, Foreign};
-use super::event::Parsed;
-use crate::array::{Array, Value};
-use crate::kernels::pack::Row;
+use super::element::Element;
+use super::parsed::{Foreign, Parsed};
+use crate::kernels::pack::Rows;
 use crate::kernels::pad::Padding;
-use crate::tensor::Budget;
+use crate::tensor::{Budget, Tensor};
 use crate::{Error, ErrorKind, Result};
 
-/// The label of an element that is to be packed, which has one list for each key.
+/// What the elements that are packed together have in common.
 pub struct Packing {
     pub keys: Vec<PackedKey>,
     /// The most bytes that an array may take.
@@ -32,55 +31,71 @@ pub struct PackedKey {
 /// One number for each key.
 pub type Lengths = SmallVec<[usize; 4]>;
 
-/// Shows an element's lists, which stay with it since it may be cut into several rows.
-fn with_lists<T>(element: &Element, show: impl FnOnce(&[Value]) -> Result<T>) -> Result<T> {
-    Parsed::of(element).ok_or_else(no_lists)?.with_values(show)
+/// The value of an element that is to be packed.
+pub struct Packable {
+    pub packing: Arc<Packing>,
+    /// For each key, a tensor of one row.
+    pub lists: SmallVec<[Tensor; 1]>,
 }
 
 fn no_lists() -> Error {
     Error::new(ErrorKind::Internal, "pack was given an element that has no lists")
 }
 
-fn array(list: &Value) -> &Array {
-    let (Value::Dense(values) | Value::Ragged { values, .. } | Value::Sparse { values, .. }) = list;
-    values
+impl Packable {
+    pub fn of(element: &Element) -> Result<&Self> {
+        if let Element::Derived { value, .. } = element { value.downcast_ref() } else { None }.ok_or_else(no_lists)
+    }
+
+    pub fn lengths(&self) -> Result<Lengths> {
+        self.lists.iter().map(|list| list.shape.get(1).copied().ok_or_else(no_lists)).collect()
+    }
 }
 
-impl Packing {
-    pub fn of(element: &Element) -> Result<&Self> {
-        Parsed::of(element).and_then(|parsed| parsed.label.downcast_ref()).ok_or_else(no_lists)
-    }
+/// A row lists how many items of its first element an earlier row has taken, and then its elements.
+fn row_of(row: &Element) -> Option<(usize, &[Element])> {
+    let Element::List(items) = row else { return None };
+    let [Element::Number { value: offset, .. }, elements @ ..] = &items[..] else { return None };
+    Some((*offset as usize, elements))
+}
 
-    pub fn lengths(element: &Element) -> Result<Lengths> {
-        with_lists(element, |lists| {
-            lists.iter().map(|list| array(list).shape.first().copied().ok_or_else(no_lists)).collect()
-        })
+/// One row, or those of a batch.
+fn rows_in(element: &Element) -> &[Element] {
+    match element {
+        Element::List(rows) if row_of(element).is_none() => rows,
+        row => std::slice::from_ref(row),
     }
+}
 
-    /// A guess at the bytes of a row, for sizing read-ahead.
-    pub fn expected_bytes(row: &Element) -> usize {
-        let packing = if let Element::List(items) = row { items.last().and_then(|it| Self::of(it).ok()) } else { None };
-        packing.iter().flat_map(|it| &it.keys).fold(0, |sum, key| key.length.saturating_mul(32).saturating_add(sum))
-    }
+fn first_in(rows: &[Element]) -> Result<&Packable> {
+    Packable::of(rows.first().and_then(row_of).and_then(|(_, elements)| elements.first()).ok_or_else(no_lists)?)
+}
 
-    /// A row lists how many items of its first element an earlier row has taken, and then its elements.
-    pub fn fill(row: &Element) -> Result<Foreign> {
-        let Element::List(items) = row else { return Err(no_lists()) };
-        let [Element::Number { value: offset, .. }, first, ..] = &items[..] else { return Err(no_lists()) };
-        let packing = Self::of(first)?;
-        let (budget, keys) = (Budget::new(packing.limit), &packing.keys);
-        let start = |(key, list): (&PackedKey, &Value)| Row::new(array(list), key.length, &key.padding, &budget);
-        let mut rows: Vec<_> = with_lists(first, |lists| keys.iter().zip(lists).map(start).collect())?;
-        for (number, element) in items[1..].iter().enumerate() {
-            with_lists(element, |lists| {
-                rows.iter_mut().zip(lists).zip(keys).try_for_each(|((row, list), key)| {
-                    let len = array(list).shape[0];
-                    let items = if number == 0 { len.min(*offset as usize) } else { 0 }..len;
-                    let added = row.add(array(list), items).map_err(|error| error.in_feature(key.name.as_bytes()));
-                    added.map_err(|error| element.recipe().blame(error).0)
-                })
-            })?;
+/// A guess at the bytes of a row or a batch, for sizing read-ahead.
+pub fn expected_bytes(element: &Element) -> usize {
+    let keys = first_in(rows_in(element)).into_iter().flat_map(|first| &first.packing.keys);
+    keys.fold(0, |sum, key| key.length.saturating_mul(16 * rows_in(element).len()).saturating_add(sum))
+}
+
+/// The arrays of a row, or of a batch of rows.
+pub fn fill(element: &Element) -> Result<Foreign> {
+    let (rows, is_batch) = (rows_in(element), row_of(element).is_none());
+    let Packable { packing, lists } = first_in(rows)?;
+    let budget = Budget::new(packing.limit);
+    let start = |(key, list): (&PackedKey, &Tensor)| {
+        Rows::new(&[rows.len(), key.length][usize::from(!is_batch)..], list, &key.padding, &budget)
+    };
+    let mut filled = packing.keys.iter().zip(lists).map(start).collect::<Result<Vec<_>>>()?;
+    for row in rows {
+        let (mut offset, elements) = row_of(row).ok_or_else(no_lists)?;
+        for element in elements {
+            for ((rows, list), key) in filled.iter_mut().zip(&Packable::of(element)?.lists).zip(&packing.keys) {
+                rows.add(list, offset)
+                    .map_err(|error| element.recipe().blame(error.in_feature(key.name.as_bytes())).0)?;
+            }
+            offset = 0;
         }
-        Ok(Arc::new(Parsed::new(&packing.label, rows.into_iter().flat_map(Row::finish).map(Value::Dense).collect())))
+        filled.iter_mut().for_each(Rows::end_row);
     }
+    Ok(Parsed::dense(&packing.label, filled.into_iter().flat_map(Rows::finish).collect()))
 }

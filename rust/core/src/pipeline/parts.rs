@@ -3,8 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::element::{Element, Foreign};
-use super::event::Parsed;
+use super::parsed::{Foreign, Parsed};
 use super::recipe::{Producer, Recipe};
 use crate::kernels::rows::{self, Frozen};
 use crate::tensor::Tensor;
@@ -30,9 +29,9 @@ pub struct Whole {
 
 impl Whole {
     /// `levels` tells how many arrays of row splits each value has.
-    pub fn of(element: &Element, levels: &[usize], label: &Foreign) -> Result<Self> {
+    pub fn of(element: Option<&Parsed>, levels: &[usize], label: &Foreign) -> Result<Self> {
         let foreign = || Error::new(ErrorKind::Internal, "unbatch was given a value of the host's");
-        let parts = Parsed::of(element).ok_or_else(foreign)?.take()?.into_iter().map(|value| value.into_parts());
+        let parts = element.ok_or_else(foreign)?.take()?.into_iter().map(|value| value.into_parts());
         let mut arrays = parts.collect::<Result<Vec<_>>>()?.into_iter().flatten().map(Tensor::from);
         let values: Vec<Vec<_>> = levels.iter().map(|levels| arrays.by_ref().take(1 + levels).collect()).collect();
         Ok(Self { label: Arc::clone(label), count: rows::count(&values)?, values })
@@ -71,10 +70,9 @@ impl Parts {
         front
     }
 
-    /// One row, which may have to wait, and so holds its own bytes and not the whole's.
-    pub fn into_single(self) -> Element {
-        let Some(whole) = self.arrays() else { return Element::Parts(self) };
-        let frozen = whole.rows(&self.rows).and_then(|tensors| Frozen::new(&tensors));
-        Element::Derived { value: Arc::new(Parsed::frozen(&whole.label, frozen)), recipe: self.recipe() }
+    /// A copy of the only row, unless the whole is the host's.
+    pub fn frozen(&self) -> Option<Foreign> {
+        let whole = self.arrays()?;
+        Some(Arc::new(Parsed::frozen(&whole.label, whole.rows(&self.rows).and_then(|tensors| Frozen::new(&tensors)))))
     }
 }

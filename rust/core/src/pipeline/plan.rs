@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Weak};
 
-use super::element::{Element, Foreign};
+use super::element::Element;
+use super::parsed::Foreign;
 use super::recipe::{Producer, Scope};
 use super::stages::{CacheStore, Classify, Fitting, Order, Remainder};
 use super::state::mismatch;

@@ -9,7 +9,8 @@ use bumpalo::Bump;
 use foldhash::HashMap;
 
 use super::element::Element;
-use super::event::{Parsed, is_bad_data};
+use super::event::is_bad_data;
+use super::parsed::Parsed;
 use super::recipe::{Recipe, draw_key};
 use crate::array::intern;
 use crate::dtype::DType;

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::compute::{Compute, Gives};
-use super::element::{Element, Foreign};
-use super::event::{Event, Parsed, is_bad_data};
-use super::packing::Packing;
+use super::element::Element;
+use super::event::{Event, is_bad_data};
+use super::packing;
+use super::parsed::{Foreign, Parsed};
 use super::recipe::{Producer, unpaired};
 use crate::parse::{Outcome, Parser};
 use crate::records::{Records, load, parse, rows};
@@ -37,7 +38,7 @@ pub enum Work {
     Parse { parser: Arc<Parser>, label: Foreign, skip: bool, whole: bool },
     /// Runs a graph.
     Compute(Compute),
-    /// Fills each packed row.
+    /// Fills each packed row, or each batch of them.
     Pack { skip: bool },
     /// Calls the host, on this many threads if done ahead.
     Call { function: Function, role: Role, skip: bool, threads: usize },
@@ -95,7 +96,7 @@ impl Job {
                 let done = compute.run(elements, &self.producer, workers, &mut events);
                 done.map_err(|error| events.push(Event::Failed(error))).is_ok()
             }
-            Work::Pack { skip } => elements.into_iter().all(|row| match Packing::fill(&row) {
+            Work::Pack { skip } => elements.into_iter().all(|row| match packing::fill(&row) {
                 Ok(value) => emit(Event::Element(Element::derived(&self.producer, row.recipe(), value))),
                 Err(error) => emit(Event::rejection(&row.recipe(), error, *skip)),
             }),

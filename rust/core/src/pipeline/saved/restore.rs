@@ -129,7 +129,7 @@ impl<'a> Restorer<'a> {
             (Node::Range { .. }, &Item::Number { value, stamp, .. }) => Element::Number { value, stamp },
             (Node::Rows { whole, count }, &Item::Number { value, stamp, .. }) if value < *count => {
                 let (whole, producer) = (Arc::clone(whole), Arc::clone(&cursor.producer));
-                Parts { whole, rows: value..value + 1, producer, stamp }.into_single()
+                Element::part(Parts { whole, rows: value..value + 1, producer, stamp })
             }
             (Node::Files { .. } | Node::Indexed { .. }, &Item::Run(row)) => return self.records(cursor, row),
             (Node::Batch { .. } | Node::Bucket { .. }, Item::List(items)) => {

@@ -12,7 +12,7 @@ use rayon_core::ThreadPool;
 
 use crate::pipeline::element::Element;
 use crate::pipeline::event::Event;
-use crate::pipeline::packing::Packing;
+use crate::pipeline::packing;
 use crate::pipeline::stage::{Input, Pull, Stage};
 use crate::pipeline::state::{Since, State};
 use crate::pipeline::work::{Job, Work};
@@ -189,7 +189,7 @@ impl Feed {
                 (parser.expected_bytes(records, stored), false)
             }
             Work::Compute(compute) => (compute.runner.expected_bytes(records), false),
-            Work::Pack { .. } => (Packing::expected_bytes(&element), false),
+            Work::Pack { .. } => (packing::expected_bytes(&element), false),
             Work::Check { .. } | Work::Gather { .. } => (0, false),
             Work::Call { .. } | Work::Hold { .. } => (0, true),
         };

@@ -1,10 +1,11 @@
 //! Decides which elements share a packed row. Filling it is [`crate::pipeline::Work`].
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use crate::pipeline::element::Element;
 use crate::pipeline::event::Event;
-use crate::pipeline::packing::{Lengths, Packing};
+use crate::pipeline::packing::{Lengths, Packable};
 use crate::pipeline::stage::{Input, Pull, Stage};
 use crate::pipeline::state::{self, State, mismatch};
 use crate::{Error, Result};
@@ -67,14 +68,14 @@ impl Pack {
 
     /// How much room the element takes under each key.
     fn measure(&self, element: &Element) -> Result<Lengths> {
-        let (packing, mut lengths) = (Packing::of(element)?, Packing::lengths(element)?);
+        let (packing, mut lengths) = (&Packable::of(element)?.packing, Packable::of(element)?.lengths()?);
         if lengths.iter().all(|&length| length == 0) {
             return Ok(lengths);
         }
         if self
             .rows
             .front()
-            .is_some_and(|row| !Packing::of(&row.elements[0]).is_ok_and(|own| std::ptr::eq(own, packing)))
+            .is_some_and(|row| !Packable::of(&row.elements[0]).is_ok_and(|own| Arc::ptr_eq(&own.packing, packing)))
         {
             return Err(Error::invalid("pack needs elements that are alike in their keys, dtypes and ranks"));
         }
@@ -97,7 +98,7 @@ impl Pack {
 
     /// Gives the row that has had to leave, if one has.
     fn place(&mut self, element: Element, lengths: &[usize]) -> Result<Option<OpenRow>> {
-        let keys = &Packing::of(&element)?.keys;
+        let keys = &Packable::of(&element)?.packing.keys;
         let fits = |row: &OpenRow| (0..keys.len()).all(|key| row.used[key] + lengths[key] <= keys[key].length);
         match self.rows.iter().position(|row| self.fitting.split || fits(row)) {
             Some(place) => self.rows[place].add(element, lengths),
@@ -110,9 +111,9 @@ impl Pack {
     fn cut(&mut self) -> Result<Option<OpenRow>> {
         let Some(row) = self.rows.front().filter(|_| self.fitting.split) else { return Ok(None) };
         let last = &row.elements[row.elements.len() - 1];
-        let Some(left) = row.used[0].checked_sub(Packing::of(last)?.keys[0].length) else { return Ok(None) };
+        let Some(left) = row.used[0].checked_sub(Packable::of(last)?.packing.keys[0].length) else { return Ok(None) };
         if left > 0 {
-            let lengths = Packing::lengths(last)?;
+            let lengths = Packable::of(last)?.lengths()?;
             let offset = lengths[0].checked_sub(left).ok_or_else(mismatch)?;
             self.rows.push_back(OpenRow::starting_with(last.clone(), offset, &lengths));
         }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::Result;
-use crate::pipeline::element::{Element, Foreign};
+use crate::pipeline::element::Element;
+use crate::pipeline::parsed::Foreign;
 use crate::pipeline::parts::{Parts, Whole};
 use crate::pipeline::plan::{Expand, Inner, Node};
 use crate::pipeline::stage::{Pull, Stage};
@@ -26,7 +27,7 @@ impl Stage for Rows {
     fn next(&mut self, _: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
         let count = most.min(self.longest_run).min(self.rest.count());
         let run = (count > 0).then(|| self.rest.split_front(count));
-        Ok(run.map(|run| if most == 1 { run.into_single() } else { Element::Parts(run) }))
+        Ok(run.map(|run| if most == 1 { Element::part(run) } else { Element::Parts(run) }))
     }
 
     fn save(&self) -> State {
@@ -37,7 +38,7 @@ impl Stage for Rows {
 /// Takes apart elements that the core has made. With `skips`, one that has no rows to give is reported and dropped.
 pub fn unbatching(levels: Vec<usize>, label: Foreign, skips: bool) -> Expand {
     Box::new(move |element, _| {
-        let node = match Whole::of(element, &levels, &label).map_err(|error| element.recipe().blame(error).0) {
+        let node = match Whole::of(element.parsed(), &levels, &label).map_err(|error| element.recipe().blame(error).0) {
             Ok(whole) => Node::Rows { count: whole.count as u64, whole: Arc::new(whole) },
             Err(error) if skips => {
                 let function = Box::new(move |_: &Element| Err(error.clone()));
