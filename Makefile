@@ -6,7 +6,7 @@ INSTALL := $(VENV)/bin/uv pip install --quiet --native-tls
 NATIVE := python/tfrio/_native.abi3.so
 RUST := Cargo.toml Cargo.lock $(shell find rust/bindings rust/core rust/image -name '*.rs' -o -name Cargo.toml)
 BENCHES ?= yardstick/run.py "yardstick/run.py --compat" yardstick/costs.py peers.py variants.py scaling.py training.py \
-	"jobs/run.py ads imagenet boxes patches --share 0.6" filtering.py cli.py limits.py
+	"jobs/run.py --share 0.6" "jobs/run.py --memory" filtering.py frames.py cli.py limits.py
 
 .PHONY: demo test test-frameworks test-install lint bench clean
 

@@ -1,6 +1,6 @@
 """Run whole input pipelines in tfrio and in TensorFlow, and hold the ratio against its target.
 
-    python run.py [JOB ...] [--compat] [--cores] [--share FRACTION]
+    python run.py [JOB ...] [--compat] [--cores] [--memory] [--share FRACTION]
 
 Needs tensorflow-cpu, pillow and scikit-image. Each contender has its own process, and they take turns at timed
 epochs, so that both meet the same noise. The ratio is the median over the turns. Both shuffle, verify checksums and
@@ -10,6 +10,7 @@ hand numpy arrays to a Python loop, and the sums of their features must agree.
 --share   holds that fraction of each target, as an interim step.
 --cores   holds the serial share to its limit instead: the CPU time of the busiest thread that is not a worker (one
           whose name starts with `tfrio-work`), over that of all threads. Its inverse is how many cores a job can use.
+--memory  holds the peak memory of two epochs, over TensorFlow's, to its limit instead.
 """
 
 from __future__ import annotations
@@ -32,6 +33,7 @@ import numpy as np
 ROOT = Path(os.environ.get("YARDSTICK_DATA", Path(tempfile.gettempdir()) / "tfrio-jobs"))
 TURNS = 5
 SERIAL_LIMIT = 0.03
+MEMORY_LIMIT = 1 / 3
 COMPAT_TARGET = 2.0
 TARGETS = {"ads": 8.0, "documents": 10.0, "episodes": 3.0, "imagenet": 3.0, "boxes": 2.5, "patches": 4.0}
 # Sums that follow from random draws, the order or a decoder's rounding agree only this closely.
@@ -71,6 +73,12 @@ def seconds(dataset: Any) -> float:
     for _ in dataset.as_numpy_iterator():
         pass
     return time.perf_counter() - start
+
+
+def peak_bytes(dataset: Any) -> int:
+    seconds(dataset.repeat(2))
+    (line,) = (line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
+    return 1024 * int(line.split()[1])
 
 
 def serial_share(dataset: Any) -> float:
@@ -139,17 +147,27 @@ def cores(who: str, job: str) -> tuple[bool, str]:
     return share <= SERIAL_LIMIT, f"can use {1 / share:.0f} cores; ratio {share:.3f}, target {SERIAL_LIMIT}"
 
 
+def memory(who: str, job: str) -> tuple[bool, str]:
+    with Contender(who, job) as ours, Contender("tensorflow", job) as theirs:
+        own, other = ours.ask("peak_bytes") / 2**20, theirs.ask("peak_bytes") / 2**20
+    return (
+        own / other < MEMORY_LIMIT,
+        f"{who} {own:,.0f}, tensorflow {other:,.0f} MiB; ratio {own / other:.2f}, limit 1/3",
+    )
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("jobs", nargs="*", default=list(TARGETS))
     parser.add_argument("--compat", action="store_true")
     parser.add_argument("--cores", action="store_true")
+    parser.add_argument("--memory", action="store_true")
     parser.add_argument("--share", type=float, default=1.0)
     parser.add_argument("--serve", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.serve:
         dataset = build(*options.serve)
-        measures = {measure.__name__: measure for measure in (sums, seconds, serial_share)}
+        measures = {measure.__name__: measure for measure in (sums, seconds, serial_share, peak_bytes)}
         for line in sys.stdin:
             print(json.dumps(measures[line.strip()](dataset)), flush=True)
         return 0
@@ -158,7 +176,8 @@ def main() -> int:
         if not (ROOT / job / "complete").exists():
             data.make(ROOT, job)
         try:
-            held, line = cores(who, job) if options.cores else compare(who, job, options.share)
+            other = cores if options.cores else memory if options.memory else None
+            held, line = other(who, job) if other else compare(who, job, options.share)
         except RuntimeError as error:
             held, line = False, str(error)
         print(f"{job}: {line}", flush=True)
