@@ -60,7 +60,7 @@ impl Parts {
     }
 
     pub fn recipe(&self) -> Recipe {
-        Recipe::parts(&self.producer, self.stamp, self.rows.clone())
+        Recipe::Parts(Arc::clone(&self.producer), self.stamp, self.rows.clone())
     }
 
     /// Takes the first `count` rows.

@@ -92,7 +92,7 @@ pub enum Recipe {
         stamp: u64,
     },
     List(Arc<[Recipe]>),
-    /// A run of rows, with their stamp. Each is as if derived from its number.
+    /// A row of an element, or in a list a run of them, with their stamp.
     Parts(Arc<Producer>, u64, Range<u64>),
     /// What some work made of another element.
     Derived(Arc<(Arc<Producer>, Recipe)>),
@@ -115,23 +115,18 @@ pub fn draw_key(identity: u64) -> u64 {
 }
 
 impl Recipe {
-    pub fn parts(producer: &Arc<Producer>, stamp: u64, rows: Range<u64>) -> Self {
-        match rows.end - rows.start {
-            1 => Self::Derived(Arc::new((Arc::clone(producer), Self::Number { value: rows.start, stamp }))),
-            _ => Self::Parts(Arc::clone(producer), stamp, rows),
-        }
+    /// For a run, the recipe that this row of it would have if some work had made it of its number.
+    pub fn row(&self, row: u64) -> Cow<'_, Self> {
+        let Self::Parts(producer, stamp, rows) = self else { return Cow::Borrowed(self) };
+        let number = Self::Number { value: rows.start + row, stamp: *stamp };
+        Cow::Owned(Self::Derived(Arc::new((Arc::clone(producer), number))))
     }
 
     /// `items`, with a run of rows as each of them.
     pub fn spread(items: &[Self]) -> impl Iterator<Item = Cow<'_, Self>> {
         items.iter().flat_map(|item| {
             let count = if let Self::Parts(_, _, rows) = item { rows.end - rows.start } else { 1 };
-            (0..count).map(move |row| match item {
-                Self::Parts(producer, stamp, rows) => {
-                    Cow::Owned(Self::parts(producer, *stamp, rows.start + row..rows.start + row + 1))
-                }
-                other => Cow::Borrowed(other),
-            })
+            (0..count).map(|row| item.row(row))
         })
     }
 
@@ -179,7 +174,8 @@ impl Recipe {
             }
             Self::Derived(step) => mix(step.0.scope.salt.wrapping_add(source(step.0.key)), step.1.fold(by_source)),
             Self::Again(epoch, inner) => mix(inner.fold(by_source), *epoch),
-            Self::Parts(..) | Self::Hole => 0,
+            Self::Parts(..) => self.row(0).fold(by_source),
+            Self::Hole => 0,
         }
     }
 
@@ -202,7 +198,8 @@ impl Recipe {
                 (input, _) => input.padding(),
             },
             Self::Again(_, inner) => inner.padding(),
-            Self::Number { .. } | Self::Parts(..) | Self::Hole => vec![false],
+            Self::Parts(..) => self.row(0).padding(),
+            Self::Number { .. } | Self::Hole => vec![false],
         }
     }
 
@@ -221,6 +218,7 @@ impl Recipe {
                 },
                 (input, _) => input.blame(error),
             },
+            Self::Parts(..) => self.row(0).blame(error),
             Self::Again(_, inner) => inner.blame(error),
             _ => (error, None),
         }

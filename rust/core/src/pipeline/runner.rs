@@ -36,7 +36,8 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(program: Arc<Program>, parser: Option<Arc<Parser>>, skips: bool) -> Self {
-        let [row_bytes, result_bytes] = [TILE_BYTES / 16; 2].map(AtomicUsize::new);
+        // Results count as large until some have been seen, so that little is made ahead of them.
+        let [row_bytes, result_bytes] = [TILE_BYTES / 16, TILE_BYTES].map(AtomicUsize::new);
         let fixed_columns = Some(program.inputs()).filter(|used| parser.as_ref().is_some_and(|it| it.are_fixed(used)));
         let most_pass = AtomicBool::new(!program.filters());
         Self { program, parser, skips, fixed_columns, row_bytes, result_bytes, most_pass }

@@ -41,7 +41,7 @@ impl Made {
         let some = |start: usize, count: usize| {
             let (first, cut) = (rows.start + start as u64, |tensor: &Tensor| tensor.some_rows(start, count));
             let values = self.values.iter().map(|parts| parts.iter().map(cut).collect()).collect();
-            Self { recipe: Recipe::parts(producer, *stamp, first..first + count as u64), values }
+            Self { recipe: Recipe::Parts(Arc::clone(producer), *stamp, first..first + count as u64), values }
         };
         let (front, rest) = (count < all).then(|| (some(0, count), some(count, all - count)))?;
         *self = rest;

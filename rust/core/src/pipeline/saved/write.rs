@@ -99,7 +99,7 @@ impl Writer {
                 items => Item::List(items),
             },
             Recipe::Again(stamp, inner) => Item::Cached { stamp: *stamp, element: Box::new(self.item(inner, within)) },
-            Recipe::Parts(..) => unreachable!("a run of rows is only ever one of several items"),
+            Recipe::Parts(..) => self.item(&recipe.row(0), within),
             Recipe::Hole => Item::Hole,
         }
     }

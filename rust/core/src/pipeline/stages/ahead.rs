@@ -26,7 +26,7 @@ const FIRST_GROUP_BYTES: usize = 256 << 10;
 /// The more scattered records are read together, the closer they lie.
 const GATHER_BYTES: usize = 16 << 20;
 /// The most that may be in flight for each thread, unless that is less than two groups.
-const BYTES_PER_THREAD: usize = 48 << 20;
+const BYTES_PER_THREAD: usize = 24 << 20;
 /// What a reference to a record costs.
 const RECORD_BYTES: usize = 128;
 /// The longest that a finished group waits for the next.
