@@ -75,3 +75,15 @@ def test_in_a_spec_and_in_a_marked_function(tmp_path):
     marked = strings.map(tfrio.jit(lambda row: decode_audio(row["sound"]))).padded_batch(2, [48, 2])
     assert plain(list(marked)) == plain([batch["sound"]]) and is_native(marked) and is_native(parsed)
     assert decode_audio(np.array([FILES["wav"], FILES["flac"]], object)).shape == (2, 40, 2)
+
+
+def test_a_piped_wav_may_end_in_a_byte_of_padding():
+    file = wav(SAMPLES[:5, :1], 3)[:59]
+    assert plain(decode_audio(file[:40] + b"\xff" * 4 + file[44:] + b"\0")) == plain(decode_audio(file))
+
+
+def test_flac_samples_must_fit_the_depth_that_is_declared():
+    file = bytearray(FILES["flac"])
+    file[21] &= 0x7F
+    with pytest.raises(errors.InvalidArgumentError, match="do not fit its 8 bits"):
+        decode_audio(file)

@@ -111,3 +111,31 @@ def test_bad_steps_shapes_and_specs():
     with pytest.raises(TypeError, match="Each takes"):
         Each(tfrio.VarLenFeature(tfrio.int64))
     assert repr(Each(ImageFeature(3))) == "tfrio.Each(tfrio.ImageFeature(channels=3))"
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda frames: frames[2:],
+        lambda frames: frames[2:][::2].shape[2],
+        lambda frames: frames[np.zeros(2, bool)].sum(0),
+        lambda frames: np.concatenate([frames[2:], frames]),
+        lambda frames: frames[None][:, 2:],
+    ],
+)
+@pytest.mark.parametrize("kind", ["image", "audio"])
+def test_frames_keep_their_sizes_when_none_is_chosen(tmp_path, kind, function):
+    feature, strings, expected = KINDS[kind]
+    parsed = stored(tmp_path / "data", [{"frames": strings[:2]}]).parse({"frames": Each(feature)})
+    chosen, wanted = parsed.map(tfrio.jit(lambda row: function(row["frames"]))), np.asarray(function(expected[:2]))
+    assert [(np.shape(own), np.asarray(own).tolist()) for own in chosen] == [(wanted.shape, wanted.tolist())]
+    if wanted.ndim:
+        assert [own.shape for own in chosen.unbatch()] == [own.shape for own in wanted]
+
+
+def test_no_steps_have_the_shape_that_the_context_gives(tmp_path):
+    steps = [{"raw": [[bytes(4)]] * count} for count in (3, 0, 2)]
+    records = stored(tmp_path / "data", [tfrio.serialize_example({"shape": [2, 1]}, own) for own in steps])
+    parsed = records.parse({}, {"raw": RawFeature(tfrio.int16, "shape")})
+    assert [row["raw"].shape for row in parsed] == [(3, 2, 1), (0, 2, 1), (2, 2, 1)]
+    assert [batch["raw"].shape for batch in parsed.padded_batch(3)] == [(3, 3, 2, 1)]

@@ -157,3 +157,9 @@ def test_elements_that_differ(other, words):
 def test_items_that_differ_in_shape():
     with pytest.raises(errors.InvalidArgumentError, match=r"items of the shapes \[1\] and \[2\]"):
         list(Dataset.from_generator(lambda: [{"a": [[1]]}, {"a": [[1, 2]]}]).pack(4))
+
+
+def test_an_empty_list_takes_the_type_of_those_before_it():
+    elements = [{"a": [1.5], "b": [1]}, {"a": [], "b": [2]}]
+    (row,) = Dataset.range(2).map(lambda n: elements[n]).pack(2)
+    assert (row["a"].tolist(), row["b"].tolist()) == ([1.5, 0], [1, 2])

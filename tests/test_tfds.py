@@ -292,3 +292,32 @@ def test_convert_takes_a_split(tmp_path, folder):
     assert "choose with --split" in refused(2, "convert", folder, tmp_path / "more")
     assert "no split 'valid'" in refused(2, "convert", folder, tmp_path / "more", "--split", "valid")
     assert "one TFDS folder" in refused(2, "convert", tmp_path / "out", tmp_path / "more", "--split", "train")
+
+
+def test_a_shard_that_should_be_empty_is_checked(folder):
+    rewrite(shard := folder / "toy-train.tfrecord-00001-of-00004", [{"id": 50}])
+    for read in (list, tfrio.RecordSource):
+        with pytest.raises(errors.DataLossError, match="lists 0 records for this shard"):
+            read(TFDSDataset(folder))
+    shard.unlink()
+    with pytest.raises(errors.NotFoundError, match="00001-of-00004: the shard is missing"):
+        TFDSDataset(folder)
+
+
+@pytest.mark.parametrize(
+    ("described", "words"),
+    [
+        (image((4, 4)), "features.json.*'x' has the shape"),
+        (tensor(shape=(2**62, 2**62)), "features.json.*'x' would have more than"),
+        (tensor(dtype="complex64"), "'x': TFDS cannot store complex numbers"),
+    ],
+)
+def test_a_feature_that_cannot_be_is_named(tmp_path, described, words):
+    with pytest.raises(errors.OpError, match=words):
+        TFDSDataset(write(tmp_path / "1.0.0", group(x=described), {"train": [[]]}))
+
+
+def test_a_group_of_no_features_is_no_column(tmp_path):
+    dataset = TFDSDataset(write(tmp_path / "1.0.0", group(id=tensor(), x=group()), {"train": [[{"id": 1}]]}))
+    with pytest.raises(errors.InvalidArgumentError, match="'x': it holds no array"):
+        dataset.to_arrow().read_all()

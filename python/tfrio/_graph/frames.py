@@ -19,6 +19,15 @@ def has_frames(node: Node) -> bool:
     return node.op in DECODES and bool(node.inputs[0].dims)
 
 
+def seeds_of(decode: Node) -> list[Node]:
+    return [each for each in decode.inputs if each.dtype != string]
+
+
+def chosen_from(decode: Node) -> list[Node]:
+    """The strings that its own were chosen from, if it needs them."""
+    return [each for each in decode.inputs[1:] if each.dtype == string]
+
+
 def still_encoded(node: Node, decode: Node, number: int) -> Node:
     """One of the inputs of the `decode` that `choose_first` makes of `node`."""
     return Node("still_encoded", number, [node], decode.inputs[number].dtype, decode.inputs[number].dims)
@@ -42,4 +51,8 @@ def _rule(_: Node, node: Node) -> Node:
         case _:
             return node
     chosen = node.but(attrs=attrs, inputs=[strings, *node.inputs[1:]], dtype=string, dims=dims[:kept])
-    return decode.but(inputs=[chosen, *decode.inputs[1:]], dims=dims, within=node.within)
+    # If none is chosen, one of the others must tell the sizes of a frame.
+    others = [strings] if None in dims[kept:] and not all(dims[:kept]) else []
+    return decode.but(
+        inputs=[chosen, *seeds_of(decode), *(chosen_from(decode) or others)], dims=dims, within=node.within
+    )

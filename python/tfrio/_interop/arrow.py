@@ -155,6 +155,8 @@ def _named(structure: Any) -> dict[str, Any]:
 def _type(name: str, spec: Any, is_text: bool = False) -> pa.DataType:
     """The type of a column, from the spec of its batches."""
     if not isinstance(spec, ArraySpec):
+        if not _named(spec):
+            raise InvalidArgumentError(f"feature {name!r}: it holds no array, so it can be no column", feature=name)
         return pa.struct([(key, _type(key, part)) for key, part in _named(spec).items()])
     if not spec.shape:
         raise InvalidArgumentError(f"feature {name!r}: a column needs a value for each row of a batch", feature=name)

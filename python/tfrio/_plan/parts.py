@@ -77,7 +77,7 @@ def _decoded_later(step: Unbatch, compute: Compute) -> Step | None:
         return None
     firsts = frames.choose_first([leaf.parts[0] for leaf in nest.leaves(compute.joined()[0])])
     decodes = [
-        node if frames.has_frames(node) and leaf.kind == "dense" else None
+        node if frames.has_frames(node) and leaf.kind == "dense" and _rows_tell_their_shape(node) else None
         for node, leaf in zip(firsts, results, strict=True)
     ]
     if not any(decodes):
@@ -98,9 +98,13 @@ def _decoded_later(step: Unbatch, compute: Compute) -> Step | None:
     return computes.on_top_of(rows, Function(after, "map", skips, "decode each frame", is_late=True))
 
 
+def _rows_tell_their_shape(decode: Node) -> bool:
+    return not frames.chosen_from(decode) or all((decode.inputs[0].dims or ())[1:])
+
+
 def _inputs_of(pixels: Traced, decode: Node) -> tuple[Traced, ...]:
     """The strings, and for each row the seed, if there is one."""
-    strings, *seeds = (Traced(frames.still_encoded(pixels.node, decode, n)) for n in range(len(decode.inputs)))
+    strings, *seeds = (Traced(frames.still_encoded(pixels.node, decode, n)) for n in range(1 + len(frames.seeds_of(decode))))
     return (strings, *(basics.broadcast(seed, [strings.size_at(0)]) for seed in seeds))
 
 

@@ -6,6 +6,7 @@ A class is known by its name alone. Nothing in the file is imported or evaluated
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ _DTYPES = ("bool", "string", "float16", "bfloat16", "float32", "float64", "compl
 #: The keys of a feature that are not its content.
 _COMMON = {"pythonClassName", "python_class_name", "description", "valueRange", "value_range"}
 _MOST_DEPTH = 32
+_MOST_VALUES = 2**40
 
 
 class FeatureInfo(NamedTuple):
@@ -79,6 +81,10 @@ class _Place(NamedTuple):
     in_steps: bool = False
 
     def leaf(self, kind: str, shape: Shape, dtype: Any, **more: Any) -> FeatureInfo:
+        if kind == "image" and len(shape) != 3:
+            raise ValueError(f"the image {'/'.join(self.path)!r} has the shape {shape}, and not three sizes")
+        if math.prod(size or 1 for size in (*self.lengths, *shape)) > _MOST_VALUES:
+            raise ValueError(f"the feature {'/'.join(self.path)!r} would have more than {_MOST_VALUES:,} values")
         own = as_dtype(choice("a dtype", "string" if dtype in ("object", "str") else dtype, *_DTYPES))
         return FeatureInfo(kind, shape, own, self.lengths, key="/".join(self.path), in_steps=self.in_steps, **more)
 

@@ -26,6 +26,10 @@ def specs_for(feature: FeatureInfo) -> dict[str, Any]:
         }
     if feature.encoding != "none":
         return {feature.key: _spec(feature, feature.key, (), string)}
+    if feature.dtype.kind == "c":
+        raise UnimplementedError(
+            f"feature {feature.key!r}: TFDS cannot store complex numbers without an encoding", feature=feature.key
+        )
     stored = string if feature.dtype == string else int64 if feature.dtype.kind in "biu" else float32
     return {feature.key: _spec(feature, feature.key, feature.item_shape, stored)}
 

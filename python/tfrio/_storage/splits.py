@@ -14,13 +14,13 @@ _TERM = rf"([\w-]+)(?:\[(?:{_BOUND}:{_BOUND}|(-?[\d_]+)shard)\])?"
 
 
 def extents(expression: str, splits: Sequence[str], shards: Mapping[str, Shard]) -> Iterator[tuple[str, Extent]]:
-    """Each shard that has records to read, and which those are."""
+    """Each shard that has records to read, and which those are. An empty one on the way is read too, to check it."""
     for term in re.split(r"\s*\+\s*", expression.strip()):
         for split, bounds in [(name, [None] * 5) for name in splits] if term == "all" else [_parsed(term, splits)]:
             own = {name: shard.records for name, shard in shards.items() if shard.split == split}
             start, end = _range(term, list(own.values()), *bounds)
             for name, count in own.items():
-                if max(start, 0) < min(end, count):
+                if max(start, 0) < min(end, count) or (not count and start <= 0 <= end and start < end):
                     yield name, Extent(count, max(start, 0), min(end, count))
                 start, end = start - count, end - count
 

@@ -89,13 +89,17 @@ class Pack(Step):
         """A function that gives an element's lists, and the same `Packing` for all that are alike."""
         known: dict[Any, tuple[_native.Packing, list[Any]]] = {}
 
-        def array(leaf: Any) -> Any:
-            # An empty list of Python's has no type, and most lists that are packed hold ids.
-            is_whole = isinstance(leaf, Mapping | tuple) or hasattr(leaf, "row_splits") or isinstance(leaf, SparseArray)
-            return leaf if is_whole else np.empty(0, int64) if isinstance(leaf, list) and not leaf else as_array(leaf)
+        def array(key: Any, leaf: Any) -> Any:
+            if isinstance(leaf, Mapping | tuple | SparseArray) or hasattr(leaf, "row_splits"):
+                return leaf
+            if isinstance(leaf, list) and not leaf:
+                # It has no type of its own, so it takes that of the first element. Most lists that are packed hold ids.
+                first = dict(next(iter(known), ())).get(key) or ArraySpec((0,), int64)
+                return np.empty((0, *first.shape[1:]), first.dtype)
+            return as_array(leaf)
 
         def lists(element: Any) -> tuple[_native.Packing, list[Any]]:
-            arrays = {key: array(leaf) for key, leaf in element.items()} if isinstance(element, Mapping) else {}
+            arrays = {key: array(key, leaf) for key, leaf in element.items()} if isinstance(element, Mapping) else {}
             spec = {key: ArraySpec.like(leaf) if hasattr(leaf, "dtype") else None for key, leaf in arrays.items()}
             if (sort := frozenset(spec.items())) not in known:
                 known[sort] = self.packing(spec), list(spec)

@@ -78,6 +78,7 @@ pub enum Kernel {
     LookUp(#[serde(skip)] OnceLock<Vocabulary>),
     ImageShape(Decoder),
     /// Its inputs are strings and a seed. Four more are the bounds of the slices to take before the transform.
+    /// This and the next may have a last input, of the strings that theirs were chosen from.
     Decode(Decoder),
     DecodeAudio(audio::Decoder),
     Bytes,
@@ -111,8 +112,12 @@ impl Kernel {
     /// `shape` is what is known of a row of the result, if it is decoded.
     pub fn apply(&self, inputs: &[Tensor], dtype: DType, shape: &[Option<usize>], budget: &Budget) -> Result<Tensor> {
         let (first, rest) = (&inputs[0], &inputs[1..]);
-        let stacking = || Stacking { dtype, shape, budget };
-        let numbers = || rest.iter().map(Tensor::integer).collect::<SmallVec<[i64; 5]>>();
+        let chosen_from = rest.last().filter(|last| last.dtype() == DType::String);
+        let stacking = || Stacking { dtype, shape, chosen_from, budget };
+        let numbers = || {
+            let own = &rest[..rest.len() - usize::from(chosen_from.is_some())];
+            own.iter().map(Tensor::integer).collect::<SmallVec<[i64; 5]>>()
+        };
         match self {
             Self::Narrow => {
                 budget.admit(dtype, &first.shape)?;

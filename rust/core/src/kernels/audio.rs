@@ -128,7 +128,9 @@ fn open_wav(encoded: &[u8]) -> Result<(Header, Samples<'_>)> {
         if header.starts_with(b"data") {
             let was_never_set = len == 0 && length_in(start) + 8 <= encoded.len() - body.len();
             break if len >= UNKNOWN_LENGTH || was_never_set {
-                body
+                // A byte after the last whole frame pads the chunk to an even length.
+                let frame = format.get(20..22).map_or(1, bytemuck::pod_read_unaligned::<u16>).max(1) as usize;
+                &body[..body.len() - usize::from(body.len() % frame == 1 && body.len().is_multiple_of(2))]
             } else {
                 body.get(..len).ok_or_else(|| cut("WAV"))?
             };
@@ -219,6 +221,9 @@ fn flac_blocks(
         for channel in 0..info.channels {
             let places = samples.iter_mut().skip(channel as usize).step_by(info.channels as usize);
             places.zip(block.channel(channel)).for_each(|(place, &sample)| *place = f64::from(sample) * scale);
+        }
+        if samples.iter().fold(false, |any, sample| any | (sample.abs() > 1.0)) {
+            return Err(damaged("FLAC", format!("its samples do not fit its {} bits", info.bits_per_sample)));
         }
         write(&samples)?;
         (left, buffer) = (left.saturating_sub(block.duration() as usize), block.into_buffer());

@@ -24,20 +24,28 @@ pub struct Stacking<'a> {
     pub dtype: DType,
     /// What is known of the shape of a row, the strings' axes included.
     pub shape: &'a [Option<usize>],
+    /// The first of these gives the rest of the shape, if no string was chosen from them.
+    pub chosen_from: Option<&'a Tensor>,
     pub budget: &'a Budget,
 }
 
 impl Stacking<'_> {
-    /// `open` gives a string's shape, and a function that writes its values.
-    fn each<'s, W: FnOnce(&mut [u8]) -> Result<()>>(
+    /// `open` gives a string's shape, and what `write` needs to write its values.
+    fn each<W>(
         self,
         encoded: &Tensor,
-        all: impl Iterator<Item = &'s [u8]>,
-        open: impl Fn(&'s [u8]) -> Result<(Sizes, W)>,
+        open: impl Fn(&[u8]) -> Result<(Sizes, W)>,
+        write: impl Fn(W, &[u8], &mut [u8]) -> Result<()>,
     ) -> Result<Tensor> {
+        if let Some(all) = self.chosen_from.filter(|_| encoded.size() == 0)
+            && let Some(first) = strings(all, &all.elements(self.budget)?).next()
+        {
+            return self.budget.array(self.dtype, &[&encoded.shape[..], &open(first)?.0].concat()).map(Tensor::from);
+        }
+        let spans = encoded.elements(self.budget)?;
         let (lead, mut result, mut seen) = (encoded.shape.len(), None::<Array>, HashMap::default());
         let known = &self.shape[lead - 1..];
-        for (number, string) in all.enumerate() {
+        for (number, string) in strings(encoded, &spans).enumerate() {
             // Overlapping windows repeat their frames.
             let first = if encoded.size() > 1 { *seen.entry(string).or_insert(number) } else { number };
             if let Some(all) = result.as_mut().filter(|_| first < number) {
@@ -45,7 +53,7 @@ impl Stacking<'_> {
                 all.data.copy_within(first * size..(first + 1) * size, number * size);
                 continue;
             }
-            let (shape, write) = open(string)?;
+            let (shape, opened) = open(string)?;
             if shape.iter().zip(known).any(|(&own, size)| size.is_some_and(|size| size != own)) {
                 let known: Vec<_> = known.iter().map(|size| size.map_or(-1, |size| size as i64)).collect();
                 return Err(Error::invalid(format!("expected a value of shape {known:?}, found {shape:?}")));
@@ -56,7 +64,7 @@ impl Stacking<'_> {
                 None => result.insert(self.budget.array(self.dtype, &[&encoded.shape[..], &shape].concat())?),
             };
             let size = all.data.len() / encoded.size();
-            write(&mut all.data[number * size..][..size])?;
+            write(opened, string, &mut all.data[number * size..][..size])?;
         }
         let none: Sizes = encoded.shape.iter().copied().chain(known.iter().map(|size| size.unwrap_or(0))).collect();
         result.map_or_else(|| self.budget.array(self.dtype, &none), Ok).map(Tensor::from)
@@ -65,7 +73,7 @@ impl Stacking<'_> {
     /// `numbers` are the seed and any bounds of the slices to take before the transform.
     pub fn images(self, encoded: &Tensor, decoder: &Decoder, numbers: &[i64]) -> Result<Tensor> {
         let seed = numbers[0] as u64;
-        self.each(encoded, strings(encoded, &encoded.elements(self.budget)?), |string| {
+        let open = |string: &[u8]| {
             let (mut decoder, mut nothing) = (decoder.clone(), None);
             if let &[_, top, bottom, left, right] = numbers {
                 let [height, width, channels] = decoder.stored_shape(string)?;
@@ -76,16 +84,23 @@ impl Stacking<'_> {
                 decoder.part = Some(Window { start: [rows.0, columns.0], size: [rows.1, columns.1] });
             }
             let shape = nothing.map_or_else(|| decoder.shape(string, seed), Ok)?;
-            let write =
-                move |out: &mut [u8]| if out.is_empty() { Ok(()) } else { Ok(decoder.decode(string, seed, out)?) };
-            Ok((shape[..].into(), write))
-        })
+            Ok((shape[..].into(), decoder))
+        };
+        self.each(
+            encoded,
+            open,
+            |decoder, string, out| {
+                if out.is_empty() { Ok(()) } else { Ok(decoder.decode(string, seed, out)?) }
+            },
+        )
     }
 
     pub fn audio(self, encoded: &Tensor, decoder: &audio::Decoder) -> Result<Tensor> {
-        self.each(encoded, strings(encoded, &encoded.elements(self.budget)?), |string| {
-            Ok((decoder.shape(string)?[..].into(), |out: &mut [u8]| decoder.decode(string, out)))
-        })
+        self.each(
+            encoded,
+            |string| Ok((decoder.shape(string)?[..].into(), ())),
+            |(), string, out| decoder.decode(string, out),
+        )
     }
 }
 

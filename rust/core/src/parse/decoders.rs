@@ -24,6 +24,11 @@ pub trait Decode: Sync {
     fn measure(&self, row: usize, string: Padded<'_>, shapes: &mut Vec<usize>) -> Result<()>;
 
     fn write(&self, row: usize, string: Padded<'_>, out: &mut [u8], text: &mut Vec<u8>) -> Result<()>;
+
+    /// The shape of a string that the row does not have, if its other features tell it.
+    fn shape_of_none(&self, _row: usize) -> Option<Vec<usize>> {
+        None
+    }
 }
 
 /// What the strings of each row decode to, stacked on an axis for the steps of a feature list and on one for `each`.
@@ -95,7 +100,8 @@ impl<D: Decode> Items for Decoded<'_, D> {
                 return Err(unlike(&first.unwrap_or_default(), &own));
             }
         }
-        shapes.extend(axes.into_iter().chain(first.unwrap_or_else(|| self.column.source.shape_of_none())));
+        let item = first.or_else(|| self.decode.shape_of_none(row));
+        shapes.extend(axes.into_iter().chain(item.unwrap_or_else(|| self.column.source.shape_of_none())));
         Ok(())
     }
 
@@ -147,8 +153,8 @@ pub struct Raw<'a> {
 }
 
 impl Raw<'_> {
-    /// The stored shape, which the string must fill.
-    fn shape(&self, row: usize, string: Padded<'_>) -> Result<Vec<usize>> {
+    /// The stored shape, with `None` for a size that the string's length decides.
+    fn sizes(&self, row: usize) -> Result<Vec<Option<usize>>> {
         let (mut named, mut sizes) = ((0..).map(|index| self.cells.other(index)), Vec::new());
         for size in self.shape {
             match (size, size.key().and_then(|key| Some((key, named.next()?)))) {
@@ -160,6 +166,12 @@ impl Raw<'_> {
                 }
             }
         }
+        Ok(sizes)
+    }
+
+    /// The stored shape, which the string must fill.
+    fn shape(&self, row: usize, string: Padded<'_>) -> Result<Vec<usize>> {
+        let sizes = self.sizes(row)?;
         let known = sizes.iter().flatten().fold(self.stored.size(), |bytes, &size| bytes.saturating_mul(size));
         let (free, found) = (sizes.contains(&None), string.len());
         if if free { found.is_multiple_of(known) } else { found == known } {
@@ -209,6 +221,16 @@ impl Decode for Raw<'_> {
         };
         let pixels = View { dtype: self.stored, shape: &shape, data: string.bytes() };
         image::transform_into(pixels, transform, seed_of(self.cells, self.seed, row), out)
+    }
+
+    fn shape_of_none(&self, row: usize) -> Option<Vec<usize>> {
+        let stored: Vec<_> = self.sizes(row).ok()?.into_iter().map(|size| size.unwrap_or(0)).collect();
+        match self.transform {
+            Some(transform) => {
+                image::transformed_shape(&stored, transform, seed_of(self.cells, self.seed, row)).ok().map(Vec::from)
+            }
+            None => Some(stored),
+        }
     }
 }
 
