@@ -96,7 +96,7 @@ def test_rows_after_python_move_in_runs(monkeypatch):
 
 def test_a_generator_may_fill_one_array_again():
     def refilled(array=np.zeros(2, int)):  # noqa: B008
-        for array[:] in range(3):  # noqa: B020
+        for array[:] in range(3):
             yield array
 
     assert listed(Dataset.from_generator(refilled).unbatch().batch(6)) == [[0, 0, 1, 1, 2, 2]]

@@ -104,7 +104,9 @@ def _rows_tell_their_shape(decode: Node) -> bool:
 
 def _inputs_of(pixels: Traced, decode: Node) -> tuple[Traced, ...]:
     """The strings, and for each row the seed, if there is one."""
-    strings, *seeds = (Traced(frames.still_encoded(pixels.node, decode, n)) for n in range(1 + len(frames.seeds_of(decode))))
+    strings, *seeds = (
+        Traced(frames.still_encoded(pixels.node, decode, n)) for n in range(1 + len(frames.seeds_of(decode)))
+    )
     return (strings, *(basics.broadcast(seed, [strings.size_at(0)]) for seed in seeds))
 
 

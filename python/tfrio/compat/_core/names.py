@@ -121,10 +121,15 @@ class Namespace(ModuleType):
         if path in self._table:
             value = self._table[path]
             value = value.load() if isinstance(value, Lazy) else value
-        elif not isinstance(value := sys.modules.get(f"{self._root}.{path}"), Namespace):
-            raise missing(f"tf.{path}")
+        elif any(other.startswith(f"{path}.") for other in self._table):
+            value = sys.modules.setdefault(f"{self._root}.{path}", type(self)(self._root, f"{path}.", self._table))
+        else:
+            value = self._unknown(path)
         setattr(self, name, value)
         return value
+
+    def _unknown(self, path: str) -> Any:
+        raise missing(f"tf.{path}")
 
     def __dir__(self) -> list[str]:
         below = (name.removeprefix(self._prefix) for name in self._table if name.startswith(self._prefix))

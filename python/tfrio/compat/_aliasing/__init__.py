@@ -1,0 +1,1 @@
+"""Makes `import tensorflow` give the drop-in."""

@@ -1,0 +1,63 @@
+"""Stand-ins for the names of models and training, so that a module which has both a model and its input can be imported.
+
+A stand-in can be subclassed, passed on or used in an annotation. It fails when it is run.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any
+
+from tfrio.errors import UnimplementedError
+
+_OUTSIDE = re.compile(
+    r"""(keras|nn|layers|losses|metrics|optimizers|initializers|estimator|tpu|distribute|saved_model|summary|profiler
+        |lite|xla|contrib|python|core|compiler|tools|test|types|mixed_precision|quantization|gradients|custom_gradient
+        |Module|Variable\w*|GradientTape|IndexedSlices|Operation|\w+_initializer|\w*_variables?|AUTO_REUSE
+        |train\.(\w*(Optimizer|Checkpoint|Hook|Saver|Session|Scaffold|global_step|checkpoint|MovingAverage|_decay)\w*)
+    )(\..*)?""",
+    re.VERBOSE,
+)
+#: Calling one of these only describes a part of a model, as a default argument or a constant may.
+_DESCRIBES = re.compile(r".*(_initializer|(initializers|regularizers|constraints)\.\w+)")
+
+
+def includes(path: str) -> bool:
+    return _OUTSIDE.fullmatch(path) is not None and not path.endswith("__")
+
+
+class StandIn(type):
+    """The type of stand-ins. They are classes, since any name may be a base."""
+
+    _tf_name: str
+
+    def __getattr__(cls, name: str) -> Any:
+        if name == "__path__":
+            return []
+        if name.startswith("__") or cls.__module__ != __name__:
+            raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
+        return stand_in(f"{cls._tf_name}.{name}")
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if cls.__module__ == __name__ and _DESCRIBES.fullmatch(cls._tf_name):
+            return stand_in(f"{cls._tf_name}()")
+        if cls._tf_name.endswith("register_keras_serializable"):
+            return lambda decorated: decorated
+        if cls._tf_name == "custom_gradient":
+            return stand_in("custom_gradient()")
+        raise UnimplementedError(
+            f"tf.{cls._tf_name} cannot run: `tensorflow` is tfrio.compat here, which covers input pipelines, "
+            "not models or training"
+        )
+
+    def __getitem__(cls, _: Any) -> Any:
+        return cls
+
+    def __repr__(cls) -> str:
+        return f"<stand-in for tf.{cls._tf_name}>" if cls.__module__ == __name__ else super().__repr__()
+
+
+@functools.cache
+def stand_in(path: str) -> StandIn:
+    return StandIn(path.rpartition(".")[2], (), {"_tf_name": path, "__module__": __name__})

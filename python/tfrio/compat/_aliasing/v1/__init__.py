@@ -1,0 +1,1 @@
+"""Goes on `sys.path` when `import tensorflow` is to mean TF1."""
