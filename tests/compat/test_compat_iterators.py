@@ -2,6 +2,7 @@
 
 import pytest
 
+import tfrio
 import tfrio.compat as tf
 import tfrio.compat.v1 as tf1
 
@@ -82,3 +83,20 @@ def test_two_tf1_iterators_agree_only_under_a_seed(seed):
         session.run([iterator.initializer for iterator in both])
         first, second = (session.run(iterator.get_next()).tolist() for iterator in both)
     assert (first == second) == (seed is not None)
+
+
+def test_the_record_iterator_follows_a_growing_file(tmp_path):
+    with tf.io.TFRecordWriter(path := str(tmp_path / "events")) as writer:
+        writer.flush()
+        records = tf.compat.v1.io.tf_record_iterator(path)
+        for added in ([], [b"a", b"b"], [], [b"c"]):
+            for record in added:
+                writer.write(record)
+            writer.flush()
+            assert list(records) == added
+
+
+def test_the_specs_of_tfrio_are_taken():
+    spec = {"id": tfrio.FixedLenFeature([], tfrio.int64), "all": tfrio.VarLenFeature(tfrio.int64)}
+    parsed = tf.io.parse_single_example(tfrio.serialize_example({"id": 7, "all": [1, 2]}), spec)
+    assert (int(parsed["id"]), parsed["all"].values.numpy().tolist()) == (7, [1, 2])

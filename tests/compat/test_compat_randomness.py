@@ -118,3 +118,10 @@ def test_a_graph_draws_anew_in_each_run(declared):
     first, again = session.run([noise, noise])
     assert first == again != session.run(noise)
     assert tf1.Session().run(noise) == first
+
+
+def test_beta_has_its_mean_and_variance():
+    draws = tf.compat.v1.distributions.Beta([2.0, 0.2], 3.0).sample(20_000, seed=0).numpy()
+    assert (draws.shape, draws.dtype) == ((20_000, 2), np.float32)
+    np.testing.assert_allclose([draws.mean(0), draws.var(0)], [[0.4, 0.0625], [0.04, 0.01395]], rtol=0.06)
+    assert tf.compat.v1.distributions.Beta(1.0, 1.0).sample().shape == ()

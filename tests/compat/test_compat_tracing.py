@@ -211,3 +211,29 @@ def test_write_file_at_the_root_of_a_url_makes_no_local_folder(tmp_path, monkeyp
 
 def test_a_cast_to_float16_rounds_by_way_of_float32_as_in_tensorflow():
     assert tf.cast(np.float64(1 + 2**-11 + 2**-30), tf.float16).numpy() == 1
+
+
+def test_a_function_with_if_is_not_eager_but_its_py_function_is():
+    def ask(x):
+        if x > 0:
+            x += 1
+        return tf.executing_eagerly(), tf.py_function(tf.executing_eagerly, [], tf.bool)
+
+    assert values(numbers.take(2).map(ask)) == [[False, True]] * 2
+
+
+def test_a_tensor_array_knows_the_shape_of_a_write_that_did_not_happen():
+    def rows(x):
+        array = tf.TensorArray(tf.int64, 1, dynamic_size=True)
+        if x > 0:
+            array = array.write(0, [x, x])
+        return array.stack()
+
+    assert values(numbers.take(2).map(rows)) == [[[0, 0]], [[1, 1]]]
+
+
+def test_sizes_as_real_programs_give_them():
+    padded = numbers.skip(2).take(1).map(lambda x: tf.zeros([1, tf.cast(x, tf.float32), tf.cast(x, tf.int32)]))
+    assert values(padded) == [[[[0, 0], [0, 0]]]]
+    shape = tf.TensorShape([None, 4])
+    assert [size.value for size in shape.dims] == [None, 4] and tf.TensorShape(shape.dims) == shape

@@ -3,6 +3,8 @@
 import io
 import itertools
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -186,3 +188,24 @@ def test_audio_that_is_kept_as_files(tmp_path):
     folder = prepared(tmp_path, group(speech=audio), {"train": 1}, 1).data_dir
     assert [plain(example) for example in tfrio.TFDSDataset(folder)] == [{"speech": ("int64", samples.tolist())}]
     assert list(tfrio.TFDSDataset(folder, decode=False)) == [{"speech": file.getvalue()}]
+
+
+def test_tfds_itself_runs_on_the_drop_in(tmp_path):
+    (script := tmp_path / "read.py").write_text(
+        """
+import sys
+import numpy as np, tensorflow_datasets as tfds
+
+tfds.core.utils.gcs_utils._is_gcs_disabled = True
+info = tfds.core.DatasetIdentity("toy", tfds.core.Version("1.0.0"), sys.argv[1], "toy")
+features = tfds.features.FeaturesDict({"id": np.int64})
+writer = tfds.core.SequentialWriter(tfds.core.DatasetInfo(builder=info, features=features), 2)
+writer.initialize_splits(["train"])
+writer.add_examples({"train": [{"id": n} for n in range(5)]})
+writer.close_all()
+dataset = tfds.builder_from_directory(sys.argv[1]).as_dataset("train[1:]")
+print(type(dataset).__module__.split(".")[0], sorted(int(row["id"]) for row in tfds.as_numpy(dataset)))
+"""
+    )
+    command = [sys.executable, "-m", "tfrio.compat", script, tmp_path]
+    assert subprocess.check_output(command, text=True).splitlines()[-1] == "tfrio [1, 2, 3, 4]"

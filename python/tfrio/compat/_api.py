@@ -5,14 +5,26 @@ from __future__ import annotations
 from tfrio.compat._core import names
 from tfrio.compat._data import experimental, readers
 from tfrio.compat._graph_mode import batch_queues, coordinator, queues, session
-from tfrio.compat._ops import control, feature_column, keras_backend, linalg, lookup, ragged, resizing, signal, strings
+from tfrio.compat._ops import (
+    control,
+    feature_column,
+    filters,
+    keras_backend,
+    linalg,
+    lookup,
+    ragged,
+    resizing,
+    signal,
+    strings,
+    tensor_protos,
+)
 from tfrio.compat._support import environment, flags, records
 
 #: Imported for the names that they publish; they bring in the remaining modules.
 MODULES = (
     (experimental, readers),
     (batch_queues, coordinator, queues, session),
-    (control, feature_column, keras_backend, linalg, lookup, ragged, resizing, signal, strings),
+    (control, feature_column, filters, keras_backend, linalg, lookup, ragged, resizing, signal, strings, tensor_protos),
     (environment, flags, records),
 )
 

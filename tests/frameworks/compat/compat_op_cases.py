@@ -171,6 +171,10 @@ REDUCTIONS = [
     tf.searchsorted(f3, f0)
     tf.math.segment_sum(f33, [0, 0, 2])
     tf.math.bincount(ids, minlength=5)
+    tf.histogram_fixed_width(f64, [-1., 1.], 7)
+    tf.histogram_fixed_width(tf.cast(u3, tf.int32), [0, 255], nbins=256)
+    tf.histogram_fixed_width(odd, [0., 1.], 3)
+    tf.histogram_fixed_width(f3, [1., 1.], 3)
     tf.math.bincount(ids, weights=f64[:5], maxlength=2)
     tf.matmul(f23, f23, transpose_b=True)
     tf.matmul(f23, f23)
@@ -377,6 +381,20 @@ CODECS = [
     *every("tf.io.decode_jpeg(jpeg$0)", ", ,1 ,3,2 ,dct_method='INTEGER_ACCURATE' ,fancy_upscaling=False ,2"),
     *every("tf.io.decode_png(png$0)", ", ,1 ,4 ,dtype=tf.uint16"),
     *every("tf.io.decode_image($0, 3, $1, expand_animations=False)", "jpeg png", "tf.uint8 tf.float32"),
+    *every(
+        "tf.nn.depthwise_conv2d(tf.cast(img, tf.float32)[None], "
+        "tf.reshape(f64[:36], [3, 2, 3, 2]), [1, $0, $0, 1], '$1')",
+        "1 2 3",
+        "SAME VALID",
+    ),
+    *every(
+        "tf.raw_ops.ImageProjectiveTransformV3(images=$0[None], "
+        "transforms=[[1.83, .61, -9.37, -.43, 2.21, -3.137, .003, .007]], "
+        "output_shape=[17, 19], fill_value=7., interpolation='$1', fill_mode='$2')",
+        "tf.cast(img,tf.float32)",
+        "NEAREST BILINEAR",
+        "CONSTANT NEAREST REFLECT WRAP",
+    ),
     *every("tf.io.serialize_tensor($0)", "f23 i s3 b3 f03"),
     *every("tuple(tf.audio.decode_wav(wav$0))", ", ,1,30"),
     *lines("""

@@ -101,3 +101,12 @@ def test_what_only_tensorflow_does_is_refused_clearly(expression, message):
     eagerly(tensorflow, expression, inputs_of(expression))
     with pytest.raises(tfrio.errors.UnimplementedError, match=message):
         eagerly(tfrio.compat, expression, inputs_of(expression))
+
+
+@pytest.mark.parametrize("name", ["f", "f0", "f23", "d23", "h3", "i", "l", "l23", "u3", "yes", "b23", "s", "s22"])
+@pytest.mark.parametrize("count", [1, None])
+def test_a_tensor_as_a_message(name, count):
+    array = ARRAYS[name].ravel()[:count] if count else ARRAYS[name]
+    ours, theirs = (tf.make_tensor_proto(array) for tf in (tfrio.compat, tensorflow))
+    assert type(theirs).FromString(ours.SerializeToString()) == theirs
+    assert_same(tfrio.compat.make_ndarray(ours), array)

@@ -102,10 +102,10 @@ def adjust(how: str, image: Any, amount: Any) -> Traced:
     return _in_floats(image, change, saturate=False)
 
 
-def warp(image: Any, matrix: Any, method: str, fill: Any) -> Any:
+def warp(image: Any, matrix: Any, method: str, fill: Any, edges: str = "constant", size: Any = None) -> Any:
     x, is_nearest = basics.numeric(image, "warp"), choice("method", method, "bilinear", "nearest") == "nearest"
     if x.ndim == 2:
-        return warp(x[..., None], matrix, method, fill)[..., 0]
+        return warp(x[..., None], matrix, method, fill, edges, size)[..., 0]
     if x.ndim != 3 or (numbers := basics.numeric(matrix, "warp")).ndim != 2:
         raise InvalidArgumentError("warp needs an image of 2 or 3 dimensions, and a matrix of 3 by 3")
     numbers = basics.require(
@@ -115,7 +115,7 @@ def warp(image: Any, matrix: Any, method: str, fill: Any) -> Any:
         raise InvalidArgumentError(f'{x.dtype} is for labels, which must not be blended; pass method="nearest"')
     outside = basics.broadcast(basics.narrow(basics.numeric(fill, "fill"), x.dtype), [x.size_at(2)])
     own = x.dtype if is_nearest or x.dtype == uint8 else float32
-    warped: Any = op(
-        "warp", {"nearest": is_nearest}, [astype(x, own), astype(numbers, float64), astype(outside, own)], own, x.dims
-    )
+    sides = map(lift, size or (x.size_at(0), x.size_at(1)))
+    inputs = [astype(x, own), astype(numbers, float64), astype(outside, own), *sides]
+    warped: Any = op("warp", {"nearest": is_nearest, "edges": edges}, inputs, own, [*(size or x.dims[:2]), x.dims[2]])
     return astype(np.rint(warped) if own != x.dtype and x.dtype.kind != "f" else warped, x.dtype)

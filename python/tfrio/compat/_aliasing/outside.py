@@ -1,4 +1,4 @@
-"""Stand-ins for the names of models and training, so that a module which has both a model and its input can be imported.
+"""Stand-ins for the names of models and training, so that a module with a model beside its input can be imported.
 
 A stand-in can be subclassed, passed on or used in an annotation. It fails when it is run.
 """
@@ -33,8 +33,8 @@ class StandIn(type):
     _tf_name: str
 
     def __getattr__(cls, name: str) -> Any:
-        if name == "__path__":
-            return []
+        if name in ("__path__", "__spec__"):  # It is imported from, as if it were a package.
+            return [] if name == "__path__" else None
         if name.startswith("__") or cls.__module__ != __name__:
             raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
         return stand_in(f"{cls._tf_name}.{name}")

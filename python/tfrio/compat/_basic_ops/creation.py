@@ -72,14 +72,22 @@ def fill(dims: Any, value: Any, name: Any = None) -> Tensor:
     return _fill([shape, value], value.dtype, known_entries(shape))
 
 
+def _sizes(shape: Any) -> Any:
+    """`zeros` and `ones` cast the tensors in a list of sizes, whatever their type."""
+    if not isinstance(shape, list | tuple):
+        return shape
+    is_float = [isinstance(size, Tensor) and size.dtype.is_floating for size in shape]
+    return [elementwise.cast(size, dtypes.int32) for size in shape] if any(is_float) else shape
+
+
 @export("zeros")
 def zeros(shape: Any, dtype: Any = dtypes.float32, name: Any = None) -> Tensor:
-    return fill(shape, dtypes.zero(dtypes.as_dtype(dtype)))
+    return fill(_sizes(shape), dtypes.zero(dtypes.as_dtype(dtype)))
 
 
 @export("ones")
 def ones(shape: Any, dtype: Any = dtypes.float32, name: Any = None) -> Tensor:
-    return fill(shape, convert(1, dtypes.as_dtype(dtype)))
+    return fill(_sizes(shape), convert(1, dtypes.as_dtype(dtype)))
 
 
 @op(batching.elementwise)

@@ -57,6 +57,26 @@ def _bincount(values: Array, weights: Array, shortest: Array, longest: Array) ->
     return sums
 
 
+@op()
+def _histogram(values: Array, bounds: Array, count: Array) -> Any:
+    low, high = bounds.astype(np.float64)
+    if count <= 0 or not low < high:
+        raise ValueError(f"need nbins above 0 and a range that rises, got {count} and {bounds.tolist()}")
+    if np.isnan(values).any():
+        raise ValueError("the values must not be NaN")
+    step = float(bounds[1] - bounds[0]) / int(count)
+    places = np.clip((np.maximum(values, bounds[0]) - bounds[0]).astype(np.float64) / step, 0, count - 1)
+    return np.bincount(places.astype(np.int64).ravel(), minlength=int(count))
+
+
+@export("histogram_fixed_width")
+def histogram_fixed_width(
+    values: Any, value_range: Any, nbins: Any = 100, dtype: Any = dtypes.int32, name: Any = None
+) -> Tensor:
+    values, count = checked(values, REAL, "histogram_fixed_width"), integers(nbins, "histogram_fixed_width")
+    return _histogram([values, convert(value_range, values.dtype), count], dtypes.as_dtype(dtype), known_entries(count))
+
+
 @export("math.bincount", v1="bincount")
 def bincount(
     arr: Any,

@@ -56,6 +56,8 @@ class _Thread(threading.local):
     graph: Any = None
     session: Any = None
     control_inputs: tuple[Any, ...] = ()
+    #: In a function that could not be traced: the `item_shapes` that the attempts found.
+    item_shapes: dict[Any, Any] | None = None
 
 
 process, thread = _Process(), _Thread()
@@ -108,7 +110,7 @@ def imply_graph_mode() -> None:
 
 @export("executing_eagerly")
 def executing_eagerly() -> bool:
-    return not building()
+    return not building() and thread.item_shapes is None
 
 
 @export(v1="disable_eager_execution disable_v2_behavior")

@@ -122,7 +122,7 @@ class Namespace(ModuleType):
             value = self._table[path]
             value = value.load() if isinstance(value, Lazy) else value
         elif any(other.startswith(f"{path}.") for other in self._table):
-            value = sys.modules.setdefault(f"{self._root}.{path}", type(self)(self._root, f"{path}.", self._table))
+            value = sys.modules.get(f"{self._root}.{path}") or type(self)(self._root, f"{path}.", self._table)
         else:
             value = self._unknown(path)
         setattr(self, name, value)

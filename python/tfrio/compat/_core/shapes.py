@@ -105,10 +105,14 @@ def as_dims(shape: Any) -> Dims:
         sizes = list(shape)
     except TypeError:
         sizes = [shape]
-    dims = tuple(None if size is None else operator.index(size) for size in sizes)
+    dims = tuple(None if _is_unknown(size) else operator.index(size) for size in sizes)
     if any(size is not None and size < 0 for size in dims):
         raise ValueError(f"Dimensions must be 0 or more, or None, but the shape is {list(dims)}")
     return dims
+
+
+def _is_unknown(size: Any) -> bool:
+    return size is None or isinstance(size, UnknownDimension)
 
 
 class Dimension(int):
@@ -119,9 +123,18 @@ class Dimension(int):
         return int(self)
 
 
+class UnknownDimension:
+    """An entry of `TensorShape.dims` whose size is not known."""
+
+    value = None
+
+    def __repr__(self) -> str:
+        return "Dimension(None)"
+
+
 @export("compat.dimension_value", v1="dimension_value Dimension")
 def dimension_value(dimension: Any) -> Dimension | None:
-    return None if dimension is None else Dimension(dimension)
+    return None if _is_unknown(dimension) else Dimension(dimension)
 
 
 @export("TensorShape")
@@ -140,8 +153,8 @@ class TensorShape:
     ndims = rank
 
     @property
-    def dims(self) -> list[Dimension | None] | None:
-        return None if self.sizes is None else [self[axis] for axis in range(len(self))]
+    def dims(self) -> list[Dimension | UnknownDimension] | None:
+        return None if self.sizes is None else [UnknownDimension() if n is None else Dimension(n) for n in self.sizes]
 
     def as_list(self) -> list[int | None]:
         if self.sizes is None:

@@ -167,6 +167,10 @@ class Tensor(Operators, Shaped):
         """The value, which Python needs for `use`."""
         raise NotImplementedError
 
+    def _numpy(self) -> Any:
+        """TensorFlow Datasets calls it by this name."""
+        return self.numpy()
+
     def numpy(self) -> Any:
         value = self.concrete("numpy()")
         return value.copy() if value.ndim else value[()]

@@ -67,6 +67,15 @@ def _default(feature: Any) -> Any:
     return None if feature.default_value is None else convert(feature.default_value, _dtype(feature)).numpy()
 
 
+_NATIVE = (
+    tfrio.FixedLenFeature,
+    tfrio.FixedLenSequenceFeature,
+    tfrio.RaggedFeature,
+    tfrio.SparseFeature,
+    tfrio.VarLenFeature,
+)
+
+
 def _to_native(key: str, feature: Any) -> Any:
     if isinstance(feature, FixedLenFeature | FixedLenSequenceFeature):
         shape = shapes.as_dims(static(feature.shape))
@@ -81,7 +90,7 @@ def _to_native(key: str, feature: Any) -> Any:
         return tfrio.VarLenFeature(_dtype(feature).numpy)
     if isinstance(feature, SparseFeature):
         return tfrio.SparseFeature(*feature._replace(dtype=_dtype(feature).numpy))
-    if isinstance(feature, tfrio.RaggedFeature):
+    if isinstance(feature, _NATIVE):
         return feature
     raise ValueError(f"Invalid feature {key}: {feature!r}")
 

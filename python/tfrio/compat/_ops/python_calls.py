@@ -36,7 +36,7 @@ def python_errors() -> Iterator[None]:
 @op(stateful=True, effect=True)
 def _py_function(*arrays: Array, function: Any, argument_specs: Any, result_specs: list[Any], as_numpy: bool) -> Any:
     arguments = specs.from_arrays(argument_specs, arrays)
-    with python_errors(), context.running(context.current_frame()):
+    with python_errors(), context.running(context.current_frame()), context.setting(item_shapes=None):
         returned = function(*([argument.numpy() for argument in arguments] if as_numpy else arguments))
         if not result_specs:
             return [None]

@@ -15,10 +15,10 @@ from tfrio.compat._core import context, dtypes, shapes
 from tfrio.compat._core.context import Stream
 from tfrio.compat._core.dtypes import FLOAT, REAL, Array, DType, DTypeError
 from tfrio.compat._core.graph import Op, op
-from tfrio.compat._core.names import export, refuse
+from tfrio.compat._core.names import Described, export, refuse
 from tfrio.compat._core.op_def import BatchRule, Call, Kernel
 from tfrio.compat._core.shapes import Dims
-from tfrio.compat._core.tensor import Tensor, checked, convert, integers, known_entries
+from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, integers, known_entries
 
 
 class Stateless:
@@ -145,6 +145,24 @@ def gamma(
     rate = convert(1 if beta is None else beta, dtype)
     alpha = convert(alpha, dtype) + 0 * rate
     return _random_gamma(seed, [shape, alpha], dtype, shapes.join(known_entries(shape), alpha.dims)) / rate
+
+
+@export(v1="distributions.Beta")
+class Beta(Described):
+    """Only draws samples, as mixup does."""
+
+    def __init__(self, concentration1: Any, concentration0: Any, name: Any = None) -> None:
+        self.concentration1, self.concentration0 = convert_alike(concentration1, concentration0)
+
+    def sample(self, sample_shape: Any = (), seed: Any = None, name: Any = None) -> Tensor:
+        a, b = self.concentration1, checked(self.concentration0, FLOAT, "distributions.Beta")
+        shape = shaping.reshape(convert(sample_shape, dtypes.int32), [-1])
+        return _random_beta(seed, [shape, a, b], a.dtype, shapes.join(known_entries(shape), (a + b).dims))
+
+
+@random_op()
+def _random_beta(rng: np.random.Generator, shape: Array, a: Array, b: Array) -> Any:
+    return rng.beta(a, b, (*shape.tolist(), *np.broadcast(a, b).shape))
 
 
 @random_op()

@@ -33,6 +33,8 @@ class Guesses:
     number: int = 2
     conditions_met: int = 0
     uses: list[str] = field(default_factory=list)
+    #: What is written to the `TensorArray` that each line makes, on any way through the function.
+    item_shapes: dict[Any, shapes.Dims] = field(default_factory=dict)
 
     def alternatives(self) -> Iterator[Guesses]:
         """After a trace, the answers that would lead another way through the function."""
@@ -138,9 +140,11 @@ def trace(function: Callable[[Any], Any], argument_specs: Any, guesses: Guesses 
 def trace_or_wrap(function: Callable[[Any], Any], argument_specs: Any) -> Function:
     """Traces `function`; if it needs tensors' values, gives a graph of one op that calls it on each element."""
     results, failures = [], []
+    item_shapes: dict[Any, shapes.Dims] = {}
     paths = deque([Guesses()])
     for _ in range(MAX_PATHS):
         guesses = paths.popleft()
+        guesses.item_shapes = item_shapes
         try:
             traced = trace(function, argument_specs, guesses)
             if not guesses.uses:
@@ -157,7 +161,7 @@ def trace_or_wrap(function: Callable[[Any], Any], argument_specs: Any) -> Functi
         raise failures[0]
     result_specs = specs.relaxed(*results)
     attrs = {"function": function, "argument_specs": argument_specs, "salt": context.Stream().as_seed()}
-    attrs["of_tf1_graph"] = context.in_tf1_graph()
+    attrs |= {"of_tf1_graph": context.in_tf1_graph(), "item_shapes": item_shapes}
 
     def call(arguments: Any) -> Any:
         types = specs.component_types(result_specs)
@@ -168,11 +172,12 @@ def trace_or_wrap(function: Callable[[Any], Any], argument_specs: Any) -> Functi
 
 @op(stateful=True, effect=True)
 def _untraced_python(
-    *arrays: Array, function: Callable[[Any], Any], argument_specs: Any, salt: int, of_tf1_graph: bool
+    *arrays: Array, function: Callable[[Any], Any], argument_specs: Any, salt: int, of_tf1_graph: bool, item_shapes: Any
 ) -> Any:
     outer = context.current_frame()
     outer.draws[salt] += 1
-    with context.running(context.Frame(outer.key + outer.draws[salt], salt ^ outer.twist, of_tf1_graph)):
+    frame = context.Frame(outer.key + outer.draws[salt], salt ^ outer.twist, of_tf1_graph)
+    with context.running(frame), context.setting(item_shapes=item_shapes):
         try:
             result = specs.components(function(specs.from_arrays(argument_specs, arrays)))
         except StopIteration:  # It would end the caller's own loop.

@@ -31,7 +31,23 @@ class TFRecordCompressionType:
 @export(v1="python_io.tf_record_iterator io.tf_record_iterator")
 def tf_record_iterator(path: Any, options: Any = None) -> Iterator[bytes]:
     """Compression is told from the content, whatever `options` say."""
-    return iter(tfrio.TFRecordDataset(as_path(path)))
+    return _Following(as_path(path))
+
+
+class _Following(Iterator[bytes]):
+    """Asked again after its end, it gives the records that were added since."""
+
+    def __init__(self, path: Any) -> None:
+        self._path, self._count = path, 0
+        self._records: Iterator[bytes] | None = iter(tfrio.TFRecordDataset(path))
+
+    def __next__(self) -> bytes:
+        records, self._records = self._records, None
+        if records is None:
+            records = iter(tfrio.TFRecordDataset(self._path).skip(self._count))
+        record: bytes = next(records)
+        self._records, self._count = records, self._count + 1
+        return record
 
 
 export("compat.as_bytes")(lambda bytes_or_text, encoding="utf-8": as_bytes(bytes_or_text, encoding))

@@ -91,9 +91,8 @@ pub enum Kernel {
         sides: [bool; 2],
     },
     Adjust(Adjustment),
-    Warp {
-        nearest: bool,
-    },
+    /// Its inputs are the image, the matrix, the fill, and the result's height and width.
+    Warp(warp::Warp),
 }
 
 impl Kernel {
@@ -104,7 +103,7 @@ impl Kernel {
             Self::Reshape | Self::Broadcast | Self::Slice { .. } => alike(&inputs[1..]),
             Self::Nonzero | Self::Arange | Self::ImageShape(_) | Self::Inflate => alike(inputs),
             Self::Decode(_) | Self::DecodeAudio(_) | Self::Bytes => alike(inputs),
-            Self::Transform { .. } | Self::Adjust(_) | Self::Warp { .. } => alike(inputs),
+            Self::Transform { .. } | Self::Adjust(_) | Self::Warp(_) => alike(inputs),
             _ => true,
         }
     }
@@ -182,7 +181,10 @@ impl Kernel {
                 image::transform_into(pixels, &transform, seed, &mut result.data).map(|()| Tensor::row_of(result))
             }
             Self::Adjust(how) => colour::adjust(first, *how, &rest[0], budget),
-            Self::Warp { nearest } => warp::warp(first, &rest[0], &rest[1], *nearest, budget),
+            Self::Warp(how) => {
+                let size = [size_from(rest[2].integer())?, size_from(rest[3].integer())?];
+                warp::warp(first, &rest[0], &rest[1], size, *how, budget)
+            }
         }
     }
 }

@@ -1,30 +1,76 @@
 //! Projective maps of images: rotations, shears, shifts and changes of perspective.
 
+use serde::Deserialize;
+
 use super::number::unsupported;
 use crate::Result;
 use crate::dtype::DType;
 use crate::tensor::{Budget, Tensor};
 
+#[derive(Clone, Copy, Deserialize)]
+pub struct Warp {
+    nearest: bool,
+    edges: Edges,
+}
+
+/// What lies outside the image, by the rules of TensorFlow's `fill_mode`.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Edges {
+    Constant,
+    Nearest,
+    Reflect,
+    Wrap,
+}
+
+impl Edges {
+    #[inline(always)]
+    fn place(self, place: f64, len: usize) -> f64 {
+        let (len, last) = (len as f64, len as f64 - 1.0);
+        let folded = match self {
+            // A place at infinity, or at none, lies outside.
+            Self::Constant => return if place > -2.0 { place.min(1e15) } else { -2.0 },
+            _ if !place.is_finite() => return -2.0,
+            _ if (0.0..=last).contains(&place) => return place,
+            Self::Nearest => place,
+            Self::Reflect => {
+                let within = place.rem_euclid(2.0 * len);
+                if within < len { within } else { 2.0 * len - within - 1.0 }
+            }
+            Self::Wrap => place - len * ((place / last).trunc() - f64::from(u8::from(place < 0.0))),
+        };
+        folded.min(last).max(0.0)
+    }
+}
+
 /// Samples the only row of `image` where a float64 `matrix` of 3 by 3 sends each pixel of the result.
 ///
 /// `fill` is a pixel of the image's type, which stands for all that lies outside it.
-pub fn warp(image: &Tensor, matrix: &Tensor, fill: &Tensor, nearest: bool, budget: &Budget) -> Result<Tensor> {
-    let (mut result, pixels) = (budget.array(image.dtype(), &image.shape)?, image.elements(budget)?);
+pub fn warp(
+    image: &Tensor,
+    matrix: &Tensor,
+    fill: &Tensor,
+    to: [usize; 2],
+    how: Warp,
+    budget: &Budget,
+) -> Result<Tensor> {
+    let (mut result, pixels) =
+        (budget.array(image.dtype(), &[1, to[0], to[1], image.shape[3]])?, image.elements(budget)?);
     let (matrix, fill, size) = (matrix.elements(budget)?, fill.elements(budget)?, [image.shape[1], image.shape[2]]);
-    let matrix = matrix.values::<f64>();
+    let map = Map { matrix: matrix.values(), edges: how.edges, from: size, to };
     match image.dtype() {
         _ if result.data.is_empty() => {}
-        _ if nearest => {
+        _ if how.nearest => {
             let source = Source { pixels: &pixels, size, fill: &fill };
-            each_pixel(&mut result.data, size, matrix, |[y, x], out| {
+            map.each_pixel(&mut result.data, |[y, x], out| {
                 out.copy_from_slice(source.pixel(y.round() as i64, x.round() as i64));
             });
         }
         DType::UInt8 => {
-            blend(Source { pixels: &pixels, size, fill: &fill }, matrix, &mut result.data, |x| (x + 0.5) as u8)
+            blend(Source { pixels: &pixels, size, fill: &fill }, &map, &mut result.data, |x| (x + 0.5) as u8)
         }
         DType::Float32 => {
-            blend(Source { pixels: pixels.values(), size, fill: fill.values() }, matrix, result.values_mut(), |x| x);
+            blend(Source { pixels: pixels.values(), size, fill: fill.values() }, &map, result.values_mut(), |x| x);
         }
         other => return Err(unsupported("warp", other)),
     }
@@ -45,24 +91,33 @@ impl<T> Source<'_, T> {
     }
 }
 
-/// Calls `visit` with each pixel and its place in the source, vertical first.
-#[inline(always)]
-fn each_pixel<T>(out: &mut [T], [height, width]: [usize; 2], m: &[f64], mut visit: impl FnMut([f64; 2], &mut [T])) {
-    let channels = out.len() / (height * width);
-    for (y, row) in out.chunks_exact_mut(width * channels).enumerate() {
-        for (x, pixel) in row.chunks_exact_mut(channels).enumerate() {
-            let line = |at: usize| m[at] * x as f64 + m[at + 1] * y as f64 + m[at + 2];
-            // A place at infinity, or at none, lies outside.
-            let bounded = |place: f64| if place > -2.0 { place.min(1e15) } else { -2.0 };
-            visit([line(3), line(0)].map(|far| bounded(far / line(6))), pixel);
+struct Map<'a> {
+    matrix: &'a [f64],
+    edges: Edges,
+    /// The height and width of the source, and of the result.
+    from: [usize; 2],
+    to: [usize; 2],
+}
+
+impl Map<'_> {
+    /// Calls `visit` with each pixel and its place in the source, vertical first.
+    #[inline(always)]
+    fn each_pixel<T>(&self, out: &mut [T], mut visit: impl FnMut([f64; 2], &mut [T])) {
+        let (m, [height, width]) = (self.matrix, self.to);
+        let channels = out.len() / (height * width);
+        for (y, row) in out.chunks_exact_mut(width * channels).enumerate() {
+            for (x, pixel) in row.chunks_exact_mut(channels).enumerate() {
+                let line = |at: usize| m[at] * x as f64 + m[at + 1] * y as f64 + m[at + 2];
+                visit([0, 1].map(|axis| self.edges.place(line(3 - 3 * axis) / line(6), self.from[axis])), pixel);
+            }
         }
     }
 }
 
-fn blend<T: Copy + Into<f32>>(source: Source<'_, T>, matrix: &[f64], out: &mut [T], round: impl Fn(f32) -> T) {
+fn blend<T: Copy + Into<f32>>(source: Source<'_, T>, map: &Map<'_>, out: &mut [T], round: impl Fn(f32) -> T) {
     // A neighbour with no weight must not count, even if it is NaN.
     let mixed = |a: f32, b: f32, weight: f32| if weight == 0.0 { a } else { a + (b - a) * weight };
-    each_pixel(out, source.size, matrix, |place, out| {
+    map.each_pixel(out, |place, out| {
         let [y, x] = place.map(|far| (far + 2.0) as i64 - 2);
         let (down, across) = ((place[0] - y as f64) as f32, (place[1] - x as f64) as f32);
         let [a, b, c, d] =
