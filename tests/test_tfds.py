@@ -8,7 +8,7 @@ import fsspec
 import numpy as np
 import pytest
 from commands import ok, refused, report
-from tfds_folders import MODULE, feature, frame, group, image, numbered, rewrite, robot, steps, tensor, write
+from tfds_folders import MODULE, feature, frame, group, image, label, numbered, rewrite, robot, steps, tensor, write
 
 import tfrio
 from tfrio import TFDSDataset, errors
@@ -321,3 +321,10 @@ def test_a_group_of_no_features_is_no_column(tmp_path):
     dataset = TFDSDataset(write(tmp_path / "1.0.0", group(id=tensor(), x=group()), {"train": [[{"id": 1}]]}))
     with pytest.raises(errors.InvalidArgumentError, match="'x': it holds no array"):
         dataset.to_arrow().read_all()
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_class_names_with_any_line_ends(tmp_path, end):
+    folder = write(tmp_path / "1.0.0", group(y=label(2)), {"train": [[]]})
+    (folder / "y.labels.txt").write_bytes(f"cat{end}big dog{end}".encode())
+    assert TFDSDataset(folder).info.features["y"].names == ["cat", "big dog"]

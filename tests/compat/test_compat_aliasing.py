@@ -18,13 +18,17 @@ def run(tmp_path):
 
 
 RESIZE = """
-import multiprocessing, sys
+import multiprocessing, os, sys
 
 def resized(_=None):
     import tensorflow as tf
     return tf.image.resize([[[0], [10], [20], [30]]], [1, 2]).numpy().ravel().tolist()
 
 if __name__ == "__main__":
+    assert os.path.samefile(sys.path[0], ".")
+    os.mkdir("other")
+    open("other/tensorflow.py", "w").close()
+    sys.path.insert(0, "other")
     with multiprocessing.get_context(sys.argv[1]).Pool(1) as pool:
         print(resized(), *pool.map(resized, [0]), sys.argv[2:])
 """
@@ -60,7 +64,8 @@ print("done")
 
 def test_a_model_can_be_defined_but_not_run(run):
     source = """
-import pytest, tensorflow as tf
+import pickle, pytest, threading, tensorflow as tf
+from tensorflow.core.example import example_pb2
 from tensorflow.keras.layers import Dense
 from tensorflow.python.framework import ops
 
@@ -69,10 +74,15 @@ class Block(tf.keras.layers.Layer):
     def __init__(self, activation=tf.nn.swish, start=tf.keras.initializers.Constant(1)) -> tf.keras.Model | None:
         self.start = start
 
-for call in (Block, lambda: Dense(3), tf.GradientTape, tf.zeros_initializer(), ops.get_default_graph):
+for call in (Block, lambda: Dense(3), tf.GradientTape, tf.zeros_initializer(), ops.NoGradient):
     with pytest.raises(tf.errors.UnimplementedError, match=r"tf\\..* cannot run.*not models"):
         call()
-print(Block.__name__)
+for use in (bool, list, lambda name: isinstance(tf.constant(1), name)):
+    with pytest.raises(tf.errors.UnimplementedError, match="EagerTensor"):
+        use(ops.EagerTensor)
+assert isinstance(tf.constant(1), ops.Tensor) and example_pb2.Example is tf.train.Example
+assert pickle.loads(pickle.dumps([Block, tf.nn.swish])) == [Block, tf.nn.swish]
+threading.Timer(0.1, lambda: print(pickle.loads(pickle.dumps(Block)).__name__)).start()
 """
     assert run(source, "-m", "tfrio.compat", "program.py") == "Block"
 

@@ -76,7 +76,7 @@ class Metadata:
         if not self.folder.has(name):
             return None
         try:
-            lines = self.folder.read(name).decode("utf-8-sig").split("\n")
+            lines = self.folder.read(name).decode("utf-8-sig").replace("\r", "\n").split("\n")
         except UnicodeDecodeError as error:
             raise self.folder.fault(name, f"it is not UTF-8 ({error})") from None
         return [line.strip() for line in lines if line.strip()]

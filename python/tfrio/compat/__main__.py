@@ -4,10 +4,18 @@ from __future__ import annotations
 
 import argparse
 import os
-import runpy
 import sys
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import find_spec, module_from_spec
+from types import ModuleType
+from typing import Any
 
 from tfrio.compat import install
+
+
+def _runnable(name: str) -> ModuleSpec | None:
+    spec = find_spec(name)
+    return find_spec(f"{name}.__main__") if spec and spec.submodule_search_locations is not None else spec
 
 
 def main() -> None:
@@ -19,15 +27,23 @@ def main() -> None:
     if not args.program:
         parser.error("name a script, or a module after -m")
     name, sys.argv = args.program[0], args.program
-    if not args.m and not os.path.exists(name):
+    if not args.m and not os.path.isfile(name):
         parser.error(f"there is no file {name!r}")
     if not args.m and not sys.flags.safe_path:
         sys.path[0] = os.path.dirname(os.path.realpath(name))  # As `python SCRIPT` has it.
     install(args.v1)
-    if args.m:
-        runpy.run_module(name, run_name="__main__", alter_sys=True)
+    if not args.m:
+        module = ModuleType("__main__")
+        module.__file__, module.__loader__ = os.path.abspath(name), SourceFileLoader("__main__", os.path.abspath(name))
+        code = compile(module.__loader__.get_data(name), module.__file__, "exec", dont_inherit=True)
+    elif spec := _runnable(name):
+        loader: Any = spec.loader
+        module, code, sys.argv[0] = module_from_spec(spec), loader.get_code(spec.name), str(spec.origin)
     else:
-        runpy.run_path(name, run_name="__main__")
+        parser.error(f"there is no module {name!r} to run")
+    # `runpy` would put this module back when the program's last line is done, under the feet of its threads.
+    module.__name__, sys.modules["__main__"] = "__main__", module
+    exec(code, vars(module))
 
 
 if __name__ == "__main__":

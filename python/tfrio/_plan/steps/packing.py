@@ -95,7 +95,7 @@ class Pack(Step):
             if isinstance(leaf, list) and not leaf:
                 # It has no type of its own, so it takes that of the first element. Most lists that are packed hold ids.
                 first = dict(next(iter(known), ())).get(key) or ArraySpec((0,), int64)
-                return np.empty((0, *first.shape[1:]), first.dtype)
+                return np.empty((0, *(first.shape or ())[1:]), first.dtype)
             return as_array(leaf)
 
         def lists(element: Any) -> tuple[_native.Packing, list[Any]]:

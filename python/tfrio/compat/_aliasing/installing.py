@@ -50,6 +50,21 @@ class _Submodules(MetaPathFinder, Loader):
         sys.modules[module.__name__] = module.__spec__.loader_state
 
 
+class _Inherited(str):
+    """An entry of `sys.path`, which a spawned worker unpickles before all else. That installs the drop-in there.
+
+    A fork server gets it as plain text, so the folder also holds a `tensorflow` that does the same.
+    """
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _inherit, (str(self),)
+
+
+def _inherit(folder: str) -> _Inherited:
+    install(v1=Path(folder).name == "v1")
+    return _Inherited(folder)
+
+
 def install(v1: bool = False) -> None:
     """From now on `import tensorflow` gives the drop-in, in workers that are spawned too. With `v1`, it means TF1."""
     version = "v1" if flag("v1", v1) else "v2"
@@ -65,5 +80,5 @@ def install(v1: bool = False) -> None:
     versions |= {own: Alias(f"{ROOT}.compat.{own}", "", table) for own, table in tables.items()}
     sys.modules[ROOT] = Alias(ROOT, "", tables[version] | {"_version": version})
     sys.meta_path.insert(0, _Submodules())
-    if (folder := str(Path(__file__).with_name(version))) not in sys.path:
-        sys.path.insert(0, folder)
+    if (folder := _Inherited(Path(__file__).with_name(version))) not in sys.path:
+        sys.path.insert(1, folder)  # Programs take the first entry for their own folder.

@@ -5,10 +5,12 @@ A stand-in can be subclassed, passed on or used in an annotation. It fails when 
 
 from __future__ import annotations
 
+import copyreg
 import functools
 import re
-from typing import Any
+from typing import Any, NoReturn
 
+from tfrio.compat._core import names
 from tfrio.errors import UnimplementedError
 
 _OUTSIDE = re.compile(
@@ -21,6 +23,15 @@ _OUTSIDE = re.compile(
 )
 #: Calling one of these only describes a part of a model, as a default argument or a constant may.
 _DESCRIBES = re.compile(r".*(_initializer|(initializers|regularizers|constraints)\.\w+)")
+#: TensorFlow's inner modules may hold any class under another name.
+_INNER = ("python.", "core.", "types.")
+#: Those of them that input code imports, and where their public names are.
+_PUBLIC = {
+    **dict.fromkeys(("dtypes", "ops", "ragged_tensor", "sparse_tensor", "tensor", "tensor_shape", "tensor_spec"), ""),
+    **dict.fromkeys(("example_pb2", "feature_pb2"), "train."),
+    **dict.fromkeys(("dataset_ops", "readers"), "data."),
+    **{name: f"{name}." for name in ("errors", "gfile", "nest")},
+}
 
 
 def includes(path: str) -> bool:
@@ -37,6 +48,9 @@ class StandIn(type):
             return [] if name == "__path__" else None
         if name.startswith("__") or cls.__module__ != __name__:
             raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
+        public = _PUBLIC.get(cls.__name__) if cls._tf_name.startswith(_INNER) else None
+        if public is not None and (found := names.V2.get(public + name, names.V1.get(public + name))) is not None:
+            return found.load() if isinstance(found, names.Lazy) else found
         return stand_in(f"{cls._tf_name}.{name}")
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -46,6 +60,18 @@ class StandIn(type):
             return lambda decorated: decorated
         if cls._tf_name == "custom_gradient":
             return stand_in("custom_gradient()")
+        cls._refuse()
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return cls._refuse() if cls._tf_name.startswith(_INNER) else False
+
+    def __bool__(cls) -> bool:
+        return cls.__module__ != __name__ or cls._refuse()
+
+    def __iter__(cls) -> NoReturn:
+        cls._refuse()
+
+    def _refuse(cls) -> NoReturn:
         raise UnimplementedError(
             f"tf.{cls._tf_name} cannot run: `tensorflow` is tfrio.compat here, which covers input pipelines, "
             "not models or training"
@@ -61,3 +87,6 @@ class StandIn(type):
 @functools.cache
 def stand_in(path: str) -> StandIn:
     return StandIn(path.rpartition(".")[2], (), {"_tf_name": path, "__module__": __name__})
+
+
+copyreg.pickle(StandIn, lambda cls: (stand_in, (cls._tf_name,)) if cls.__module__ == __name__ else cls.__qualname__)

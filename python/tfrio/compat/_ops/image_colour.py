@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrio import ops
 from tfrio.compat._basic_ops import elementwise, reductions, shaping
 from tfrio.compat._basic_ops.elementwise import cast
 from tfrio.compat._core import batching, dtypes, shapes
@@ -47,20 +48,10 @@ def _with_channels(value: Any, count: int, what: str) -> Tensor:
     return image
 
 
-def _extremes(rgb: Array) -> tuple[Array, Array]:
-    """Each pixel's largest and smallest channel. numpy's own reductions are slow along so short an axis."""
-    red, green, blue = (rgb[..., channel, None] for channel in range(3))
-    return np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
-
-
-def _for_each_channel(plane: Array) -> Array:
-    return np.concatenate([plane] * 3, -1)  # Quicker than broadcasting along the last axis.
-
-
 @op(batching.trailing_axes)
 def _rgb_to_hsv(rgb: Array) -> Any:
     red, green, blue = np.moveaxis(rgb, -1, 0)
-    value, least = (extreme[..., 0] for extreme in _extremes(rgb))
+    value, least = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
     spread = value - least
     sixths = np.where(
         red == value,
@@ -130,13 +121,19 @@ def adjust_gamma(image: Any, gamma: Any = 1, gain: Any = 1) -> Any:
     return _in_floats(image, lambda x: gain * x**gamma, saturate=True)
 
 
+def _adjusted(adjust: Callable[[Array, Array], Any], rgb: Array, amount: Array) -> Any:
+    """In a batch, each image may have an amount of its own."""
+    if amount.size == 1:
+        return adjust(rgb.astype(np.float32, copy=False), amount.reshape(()))
+    images = np.broadcast_to(rgb, np.broadcast_shapes(rgb.shape, amount.shape))
+    if amount.ndim < images.ndim:
+        raise ValueError(f"the amount must be a scalar, but has shape {amount.shape}")
+    return np.stack([_adjusted(adjust, *pair) for pair in zip(images, amount, strict=True)])
+
+
 @op(batching.elementwise, costly=True)
 def _adjust_saturation(rgb: Array, factor: Array) -> Any:
-    # Scaling the saturation moves each channel along the line through the largest, which spares the trip to HSV.
-    value, least = _extremes(rgb)
-    spread = value - least
-    stretch = np.where((value > 0) & (spread > 0), np.minimum(np.maximum(factor, 0), value / spread), 0)
-    return _for_each_channel(value - value * stretch) + rgb * _for_each_channel(stretch)
+    return _adjusted(ops.adjust_saturation, rgb, factor)
 
 
 @export("image.adjust_saturation")
@@ -147,11 +144,7 @@ def adjust_saturation(image: Any, saturation_factor: Any, name: Any = None) -> A
 
 @op(batching.elementwise, costly=True)
 def _adjust_hue(rgb: Array, delta: Array) -> Any:
-    # The smallest and largest channels stay, whatever their sign, so turn the hue of what lies between them.
-    least = _for_each_channel(_extremes(rgb)[1])
-    hsv = _rgb_to_hsv.kernel(rgb - least)
-    hsv[..., :1] = (hsv[..., :1] + delta) % 1
-    return _hsv_to_rgb.kernel(hsv) + least
+    return _adjusted(ops.adjust_hue, rgb, delta)
 
 
 @export("image.adjust_hue")

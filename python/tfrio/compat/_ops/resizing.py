@@ -80,14 +80,14 @@ def _nearest(size: int, new: int, grid: str) -> Array:
     return np.minimum(positions.astype(np.intp), size - 1)
 
 
-def _bilinear(images: Array, size: tuple[int, int], grid: str, antialias: bool) -> Array:
+def _in_core(images: Array, size: tuple[int, int], method: str, antialias: bool) -> Array:
     """Has the core resize each image: planned or not, a resize then gives the same pixels."""
     if images.ndim > 3:
         return np.reshape(
-            [_bilinear(each, size, grid, antialias) for each in images], (*images.shape[:-3], *size, images.shape[-1])
+            [_in_core(each, size, method, antialias) for each in images], (*images.shape[:-3], *size, images.shape[-1])
         )
     pixels = images if images.dtype == np.uint8 else images.astype(_F, copy=False)
-    return tfrio.transform_image(pixels, size=size, output_dtype=_F, method=BILINEAR_METHODS[grid], antialias=antialias)
+    return tfrio.transform_image(pixels, size=size, output_dtype=_F, method=method, antialias=antialias)
 
 
 @lru_cache(maxsize=256)
@@ -126,7 +126,9 @@ def _resize(images: Array, size: Array, *, method: str, grid: str, antialias: bo
     if images.ndim < 3 or min(height, width, *images.shape[-3:]) <= 0:
         raise ValueError(f"cannot resize images of shape {list(images.shape)} to {size.tolist()}")
     if method == "bilinear":
-        return _bilinear(images, (height, width), grid, antialias)
+        return _in_core(images, (height, width), BILINEAR_METHODS[grid], antialias)
+    if method in ("area", "bicubic") and grid == HALF_PIXEL and not antialias:
+        return _in_core(images, (height, width), method, False)
     for axis, new in ((-3, height), (-2, width)):
         if method == "nearest":
             images = np.take(images, _nearest(images.shape[axis], new, grid), axis)

@@ -1,4 +1,4 @@
-"""What `import tensorflow` finds in a worker, which inherits `sys.path`. It puts the drop-in in its own place."""
+"""What `import tensorflow` finds in a fork server, which inherits `sys.path`. It puts the drop-in in its own place."""
 
 import sys
 
