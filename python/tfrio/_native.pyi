@@ -11,6 +11,7 @@ __all__ = [
     "Files",
     "Index",
     "Iterator",
+    "Packing",
     "Parser",
     "Plan",
     "Program",
