@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from tfrio._base import nest
 from tfrio._base.arrays import MAX_BATCH_BYTES
 from tfrio._base.traceable import thread
 from tfrio._graph.composite import as_leaf
@@ -20,7 +21,7 @@ __all__ = ["entries", "run"]
 def run(function: Callable[..., Any], *arguments: Any) -> Any:
     """Records the call if a function is being traced. Otherwise it is a graph of its own, which runs at once."""
     if thread.recording is not None:
-        return Traced(lift(function(*arguments)).node)
-    with recorded(Recording(is_eager=True)):
-        result = as_leaf(trace_call(function, *arguments))
-    return Graph("", (), result, MAX_BATCH_BYTES)()
+        return nest.map_leaves(lambda value: Traced(lift(value).node), function(*arguments))
+    with recorded(Recording(is_eager=True)) as recording:
+        result = nest.map_leaves(as_leaf, trace_call(function, *arguments))
+    return Graph("", (), result, MAX_BATCH_BYTES, recording.checks)()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,13 @@ class Graph:
     Attributes:
         element: What the function takes, and `result` what it gives: structures of `Leaf`.
         limit: The most bytes that an array may take.
+        checks: Nodes that run for every element that is delivered, whatever uses them.
     """
 
-    def __init__(self, name: str, element: Any, result: Any, limit: int) -> None:
+    def __init__(self, name: str, element: Any, result: Any, limit: int, checks: Sequence[Node] = ()) -> None:
         # First and in order, so that pickling finds each node's inputs done and does not recurse.
-        self.nodes = behind(parts_of(result))
-        self.__name__, self.element, self.result, self.limit = name, element, result, limit
+        self.nodes = behind([*parts_of(result), *checks])
+        self.__name__, self.element, self.result, self.limit, self.checks = name, element, result, limit, tuple(checks)
         self._program: _native.Program | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -54,22 +55,25 @@ class Graph:
             lambda leaf: [*map(numbers.get, leaf.parts)], self.result
         )
 
-    def applied_to(self, element: Any, skips: bool) -> Any:
-        """The result, built again on the leaves of `element`. With `skips`, what fails in it drops its element."""
+    def applied_to(self, element: Any, skips: bool) -> tuple[Any, list[Node]]:
+        """The result and the checks, built again on the leaves of `element`. With `skips`, a fault drops it."""
         pairs = paired(self.element, element)
         given = {own: other for ours, theirs in pairs for own, other in zip(ours.parts, theirs.parts, strict=True)}
 
         def rule(old: Node, node: Node) -> Node:
             return given.get(old) or node.but(place=node.place._replace(skips=skips))
 
-        parts = iter(rebuilt(parts_of(self.result), rule))
-        return nest.map_leaves(lambda leaf: Leaf(leaf.spec, [next(parts) for _ in leaf.parts]), self.result)
+        parts = iter(rebuilt([*parts_of(self.result), *self.checks], rule))
+        return nest.map_leaves(lambda leaf: Leaf(leaf.spec, [next(parts) for _ in leaf.parts]), self.result), [*parts]
+
+    def program(self) -> _native.Program:
+        if self._program is None:
+            self._program = program_of(parts_of(self.result), self.limit, checks=self.checks)
+        return self._program
 
     def __call__(self, *arguments: Any) -> Any:
-        if self._program is None:
-            self._program = program_of(parts_of(self.result), self.limit)
-        pairs = paired(self.element, arguments if type(self.element) is tuple else arguments[0])
-        arrays = iter(self._program.run([_arrays_of(value, leaf) for leaf, value in pairs]))
+        values = arrays_of(self.element, arguments if type(self.element) is tuple else arguments[0])
+        arrays = iter(self.program().run(values))
         return nest.map_leaves(lambda leaf: joined(leaf.kind, [next(arrays) for _ in leaf.parts]), self.result)
 
 
@@ -109,6 +113,11 @@ def joined(kind: str, parts: list[Any], sparse: Any = SparseArray, ragged: Any =
     for splits in reversed(others):
         values = ragged(values, splits)
     return values
+
+
+def arrays_of(leaves: Any, element: Any) -> list[list[Any]]:
+    """The parts of each value of an element, in the order of the `leaves` that stand for it."""
+    return [_arrays_of(value, leaf) for leaf, value in paired(leaves, element)]
 
 
 def _arrays_of(value: Any, leaf: Leaf) -> list[Any]:

@@ -12,11 +12,18 @@ from tfrio._graph.crops import fuse_crops
 from tfrio._graph.frames import DECODES, choose_first
 from tfrio._graph.nodes import Node, Place, behind
 
+#: The ops that need to know the shape of their result.
+_SHAPED = ("input", "pick", "ensure", *DECODES)
+
 
 def program_of(
-    outputs: Sequence[Node], limit: int, conditions: Sequence[Node] = (), keys: Sequence[Any] | None = None
+    outputs: Sequence[Node],
+    limit: int,
+    conditions: Sequence[Node] = (),
+    keys: Sequence[Any] | None = None,
+    checks: Sequence[Node] = (),
 ) -> _native.Program:
-    """A program of what the outputs and the conditions use, and of nothing else.
+    """A program of what the outputs, the conditions and the checks use, and of nothing else.
 
     Each node runs as late as it can: only for the rows that have passed all the conditions that do not need it.
 
@@ -24,10 +31,12 @@ def program_of(
         limit: The most bytes that an array may take.
         keys: What an error in the batch of each output is to name.
     """
-    wanted = fuse_crops(choose_first([*conditions, *outputs]))
-    conditions, outputs, layout = wanted[: len(conditions)], wanted[len(conditions) :], _Layout(set(wanted))
+    wanted = iter(fuse_crops(choose_first([*conditions, *checks, *outputs])))
+    conditions, checks, outputs = ([next(wanted) for _ in group] for group in (conditions, checks, outputs))
+    layout = _Layout({*conditions, *outputs})
     for condition in conditions:
         layout.keep(condition)
+    layout.add(checks)
     layout.add(outputs)
     description = {
         "nodes": layout.nodes,
@@ -37,7 +46,7 @@ def program_of(
         "kept": layout.kept,
         "limit": limit,
     }
-    return _native.Program(json.dumps(description), layout.constants)
+    return _native.Program(json.dumps(description), layout.constants, layout.programs, layout.functions)
 
 
 class _Layout:
@@ -45,6 +54,8 @@ class _Layout:
         self._outputs = outputs
         self.nodes: list[dict[str, Any]] = []
         self.constants: list[Array] = []
+        self.programs: list[_native.Program] = []
+        self.functions: list[Any] = []
         self.places: dict[Place, int] = {}
         self.numbers: dict[Node, int] = {}
         self.kept: int | None = None
@@ -61,13 +72,25 @@ class _Layout:
             if node.op == "constant":
                 attrs = len(self.constants)
                 self.constants.append(node.attrs)
+            elif node.op == "call":
+                attrs = self._numbered(attrs)
             self.nodes.append(
                 {
                     "op": node.op if attrs is None else {node.op: attrs},
                     "inputs": [self.numbers[each] for each in node.inputs],
                     "within": self.kept if node.within is None else self.numbers[node.within],
                     "dtype": dtype_name(node.dtype),
-                    "shape": node.dims if node.op in ("input", *DECODES) or node in self._outputs else None,
+                    "shape": node.dims if node.op in _SHAPED or node in self._outputs else None,
                     "place": self.places.setdefault(node.place, len(self.places)),
                 }
             )
+
+    def _numbered(self, attrs: Any) -> Any:
+        """Those of a call, with a number in place of each graph or function."""
+        if isinstance(attrs, dict):
+            return {name: self._numbered(own) for name, own in attrs.items()}
+        if not callable(attrs):
+            return attrs
+        callees, callee = (self.programs, attrs.program()) if hasattr(attrs, "nodes") else (self.functions, attrs)
+        callees.append(callee)
+        return len(callees) - 1

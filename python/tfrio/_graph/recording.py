@@ -8,13 +8,15 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from tfrio._base.dtypes import DType
 from tfrio._base.traceable import thread
 from tfrio._graph.nodes import Dims, Node, Place
+
+R = TypeVar("R", bound="Recording | None")
 
 #: What each function of numpy's, of `operator` or of tfrio's does to traced values. `table/` fills it.
 TABLE: dict[Any, Callable[..., Any]] = {}
@@ -29,6 +31,8 @@ class Recording:
     is_eager: Whether the nodes are of one call, which is run at once.
     branch: The `rows` node of the branch that is being traced.
     watches: Those of the open branches, the outermost first.
+    checks: Nodes that must run though no result uses them, since they may fail.
+    line: What errors are to name, if not the line of the user's that is running.
     refusal: The first one. numpy, or the user's code, may swallow it, so it is raised again at the end.
     """
 
@@ -36,6 +40,8 @@ class Recording:
         self.salt, self.is_eager, self.draws, self.nodes = salt, is_eager, 0, 0
         self.branch: Node | None = None
         self.watches: list[Any] = []
+        self.checks: list[Node] = []
+        self.line: str | None = None
         self.refusal: TypeError | None = None
         #: Why each variable that a branch has left without a value has none. That of a closure is under "".
         self.unbound: dict[str, str] = {}
@@ -75,10 +81,10 @@ def current() -> Recording:
 
 
 @contextmanager
-def recorded(recording: Recording | None) -> Iterator[None]:
+def recorded(recording: R) -> Iterator[R]:
     outer, thread.recording = thread.recording, recording
     try:
-        yield
+        yield recording
     finally:
         thread.recording = outer
 
@@ -146,4 +152,5 @@ def record(op: str, attrs: Any, inputs: Sequence[Node], dtype: DType, dims: Dims
     recording.nodes += 1
     if recording.nodes > _MOST_NODES:
         refuse(f"it takes more than {_MOST_NODES} operations", "a loop is unrolled, so work on whole arrays instead")
-    return Node(op, attrs, inputs, dtype, dims, recording.branch, Place(users_line()))
+    line = users_line() if recording.line is None else recording.line
+    return Node(op, attrs, inputs, dtype, dims, recording.branch, Place(line))

@@ -137,6 +137,10 @@ class Traced(_ArrayLike):  # type: ignore[misc]
     def ndim(self) -> int:
         return len(self.dims)
 
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
     def size_at(self, axis: int) -> Any:
         if (size := self.dims[axis]) is not None:
             return size
@@ -287,7 +291,7 @@ def product(sizes: Sequence[Any]) -> Any:
     """Of sizes, which cannot overflow."""
     total: Any = 1
     for size in sizes:
-        if isinstance(total, int) and (total == 1 or isinstance(size, int)):
+        if not isinstance(total, Traced) and (total == 1 or not isinstance(size, Traced)):
             total = size if total == 1 else total * size
         else:
             total = Traced(np.multiply(total, size).node, is_weak=True)

@@ -18,10 +18,12 @@ from tfrio._graph.traced import Traced
 from tfrio._graph.tracing import Raggedness, Tracer, inputs_for
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Bucket
-from tfrio._plan.steps.computing import Compute, Function, NativeUnbatch, Sieve, Slots
+from tfrio._plan.steps.combine import Interleave
+from tfrio._plan.steps.computing import Adopt, Compute, Function, NativeUnbatch, Sieve, Slots
 from tfrio._plan.steps.kernels import Kernel
 from tfrio._plan.steps.order import Cache, Distribute, IgnoreErrors, Prefetch
 from tfrio._plan.steps.packing import NativePack, PackedBatches
+from tfrio._plan.steps.sources import Generated
 from tfrio._plan.steps.values import Call, Parse
 from tfrio._schema.columns import Column
 from tfrio._schema.schema import Schema
@@ -52,7 +54,7 @@ def measures(step: Bucket, tracer: Tracer) -> Function:
 
     def bucket(element: Any) -> Any:
         if isinstance(length, Graph):
-            own: Any = basics.with_axes(Traced(length.applied_to(tracer.element, False).parts[0]), [])
+            own: Any = basics.with_axes(Traced(length.applied_to(tracer.element, False)[0].parts[0]), [])
             size = basics.require(own, own % 1 == 0, "element_length_func must return one whole number")
         else:
             size = element[length].shape[written.axis]
@@ -126,13 +128,22 @@ def then(below: Step, function: Function) -> Step | None:
 
 
 def on_top_of(step: Step, function: Function) -> Compute | None:
-    """One that runs `function` on the elements of `step`, if the core holds those."""
+    """One that runs `function` on the elements of `step`, if the core holds those or can take them over."""
     if parses_records(step) and isinstance(step, Parse):
         return with_function(of_parse(step, step.input), function)
     if step.is_stored:
         return None if step.is_listed else Compute({(): 0}, (function,), True, None, step.is_skipping).on(step)
+    if slots_of(step) is None and not step.is_listed and all(map(_may_run_ahead, step.walk())):
+        step = Adopt(function.graph.element, ignores_errors=function.skips).on(step)
     slots = slots_of(step)
     return None if slots is None else Compute(slots, (function,)).on(step)
+
+
+def _may_run_ahead(step: Step) -> bool:
+    """The core reads far ahead, which the user's code would notice, and which may be slow."""
+    if isinstance(step, Call):
+        return step.is_compiled or getattr(step.function, "is_pure", False)
+    return not isinstance(step, Generated) and not (isinstance(step, Interleave) and step.first is None)
 
 
 def with_function(compute: Compute, function: Function) -> Compute:
@@ -145,7 +156,7 @@ def slots_of(step: Step) -> Slots | None:
     waiting = [step]
     while waiting:
         step = waiting.pop()
-        if isinstance(step, Compute | NativeUnbatch) and not step.is_stored:
+        if isinstance(step, Compute | NativeUnbatch | Adopt) and not step.is_stored:
             numbers = itertools.count()
             found.append(
                 {path: tuple(next(numbers) for _ in leaf.parts) for path, leaf in nest.with_paths(step.leaves)}

@@ -47,7 +47,7 @@ def _advice(step: Step) -> str:
     if not callable(function) or getattr(step, "is_measured", False):
         return ""
     if step.is_compiled:
-        return ": compiled, but called for each element, since Python holds those"
+        return ": compiled, but called for each element, since reading ahead would call your code early"
     if is_marked(function):
         return ": marked, but run as Python, since the types of its elements are unknown after Python's own"
     return ": tfrio.jit may make it native"

@@ -45,7 +45,7 @@ def upgraded(state: Mapping[str, Any], root: Step) -> dict[str, Any]:
     seeds, ranks = dict(zip(own, state["seeds"], strict=True)), [list(pair) for pair in state["ranks"]]
     saver = root if ranks == states.ranks_of(root) else states.as_rank(root, ranks)
     lowering = Lowering(saver, seeds, _PLANNER)
-    position = lowering.plan.upgrade(state["position"], state["epoch"], lowering.threads)
+    position = lowering.plan.upgrade(lowering.plan, state["position"], state["epoch"], lowering.threads)
     chosen = [seeds[seed] for seed in states.left_to_chance(root)]
     return {"epoch": state["epoch"], "seeds": chosen, "ranks": ranks, "position": position}
 

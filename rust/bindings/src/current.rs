@@ -15,6 +15,7 @@ pub fn during<T>(recipe: Recipe, call: impl FnOnce() -> T) -> T {
 }
 
 /// What a graph's draws for the element follow from. 0 outside a dataset's function.
+#[pyfunction]
 pub fn draw_key() -> u64 {
     CURRENT.with_borrow(|recipe| recipe.as_ref().map_or(0, Recipe::draw_key))
 }

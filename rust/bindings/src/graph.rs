@@ -8,16 +8,15 @@ use pyo3::types::PyBytes;
 use tfrio_core::Result;
 use tfrio_core::array::{Array, intern};
 use tfrio_core::dtype::DType;
-use tfrio_core::graph::{Program, Rows, Source};
+use tfrio_core::graph::{Callees, HostFunction, Program, Rows, Source};
 use tfrio_core::kernels::column::Column;
-use tfrio_core::runtime::Host;
 use tfrio_core::tensor::{Budget, Tensor};
 
 use crate::arrays::to_python;
 use crate::borrowed::Borrowed;
 use crate::current::draw_key;
 use crate::errors::OrRaise;
-use crate::interpreter::{detached, options};
+use crate::interpreter::{attached, call, detached, options};
 
 #[pyclass(name = "Program", module = "tfrio._native", frozen)]
 pub struct PyProgram(pub Arc<Program>);
@@ -25,9 +24,17 @@ pub struct PyProgram(pub Arc<Program>);
 #[pymethods]
 impl PyProgram {
     #[new]
-    fn new(py: Python<'_>, description: &str, constants: Vec<Bound<'_, PyAny>>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        description: &str,
+        constants: Vec<Bound<'_, PyAny>>,
+        programs: Vec<PyRef<'_, Self>>,
+        functions: Vec<Py<PyAny>>,
+    ) -> PyResult<Self> {
         let constants = constants.iter().map(copied).collect::<PyResult<_>>()?;
-        Ok(Self(Arc::new(options::<Program>(description)?.prepared(constants).or_raise(py)?)))
+        let programs = programs.iter().map(|program| Arc::clone(&program.0)).collect();
+        let callees = Callees { programs, functions: functions.into_iter().map(for_rows).collect() };
+        Ok(Self(Arc::new(options::<Program>(description)?.prepared(constants, callees).or_raise(py)?)))
     }
 
     /// The results for one element, given the parts of each of its values. Its draws are those of the running element.
@@ -35,7 +42,8 @@ impl PyProgram {
         let tensors = |parts: &Vec<_>| parts.iter().map(|part| copied(part).map(Tensor::row_of)).collect();
         let (values, key) = (values.iter().map(tensors).collect::<PyResult<_>>()?, draw_key());
         let arrays = detached(py, |host| {
-            let columns = self.0.run(&mut Element { values, key, host }, 1).map_err(|failure| failure.error)?.columns;
+            let results = self.0.run(&mut Element { values, key }, 1, &|| host.poll());
+            let columns = results.map_err(|failure| failure.error)?.columns;
             let (rows, budget): (Vec<_>, _) =
                 (columns.into_iter().map(|it| it.row(0)).collect(), Budget::new(self.0.limit));
             rows.into_iter().map(|row| row.into_row(&budget)).collect::<Result<Vec<_>>>()
@@ -44,13 +52,25 @@ impl PyProgram {
     }
 }
 
-struct Element<'a> {
-    values: Vec<Vec<Tensor>>,
-    key: u64,
-    host: &'a dyn Host,
+/// Takes the interpreter's lock once for all the rows. `function` takes a list of arrays, and gives one.
+fn for_rows(function: Py<PyAny>) -> HostFunction {
+    Box::new(move |rows| {
+        attached(|py| {
+            let results = |row: Vec<Array>| {
+                let arguments = row.into_iter().map(|array| to_python(py, array)).collect::<PyResult<Vec<_>>>()?;
+                all_copied(&call(function.bind(py), (arguments,))?)
+            };
+            rows.into_iter().map(results).collect()
+        })
+    })
 }
 
-impl Source for Element<'_> {
+struct Element {
+    values: Vec<Vec<Tensor>>,
+    key: u64,
+}
+
+impl Source for Element {
     fn read(&mut self, value: usize, part: usize, _: &Rows, _: &Budget) -> Result<Column> {
         Ok(Column::Together(self.values[value][part].clone()))
     }
@@ -58,10 +78,10 @@ impl Source for Element<'_> {
     fn key(&self, _: usize) -> u64 {
         self.key
     }
+}
 
-    fn poll(&self) -> Result<()> {
-        self.host.poll()
-    }
+pub fn all_copied(arrays: &Bound<'_, PyAny>) -> PyResult<Vec<Array>> {
+    arrays.try_iter()?.map(|array| copied(&array?)).collect()
 }
 
 /// An array of numbers, or of objects that are `bytes`.

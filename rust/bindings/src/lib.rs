@@ -39,6 +39,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<plan::PyCache>()?;
     module.add_class::<plan::PyPlan>()?;
     module.add_function(wrap_pyfunction!(current::current_element, module)?)?;
+    module.add_function(wrap_pyfunction!(current::draw_key, module)?)?;
     module.add_function(wrap_pyfunction!(images::check_decoder, module)?)?;
     module.add_function(wrap_pyfunction!(images::decode_image, module)?)?;
     module.add_function(wrap_pyfunction!(images::encode_jpeg, module)?)?;

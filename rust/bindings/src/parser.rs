@@ -4,14 +4,11 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use tfrio_core::array::Array;
 use tfrio_core::buffer::Buffer;
 use tfrio_core::dtype::DType;
 use tfrio_core::example::Survey;
-use tfrio_core::example::wire::DEFAULT_MAX_NESTING;
 use tfrio_core::padded::{PAD, Padded};
-use tfrio_core::parse::tensor::Tensor;
-use tfrio_core::parse::{Parser, Row};
+use tfrio_core::parse::{Parser, Row, tensor};
 
 use crate::arrays::{prepare, to_python};
 use crate::errors::OrRaise;
@@ -104,11 +101,7 @@ pub fn parse_tensor<'py>(
     dtype: &str,
     limit: usize,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (data, dtype): (_, DType) = (Copied::new(py, &[data])?, options(&format!("{dtype:?}"))?);
-    let array = detached(py, |_| {
-        let tensor = Tensor::read(data.iter().next().unwrap_or(Padded::EMPTY), dtype, DEFAULT_MAX_NESTING)?;
-        let mut array = Array::new(dtype, tensor.shape.clone(), limit)?;
-        tensor.write(&mut array.data, &mut array.text).map(|()| array)
-    })?;
+    let (data, dtype): (_, DType) = (data.as_bytes(), options(&format!("{dtype:?}"))?);
+    let array = detached(py, |_| tensor::array_of(data, dtype, limit))?;
     to_python(py, array)
 }

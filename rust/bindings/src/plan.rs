@@ -14,7 +14,7 @@ use tfrio_core::records::Access;
 use crate::current::during;
 use crate::errors::{OrRaise, from_python};
 use crate::files::{PyFiles, PyIndex};
-use crate::graph::PyProgram;
+use crate::graph::{PyProgram, all_copied};
 use crate::interpreter::{attached, call, detached, options};
 use crate::label::Label;
 use crate::packing::{PyPacking, lists_of};
@@ -206,9 +206,9 @@ impl PyPlan {
         Node::Sample { inputs: plans(&inputs), weights, seed, reshuffle, stop_on_empty }.into()
     }
 
-    /// Today's position for one of version 1, which this plan has the shape of.
-    fn upgrade(&self, py: Python<'_>, position: &str, epoch: u64, threads: usize) -> PyResult<String> {
-        detached(py, |host| upgrade(position, &self.0, epoch, Tuning::for_threads(threads), host))
+    /// Today's position for one of version 1, which was saved by a plan of this `shape`.
+    fn upgrade(&self, py: Python<'_>, shape: &Self, position: &str, epoch: u64, threads: usize) -> PyResult<String> {
+        detached(py, |host| upgrade(position, &self.0, &shape.0, epoch, Tuning::for_threads(threads), host))
     }
 
     fn slice(&self, skip: u64, block: u64, period: u64, take: u64) -> Self {
@@ -328,11 +328,15 @@ impl PyPlan {
         type Interpret = fn(Bound<'_, PyAny>) -> PyResult<Reply>;
         let map: Interpret = |result| Ok(Reply::Value(Arc::new(result.unbind())));
         let lists: Interpret = |result| lists_of(&result).map(Reply::Value);
+        // Only a graph takes these, so they need no label.
+        let arrays: Interpret =
+            |result| Ok(Reply::Value(Parsed::dense(&(Arc::new(()) as Foreign), all_copied(&result)?)));
         let filter: Interpret = |result| Ok(if result.is_truthy()? { Reply::Keep } else { Reply::Drop });
         let take_while: Interpret = |result| Ok(if result.is_truthy()? { Reply::Keep } else { Reply::End });
         let modes = [
             ("map", (map, Role::Map)),
             ("lists", (lists, Role::Map)),
+            ("arrays", (arrays, Role::Map)),
             ("filter", (filter, Role::Filter)),
             ("take_while", (take_while, Role::Filter)),
             ("check", (filter, Role::Check)),

@@ -224,24 +224,25 @@ def loop(name: str, dtype: DType, *operands: Traced) -> Traced:
     return op("elementwise", name, alike, dtype, dims)
 
 
-def require(x: Traced, condition: Any, reason: str) -> Traced:
-    """`x`, but using it is an error unless all of `condition` is true."""
+def require(x: Traced, condition: Any, reason: str, *numbers: Any) -> Traced:
+    """`x`, but using it is an error unless all of `condition` is true. The `numbers` fill the `{}` of the reason."""
     if not isinstance(condition, Traced):
         if np.all(condition):
             return x
         misfit(InvalidArgumentError(reason))
-    return op("require", reason, [x, lift(condition)], x.dtype, x.dims)
+    inputs = [x.node, lift(condition).node, *(astype(each, int64).node for each in numbers)]
+    return Traced(record("require", reason, inputs, x.dtype, x.held.dims))
 
 
 def reshape(x: Traced, sizes: Sequence[Size]) -> Traced:
-    dims = [known(size) for size in sizes]
-    if None not in (*x.dims, *dims):
+    dims, own = [known(size) for size in sizes], x.held.dims
+    if own is not None and None not in (*own, *dims):
         try:
             dims = list(np.broadcast_to(0, x.shape).reshape(sizes).shape)
         except ValueError as error:
             misfit(error)
     dims = [None if size is None or size < 0 else size for size in dims]
-    if tuple(dims) == x.dims and (None not in dims or [known(size) for size in sizes] == [-1]):
+    if tuple(dims) == own and (None not in dims or [known(size) for size in sizes] == [-1]):
         return x
     return op("reshape", None, [x, *map(lift, sizes)], x.dtype, dims)
 
@@ -300,6 +301,12 @@ def put(flat: Traced, places: Traced, values: Traced) -> Traced:
     if flat.dtype != string:
         return op("put", None, [flat, places, values], flat.dtype, flat.dims)
     return take(join([flat, values], 0), put(arange(flat.size), places, arange(values.size) + flat.size))
+
+
+def accumulate(how: str, flat: Traced, places: Traced, values: Traced) -> Traced:
+    """As `put`, but each value is combined with what is there: by its "sum", "prod", "min" or "max"."""
+    inputs = [wide(numeric(flat, how)), reshape(places, [-1]), wide(reshape(values, [-1]))]
+    return astype(op("accumulate", how, inputs, inputs[0].dtype, flat.dims), flat.dtype)
 
 
 def nonzero(mask: Traced) -> Traced:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,26 @@ from tfrio._graph.table.basics import astype, lift, loop, require
 from tfrio._graph.traced import Traced, product
 
 
+def mixed(key: Any, more: Any) -> Traced:
+    """64 bits that follow from two integers."""
+    first, second = (np.uint64(each % 2**64) if type(each) is int else each for each in (key, more))
+    return loop("mix", uint64, astype(first, uint64), astype(second, uint64))
+
+
+def element_key() -> Traced:
+    return basics.op("key", None, [], int64, ())
+
+
 def key_for(seed: int) -> Traced:
     """64 bits that follow from `seed` and the element."""
-    return loop("mix", uint64, astype(basics.op("key", None, [], int64, ()), uint64), lift(np.uint64(seed % 2**64)))
+    return mixed(element_key(), seed)
 
 
 def new_key() -> Traced:
     """64 bits that no other draw has."""
     recording = current()
     recording.draws += 1
-    return loop("mix", uint64, key_for(recording.salt), lift(np.uint64(recording.draws)))
-
-
-def _bits(size: Any, *parameters: Traced) -> Traced:
-    """For the shape `size`, or if that is `None` for that of the parameters."""
-    shape = basics.as_sizes(size) if size is not None else np.shape(sum(parameters))
-    return loop("mix", uint64, new_key(), astype(basics.reshape(basics.arange(product(shape)), shape), uint64))
+    return mixed(key_for(recording.salt), recording.draws)
 
 
 def _floats(*values: Any) -> list[Any]:
@@ -46,10 +51,18 @@ def _bound(value: Any, dtype: DType) -> Any:
 
 
 class TracedGenerator:
-    """Stands for the `numpy.random.Generator` of `map(with_rng=True)`."""
+    """Stands for the `numpy.random.Generator` of `map(with_rng=True)`. `keys` gives the key of each draw."""
+
+    def __init__(self, keys: Callable[[], Traced] = new_key) -> None:
+        self._keys = keys
+
+    def _bits(self, size: Any, *parameters: Traced) -> Traced:
+        """For the shape `size`, or if that is `None` for that of the parameters."""
+        shape = basics.as_sizes(size) if size is not None else np.shape(sum(parameters))
+        return mixed(self._keys(), basics.reshape(basics.arange(product(shape)), shape) if shape else 0)
 
     def random(self, size: Any = None, dtype: Any = float64) -> Traced:
-        bits = _bits(size)
+        bits = self._bits(size)
         if as_dtype(dtype) == float32:  # Rounding a double could give 1.
             unit = astype(bits >> 40, float32) * 2.0**-24
             return _drawn(unit if size is not None else astype(unit, float64), bits, size)
@@ -57,7 +70,7 @@ class TracedGenerator:
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Traced:
         start, end = _floats(low, high)
-        bits, width = _bits(size, start, end), end - start
+        bits, width = self._bits(size, start, end), end - start
         width = require(
             width, (width >= 0) & (width < math.inf), "uniform needs finite bounds, with high not below low"
         )
@@ -66,7 +79,7 @@ class TracedGenerator:
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Traced:
         centre, spread = _floats(loc, scale)
         bits, spread = (
-            _bits(size, centre, spread),
+            self._bits(size, centre, spread),
             require(spread, ~(spread < 0), "normal's scale must not be negative"),
         )
         return _drawn(centre + spread * loop("normal", float64, bits), bits, size)
@@ -74,9 +87,14 @@ class TracedGenerator:
     def standard_normal(self, size: Any = None, dtype: Any = float64) -> Traced:
         return self.normal() if size is None else astype(self.normal(size=size), dtype)
 
+    def standard_gamma(self, shape: Any, size: Any = None) -> Traced:
+        (own,) = _floats(shape)
+        bits = self._bits(size, own)
+        return _drawn(np.exp(loop("log_gamma", float64, bits, own)), bits, size)
+
     def beta(self, a: Any, b: Any, size: Any = None) -> Traced:
         shapes = [require(x, x > 0, "beta's parameters must be above 0") for x in _floats(a, b)]
-        first, second = (loop("log_gamma", float64, bits := _bits(size, *shapes), shape) for shape in shapes)
+        first, second = (loop("log_gamma", float64, bits := self._bits(size, *shapes), shape) for shape in shapes)
         return _drawn(1 / (1 + np.exp(second - first)), bits, size)
 
     def integers(
@@ -91,14 +109,14 @@ class TracedGenerator:
         last = end - int(not endpoint)
         fits = (start <= end if endpoint else start < end) & (start >= least) & (last <= most)
         count = astype(require(last - start, fits, f"integers needs low < high, within {own}"), uint64) + 1
-        bits = _bits(size, start, end)
+        bits = self._bits(size, start, end)
         offset = np.where(count == 0, bits, loop("below", uint64, bits, count))
         drawn = _drawn(astype(start + astype(offset, start.dtype), own), bits, size)
         return Traced(drawn.node, is_weak=size is None and not drawn.ndim and (dtype is int or dtype is bool))
 
     def permutation(self, x: Any, axis: int = 0) -> Any:
         if not (items := lift(x)).ndim:
-            return np.argsort(_bits(basics.as_size(x)))
+            return np.argsort(self._bits(basics.as_size(x)))
         own = basics.as_axis(axis, items.ndim)
         return Traced(basics.take(items, self.permutation(items.size_at(own)), own).node)
 

@@ -117,5 +117,11 @@ def warp(image: Any, matrix: Any, method: str, fill: Any, edges: str = "constant
     own = x.dtype if is_nearest or x.dtype == uint8 else float32
     sides = map(lift, size or (x.size_at(0), x.size_at(1)))
     inputs = [astype(x, own), astype(numbers, float64), astype(outside, own), *sides]
-    warped: Any = op("warp", {"nearest": is_nearest, "edges": edges}, inputs, own, [*(size or x.dims[:2]), x.dims[2]])
+    warped: Any = op(
+        "warp",
+        {"nearest": is_nearest, "edges": edges},
+        inputs,
+        own,
+        [*(map(basics.known, size) if size else x.dims[:2]), x.dims[2]],
+    )
     return astype(np.rint(warped) if own != x.dtype and x.dtype.kind != "f" else warped, x.dtype)

@@ -174,7 +174,7 @@ def _lists_of_records(step: Grouping, compute: Compute) -> Step:
 def _is_light(compute: Compute) -> bool:
     nodes = (node for function in compute.chain if function.text for node in function.graph.nodes)
     return all(
-        node.op != "decode"
+        node.op not in ("decode", "call")
         and len(node.dims or ()) < 3
         and math.prod(size or 1 for size in node.dims or ()) < _LARGE_SIZE
         for node in nodes

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from tfrio import _native
 from tfrio._base import nest
 from tfrio._base.batching import Batching
-from tfrio._graph.graph import Graph, parts_of
+from tfrio._graph.graph import Graph, arrays_of, parts_of
 from tfrio._graph.nodes import Leaf, Node, Place
 from tfrio._graph.program import program_of
 from tfrio._plan.steps.base import Step, fact
@@ -87,27 +87,29 @@ class Compute(Step):
         )
 
     def lowered(self, plan: _native.Plan, seeded: Callable[[Schema], Schema]) -> _native.Plan:
-        result, conditions, _ = self.joined()
+        result, conditions, _, checks = self.joined()
         if self.batches is None:
-            graph = self._graph(parts_of(result), conditions, seeded)
+            graph = self._graph(parts_of(result), conditions, checks, seeded)
             return plan.compute(graph, self.packing or result, "take_while" in self.roles())
         layouts, keys, leaves, *options = self.batches
         return plan.compute_batches(
-            self._graph(parts_of(result), [], seeded, keys), leaves, json.dumps(layouts), *options
+            self._graph(parts_of(result), [], checks, seeded, keys), leaves, json.dumps(layouts), *options
         )
 
-    def joined(self) -> tuple[Any, list[Node], list[Node]]:
-        """The result, the conditions and any measure, all in one graph."""
+    def joined(self) -> tuple[Any, list[Node], list[Node], list[Node]]:
+        """The result, the conditions, any measure and the checks, all in one graph."""
         element = self._inputs(self.chain[0].graph.element, ())
         conditions: list[Node] = []
         measures: list[Node] = []
+        checks: list[Node] = []
         for graph, role, skips, *_ in self.chain:
-            result = graph.applied_to(element, skips)
+            result, own = graph.applied_to(element, skips)
+            checks += own
             if role == "map":
                 element = result
             else:
                 (measures if role == "measure" else conditions).extend(result.parts)
-        return element, conditions, measures
+        return element, conditions, measures, checks
 
     def _inputs(self, model: Any, path: tuple[Any, ...]) -> Any:
         if not isinstance(model, Leaf):
@@ -123,10 +125,16 @@ class Compute(Step):
         return Leaf(model.spec, parts)
 
     def _graph(
-        self, outputs: list[Node], conditions: list[Node], seeded: Callable[[Schema], Schema], keys: Any = None
+        self,
+        outputs: list[Node],
+        conditions: list[Node],
+        checks: list[Node],
+        seeded: Callable[[Schema], Schema],
+        keys: Any = None,
     ) -> tuple[_native.Program, _native.Parser | None, bool, bool]:
         parser = None if self.schema is None else replace(seeded(self.schema), batching=Batching()).compile()
-        return program_of(outputs, self.limit, conditions, keys), parser, self.skips_records, not self.calls_python
+        program = program_of(outputs, self.limit, conditions, keys, checks)
+        return program, parser, self.skips_records, not self.calls_python
 
 
 class Sieve(Compute):
@@ -139,13 +147,32 @@ class Sieve(Compute):
         return super().describe() + ("" if self.keeps else ", and keep the records")
 
     def lowered(self, plan: _native.Plan, seeded: Callable[[Schema], Schema]) -> _native.Plan:
-        result, conditions, measures = self.joined()
-        graph = self._graph(parts_of(result) * self.keeps + measures, conditions, seeded)
+        result, conditions, measures, checks = self.joined()
+        graph = self._graph(parts_of(result) * self.keeps + measures, conditions, checks * self.keeps, seeded)
         return plan.sieve(graph, self.keeps, bool(measures), "take_while" in self.roles())
 
     @fact
     def is_stored(self) -> bool:
         return True
+
+
+class Adopt(Step):
+    """Copies elements of Python's to the core, for a graph to run on."""
+
+    name = "adopt"
+    needs_values = True
+    runs_graph = True
+
+    leaves: Any
+
+    def describe(self) -> str:
+        return "hand each element to the core"
+
+    def lowered(self, plan: _native.Plan, _: Any) -> _native.Plan:
+        def arrays(element: Any, leaves: Any = self.leaves) -> list[Any]:
+            return [part for parts in arrays_of(leaves, element) for part in parts]
+
+        return plan.call(arrays, "arrays", False, self.ignores_errors, 0)
 
 
 class NativeUnbatch(Unbatch):

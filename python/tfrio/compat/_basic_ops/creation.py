@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfrio.compat._basic_ops import elementwise, reductions, shaping
-from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core import arrays, dtypes, shapes
 from tfrio.compat._core.composite import RaggedBase
 from tfrio.compat._core.dtypes import REAL, Array, DType, DTypeError
 from tfrio.compat._core.graph import op
@@ -23,7 +23,6 @@ from tfrio.compat._core.tensor import (
     known_entries,
     static,
 )
-from tfrio.errors import InvalidArgumentError
 
 export("newaxis")(None)
 
@@ -63,7 +62,7 @@ def get_static_value(tensor: Any) -> Any:
 def _fill(shape: Array, value: Array) -> Any:
     if value.ndim:
         raise ValueError("the value must be a scalar")
-    return np.full(shape.ravel(), value, value.dtype)
+    return arrays.broadcast(value, arrays.numbers(shape))
 
 
 @export("fill")
@@ -90,9 +89,9 @@ def ones(shape: Any, dtype: Any = dtypes.float32, name: Any = None) -> Tensor:
     return fill(_sizes(shape), convert(1, dtypes.as_dtype(dtype)))
 
 
-@op(batching.elementwise)
+@op()
 def _full_like(x: Array, *, value: Array) -> Any:
-    return np.full(x.shape, value, value.dtype)
+    return arrays.broadcast(value, x.shape)
 
 
 def _filled_like(x: Any, dtype: Any, one: bool) -> Any:
@@ -115,12 +114,18 @@ def ones_like(input: Any, dtype: Any = None, name: Any = None, optimize: bool = 
 
 @op()
 def _range(start: Array, limit: Array, delta: Array) -> Any:
-    first, last, step = start.item(), limit.item(), delta.item()
-    if step == 0 or (last - first) * step < 0:
-        raise InvalidArgumentError(f"A range from {first} in steps of {step} never reaches {last}")
-    if start.dtype.kind != "f":
-        return np.arange(first, last, step)
-    return start + np.arange(math.ceil((limit - start) / delta), dtype=start.dtype) * delta
+    if start.dtype.kind == "f":
+        count = arrays.number(np.ceil((limit - start) / delta)) if arrays.is_traced(start, limit, delta) or delta else 0
+        reaches, ends = (delta != 0) & ((limit - start) * delta >= 0), ()
+    else:
+        ends = start, limit, delta = tuple(map(arrays.number, (start, limit, delta)))
+        count = -((start - limit) // (delta + (delta == 0)))
+        reaches = (delta != 0) & ((limit - start) * np.sign(delta) >= 0)
+    reason = "a range from {} to {} in steps of {} never ends" if ends else "the steps of a range never reach its end"
+    steps = arrays.arange(arrays.require(count, reaches, reason, *ends))
+    if ends and not arrays.is_traced(start, delta) and (start, delta) == (0, 1):
+        return steps
+    return start + (steps if ends else steps.astype(start.dtype)) * delta
 
 
 @export("range")
@@ -154,13 +159,9 @@ def eye(
     return shaping.broadcast_to(matrix, shaping.concat([integers(batch_shape, "eye"), shaping.shape(matrix)], 0))
 
 
-@op(batching.along_axis)
+@op()
 def _one_hot(indices: Array, depth: Array, on: Array, off: Array, *, axis: int) -> Any:
-    result = np.full((indices.size, int(depth)), off, off.dtype)
-    flat = indices.ravel()
-    rows = np.flatnonzero((flat >= 0) & (flat < depth))
-    result[rows, flat[rows]] = on
-    return np.moveaxis(result.reshape((*indices.shape, int(depth))), -1, axis)
+    return np.moveaxis(np.where(indices[..., None] == arrays.arange(arrays.number(depth)), on, off), -1, axis)
 
 
 @export("one_hot")

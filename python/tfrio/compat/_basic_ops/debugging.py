@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tfrio._graph.recording import current
+from tfrio._graph.table import calls
+from tfrio._graph.table.basics import lift
 from tfrio.compat._basic_ops import dependencies, elementwise, reductions, shaping
-from tfrio.compat._core import batching, dtypes, nest
+from tfrio.compat._core import arrays, dtypes, nest
 from tfrio.compat._core.dtypes import BOOL, FLOAT, Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
-from tfrio.compat._core.op_def import Call, Kernel
 from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert, convert_alike
 from tfrio.errors import InvalidArgumentError
 
@@ -54,19 +57,19 @@ def _printed(array: Array, summarize: int) -> str:
     return text.decode(errors="replace")
 
 
-def _assert_each(call: Call) -> Kernel:
-    def kernel(condition: Array, *data: Array) -> Any:
-        if not condition.all():
-            first = np.argmin(condition.reshape(len(condition), -1).all(1)) if call.batched[0] else 0
-            call.run(*(a[first, ...] if b else a for a, b in zip((condition, *data), call.batched, strict=True)))
+@op(effect=True)
+def _assert(condition: Any, *data: Any, summarize: int) -> None:
+    if arrays.is_traced(condition):  # Only an element that fails needs Python, for the message.
+        fail = partial(calls.in_python, partial(_fail, summarize=summarize), [*map(lift, data)], [(np.dtype(bool), ())])
+        (done,) = calls.branch(np.all(condition) if condition.ndim else condition, lambda: [True], fail)
+        current().checks.append(done.node)
+    elif not condition.all():
+        _fail(data, summarize)
 
-    return kernel
 
-
-@op(_assert_each, effect=True)
-def _assert(condition: Array, *data: Array, summarize: int) -> None:
-    if not condition.all():
-        raise InvalidArgumentError("assertion failed: " + " ".join(_printed(item, summarize) for item in data))
+def _fail(data: Sequence[Any], summarize: int) -> None:
+    shown = (_printed(np.asarray(item, object if isinstance(item, bytes) else None), summarize) for item in data)
+    raise InvalidArgumentError("assertion failed: " + " ".join(shown))
 
 
 @export("Assert debugging.Assert")
@@ -130,11 +133,11 @@ def assert_type(tensor: Any, tf_type: Any, message: Any = None, name: Any = None
         raise TypeError(f"{message or ''} The tensor must be of type {tf_type!r}, not {tensor.dtype!r}".strip())
 
 
-@op(batching.elementwise)
+@op()
 def _check_numerics(x: Array, *, message: str) -> Any:
-    if not np.isfinite(x).all():
-        raise InvalidArgumentError(f"{message} : Tensor had {'NaN' if np.isnan(x).any() else 'Inf'} values")
-    return x
+    reason = message.replace("{}", "{ }") if arrays.is_traced(x) else message.replace("{", "{{").replace("}", "}}")
+    x = arrays.require(x, x == x, f"{reason} : Tensor had NaN values")
+    return arrays.require(x, np.isfinite(x), f"{reason} : Tensor had Inf values")
 
 
 @export("debugging.check_numerics", v1="check_numerics")
@@ -147,19 +150,21 @@ def assert_all_finite(x: Any, message: str, name: Any = None) -> Tensor:
     return check_numerics(x, message)
 
 
-def _show(item: Any, arrays: Any, summarize: int) -> str:
+def _show(item: Any, remaining: Any, summarize: int) -> str:
     if item is Tensor:
-        return _printed(next(arrays), summarize)
+        return _printed(next(remaining), summarize)
     if not nest.is_nested(item):
         return str(item)
     if isinstance(item, dict):
-        return "{" + ", ".join(f"{key!r}: {_show(item[key], arrays, summarize)}" for key in sorted(item)) + "}"
-    return ("[{}]" if isinstance(item, list) else "({})").format(", ".join(_show(i, arrays, summarize) for i in item))
+        return "{" + ", ".join(f"{key!r}: {_show(item[key], remaining, summarize)}" for key in sorted(item)) + "}"
+    return ("[{}]" if isinstance(item, list) else "({})").format(
+        ", ".join(_show(i, remaining, summarize) for i in item)
+    )
 
 
 @op(stateful=True, effect=True)
-def _print(*arrays: Array, layout: Any, stream: Any, summarize: int, sep: str, end: str) -> None:
-    remaining = iter(arrays)
+def _print(*values: Array, layout: Any, stream: Any, summarize: int, sep: str, end: str) -> None:
+    remaining = iter(values)
     print(*(_show(item, remaining, summarize) for item in layout), sep=sep, end=end, file=stream or sys.stderr)
 
 

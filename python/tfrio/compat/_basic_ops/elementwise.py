@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import batching, dtypes, operators, shapes
+from tfrio.compat._core import dtypes, operators, shapes
 from tfrio.compat._core.composite import RaggedBase, SparseBase
 from tfrio.compat._core.dtypes import BOOL, FLOAT, INEXACT, INTEGER, NUMBER, REAL, STRING, Array, DType, DTypeError
 from tfrio.compat._core.graph import op
@@ -129,7 +129,7 @@ square = unary("+square", np.square, NUMBER)
 _SQRT = operators.unary("sqrt", _square_root, INEXACT)
 sqrt = _publish_unary("+sqrt", _SQRT)
 rsqrt = unary("math.rsqrt", lambda x: 1 / np.sqrt(x), INEXACT, v1="rsqrt")
-unary("math.reciprocal", np.reciprocal, INEXACT, v1="reciprocal")
+unary("math.reciprocal", lambda x: 1 / x, INEXACT, v1="reciprocal")
 exp = unary("+exp", np.exp, INEXACT)
 unary("math.expm1", np.expm1, INEXACT, v1="expm1")
 log = unary("math.log", np.log, INEXACT, v1="log")
@@ -205,7 +205,7 @@ def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: Any = 
     return maximum(minimum(t, clip_value_max), clip_value_min)
 
 
-@op(batching.elementwise)
+@op()
 def _complex(real: Array, imag: Array) -> Any:
     return real + 1j * imag
 
@@ -255,7 +255,7 @@ def saturate_cast(value: Any, dtype: Any, name: Any = None) -> Any:
     return cast(clip_by_value(value, *limits), dtype)
 
 
-@op(batching.trailing_axes)
+@op()
 def _bitcast(x: Array, *, dtype: DType) -> Any:
     if x.itemsize == dtype.size:
         return x.view(dtype.numpy)
@@ -277,7 +277,7 @@ def bitcast(input: Any, type: Any, name: Any = None) -> Tensor:
     return _bitcast([x], dtype, dims, dtype=dtype)
 
 
-@op(batching.elementwise)
+@op()
 def _select(condition: Array, x: Array, y: Array) -> Any:
     return np.where(condition, x, y)
 

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfrio.compat._basic_ops import creation, elementwise
-from tfrio.compat._core import batching, dtypes, shapes, validation
+from tfrio.compat._core import arrays, dtypes, shapes, validation
 from tfrio.compat._core.composite import RaggedBase
 from tfrio.compat._core.dtypes import BOOL, NUMBER, Array
 from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.names import export, refuse
-from tfrio.compat._core.op_def import Call, Kernel
 from tfrio.compat._core.tensor import (
     EagerTensor,
     SymbolicTensor,
@@ -58,20 +57,19 @@ def strided_slice(
     return convert(input_)[tuple(key)]
 
 
-@batching.first_only
-def _slice_each(call: Call, x: Array, begin: Array, size: Array) -> Any:
-    return call.run(x, np.append(0, begin), np.append(-1, size))
-
-
-@op(_slice_each)
+@op()
 def _slice(x: Array, begin: Array, size: Array) -> Any:
-    key = []
-    for start, count, limit in zip(begin.tolist(), size.tolist(), x.shape, strict=True):
-        stop = limit if count == -1 else start + count
-        if not 0 <= start <= stop <= limit:
-            raise ValueError(f"size {size.tolist()} from {begin.tolist()} does not fit shape {list(x.shape)}")
-        key.append(slice(start, stop))
-    return x[tuple(key)]
+    shape, reason = arrays.shape_of(x), "size {} from {} does not fit shape {}"
+    for axis, (start, count, limit) in enumerate(zip(arrays.numbers(begin), arrays.numbers(size), shape, strict=True)):
+        if arrays.is_traced(count):
+            count = np.where(count == -1, limit - start, count)
+        elif count == -1:
+            if not arrays.is_traced(start) and start == 0:
+                continue
+            count = limit - start
+        fits = (start >= 0) & (count >= 0) & (start + count <= limit)
+        x = arrays.window(x, axis, arrays.require(start, fits, reason, size, begin, shape), count)
+    return x
 
 
 @export("slice")
@@ -87,27 +85,15 @@ def slice_(input_: Any, begin: Any, size: Any, name: Any = None) -> Tensor:
     return _slice([x, begin, size], x.dtype, dims)
 
 
-def _gather_each(call: Call) -> Kernel | None:
-    axis, batch_dims = call.attrs["axis"], call.attrs["batch_dims"]
-    if call.batched == (True, True):
-        return lambda params, indices: call.run(params, indices, axis=batching.shifted(axis), batch_dims=batch_dims + 1)
-    if batch_dims:
-        return None
-    if call.batched[0]:
-        return lambda params, indices: call.run(params, indices, axis=batching.shifted(axis))
-    return lambda params, indices: np.moveaxis(call.run(params, indices), axis % params.ndim, 0)
-
-
-@op(_gather_each)
+@op()
 def _gather(params: Array, indices: Array, *, axis: int, batch_dims: int) -> Any:
-    validation.in_range("index", indices, params.shape[axis])
+    indices = validation.in_range("index", indices, params.shape[axis])
     if not batch_dims:
-        return np.take(params, indices, axis)
-    if params.shape[:batch_dims] != indices.shape[:batch_dims]:
-        raise ValueError(f"shapes {params.shape} and {indices.shape} differ in their first {batch_dims} axes")
+        return arrays.take(params, indices, axis)
+    fits, reason = arrays.are_equal(params.shape[:batch_dims], indices.shape[:batch_dims]), "shapes {} and {} differ"
+    indices = arrays.require(indices, fits, f"{reason} in their first {batch_dims} axes", params.shape, indices.shape)
     axis, inner = axis % params.ndim, indices.ndim - batch_dims
-    grid = np.indices(indices.shape, sparse=True)[:batch_dims]
-    picked = np.moveaxis(params, axis, batch_dims)[(*grid, indices)]
+    picked = np.moveaxis(params, axis, batch_dims)[(*arrays.grid(indices.shape, batch_dims), indices)]
     return np.moveaxis(picked, range(batch_dims, batch_dims + inner), range(axis, axis + inner))
 
 
@@ -151,19 +137,23 @@ def embedding_lookup(params: Any, ids: Any, *, name: Any = None) -> Any:
     return gather(shards[0], ids)
 
 
-def _coordinates(indices: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
-    if indices.shape[-1] > len(shape):
-        raise ValueError(f"indices of {indices.shape[-1]} axes are too deep for shape {list(shape)}")
-    validation.in_range("index", indices, np.array(shape[: indices.shape[-1]]))
-    return tuple(np.moveaxis(indices, -1, 0))
+def flat_places(indices: Array, shape: Sequence[Any]) -> Any:
+    """Where each index, which lies along the last axis, is among the axes of `shape` that it covers."""
+    if (depth := len(indices.T)) > len(shape):
+        raise ValueError(f"indices of {depth} axes are too deep for a rank of {len(shape)}")
+    places: Any = arrays.broadcast(np.int64(0), indices.shape[:-1])
+    for axis in range(depth):
+        own = validation.in_range("index", indices[..., axis], shape[axis]).astype(np.int64)
+        places = places * shape[axis] + own if axis else own
+    return places
 
 
 @op()
 def _gather_nd(params: Array, indices: Array, *, batch_dims: int) -> Any:
-    grid = np.indices(indices.shape[:-1], sparse=True)[:batch_dims]
-    if not indices.shape[-1]:  # An index of no axes picks everything.
-        return np.broadcast_to(params[tuple(grid)], (*indices.shape[:-1], *params.shape[batch_dims:])).copy()
-    return params[(*grid, *_coordinates(indices, params.shape[batch_dims:]))]
+    shape, end = arrays.shape_of(params), batch_dims + len(indices.T)
+    places = flat_places(indices, shape[batch_dims:])
+    merged = params.reshape([*shape[:batch_dims], arrays.product(shape[batch_dims:end]), *shape[end:]])
+    return _gather.kernel(merged, places, axis=batch_dims, batch_dims=batch_dims)
 
 
 @export("gather_nd", v1="manip.gather_nd", v1_order="params indices name batch_dims")
@@ -185,7 +175,9 @@ def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: Any = "boolean_
 
 @op()
 def _where(condition: Array) -> Any:
-    return np.argwhere(condition)
+    if not condition.ndim:
+        return np.argwhere(condition)
+    return np.flatnonzero(condition)[:, None] if condition.ndim == 1 else np.stack(np.nonzero(condition), 1)
 
 
 @export("where", v1="where_v2")
@@ -209,13 +201,22 @@ def where_v1(condition: Any, x: Any = None, y: Any = None, name: Any = None) -> 
     return where(condition, x, y)
 
 
-def _scatter(label: str, write: Callable[[Array, Any, Array], None], v1: str) -> Callable[..., Tensor]:
+def scattered(x: Array, places: Any, depth: int, updates: Array, how: str | None) -> Any:
+    """`x` with `updates` at `places` among its first `depth` axes. `how` is as for `arrays.updated`."""
+    inner = arrays.shape_of(x)[depth:]
+    fits, reason = arrays.are_equal(updates.shape, [*places.shape, *inner]), "updates of shape {} do not fit {} into {}"
+    places = arrays.require(places, fits, reason, updates.shape, places.shape, x.shape)
+    if inner:
+        places = (places[..., None] * arrays.product(inner) + arrays.arange(arrays.product(inner))).reshape(
+            updates.shape
+        )
+    return arrays.updated(x, places, updates, how)
+
+
+def _scatter(label: str, how: str | None, v1: str) -> Callable[..., Tensor]:
     def kernel(x: Array, indices: Array, updates: Array) -> Any:
-        if updates.shape != indices.shape[:-1] + x.shape[indices.shape[-1] :]:
-            raise ValueError(f"updates of shape {updates.shape} do not fit indices {indices.shape} into {x.shape}")
-        result = x.copy()
-        write(result, _coordinates(indices, x.shape), updates)
-        return result
+        updates = -updates if label.endswith("sub") else updates
+        return scattered(x, flat_places(indices, arrays.shape_of(x)), len(indices.T), updates, how)
 
     operation = Op(label, kernel)
 
@@ -226,11 +227,11 @@ def _scatter(label: str, write: Callable[[Array, Any, Array], None], v1: str) ->
     return export(label, v1=v1)(function)
 
 
-scatter_update = _scatter("tensor_scatter_nd_update", np.ndarray.__setitem__, "tensor_scatter_update")
-_scatter_add = _scatter("tensor_scatter_nd_add", np.add.at, "tensor_scatter_add")
-_scatter("tensor_scatter_nd_sub", np.subtract.at, "tensor_scatter_sub")
-_scatter("tensor_scatter_nd_max", np.maximum.at, "")
-_scatter("tensor_scatter_nd_min", np.minimum.at, "")
+scatter_update = _scatter("tensor_scatter_nd_update", None, "tensor_scatter_update")
+_scatter_add = _scatter("tensor_scatter_nd_add", "sum", "tensor_scatter_add")
+_scatter("tensor_scatter_nd_sub", "sum", "tensor_scatter_sub")
+_scatter("tensor_scatter_nd_max", "max", "")
+_scatter("tensor_scatter_nd_min", "min", "")
 
 
 @export("scatter_nd", v1="manip.scatter_nd")

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfrio.compat._basic_ops import elementwise
-from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core import arrays, dtypes, shapes
 from tfrio.compat._core.composite import RaggedBase
 from tfrio.compat._core.dtypes import BOOL, FLOAT, INEXACT, NUMBER, REAL, Array
 from tfrio.compat._core.graph import Op, op
@@ -32,27 +33,25 @@ def reduced(dims: Dims, axes: tuple[int, ...] | None, keepdims: bool) -> Dims:
     return tuple(1 if axis in chosen else size for axis, size in enumerate(dims) if keepdims or axis not in chosen)
 
 
-def _extreme(dtype: np.dtype[Any], sign: int) -> Any:
-    if dtype.kind == "f":
-        return sign * np.inf
-    return np.iinfo(dtype).max if sign > 0 else np.iinfo(dtype).min
+def _extreme(how: Any, sign: int, x: Any, *, axis: Any, keepdims: bool) -> Any:
+    """That of nothing is the end of the type's range."""
+    if arrays.is_traced(x) and all(x.dims[own] for own in axis or range(x.ndim)):
+        return how(x, axis, keepdims=keepdims)
+    end = sign * np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).max if sign > 0 else np.iinfo(x.dtype).min
+    return how(x, axis, keepdims=keepdims, initial=end)
 
 
 def _sum(x: Array, *, axis: Any, keepdims: bool = False) -> Any:
-    if x.ndim >= 3 and axis == (-3, -2) and x.shape[-1] < 8:  # Whole rows first: numpy is slow across few channels.
-        rows = _sum(x, axis=(-3,), keepdims=True)
-        return rows.sum(axis, rows.dtype, keepdims=keepdims)
-    # numpy adds one by one along outer axes, which in float32 loses far more than TensorFlow does.
-    return x.sum(axis, np.float64 if x.dtype.kind == "f" else x.dtype, keepdims=keepdims)
+    # numpy adds one by one along outer axes, which in float32 loses far more than TensorFlow or the core does.
+    return x.sum(axis, np.float64 if x.dtype.kind == "f" and not arrays.is_traced(x) else x.dtype, keepdims=keepdims)
 
 
 def _mean(x: Array, *, axis: Any, keepdims: bool = False) -> Any:
-    total = _sum(x, axis=axis, keepdims=keepdims)
-    count = x.size // max(total.size, 1)
+    count = arrays.product([x.shape[own] for own in (range(x.ndim) if axis is None else axis)])
     if x.dtype.kind not in dtypes.INTEGER:
-        return total / np.float64(count)
+        return _sum(x.astype(np.float32) if x.dtype == np.float16 else x, axis=axis, keepdims=keepdims) / count
     total = x.sum(axis, np.int64, keepdims=keepdims)
-    return np.sign(total) * (np.abs(total) // max(count, 1))
+    return np.sign(total) * (np.abs(total) // np.maximum(count, 1))
 
 
 def _variance(x: Array, *, axis: Any, keepdims: bool = False) -> Any:
@@ -66,7 +65,7 @@ def _logsumexp(x: Array, *, axis: Any, keepdims: bool) -> Any:
 
 
 def _reduction(label: str, kernel: Kernel, kinds: str, top_level: bool = True) -> Callable[..., Any]:
-    operation = Op(label, kernel, batching.along_axis)
+    operation = Op(label, kernel)
 
     def function(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: Any = None) -> Any:
         axes = axes_of(axis)
@@ -106,8 +105,8 @@ def _reduce_ragged(function: Callable[..., Any], reduction: Op, x: RaggedBase, a
 reduce_sum = _reduction("reduce_sum", _sum, NUMBER)
 reduce_mean = _reduction("reduce_mean", _mean, NUMBER)
 reduce_prod = _reduction("reduce_prod", lambda x, **axes: x.prod(dtype=x.dtype, **axes), NUMBER)
-reduce_max = _reduction("reduce_max", lambda x, **axes: x.max(initial=_extreme(x.dtype, -1), **axes), REAL)
-reduce_min = _reduction("reduce_min", lambda x, **axes: x.min(initial=_extreme(x.dtype, 1), **axes), REAL)
+reduce_max = _reduction("reduce_max", partial(_extreme, np.max, -1), REAL)
+reduce_min = _reduction("reduce_min", partial(_extreme, np.min, 1), REAL)
 reduce_any = _reduction("reduce_any", np.any, BOOL)
 reduce_all = _reduction("reduce_all", np.all, BOOL)
 reduce_logsumexp = _reduction("reduce_logsumexp", _logsumexp, FLOAT)
@@ -160,7 +159,7 @@ def softmax(logits: Any, axis: Any = None, name: Any = None) -> Any:
 
 
 def _position_of(label: str, kernel: Kernel) -> Callable[..., Tensor]:
-    operation = Op(label, kernel, batching.along_axis)
+    operation = Op(label, kernel)
 
     def function(input: Any, axis: Any = None, output_type: Any = dtypes.int64, name: Any = None) -> Tensor:
         x, axis = checked(input, REAL + BOOL, label), static(axis) or 0
@@ -173,26 +172,26 @@ def _position_of(label: str, kernel: Kernel) -> Callable[..., Tensor]:
 def _argmax(x: Array, *, axis: int) -> Any:
     """TensorFlow starts from the lowest finite number and looks for greater ones, so it passes over NaN."""
     dtype = dtypes.from_numpy(x.dtype)
-    return np.argmax(np.fmax(x, dtype.min) if dtype.is_floating else x, axis)
+    return np.argmax(np.where(x > dtype.min, x, dtype.min) if dtype.is_floating else x, axis)
 
 
 def _argmin(x: Array, *, axis: int) -> Any:
     dtype = dtypes.from_numpy(x.dtype)
-    return np.argmin(np.fmin(x, dtype.max) if dtype.is_floating else x, axis)
+    return np.argmin(np.where(x < dtype.max, x, dtype.max) if dtype.is_floating else x, axis)
 
 
 argmax = _position_of("argmax", _argmax)
 argmin = _position_of("argmin", _argmin)
 
 
-def _running(label: str, names: str, ufunc: np.ufunc) -> Callable[..., Tensor]:
+def _running(label: str, names: str, accumulate: Kernel, identity: int) -> Callable[..., Tensor]:
     def kernel(x: Array, *, axis: int, exclusive: bool, reverse: bool) -> Any:
         x = np.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
         if exclusive:
-            x = np.concatenate([np.full_like(x[:1], ufunc.identity), x[:-1]])
-        return np.moveaxis(ufunc.accumulate(x, dtype=x.dtype)[:: -1 if reverse else 1], 0, axis)
+            x = np.concatenate([np.full_like(x[:1], identity), x[:-1]])
+        return np.moveaxis(accumulate(x, 0, x.dtype)[:: -1 if reverse else 1], 0, axis)
 
-    operation = Op(label, kernel, batching.along_axis)
+    operation = Op(label, kernel)
 
     def function(x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: Any = None) -> Tensor:
         return operation.like(checked(x, NUMBER, label), axis=static(axis), exclusive=exclusive, reverse=reverse)
@@ -200,17 +199,17 @@ def _running(label: str, names: str, ufunc: np.ufunc) -> Callable[..., Tensor]:
     return export(names, v1=label)(function)
 
 
-cumsum = _running("cumsum", "cumsum math.cumsum", np.add)
-_running("cumprod", "math.cumprod", np.multiply)
+cumsum = _running("cumsum", "cumsum math.cumsum", np.cumsum, 0)
+_running("cumprod", "math.cumprod", np.cumprod, 1)
 
 
-@op(batching.along_axis)
+@op()
 def _argsort(x: Array, *, axis: int, descending: bool) -> Any:
     # Equal values keep their order in either direction.
     return np.argsort((-x if x.dtype.kind == "f" else ~x) if descending else x, axis, kind="stable")
 
 
-@op(batching.along_axis)
+@op()
 def _sort(x: Array, *, axis: int, descending: bool) -> Any:
     return np.flip(np.sort(x, axis), axis) if descending else np.sort(x, axis)
 
@@ -239,12 +238,12 @@ class TopKV2(NamedTuple):
     indices: Tensor
 
 
-@op(batching.trailing_axes)
+@op()
 def _top_k(x: Array, k: Array) -> Any:
-    if not 0 <= k <= x.shape[-1]:
-        raise ValueError(f"k is {k}, but the input has {x.shape[-1]} columns")
-    order = _argsort.kernel(x, axis=-1, descending=True)[..., :k]
-    return [np.take_along_axis(x, order, -1), order]
+    count, columns = arrays.number(k), x.shape[-1]
+    start = arrays.require(0, (count >= 0) & (count <= columns), "k is {}, but there are {} columns", count, columns)
+    order = arrays.window(_argsort.kernel(x, axis=-1, descending=True), -1, start, count)
+    return [x[(*arrays.grid(order.shape, x.ndim - 1), order)], order]
 
 
 @export("math.top_k nn.top_k")
@@ -256,6 +255,8 @@ def top_k(input: Any, k: Any = 1, sorted: bool = True, index_type: Any = dtypes.
 
 @op()
 def _searchsorted(sequences: Array, values: Array, *, side: Any) -> Any:
+    if sequences.ndim == 1:
+        return np.searchsorted(sequences, values, side)
     rows = zip(*(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]) for x in (sequences, values)), strict=True)
     return np.reshape([np.searchsorted(sequence, row, side) for sequence, row in rows], values.shape)
 

@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._basic_ops import creation, elementwise, reductions
-from tfrio.compat._core import dtypes, shapes, validation
+from tfrio.compat._basic_ops import creation, elementwise, indexing, reductions
+from tfrio.compat._core import arrays, dtypes, shapes, validation
 from tfrio.compat._core.dtypes import REAL, Array
 from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, checked, convert, integers, known_entries
 
 
-def _segments(label: str, ufunc: np.ufunc, start: Callable[[np.dtype[Any]], Any]) -> Callable[..., Tensor]:
+def _segments(label: str, how: str, start: Callable[[np.dtype[Any]], Any]) -> Callable[..., Tensor]:
     def kernel(data: Array, ids: Array, count: Array) -> Any:
-        result = np.full((int(count), *data.shape[ids.ndim :]), start(data.dtype), data.dtype)
-        ufunc.at(result, ids[ids >= 0], data[ids >= 0])
-        return result
+        shape = [arrays.number(count), *data.shape[ids.ndim :]]
+        places = validation.in_range("the segment id", ids[ids >= 0].astype(np.int64), shape[0])
+        empty = arrays.broadcast(np.array(start(data.dtype), data.dtype), shape)
+        return indexing.scattered(empty, places, 1, data[ids >= 0], how)
 
     operation = Op(label, kernel)
 
@@ -31,9 +32,9 @@ def _segments(label: str, ufunc: np.ufunc, start: Callable[[np.dtype[Any]], Any]
     return export(f"math.{label}", v1=label)(function)
 
 
-unsorted_segment_sum = _segments("unsorted_segment_sum", np.add, lambda _: 0)
-_segments("unsorted_segment_max", np.maximum, lambda dtype: dtypes.from_numpy(dtype).min)
-_segments("unsorted_segment_min", np.minimum, lambda dtype: dtypes.from_numpy(dtype).max)
+unsorted_segment_sum = _segments("unsorted_segment_sum", "sum", lambda _: 0)
+_segments("unsorted_segment_max", "max", lambda dtype: dtypes.from_numpy(dtype).min)
+_segments("unsorted_segment_min", "min", lambda dtype: dtypes.from_numpy(dtype).max)
 
 
 @export("math.segment_sum", v1="segment_sum")
@@ -44,29 +45,23 @@ def segment_sum(data: Any, segment_ids: Any, name: Any = None) -> Tensor:
 
 @op()
 def _bincount(values: Array, weights: Array, shortest: Array, longest: Array) -> Any:
-    if values.shape != weights.shape:
-        raise ValueError("the weights must have the shape of the values")
-    if values.min(initial=0) < 0:
-        raise ValueError("the values must not be negative")
-    kept = values < longest
-    length = min(max(int(values.max(initial=-1)) + 1, int(shortest)), int(longest))
-    if weights.dtype not in (np.int64, np.uint64):
-        return np.bincount(values[kept], weights[kept], length)
-    sums = np.zeros(length, weights.dtype)  # `np.bincount` adds in float64, which cannot hold these.
-    np.add.at(sums, values[kept], weights[kept])
-    return sums
+    fits = arrays.are_equal(values.shape, weights.shape)
+    values = arrays.require(values.astype(np.int64), fits, "the weights must have the shape of the values")
+    values = arrays.require(values, values >= 0, "the values must not be negative")
+    length = np.minimum(np.maximum(values.max(initial=-1) + 1, shortest), longest)
+    kept, wide = values < longest, np.float64 if weights.dtype.kind == "f" else weights.dtype
+    empty = arrays.broadcast(np.zeros((), wide), [arrays.number(length)])
+    return arrays.updated(empty, values[kept], weights[kept].astype(wide), "sum")
 
 
 @op()
 def _histogram(values: Array, bounds: Array, count: Array) -> Any:
-    low, high = bounds.astype(np.float64)
-    if count <= 0 or not low < high:
-        raise ValueError(f"need nbins above 0 and a range that rises, got {count} and {bounds.tolist()}")
-    if np.isnan(values).any():
-        raise ValueError("the values must not be NaN")
-    step = float(bounds[1] - bounds[0]) / int(count)
-    places = np.clip((np.maximum(values, bounds[0]) - bounds[0]).astype(np.float64) / step, 0, count - 1)
-    return np.bincount(places.astype(np.int64).ravel(), minlength=int(count))
+    low, high, bins = bounds[0], bounds[1], arrays.number(count)
+    bins = arrays.require(bins, (bins > 0) & (low < high), "need a range that rises, and nbins above 0, not {}", bins)
+    values = arrays.require(values, values == values, "the values must not be NaN")
+    step = (high - low).astype(np.float64) / bins
+    places = np.minimum((np.maximum(values, low) - low).astype(np.float64) / step, bins - 1).astype(np.int64)
+    return arrays.updated(arrays.broadcast(np.int64(0), [bins]), places.ravel(), np.int64(1), "sum")
 
 
 @export("histogram_fixed_width")

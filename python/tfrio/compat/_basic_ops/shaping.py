@@ -5,18 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from tfrio._graph.table import calls
 from tfrio.compat._basic_ops.elementwise import cast, conj
 from tfrio.compat._basic_ops.reductions import axes_of, reduce_prod
-from tfrio.compat._core import batching, context, dtypes, nest, shapes
+from tfrio.compat._core import arrays, context, dtypes, nest, shapes
 from tfrio.compat._core.composite import RaggedBase, SparseBase
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
-from tfrio.compat._core.op_def import Call, Kernel
 from tfrio.compat._core.shapes import Dims
 from tfrio.compat._core.tensor import (
     EagerTensor,
@@ -56,7 +57,7 @@ def rank(input: Any, name: Any = None) -> Any:
     return size(shape(input))
 
 
-@op(batching.elementwise)
+@op()
 def _identity(x: Array) -> Any:
     return x
 
@@ -71,13 +72,10 @@ def identity(input: Any, name: Any = None) -> Any:
     return _identity.like(x)
 
 
-@batching.first_only
-def _ensure_each(call: Call, x: Array) -> Any:
-    return call.run(x, dims=shapes.join((None,), call.attrs["dims"]))
-
-
-@op(_ensure_each)
-def _ensure_shape(x: Array, *, dims: Dims) -> Any:
+@op()
+def _ensure_shape(x: Any, *, dims: Dims) -> Any:
+    if arrays.is_traced(x):
+        return x if dims is None else calls.ensure(x, dims)
     shapes.merge(x.shape, dims)
     return x
 
@@ -104,15 +102,17 @@ def reshaped(dims: Dims, entries: Dims) -> Dims:
     return tuple(free if entry == -1 else entry for entry in entries)
 
 
-def _reshape_each(call: Call) -> Kernel | None:
-    if call.batched[1]:
-        return None
-    return lambda x, shape: x.reshape((len(x), *(reshaped(x.shape[1:], tuple(shape.ravel().tolist())) or ())))
-
-
-@op(_reshape_each)
-def _reshape(x: Array, shape: Array) -> Any:
-    return x.reshape(reshaped(x.shape, tuple(shape.ravel().tolist())))
+@op()
+def _reshape(x: Any, shape: Array) -> Any:
+    sizes = arrays.numbers(shape)
+    if not arrays.is_traced(x, sizes):
+        return x.reshape(reshaped(x.shape, tuple(sizes)))
+    free = [place for place, size in enumerate(sizes) if not arrays.is_traced(size) and size == -1]
+    others = [size for place, size in enumerate(sizes) if place not in free]
+    if len(free) == 1 and (arrays.is_traced(others) or 0 in others):
+        whole, given = (arrays.product([np.maximum(n, 1) for n in own]) for own in (arrays.shape_of(x), others))
+        sizes[free[0]] = np.where(arrays.product(others) == 0, whole // given, -1)[()]
+    return np.reshape(x, sizes)
 
 
 @export("reshape", v1="manip.reshape")
@@ -121,7 +121,7 @@ def reshape(tensor: Any, shape: Any, name: Any = None) -> Tensor:
     return _reshape([x, shape], x.dtype, reshaped(x.dims, known_entries(shape)))
 
 
-@op(batching.along_axis)
+@op()
 def _expand_dims(x: Array, *, axis: int) -> Any:
     return np.expand_dims(x, axis)
 
@@ -135,13 +135,7 @@ def expand_dims(input: Any, axis: Any, name: Any = None) -> Any:
     return _expand_dims([x], x.dtype, shapes.insert(x.dims, axis, 1), axis=axis)
 
 
-@batching.first_only
-def _squeeze_each(call: Call, x: Array) -> Any:
-    axes = call.attrs["axis"] or tuple(axis for axis, size in enumerate(x.shape[1:]) if size == 1)
-    return x.squeeze(batching.shifted(axes))
-
-
-@op(_squeeze_each)
+@op()
 def _squeeze(x: Array, *, axis: tuple[int, ...] | None) -> Any:
     return x.squeeze(axis)
 
@@ -160,14 +154,9 @@ def squeeze(input: Any, axis: Any = None, name: Any = None) -> Tensor:
     return _squeeze([x], x.dtype, dims, axis=axes)
 
 
-@batching.first_only
-def _transpose_each(call: Call, x: Array) -> Any:
-    return x.transpose((0, *batching.shifted(call.attrs["order"])))
-
-
-@op(_transpose_each)
+@op()
 def _transpose(x: Array, *, order: tuple[int, ...] | None) -> Any:
-    return x.transpose(order)
+    return np.transpose(x, order)
 
 
 @export("transpose", v1_order="a perm name conjugate")
@@ -194,7 +183,7 @@ def _first_ragged(values: Sequence[Any]) -> RaggedBase | None:
     return next((value for value in values if isinstance(value, RaggedBase)), None)
 
 
-@op(batching.joining)
+@op()
 def _concat(*parts: Array, axis: int) -> Any:
     return np.concatenate(parts, axis)
 
@@ -226,11 +215,10 @@ def stack(values: Any, axis: Any = 0, name: Any = "stack") -> Any:
     return stack_dense(convert_alike(*values), axis)
 
 
-@op(batching.along_axis)
+@op()
 def _unstack(x: Array, *, axis: int, count: int) -> Any:
-    if x.shape[axis] != count:
-        raise ValueError(f"axis {axis} has size {x.shape[axis]}, not {count}")
-    return list(np.moveaxis(x, axis, 0))
+    x = arrays.require(x, x.shape[axis] == count, f"axis {axis} has size {{}}, not {count}", x.shape[axis])
+    return [arrays.item(np.moveaxis(x, axis, 0), place) for place in range(count)]
 
 
 @export("unstack")
@@ -253,12 +241,15 @@ def _split_sizes(total: int | None, sizes: tuple[int | None, ...]) -> tuple[int 
     return tuple(rest if size == -1 else size for size in sizes)
 
 
-@op(batching.along_axis)
+@op()
 def _split(x: Array, sizes: Array, *, axis: int) -> Any:
-    if not sizes.ndim:
-        return np.split(x, int(sizes), axis)
-    resolved: Any = _split_sizes(x.shape[axis], tuple(sizes.tolist()))
-    return np.split(x, np.cumsum(resolved)[:-1], axis)
+    total, counts = arrays.shape_of(x)[axis], arrays.numbers(sizes)
+    counts = counts if sizes.ndim else [total // counts[0]] * counts[0]
+    rest = total - sum(np.maximum(count, 0) for count in counts)
+    counts = [np.where(n == -1, rest, n)[()] if arrays.is_traced(n) else rest if n == -1 else n for n in counts]
+    fits = arrays.every([sum(counts) == total, *(count >= 0 for count in counts)])
+    first = arrays.require(0, fits, "cannot split an axis of size {} into the sizes {}", total, counts)
+    return [arrays.window(x, axis, *pair) for pair in zip(accumulate([first, *counts]), counts, strict=False)]
 
 
 @export("split")
@@ -277,16 +268,11 @@ def split(value: Any, num_or_size_splits: Any, axis: Any = 0, num: Any = None, n
     return _split.multiple([x, request], [(x.dtype, shapes.splice(x.dims, axis, size)) for size in sizes], axis=axis)
 
 
-@batching.first_only
-def _tile_each(call: Call, x: Array, multiples: Array) -> Any:
-    return call.run(x, np.append(1, multiples))
-
-
-@op(_tile_each)
+@op()
 def _tile(x: Array, multiples: Array) -> Any:
     if multiples.shape != (x.ndim,):
-        raise ValueError(f"expected {x.ndim} multiples, but got {multiples}")
-    return np.tile(x, multiples)
+        raise ValueError(f"expected {x.ndim} multiples, but got {multiples.size}")
+    return np.tile(x, arrays.numbers(multiples))
 
 
 @export("tile", v1="manip.tile")
@@ -300,9 +286,9 @@ def tile(input: Any, multiples: Any, name: Any = None) -> Tensor:
     return _tile([x, multiples], x.dtype, dims)
 
 
-@op(batching.along_axis)
+@op()
 def _repeat(x: Array, repeats: Array, *, axis: int) -> Any:
-    return np.repeat(x, repeats, axis)
+    return np.repeat(x, repeats if repeats.ndim else arrays.number(repeats), axis)
 
 
 @export("repeat")
@@ -317,23 +303,18 @@ def repeat(input: Any, repeats: Any, axis: int | None = None, name: Any = None) 
     return _repeat([x, repeats], x.dtype, shapes.splice(x.dims, axis, total), axis=axis)
 
 
-@batching.first_only
-def _pad_each(call: Call, x: Array, paddings: Array, value: Array) -> Any:
-    return call.run(x, np.concatenate([[[0, 0]], paddings]), value)
-
-
-@op(_pad_each)
+@op()
 def _pad(x: Array, paddings: Array, value: Array, *, mode: Any) -> Any:
-    if paddings.shape != (x.ndim, 2) or (paddings < 0).any():
-        raise ValueError(f"paddings must be {x.ndim} pairs that are not negative, but are {paddings.tolist()}")
-    if mode != "constant":
-        if (paddings.max(1) > np.maximum(np.array(x.shape) - (mode == "reflect"), 0)).any():
-            raise ValueError(f"paddings {paddings.tolist()} are too wide to mirror a tensor of shape {x.shape}")
-        return np.pad(x, paddings, mode)
-    widths = list(zip(x.shape, paddings.tolist(), strict=True))
-    result = np.full([before + size + after for size, (before, after) in widths], value, x.dtype)
-    result[tuple(slice(before, before + size) for size, (before, _) in widths)] = x
-    return result
+    if paddings.shape != (x.ndim, 2):
+        raise ValueError(f"paddings must be {x.ndim} pairs, but have the shape {list(paddings.shape)}")
+    pairs = [arrays.numbers(arrays.item(paddings, axis)) for axis in range(x.ndim)]
+    for pair, size in zip(pairs, arrays.shape_of(x), strict=True):
+        fits = np.minimum(*pair) >= 0
+        if mode != "constant":
+            fits = fits & (np.maximum(*pair) <= np.maximum(size - (mode == "reflect"), 0))
+        pair[1] = arrays.require(pair[1], fits, "the paddings {} are negative, or too wide to mirror {}", pair, size)
+    options = {"constant_values": value if arrays.is_traced(value) else value[()]} if mode == "constant" else {}
+    return np.pad(x, pairs, mode, **options) if pairs else x
 
 
 @export("pad", v1_order="tensor paddings mode name constant_values")
@@ -352,7 +333,7 @@ def pad(tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any
     return _pad([x, widths, value], x.dtype, dims, mode=mode.lower())
 
 
-@op(batching.along_axis)
+@op()
 def _reverse(x: Array, *, axis: tuple[int, ...]) -> Any:
     return np.flip(x, axis)
 
@@ -362,11 +343,11 @@ def reverse(tensor: Any, axis: Any, name: Any = None) -> Tensor:
     return _reverse.like(convert(tensor), axis=axes_of(axis))
 
 
-@op(batching.along_axis)
+@op()
 def _roll(x: Array, shift: Array, *, axis: Any) -> Any:
     if shift.size != np.size(axis):
         raise ValueError(f"there are {shift.size} shifts for {np.size(axis)} axes")
-    return np.roll(x, shift, axis)
+    return np.roll(x, arrays.numbers(shift), axis)
 
 
 @export("roll", v1="manip.roll")
@@ -374,14 +355,9 @@ def roll(input: Any, shift: Any, axis: Any, name: Any = None) -> Tensor:
     return _roll.like(convert(input), integers(shift, "roll"), axis=static(axis))
 
 
-@batching.first_only
-def _broadcast_each(call: Call, x: Array, shape: Array) -> Any:
-    return np.broadcast_to(np.expand_dims(x, tuple(range(1, 2 + len(shape) - x.ndim))), (len(x), *shape))
-
-
-@op(_broadcast_each)
+@op()
 def _broadcast_to(x: Array, shape: Array) -> Any:
-    return np.broadcast_to(x, shape.tolist())
+    return arrays.broadcast(x, arrays.numbers(shape))
 
 
 @export("broadcast_to")

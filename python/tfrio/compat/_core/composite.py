@@ -10,8 +10,6 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any, Self
 
-import numpy as np
-
 from tfrio.compat._core import dtypes, shapes, validation
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
@@ -111,7 +109,7 @@ class RaggedBase(Composite, RaggedOperand, Shaped):
         if isinstance(operand, RaggedBase):
             if operand.row_splits is self.row_splits:
                 return operand.values
-            flat = _require_same_rows.like(operand.flat_values, operand.row_splits, self.row_splits)
+            flat = operand.aligned(self, depth=1).flat_values
             return operand.with_flat_values(flat).values
         if not isinstance(operand, int | float | str | bytes) and convert(operand).ndim == len(self.shape):
             return self._for_each_value(convert(operand))
@@ -154,13 +152,6 @@ class RaggedBase(Composite, RaggedOperand, Shaped):
 @op()
 def _spread_rows(column: Array, rows: Array) -> Any:
     return column[rows, 0]
-
-
-@op()
-def _require_same_rows(values: Array, splits: Array, other_splits: Array) -> Any:
-    if not np.array_equal(splits, other_splits):
-        raise ValueError("the ragged tensors have rows of different lengths")
-    return values
 
 
 def as_partition(value: Any) -> Tensor:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tfrio._base import traceable
 from tfrio.compat._core.names import export
 
 if TYPE_CHECKING:
@@ -145,12 +146,14 @@ class Stream:
         self._series: Any = self.entropy if frame is process.frame and not building() else self
         self._repeats = self.seeded or building()
 
-    def generator(self) -> np.random.Generator:
+    def next_seed(self) -> int:
+        """With the key of the element, it gives the numbers of one call. The core makes one call for each key."""
         frame = current_frame()
         draw = frame.draws[self._series]
-        if self._repeats:
+        if self._repeats and traceable.thread.recording is None:
             frame.draws[self._series] += 1
-        return np.random.default_rng((*self.entropy, frame.key + (0 if self.seeded else frame.twist), draw))
+        entropy = (*self.entropy, 0 if self.seeded else frame.twist, draw)
+        return int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0])
 
     def as_seed(self) -> int:
         """A seed for a native stage."""

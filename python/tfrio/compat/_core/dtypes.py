@@ -116,12 +116,14 @@ bfloat16 = _define("bfloat16", "f", 14)
 uint16 = _define("uint16", "u", 17)
 complex128 = _define("complex128", "c", 18)
 float16 = _define("float16", "f", 19, "half")
-#: Holds one Python object, such as a nested dataset or the contents of a `TensorArray`.
+#: Holds one Python object, such as a nested dataset.
 variant = _define("variant", "O", 21)
 uint32 = _define("uint32", "u", 22)
 uint64 = _define("uint64", "u", 23)
 #: The result of an op that is run only for its effect. `Session.run` gives `None` for it.
 operation = _KNOWN["operation"] = DType("operation", "O", 0)
+#: Holds the contents of a `TensorArray`.
+items = _KNOWN["items"] = DType("items", "O", -1)
 _KNOWN.update({"float": float32, float: float32, int: int64})
 
 # The kinds that an op may accept, as numpy's letters.

@@ -1,6 +1,6 @@
 """Defining ops, and walking the graphs that calls to them record.
 
-An op is a numpy kernel and a batching rule. The public function next to it checks the arguments, works out the
+An op is a numpy kernel. The public function next to it checks the arguments, works out the
 result's dtype and static shape, and calls the op, which runs the kernel or records a node.
 """
 
@@ -11,7 +11,7 @@ from typing import Any
 
 from tfrio.compat._core import context, dtypes
 from tfrio.compat._core.dtypes import DType
-from tfrio.compat._core.op_def import BatchRule, Kernel, OpDef, Type
+from tfrio.compat._core.op_def import Kernel, OpDef, Type
 from tfrio.compat._core.shapes import Dims
 from tfrio.compat._core.tensor import EagerTensor, Node, SymbolicTensor, Tensor, apply
 from tfrio.errors import InvalidArgumentError
@@ -40,9 +40,9 @@ class Op(OpDef):
         return apply(self, inputs, types, attrs)
 
 
-def op(batch: BatchRule | None = None, **traits: bool) -> Callable[[Kernel], Op]:
+def op(**traits: bool) -> Callable[[Kernel], Op]:
     """Defines an op by its kernel, whose name it takes."""
-    return lambda kernel: Op(kernel.__name__.strip("_"), kernel, batch, **traits)
+    return lambda kernel: Op(kernel.__name__.strip("_"), kernel, **traits)
 
 
 @op(stateful=True)
@@ -75,6 +75,7 @@ def copy_graph(tensors: Sequence[Tensor], replacements: dict[Tensor, Tensor]) ->
     for node in nodes_behind(tensors, replacements):
         inputs, after = ([copies.get(tensor, tensor) for tensor in group] for group in (node.inputs, node.after))
         copy = Node(node.op, inputs, [(output.dtype, output.dims) for output in node.outputs], node.attrs, after)
+        copy.line = node.line
         for old, new in zip(node.outputs, copy.outputs, strict=True):
             new.known = old.known
             copies.setdefault(old, new)

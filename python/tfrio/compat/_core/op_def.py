@@ -1,4 +1,4 @@
-"""Operations as the planner sees them: numpy kernels with names and batching rules."""
+"""Operations: numpy kernels with names."""
 
 from __future__ import annotations
 
@@ -17,49 +17,28 @@ Kernel: TypeAlias = Callable[..., Any]
 Type: TypeAlias = "tuple[DType, Dims]"
 
 
-@dataclass(frozen=True)
-class Call:
-    """A node as its batching rule sees it. Shapes are those of one element."""
-
-    op: OpDef
-    attrs: dict[str, Any]
-    batched: tuple[bool, ...]
-    input_dims: tuple[Dims, ...]
-    output_dims: Dims
-
-    def run(self, *arrays: Array, **attrs: Any) -> Any:
-        """Runs the op's own kernel, with some attributes replaced."""
-        return self.op.kernel(*arrays, **(self.attrs | attrs))
-
-
-#: Gives a kernel for inputs of which some have a leading batch axis, or `None` if the op must run for each element.
-BatchRule: TypeAlias = Callable[[Call], "Kernel | None"]
-
 OPS: dict[str, OpDef] = {}
 
 
 @dataclass(frozen=True, eq=False)
 class OpDef:
-    """What an operation computes, and how the planner may treat it.
+    """What an operation computes, and when it may run.
 
     Attributes:
         kernel: Takes the inputs as arrays and the attributes by keyword. Returns an array, or a list of several.
-        batch: How the op runs on many elements at once.
+            If it can also take traced values, as with the help of `arrays`, the core runs it.
         stateful: The result may differ from run to run, so it is never computed while a graph is built.
         effect: A traced function runs the op even if nothing uses its result.
         costly: The kernel spends its time outside the interpreter, so threads help.
         consumes: The op takes elements from an iterator, so each run must count, and come in its turn.
-        listed: The planner weighs the op, and names it in plans and saved states. A mere check is left out.
     """
 
     name: str
     kernel: Kernel
-    batch: BatchRule | None = None
     stateful: bool = False
     effect: bool = False
     costly: bool = False
     consumes: bool = False
-    listed: bool = True
 
     def __post_init__(self) -> None:
         if OPS.setdefault(self.name, self) is not self:
@@ -67,6 +46,11 @@ class OpDef:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _op_named, (self.name,)
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether nobody can tell when it runs, or how often."""
+        return not (self.stateful and self.effect)
 
     def run(self, arrays: Sequence[Array], attrs: dict[str, Any], types: Sequence[np.dtype[Any]]) -> list[Array]:
         try:

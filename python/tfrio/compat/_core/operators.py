@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core import arrays, dtypes, shapes
 from tfrio.compat._core.dtypes import BOOL, INEXACT, INTEGER, NUMBER, REAL, STRING, Array, DType
-from tfrio.compat._core.op_def import Call, Kernel, OpDef
+from tfrio.compat._core.op_def import Kernel, OpDef
 from tfrio.compat._core.shapes import Dims, TensorShape
 from tfrio.errors import InvalidArgumentError
 
@@ -34,24 +34,17 @@ class Binary(NamedTuple):
 
 
 def unary(name: str, kernel: Kernel, kinds: str, result: Callable[[DType], DType] | None = None) -> Unary:
-    return Unary(OpDef(name, kernel, batching.elementwise), kinds, result)
+    return Unary(OpDef(name, kernel), kinds, result)
 
 
 def binary(name: str, kernel: Kernel, kinds: str, result: DType | None = None) -> Binary:
-    return Binary(OpDef(name, lambda x, y: kernel(*_widened(x, y)), batching.elementwise), kinds, result)
-
-
-def _widened(x: Array, y: Array) -> tuple[Array, Array]:
-    """Repeats a value for each channel along an image's rows, which gives numpy's inner loop a useful length."""
-    if x.size > 4096 and x.ndim > 2 and y.ndim and 1 < y.shape[-1] < 8 and y.shape[-2:-1] in ((), (1,)):
-        y = np.repeat(y if y.ndim > 1 else y[None], x.shape[-2], -2)
-    return x, y
+    return Binary(OpDef(name, kernel), kinds, result)
 
 
 def dividing(kernel: Kernel) -> Kernel:
     def divide(x: Array, y: Array) -> Any:
-        if y.dtype.kind in INTEGER and x.size and not y.all():
-            raise InvalidArgumentError("Integer division by zero")
+        if y.dtype.kind in INTEGER and (arrays.is_traced(y) or not y.all()):
+            y = arrays.require(y, (y != 0) | (x.size == 0), "Integer division by zero")
         return kernel(x, y)
 
     return divide
@@ -109,29 +102,19 @@ def product_dims(a: Dims, b: Dims) -> Dims:
     return shapes.join(outer, (shapes.size_at(a, -2), shapes.size_at(b, -1)))
 
 
-@batching.first_only
-def _shape_of_each(call: Call, x: Array) -> Any:
-    return np.tile(x.shape[1:], (len(x), 1))
-
-
 def _stack(*parts: Array, axis: int) -> Any:
-    return np.array(parts) if axis == 0 and parts[0].dtype != object else np.stack(parts, axis)
+    return np.stack(parts, axis)
 
 
 #: Marks, in the key of a slice, a number that arrives as an input.
 INPUT = "input"
 
 
-@batching.first_only
-def _index_each(call: Call, x: Array, *bounds: Array) -> Any:
-    return call.run(x, *bounds, key=(slice(None), *call.attrs["key"]))
-
-
 def _strided_slice(x: Array, *bounds: Array, key: tuple[Any, ...]) -> Any:
     if bounds:
-        numbers = (bound.item() for bound in bounds)
+        numbers = map(arrays.number, bounds)
         key = map_key(lambda item: next(numbers) if item == INPUT else item, key)
-    return x[key]
+    return arrays.item(x, key[0]) if len(key) == 1 and type(key[0]) is int else x[key]
 
 
 def map_key(function: Callable[[Any], Any], key: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -169,9 +152,9 @@ def _boolean_mask(x: Array, mask: Array, *, axis: int) -> Any:
     return x[key]
 
 
-CAST = OpDef("cast", _cast, batching.elementwise)
-MATMUL = OpDef("matmul", _matmul, batching.elementwise)
-SHAPE = OpDef("shape", lambda x: x.shape, _shape_of_each)
-STACK = OpDef("stack", _stack, batching.joining)
-STRIDED_SLICE = OpDef("strided_slice", _strided_slice, _index_each)
+CAST = OpDef("cast", _cast)
+MATMUL = OpDef("matmul", _matmul)
+SHAPE = OpDef("shape", lambda x: x.shape)
+STACK = OpDef("stack", _stack)
+STRIDED_SLICE = OpDef("strided_slice", _strided_slice)
 BOOLEAN_MASK = OpDef("boolean_mask", _boolean_mask)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tfrio._base.traceable import thread
+from tfrio.compat._core import lowering
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import nodes_behind
 from tfrio.compat._core.op_def import OpDef
@@ -14,7 +16,7 @@ from tfrio.compat._core.tensor import EagerTensor, Tensor
 
 
 class Program:
-    """A graph laid out as a list of steps over numbered slots. It holds no tensors, so it pickles."""
+    """A graph laid out as a list of calls over numbered slots. It holds no tensors, so it pickles."""
 
     def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], effects: Sequence[Tensor] = ()) -> None:
         slots = {tensor: slot for slot, tensor in enumerate(inputs)}
@@ -31,28 +33,27 @@ class Program:
                 slots[tensor] = new_slot(read_only(tensor.value))
             return slots[tensor]
 
-        self._steps = []
+        self._calls = []
         for node in nodes_behind([*outputs, *effects], given):
             reads = [slot_of(tensor) for tensor in node.inputs]
             writes = [new_slot() for _ in node.outputs]
             slots.update((out, slot) for out, slot in zip(node.outputs, writes, strict=True) if out not in given)
-            types = [output.dtype.numpy for output in node.outputs]
-            self._steps.append((node.op, node.attrs, reads, slice(writes[0], writes[-1] + 1), types))
+            self._calls.append((lowering.Call(node), reads, slice(writes[0], writes[-1] + 1)))
         self._results = [slot_of(tensor) for tensor in outputs]
 
     def ops(self) -> Iterator[OpDef]:
         """Every op that may run, those of branches and loop bodies too."""
-        for op, attrs, *_ in self._steps:
-            yield attrs["call"].op if "call" in attrs else op
-            for program in attrs.get("programs", ()):
-                yield from program.ops()
+        for call, *_ in self._calls:
+            yield from call.ops()
 
-    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+    def __call__(self, arrays: Sequence[Any]) -> list[Any]:
+        """Runs in numpy. While a graph of the core's is being recorded, it adds to that instead."""
         slots = [*arrays, *self._initial]
-        if self._steps:
+        perform = lowering.Call.run if thread.recording is None else lowering.Call.record
+        if self._calls:
             with np.errstate(all="ignore"):
-                for op, attrs, reads, writes, types in self._steps:
-                    slots[writes] = op.run([slots[read] for read in reads], attrs, types)
+                for call, reads, writes in self._calls:
+                    slots[writes] = perform(call, [slots[read] for read in reads])
         return [slots[slot] for slot in self._results]
 
 

@@ -6,12 +6,14 @@ An operator gives a tensor, and converting a list of tensors is an op, so these 
 from __future__ import annotations
 
 import itertools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
+from tfrio._graph.recording import line_of
 from tfrio.compat._core import context, dtypes, operators, shapes
 from tfrio.compat._core.dtypes import Array, DType, DTypeError
 from tfrio.compat._core.literals import to_array
@@ -277,10 +279,17 @@ def next_number() -> int:
     return next(_numbers)
 
 
+def _users_line() -> str:
+    frame: Any = sys._getframe(2)
+    while frame and str(frame.f_globals.get("__name__")).startswith("tfrio."):
+        frame = frame.f_back
+    return (frame and line_of(frame, frame.f_lineno)) or ""
+
+
 class Node:
     """A recorded call of an op. `after` are tensors that must be computed first, though it does not read them."""
 
-    __slots__ = ("after", "attrs", "forced", "inputs", "number", "op", "outputs")
+    __slots__ = ("after", "attrs", "forced", "inputs", "line", "number", "op", "outputs")
 
     def __init__(
         self,
@@ -291,7 +300,7 @@ class Node:
         after: Sequence[Tensor] = (),
     ) -> None:
         self.op, self.inputs, self.attrs, self.after = op, tuple(inputs), attrs, tuple(after)
-        self.number = next_number()
+        self.number, self.line = next_number(), _users_line()
         self.outputs = tuple(SymbolicTensor(self, dtype, dims) for dtype, dims in types)
         self.forced: dict[Tensor, Array] = {}
 

@@ -7,55 +7,57 @@ from typing import Any
 
 import numpy as np
 
+from tfrio.compat._core import arrays
+from tfrio.compat._core.arrays import require
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.tensor import Tensor, convert
 
 
-@op(listed=False)
-def _validate(x: Array, *others: Array, check: Callable[..., None], what: str) -> Any:
-    check(what, x, *others)
-    return x
+@op()
+def _validate(x: Array, *others: Array, check: Callable[..., Any], what: str) -> Any:
+    return check(what, x, *others)
 
 
-def validated(x: Any, check: Callable[..., None], what: str, *others: Any) -> Tensor:
-    """`x`, once `check(what, x, *others)` has passed."""
+def validated(x: Any, check: Callable[..., Any], what: str, *others: Any) -> Tensor:
+    """`x`, once `check(what, x, *others)` has passed it."""
     return _validate.like(convert(x), *map(convert, others), check=check, what=what)
 
 
-def in_range(what: str, indices: Array, limits: Any) -> None:
-    bad = (indices < 0) | (indices >= limits)
-    if bad.any():
-        raise ValueError(f"{what} {indices[bad][0]} is not in [0, {np.broadcast_to(limits, bad.shape)[bad][0]})")
+def in_range(what: str, indices: Array, limits: Any) -> Any:
+    good = (indices >= 0) & (indices < limits)
+    if arrays.is_traced(good):
+        return require(indices, good, f"{what} {{}} is not in [0, {{}})", indices, limits)
+    if not good.all():
+        raise ValueError(f"{what} {indices[~good][0]} is not in [0, {np.broadcast_to(limits, good.shape)[~good][0]})")
+    return indices
 
 
-def ascending(what: str, ids: Array, limit: Any = np.inf) -> None:
-    in_range(what, ids, limit)
-    if (falls := ids[1:] < ids[:-1]).any():
-        raise ValueError(f"{what} {ids[1:][falls][0]} follows a larger one: they must be sorted")
+def ascending(what: str, ids: Array, limit: Any = 2**63 - 1) -> Any:
+    ids = in_range(what, ids, limit)
+    return require(ids, ids[1:] >= ids[:-1], f"{what} in {{}} follows a larger one: they must be sorted", ids)
 
 
-def at_least(what: str, sizes: Array, least: Array) -> None:
-    if (sizes < least).any():
-        raise ValueError(f"{what} must be at least {least.tolist()}, but is {sizes.tolist()}")
+def at_least(what: str, sizes: Array, least: Array) -> Any:
+    return require(sizes, sizes >= least, f"{what} must be at least {{}}, but is {{}}", least, sizes)
 
 
-def as_long(what: str, x: Array, other: Array, spare: Any = 0) -> None:
-    if len(x) != len(other) - spare:
-        raise ValueError(f"{what} has length {len(x)}, where {len(other) - spare} is needed")
+def as_long(what: str, x: Array, other: Array, spare: Any = 0) -> Any:
+    own, needed = x.shape[0], other.shape[0] - spare
+    return require(x, own == needed, f"{what} has length {{}}, where {{}} is needed", own, needed)
 
 
-def fills(what: str, values: Array, splits: Array) -> None:
-    if len(values) != splits[-1]:
-        raise ValueError(f"{what} has length {len(values)}, but the rows hold {splits[-1]} values")
+def fills(what: str, values: Array, splits: Array) -> Any:
+    own, needed = values.shape[0], splits[-1]
+    return require(values, own == needed, f"{what} has length {{}}, but the rows hold {{}} values", own, needed)
 
 
-def alike(what: str, _: Array, first: Array, second: Array) -> None:
-    if not np.array_equal(first, second):
-        raise ValueError(f"{what} must be equal")
+def alike(what: str, x: Array, first: Array, second: Array) -> Any:
+    first = require(first, arrays.are_equal(first.shape, second.shape), f"{what} must be equal")
+    return require(x, first == second, f"{what} must be equal")
 
 
-def ragged_right(what: str, indices: Array) -> None:
-    rows, columns = indices.T
-    if not np.array_equal(columns, np.arange(len(rows)) - np.searchsorted(rows, rows)):
-        raise ValueError(f"{what} must fill each row from the left, in order and without gaps")
+def ragged_right(what: str, indices: Array) -> Any:
+    rows, columns = indices[:, 0], indices[:, 1]
+    in_place = columns == arrays.arange(rows.shape[0]) - np.searchsorted(rows, rows)
+    return require(indices, in_place, f"{what} must fill each row from the left, in order and without gaps")

@@ -6,12 +6,10 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
+from tfrio import _native
 from tfrio.compat._core import context, nest
 from tfrio.compat._core.program import Program
 from tfrio.compat._core.tensor import Tensor
-from tfrio.compat._ops.parsing import Parser
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.specs import TypeSpec
 
@@ -39,7 +37,7 @@ def _follow(element: Any, path: Path) -> Any:
 
 
 class Step:
-    """Runs a graph on a native element, and gives its results flat.
+    """Runs a graph in numpy on a native element, and gives its results flat.
 
     Args:
         inputs: Symbolic values, laid out as the native element is.
@@ -53,10 +51,9 @@ class Step:
         self._reads = [(path, specs.spec_of(leaf)) for path, leaf in with_paths(inputs)]
         self._writes = [(spec, len(spec.component_types())) for spec in map(specs.spec_of, results)]
         ops = list(self._program.ops())
-        self.stateful = any(op.stateful for op in ops)
-        self.consumes = any(op.consumes for op in ops)
-        self.costly = any(op.costly for op in ops) and not self.consumes  # Threads would race for its elements.
-        self.__name__ = f"numpy[{', '.join(dict.fromkeys(op.name for op in ops if op.listed))}]"
+        self.stateful, self.consumes = any(op.stateful for op in ops), any(op.consumes for op in ops)
+        self.is_pure = all(op.is_pure for op in ops)
+        self.__name__ = f"numpy[{', '.join(dict.fromkeys(op.name for op in ops))}]"
 
     def __repr__(self) -> str:
         return self.__name__
@@ -70,9 +67,7 @@ class Step:
     def __call__(self, *arguments: Any) -> Any:
         if not self.stateful:
             return self._run(arguments)
-        # tfrio's `map` passes a generator last. Stages that do not must draw from the system.
-        rng = arguments[-1] if isinstance(arguments[-1], np.random.Generator) else np.random.default_rng()
-        frame = context.Frame(int(rng.integers(2**62)), salt=0)
+        frame = context.Frame(_native.draw_key(), salt=0)
         frame.twist = self._twist
         with context.running(frame):
             return self._run(arguments)
@@ -85,17 +80,6 @@ class Step:
             results.append(spec.to_native(arrays[at : at + count]))
             at += count
         return flat(results)
-
-
-class Parsing:
-    """Parses a record, and runs a step on the result."""
-
-    def __init__(self, features: dict[str, Any], lists: dict[str, Any] | None, step: Step) -> None:
-        self._parser, self._step = Parser(features, lists), step
-        self.__name__ = step.__name__
-
-    def __call__(self, record: bytes) -> Any:
-        return self._step(self._parser(record))
 
 
 class _Place:

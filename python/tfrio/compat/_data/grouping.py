@@ -2,33 +2,41 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import deque
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tfrio.compat._basic_ops import creation, debugging, elementwise, indexing, reductions, shaping
 from tfrio.compat._core import dtypes, nest, shapes
+from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.names import checking_flags
 from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, static
 from tfrio.compat._data.base import INFINITE, UNKNOWN, DatasetBase
-from tfrio.compat._data.callables import Step
 from tfrio.compat._data.elements import to_native
 from tfrio.compat._data.flow import Flow, Scope
-from tfrio.compat._data.mapping import MappingStages, as_dataset, in_python, inner_passes, open_dataset, traced
-from tfrio.compat._data.native import Native, from_own_generator, noted
+from tfrio.compat._data.mapping import MappingStages, as_dataset, in_python, inner_passes, mapped, open_dataset, traced
+from tfrio.compat._data.native import Native, bucketed, from_own_generator, noted
 from tfrio.compat._data.ordering import require_positive
-from tfrio.compat._data.vectorizing import Padding
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.ragged_tensor import RaggedTensor
 from tfrio.compat._structures.sparse_tensor import SparseTensor
 from tfrio.compat._structures.specs import TensorSpec
+from tfrio.compat._structures.tracing import Function, trace
 from tfrio.errors import UnimplementedError
 
 if TYPE_CHECKING:
     from tfrio.compat._data.dataset import Dataset
+
+
+class Padding(NamedTuple):
+    """How one dense leaf is padded: to `dims`, where `None` is the longest of the batch, with `value`."""
+
+    dims: shapes.Dims
+    value: Array
 
 
 def _dims_of(shape: Any, scope: Scope | None = None) -> shapes.Dims:
@@ -51,6 +59,39 @@ def _padding_noted(paddings: Any) -> dict[str, Any]:
     return {"padded_shapes": [_dims_of(shape) for shape, _ in paddings], "padding_values": values}
 
 
+def _padding_options(flow: Flow, paddings: Sequence[Padding | None]) -> dict[str, Any]:
+    """For a native dataset. A leaf that is not to be padded has a fixed shape."""
+    pairs = list(zip(paddings, specs.leaves(flow.element), strict=True))
+    sizes = [list(way.dims) if way and way.dims and way.dims != leaf.dims else None for way, leaf in pairs]
+    values = [(way.value if way else dtypes.zero(leaf.dtype))[()] for way, leaf in pairs]
+    return {"padded_shapes": flow.laid_out(sizes) if any(sizes) else None, "padding_values": flow.laid_out(values)}
+
+
+def _with_sparse(dataset: DatasetBase, batch_size: Any, drop_remainder: Any, paddings: Any, calls: Any) -> Dataset:
+    """Sparse leaves go through the padding as their dense components."""
+
+    def apart(element: Any) -> Any:
+        leaves = specs.leaves(element)
+        return tuple((*x.components(), shaping.size(x.values)) if isinstance(x, SparseTensor) else x for x in leaves)
+
+    def joined(indices: Tensor, values: Tensor, dense_shapes: Tensor, counts: Tensor) -> SparseTensor:
+        real = creation.sequence_mask(counts, shaping.shape(values)[1])
+        shape = shaping.concat([shaping.shape(counts, dtypes.int64), reductions.reduce_max(dense_shapes, 0)], 0)
+        return SparseTensor(shaping.concat([indexing.where(real)[:, :1], indices[real]], 1), values[real], shape)
+
+    def together(parts: Any) -> Any:
+        return specs.with_leaves(dataset.element_spec, (joined(*x) if isinstance(x, tuple) else x for x in parts))
+
+    split = mapped(dataset, trace(apart, dataset.element_spec))
+    ways = [
+        (spec.dims, convert(dtypes.zero(spec.dtype))) if isinstance(part, tuple) else way
+        for part, way in zip(split.element_spec, paddings, strict=True)
+        for spec in specs.leaves(part)
+    ]
+    batches = batched(split, batch_size, drop_remainder, ways, calls)
+    return mapped(batches, trace(together, batches.element_spec))
+
+
 def batched(
     dataset: DatasetBase, batch_size: Any, drop_remainder: Any, paddings: Any = None, calls: Any = None
 ) -> Dataset:
@@ -60,8 +101,20 @@ def batched(
     paddings = paddings or [None] * len(leaves)
     size = int(batch_size) if drop and not isinstance(batch_size, SymbolicTensor) else None
 
+    if any(paddings) and any(isinstance(spec, specs.RaggedTensorSpec) and spec.ragged_rank for spec in leaves):
+        raise UnimplementedError("Ragged tensors cannot be batched beside dense ones of varying shape")
+    if any(paddings) and any(isinstance(spec, specs.SparseTensorSpec) for spec in leaves):
+        return _with_sparse(dataset, batch_size, drop_remainder, paddings, calls)
+
     def stage(flow: Flow, scope: Scope) -> Flow:
-        return flow.batched(int(scope.python(batch_size)), drop, _resolved(paddings, scope))
+        flow, rows = flow.settled(), int(scope.python(batch_size))
+        if any(paddings):
+            options = _padding_options(flow, _resolved(paddings, scope))
+            return flow.changed(flow.native.padded_batch(rows, drop_remainder=drop, **options), element_spec)
+        # The core would pad the lists that come straight from a parse.
+        if flow.parsed is not None and any(type(x) is TensorSpec and not shapes.is_static(x.dims) for x in leaves):
+            flow = flow.computed()
+        return flow.changed(flow.native.batch(rows, drop), element_spec)
 
     def count(elements: int, scope: Scope) -> int:
         full, rest = divmod(elements, int(scope.python(batch_size)))
@@ -262,14 +315,14 @@ class GroupingStages(MappingStages):
             )
 
         def stage(flow: Flow, scope: Scope) -> Flow:
-            def step(function: Any, argument_specs: Any) -> Step:
-                return Flow.of(None, argument_specs).step(function, scope)
+            def on(function: Function, argument_specs: Any) -> Any:
+                return Flow.of(None, argument_specs).function(function, scope)
 
-            reducing = step(reduce, (key_spec, self.type_spec()))
+            reducing = on(reduce, (key_spec, self.type_spec()))
             native = flow.flattened().group_by_window(
-                step(key, self.element_spec),
+                on(key, self.element_spec),
                 lambda number, elements: open_dataset(reducing(number, self._held(self.element_spec, elements))),
-                window_size_func=step(size, key_spec),
+                window_size_func=functools.lru_cache(1024)(on(size, key_spec)),
             )
             return flow.continued(native, spec)
 
@@ -321,9 +374,6 @@ class GroupingStages(MappingStages):
                 wanted = nest.pack_sequence_as(self.element_spec, filled)
             return elements.padded_batch(sizes[number], wanted, padding_values, drop_remainder)
 
-        def in_the_core(native: Native, key: str, **options: Any) -> Native:
-            return native.bucket_by_sequence_length(key, **lists, drop_remainder=drop_remainder, **options)
-
         general = self.group_by_window(bucket, batch_bucket, window_size_func=lambda number: sizes[number])
         lists = {"bucket_boundaries": static(boundaries), "bucket_batch_sizes": static(sizes)}
         paddings = None if no_padding else _paddings(self.element_spec, padded_shapes, padding_values)
@@ -332,12 +382,12 @@ class GroupingStages(MappingStages):
         general.calls += noted("bucket_by_sequence_length", element_length_func, **lists, **options, **flags)
         if no_padding or pad_to_bucket_boundary or list(bucket_boundaries) != sorted(bucket_boundaries):
             return general
-        length = traced(element_length_func, self.element_spec)
+        length = traced(element_length_func, self.element_spec, lambda size: elementwise.cast(size, dtypes.int64))
 
         def plan(scope: Scope) -> Flow:
-            return self.plan(scope).bucketed(length, scope, in_the_core, _resolved(paddings, scope)) or general.plan(
-                scope
-            )
+            flow = self.plan(scope).settled()
+            options = lists | _padding_options(flow, _resolved(paddings, scope)) | {"drop_remainder": drop_remainder}
+            return flow.changed(bucketed(flow.native, flow.function(length, scope), **options), general.element_spec)
 
         return self._new(general.element_spec, plan, [general])
 

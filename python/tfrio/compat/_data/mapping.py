@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from types import CellType, FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +11,10 @@ from tfrio.compat._core import dtypes
 from tfrio.compat._core.names import checking_flags
 from tfrio.compat._core.tensor import Tensor, convert
 from tfrio.compat._data.base import UNKNOWN, DatasetBase
-from tfrio.compat._data.callables import Arrange, Step
+from tfrio.compat._data.callables import Arrange
 from tfrio.compat._data.elements import as_element, generated
 from tfrio.compat._data.flow import Flow, Scope
-from tfrio.compat._data.native import Native, Passes, ended, keeping_marks, noted
+from tfrio.compat._data.native import Native, Passes, ended, keeping_marks, noted, selected
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.specs import TensorSpec
 from tfrio.compat._structures.tracing import UNTRACED, Function, trace_or_wrap
@@ -80,11 +81,12 @@ def _predicate(function: Any, element_spec: Any) -> Function:
     return predicate
 
 
-def _selecting(dataset: DatasetBase, function: Any, select: Callable[[Native, Step], Native]) -> Dataset:
+def _selecting(dataset: DatasetBase, function: Any, ends: bool) -> Dataset:
     predicate = _predicate(function, dataset.element_spec)
 
     def stage(flow: Flow, scope: Scope) -> Flow:
-        return flow.selected(predicate, scope, select)
+        flow = flow.settled()
+        return replace(flow, native=selected(flow.native, flow.function(predicate, scope), ends))
 
     calls = noted("filter", function)
     return dataset.derive(stage, predicate.captures, count=unknown_count, passes=passes_of(predicate), calls=calls)
@@ -176,10 +178,10 @@ class MappingStages(DatasetBase):
         return mapped(self, result, num_parallel_calls)
 
     def filter(self, predicate: Any, name: Any = None) -> Dataset:
-        return _selecting(self, predicate, lambda native, step: native.filter(step))
+        return _selecting(self, predicate, ends=False)
 
     def take_while(self, predicate: Any, name: Any = None) -> Dataset:
-        return _selecting(self, predicate, lambda native, step: native.take_while(step))
+        return _selecting(self, predicate, ends=True)
 
     def flat_map(self, map_func: Any, name: Any = None) -> Dataset:
         return _expanding(self, map_func, lambda native, _: native.flat_map(open_dataset))

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import tfrio
-from tfrio._base.arguments import Seed
-from tfrio._plan.steps import padding
+from tfrio._base.arguments import Seed, tunable
+from tfrio._graph.graph import Graph
+from tfrio._plan.steps import padding, values
 from tfrio._plan.steps.base import name_of
 from tfrio._plan.steps.order import Lowered
 from tfrio._plan.steps.sources import Generated
@@ -71,6 +72,35 @@ class NativePass(NativeIterator):
         self._present = present
         epochs = _Epochs(passes) if epoch is None else Epochs(epoch, pinned=True)
         super().__init__(native._step, epochs, native._prepare_pass())
+
+
+def _call(kind: Any, function: Any, threads: int | None = None) -> Any:
+    """One that draws has a seed, so that it follows the epoch."""
+    is_compiled = isinstance(function, Graph)
+    draws = function.uses("key") if is_compiled else function.stateful and kind is values.Map
+    return kind(function, threads, Seed(0) if draws else None, is_compiled=is_compiled)
+
+
+def mapped(native: Native, function: Any, threads: int | None) -> Native:
+    return native._then(_call(values.Map, function, tunable("num_parallel_calls", threads)))
+
+
+def selected(native: Native, function: Any, ends: bool) -> Native:
+    """`filter`, or if the first element that fails `ends` the dataset, `take_while`."""
+    return native._then(_call(values.TakeWhile if ends else values.Filter, function))
+
+
+def bucketed(native: Native, length: Any, **options: Any) -> Native:
+    step = native.bucket_by_sequence_length(length, **options)._step
+    return native._then(replace(step, is_compiled=isinstance(length, Graph)))
+
+
+def is_all_native(native: Native) -> bool:
+    """Whether the last steps are a parse, and perhaps a function that calls no Python."""
+    step = native._step
+    if step.is_compiled and not step.function.uses("call"):
+        step = step.input
+    return isinstance(step, values.Parse)
 
 
 def from_own_generator(generator: Callable[..., Iterator[Any]], *inputs: Native, is_pure: bool = True) -> Native:

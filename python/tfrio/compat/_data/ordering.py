@@ -135,7 +135,9 @@ class OrderingStages(DatasetBase):
 
     @checking_flags
     def ignore_errors(self, log_warning: bool = False, name: Any = None) -> Dataset:
-        return self.derive(lambda flow, _: flow.ignoring_errors(), count=lambda *_: UNKNOWN)
+        return self.derive(
+            lambda flow, _: flow.settled().reordered(lambda native: native.ignore_errors()), count=lambda *_: UNKNOWN
+        )
 
     def enumerate(self, start: Any = 0, name: Any = None) -> Dataset:
         def stage(flow: Flow, scope: Scope) -> Flow:

@@ -12,13 +12,17 @@ import numpy as np
 
 import tfrio
 from tfrio._base import kernels
+from tfrio._graph.eager import run
+from tfrio._graph.recording import record
+from tfrio._graph.table import basics
+from tfrio._graph.traced import Traced
 from tfrio.compat._basic_ops import shaping
-from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core import arrays, dtypes, shapes
 from tfrio.compat._core.dtypes import STRING, Array, DType, DTypeError
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, checked, convert, integers, static
-from tfrio.compat._ops import image_colour, image_geometry, random
+from tfrio.compat._ops import image_colour, image_geometry, random, strings
 from tfrio.compat._support.contents import inflated
 from tfrio.errors import UnimplementedError
 
@@ -30,22 +34,30 @@ def scalar_string(value: Any, what: str) -> Tensor:
     return tensor
 
 
-@op(batching.trailing_axes)
-def _decode_raw(strings: Array, *, dtype: DType, little_endian: bool, length: int | None) -> Any:
-    items = strings.ravel().tolist()
-    if length is not None:
-        items = [item[:length].ljust(length, b"\0") for item in items]
-    sizes = set(map(len, items)) or {length or 0}
-    if len(sizes) > 1:
-        raise ValueError(f"the strings must all be the same size, but have sizes {sorted(sizes)}")
-    count, spare = divmod(sizes.pop(), dtype.size)
-    if spare:
-        raise ValueError(f"a string's length is not a multiple of {dtype.size}, the size of {dtype.name}")
-    values = np.frombuffer(bytearray().join(items), dtype.numpy).reshape((*strings.shape, count))
-    return values if little_endian else values.byteswap()
+def _numbers_in(encoded: Any, dtype: DType, little_endian: bool) -> Any:
+    x = basics.lift(encoded)
+    data: Any = basics.op("bytes", None, [x], tfrio.uint8, [None])
+    if x.ndim:
+        lengths: Any = basics.op("string_length", None, [x], tfrio.int64, x.dims)
+        longest = lengths.max(initial=0)
+        data = arrays.require(data, lengths == longest, "the strings must be of one size, but have {}", lengths)
+        data = data.reshape([*x.shape, longest])
+    if not little_endian:
+        reason = f"expected a multiple of {dtype.size} bytes for {dtype.name}"
+        data = arrays.require(data, data.shape[-1] % dtype.size == 0, reason)
+        size = dtype.real_dtype.size
+        data = data.reshape([*x.shape, data.shape[-1] // size, size])[..., ::-1].reshape(data.shape)
+    return data if dtype is dtypes.uint8 else basics.op("reinterpret", None, [data], dtype.numpy, [*x.dims, None])
 
 
-DECODE_RAW = _decode_raw
+@op()
+def _decode_raw(encoded: Array, *, dtype: DType, little_endian: bool) -> Any:
+    return run(_numbers_in, encoded, dtype, little_endian)
+
+
+@strings.for_each
+def _with_length(string: bytes, *, length: int) -> bytes:
+    return string[:length].ljust(length, b"\0")
 
 
 @export("io.decode_raw", v1="decode_raw", v1_order="input_bytes out_type little_endian name bytes", bytes="input_bytes")
@@ -56,26 +68,34 @@ def decode_raw(
     fixed_length: Any = None,
     name: Any = None,
 ) -> Tensor:
-    strings = checked(input_bytes, STRING, "decode_raw")
+    encoded = checked(input_bytes, STRING, "decode_raw")
     dtype, length = dtypes.as_dtype(out_type), static(fixed_length)
     if dtype.kind in "SO":
         raise DTypeError(f"decode_raw does not make tensors of dtype {dtype.name}")
-    dims = shapes.join(strings.dims, (None if length is None else length // dtype.size,))
-    return DECODE_RAW([strings], dtype, dims, dtype=dtype, little_endian=little_endian, length=length)
+    if length is None:
+        return _decode_raw(
+            [encoded], dtype, shapes.join(encoded.dims, (None,)), dtype=dtype, little_endian=little_endian
+        )
+    values = decode_raw(_with_length(dtypes.string, encoded, length=length), dtype, little_endian)
+    return shaping.reshape(values, shaping.concat([shaping.shape(encoded), [length // dtype.size]], 0))
 
 
 @op()
-def _parse_tensor(serialized: Array, *, dtype: DType) -> Any:
+def _parse_tensor(serialized: Any, *, dtype: DType) -> Any:
+    if arrays.is_traced(serialized):
+        return Traced(record("parse_tensor", None, [_one(serialized).node], dtype.numpy, None))
     return tfrio.parse_tensor(serialized.item(), dtype.numpy)
 
 
-PARSE_TENSOR = _parse_tensor
+def _one(contents: Any) -> Any:
+    """The one string of an array."""
+    return contents.reshape(()) if arrays.is_traced(contents) else contents.item()
 
 
 @export("io.parse_tensor", v1="parse_tensor")
 def parse_tensor(serialized: Any, out_type: Any, name: Any = None) -> Tensor:
     dtype = dtypes.as_dtype(out_type)
-    return PARSE_TENSOR([scalar_string(serialized, "parse_tensor")], dtype, None, dtype=dtype)
+    return _parse_tensor([scalar_string(serialized, "parse_tensor")], dtype, None, dtype=dtype)
 
 
 @op()
@@ -89,16 +109,16 @@ def serialize_tensor(tensor: Any, name: Any = None) -> Tensor:
 
 
 @op()
-def _decompress(strings: Array, *, compression: str) -> Any:
-    return np.frompyfunc(lambda data: b"".join(inflated([data], compression, "A compressed string")), 1, 1)(strings)
+def _decompress(compressed: Array, *, compression: str) -> Any:
+    return np.frompyfunc(lambda data: b"".join(inflated([data], compression, "A compressed string")), 1, 1)(compressed)
 
 
 @export("io.decode_compressed", v1="decode_compressed")
 def decode_compressed(bytes: Any, compression_type: str = "", name: Any = None) -> Tensor:
-    strings = checked(bytes, STRING, "decode_compressed")
+    given = checked(bytes, STRING, "decode_compressed")
     if compression_type not in ("", "ZLIB", "GZIP"):
         raise ValueError(f"Only ZLIB, GZIP or '' are supported compressions, not {compression_type!r}")
-    return _decompress.like(strings, compression=compression_type) if compression_type else strings
+    return _decompress.like(given, compression=compression_type) if compression_type else given
 
 
 @lru_cache(maxsize=64)
@@ -108,10 +128,7 @@ def _image_feature(**options: Any) -> Any:
 
 @op(costly=True)
 def _decode_image(contents: Array, **options: Any) -> Any:
-    return tfrio.decode_image(contents.item(), _image_feature(**options))
-
-
-DECODE_IMAGE = _decode_image
+    return tfrio.decode_image(_one(contents), _image_feature(**options))
 
 
 def _decoded(contents: Any, channels: Any, dtype: DType = dtypes.uint8, **options: Any) -> Tensor:
@@ -120,7 +137,7 @@ def _decoded(contents: Any, channels: Any, dtype: DType = dtypes.uint8, **option
         raise tfrio.errors.InvalidArgumentError(f"channels must be 0, 1, 3 or 4, not {channels}")
     dims = (None, None, channels or None)
     options = {"dct_method": "INTEGER_FAST", "channels": channels, "dtype": dtype.numpy} | options
-    return DECODE_IMAGE([scalar_string(contents, "an image decoder")], dtype, dims, **options)
+    return _decode_image([scalar_string(contents, "an image decoder")], dtype, dims, **options)
 
 
 @export("io.decode_jpeg image.decode_jpeg")
@@ -187,7 +204,7 @@ def decode_image(
 
 @op()
 def _image_shape(contents: Array) -> Any:
-    return np.array(tfrio.image_shape(contents.item()))
+    return tfrio.image_shape(_one(contents))
 
 
 @export("io.extract_jpeg_shape image.extract_jpeg_shape")
@@ -196,13 +213,13 @@ def extract_jpeg_shape(contents: Any, output_type: Any = dtypes.int32, name: Any
 
 
 @op()
-def _starts_with(contents: Array, *, prefix: bytes) -> Any:
-    return contents.item().startswith(prefix)
+def _is_jpeg(contents: Array) -> Any:
+    return (_one(contents) >= b"\xff\xd8\xff") & (_one(contents) < b"\xff\xd9")
 
 
 @export("io.is_jpeg image.is_jpeg")
 def is_jpeg(contents: Any, name: Any = None) -> Tensor:
-    return _starts_with([scalar_string(contents, "is_jpeg")], dtypes.bool_, (), prefix=b"\xff\xd8\xff")
+    return _is_jpeg([scalar_string(contents, "is_jpeg")], dtypes.bool_, ())
 
 
 @op(costly=True)

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from tfrio._base.traceable import thread
+from tfrio._graph.table import calls
+from tfrio._graph.table.basics import lift
 from tfrio.compat._basic_ops import debugging, reductions, shaping
 from tfrio.compat._basic_ops.dependencies import control_dependencies
 from tfrio.compat._basic_ops.elementwise import cast
@@ -26,10 +31,12 @@ def as_values(structure: Any) -> Any:
     return specs.each(specs.as_value, structure)
 
 
-def _call_graphs(operation: Op, inputs: list[Tensor], functions: Sequence[Function], result_specs: Any) -> Any:
+def _call_graphs(
+    operation: Op, inputs: list[Tensor], functions: Sequence[Function], result_specs: Any, **attrs: Any
+) -> Any:
     """Applies an op that runs `functions`. Their captures follow its own inputs."""
     captures = [tensor for function in functions for tensor in function.captures]
-    attrs = {"programs": [f.program() for f in functions], "counts": [len(f.captures) for f in functions]}
+    attrs |= {"programs": [f.program() for f in functions], "counts": [len(f.captures) for f in functions]}
     types = [*specs.component_types(result_specs), (dtypes.operation, ())]
     *results, done = operation.multiple([*inputs, *captures], types, **attrs)
     if context.thread.trace is not None and any(function.effects for function in functions):
@@ -37,19 +44,22 @@ def _call_graphs(operation: Op, inputs: list[Tensor], functions: Sequence[Functi
     return specs.assemble(result_specs, results)
 
 
-def _bound(arrays: Sequence[Array], programs: list[Program], counts: list[int]) -> list[Callable[..., list[Array]]]:
-    """The programs as functions of their parameters alone. The captures are the last of `arrays`."""
-    ends = np.cumsum([len(arrays) - sum(counts), *counts])
+def _bound(values: Sequence[Array], programs: list[Program], counts: list[int]) -> list[Callable[..., list[Array]]]:
+    """The programs as functions of their parameters alone. The captures are the last of `values`."""
+    ends = list(accumulate([len(values) - sum(counts), *counts]))
     return [
-        lambda *own, run=program, captured=arrays[start:end]: run([*own, *captured])
+        lambda *own, run=program, captured=values[start:end]: run([*own, *captured])
         for program, start, end in zip(programs, ends, ends[1:], strict=False)
     ]
 
 
 @op(stateful=True)
 def _switch(index: Array, *captured: Array, programs: list[Program], counts: list[int]) -> Any:
-    chosen = int(index.item())
-    return [*_bound(captured, programs, counts)[chosen if 0 <= chosen < len(programs) else -1](), None]
+    *others, last = _bound(captured, programs, counts)
+    chosen = index.reshape(())
+    for number, branch in reversed(list(enumerate(others))):
+        last = partial(calls.branch, ~chosen if index.dtype == bool else chosen == number, branch, last)  # type: ignore[assignment]
+    return [*last(), None]
 
 
 def _unpack_single(result: Any) -> Any:
@@ -114,12 +124,21 @@ def case(
 
 
 @op(stateful=True)
-def _while(*arrays: Array, programs: list[Program], counts: list[int]) -> Any:
-    proceed, step = _bound(arrays, programs, counts)
-    state = list(arrays[: len(arrays) - sum(counts)])
-    while proceed(*state)[0]:
-        state = step(*state)
-    return [*state, None]
+def _while(*values: Array, programs: list[Program], counts: list[int]) -> Any:
+    count = len(values) - sum(counts)
+    state, captured = list(values[:count]), values[count:]
+    if thread.recording is None:
+        proceed, step = _bound(values, programs, counts)
+        while proceed(*state)[0]:
+            state = step(*state)
+        return [*state, None]
+    test, body = (partial(_turn, number, count, programs, counts) for number in (0, 1))
+    return [*calls.repeated(test, body, state, captured), None]
+
+
+def _turn(number: int, count: int, programs: list[Program], counts: list[int], values: list[Any]) -> list[Any]:
+    results = _bound(values, programs, counts)[number](*values[:count])
+    return results if number else [lift(results[0]).reshape(())]
 
 
 @export(
@@ -206,6 +225,17 @@ def _accumulate(step: Callable[[Any, Any], Any], elems: Any, first: Any, result_
     return specs.each(finish, arrays, ragged)
 
 
+@op(stateful=True)
+def _map_rows(*values: Any, programs: list[Program], counts: list[int], rows: list[Any]) -> Any:
+    lists, captured = values[: len(values) - counts[0]], values[len(values) - counts[0] :]
+    if thread.recording is not None:
+        return [*calls.each(programs[0], lists, captured), None]
+    items = zip(*([each[row, ...] for row in range(len(each))] for each in lists), strict=True)
+    if results := [programs[0]([*own, *captured]) for own in items]:
+        return [*map(np.stack, zip(*results, strict=True)), None]
+    return [*(np.empty([0, *(size or 0 for size in spec.dims or ())], spec.dtype.numpy) for spec in rows), None]
+
+
 @export("map_fn")
 def map_fn(
     fn: Any,
@@ -218,11 +248,21 @@ def map_fn(
     name: Any = None,
     fn_output_signature: Any = None,
 ) -> Any:
-    def like_a_row(rows: Any) -> Any:
-        return specs.spec_of(rows).unbatched()
+    elems = as_values(elems)
+    row_specs = specs.each(lambda rows: specs.spec_of(rows).unbatched(), elems)
+    wanted, lists = fn_output_signature or dtype or row_specs, nest.flatten(elems)
+    is_ragged = any(isinstance(kind, specs.RaggedTensorSpec) for kind in nest.flatten(wanted))
+    if not context.building() or is_ragged or not all(isinstance(rows, Tensor) for rows in lists):
+        return _accumulate(lambda _, row: fn(row), elems, None, wanted)
 
-    return _accumulate(
-        lambda _, row: fn(row), elems, None, fn_output_signature or dtype or specs.each(like_a_row, elems)
+    def body(row: Any) -> list[Tensor]:
+        pairs = zip(nest.flatten(fn(row)), nest.flatten(wanted), strict=True)
+        return [convert(value, dtypes.as_dtype(getattr(kind, "dtype", kind))) for value, kind in pairs]
+
+    function, count = trace(body, row_specs), reduce(shapes.merge, (shapes.part(rows.dims, 0, 1) for rows in lists))
+    stacked = [spec.batched(shapes.size_at(count, 0)) for spec in function.result_specs]
+    return nest.pack_sequence_as(
+        wanted, _call_graphs(_map_rows, lists, [function], stacked, rows=function.result_specs)
     )
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,12 @@ import numpy as np
 from tfrio._base.arguments import choice
 from tfrio._graph.eager import run
 from tfrio._graph.table.images import warp
-from tfrio.compat._core import dtypes, shapes
+from tfrio.compat._core import arrays, dtypes, shapes
 from tfrio.compat._core.dtypes import FLOAT, REAL, Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, checked, convert, integers, known_entries, static
+from tfrio.compat._ops.image_geometry import for_images
 
 
 def _slides(size: int, taps: int, stride: int, is_padded: bool) -> int:
@@ -22,14 +25,18 @@ def _slides(size: int, taps: int, stride: int, is_padded: bool) -> int:
 
 @op(costly=True)
 def _depthwise_conv2d(x: Array, kernel: Array, *, strides: tuple[int, int], is_padded: bool) -> Any:
-    if x.shape[3] != kernel.shape[2]:
-        raise ValueError(f"the input has {x.shape[3]} channels, and the filter {kernel.shape[2]}")
-    axes = list(zip(x.shape[1:3], kernel.shape, strides, strict=False))
-    lacking = [max((_slides(*axis, is_padded) - 1) * axis[2] + axis[1] - axis[0], 0) for axis in axes]
-    x = np.pad(x, [(0, 0), *((count // 2, count - count // 2) for count in lacking), (0, 0)])
-    windows = np.lib.stride_tricks.sliding_window_view(x, kernel.shape[:2], (1, 2))[:, :: strides[0], :: strides[1]]
-    result = np.einsum("nhwcij,ijcm->nhwcm", windows, kernel)
-    return result.reshape(*result.shape[:3], kernel.shape[2] * kernel.shape[3])
+    (count, *sides, channels), (*taps, own, times) = arrays.shape_of(x), kernel.shape
+    x = arrays.require(x, channels == own, "the input has {} channels, and the filter {}", channels, own)
+    slides = [_slides(*axis, is_padded) for axis in zip(sides, taps, strides, strict=True)]
+    spans = [(own - 1) * stride + 1 for own, stride in zip(slides, strides, strict=True)]
+    lacking = [np.maximum(span + own - 1 - size, 0) for span, own, size in zip(spans, taps, sides, strict=True)]
+    x = np.pad(x, [(0, 0), *((gap // 2, gap - gap // 2) for gap in lacking), (0, 0)])
+
+    def term(row: int, column: int) -> Any:
+        part = arrays.window(arrays.window(x, 1, row, spans[0]), 2, column, spans[1])[:, :: strides[0], :: strides[1]]
+        return part * kernel[row, column, :, 0] if times == 1 else part[..., None] * kernel[row, column]
+
+    return reduce(np.add, starmap(term, np.ndindex(*taps))).reshape([count, *slides, channels * times])
 
 
 @export(
@@ -62,16 +69,19 @@ def depthwise_conv2d(
 
 @op(costly=True)
 def _projective_transform(images: Array, rows: Array, size: Array, fill: Array, *, method: str, edges: str) -> Any:
-    if rows.shape not in ((1, 8), (len(images), 8)):
-        raise ValueError(f"the transforms must have the shape [1, 8] or [{len(images)}, 8], not {list(rows.shape)}")
-    if size.shape != (2,) or size.min() < 1:
-        raise ValueError(f"output_shape must be two sizes above 0, not {size.tolist()}")
-    # A blend is cut off to an integer, where the core would round it.
-    pixels = images if method == "nearest" else images.astype(np.float32, copy=False)
-    outside, result = fill.astype(images.dtype), np.empty((len(images), *size, images.shape[3]), images.dtype)
-    for out, image, row in zip(result, pixels, np.broadcast_to(rows, (len(images), 8)), strict=True):
-        out[...] = run(warp, image, np.append(row, 1).reshape(3, 3), method, outside, edges, size.tolist())
-    return result
+    count, (given, width), sides = images.shape[0], rows.shape, arrays.numbers(size)
+    reason = "the transforms must have the shape [1, 8] or [{}, 8], not {}"
+    rows = arrays.require(rows, (width == 8) & ((given == 1) | (given == count)), reason, count, rows.shape)
+    sides[0] = arrays.require(sides[0], np.minimum(*sides) > 0, "output_shape must be above 0, not {}", size)
+
+    def transformed(image: Any, row: Any, outside: Any, *sides: Any) -> Any:
+        # A blend is cut off to an integer, where the core would round it.
+        pixels = image if method == "nearest" else image.astype(np.float32)
+        return warp(pixels, np.append(row, 1).reshape(3, 3), method, outside, edges, sides).astype(image.dtype)
+
+    return run(
+        for_images, transformed, [images, arrays.broadcast(rows, [count, 8])], [fill.astype(images.dtype), *sides]
+    )
 
 
 @export("raw_ops.ImageProjectiveTransformV2 raw_ops.ImageProjectiveTransformV3")

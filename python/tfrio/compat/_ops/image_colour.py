@@ -10,9 +10,9 @@ import numpy as np
 from tfrio import ops
 from tfrio.compat._basic_ops import elementwise, reductions, shaping
 from tfrio.compat._basic_ops.elementwise import cast
-from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core import dtypes, shapes
 from tfrio.compat._core.dtypes import FLOAT, REAL, Array
-from tfrio.compat._core.graph import op
+from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import Tensor, checked, convert
 from tfrio.compat._ops import random
@@ -48,7 +48,7 @@ def _with_channels(value: Any, count: int, what: str) -> Tensor:
     return image
 
 
-@op(batching.trailing_axes)
+@op()
 def _rgb_to_hsv(rgb: Array) -> Any:
     red, green, blue = np.moveaxis(rgb, -1, 0)
     value, least = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
@@ -62,7 +62,7 @@ def _rgb_to_hsv(rgb: Array) -> Any:
     return np.stack([hue + (hue < 0), np.where(value > 0, spread / value, 0), value], -1)
 
 
-@op(batching.trailing_axes)
+@op()
 def _hsv_to_rgb(hsv: Array) -> Any:
     hue, saturation, value = np.moveaxis(hsv, -1, 0)
     pure = (np.abs(hue * 6 - 3) - 1, 2 - np.abs(hue * 6 - 2), 2 - np.abs(hue * 6 - 4))
@@ -105,13 +105,18 @@ def adjust_brightness(image: Any, delta: Any) -> Any:
     return _in_floats(image, lambda x: x + cast(delta, x.dtype), saturate=True)
 
 
+_adjust_contrast, _adjust_saturation, _adjust_hue = map(
+    op(costly=True), (ops.adjust_contrast, ops.adjust_saturation, ops.adjust_hue)
+)
+
+
+def _adjusted(adjust: Op, image: Any, amount: Any, saturate: bool = False) -> Any:
+    return _in_floats(image, lambda x: adjust.like(x, cast(amount, dtypes.float32)), saturate)
+
+
 @export("image.adjust_contrast")
 def adjust_contrast(images: Any, contrast_factor: Any) -> Any:
-    def change(x: Tensor) -> Any:
-        mean = reductions.reduce_mean(x, (-3, -2), keepdims=True)
-        return (x - mean) * cast(contrast_factor, x.dtype) + mean
-
-    return _in_floats(images, change, saturate=True)
+    return _adjusted(_adjust_contrast, images, contrast_factor, saturate=True)
 
 
 @export("image.adjust_gamma")
@@ -121,36 +126,14 @@ def adjust_gamma(image: Any, gamma: Any = 1, gain: Any = 1) -> Any:
     return _in_floats(image, lambda x: gain * x**gamma, saturate=True)
 
 
-def _adjusted(adjust: Callable[[Array, Array], Any], rgb: Array, amount: Array) -> Any:
-    """In a batch, each image may have an amount of its own."""
-    if amount.size == 1:
-        return adjust(rgb.astype(np.float32, copy=False), amount.reshape(()))
-    images = np.broadcast_to(rgb, np.broadcast_shapes(rgb.shape, amount.shape))
-    if amount.ndim < images.ndim:
-        raise ValueError(f"the amount must be a scalar, but has shape {amount.shape}")
-    return np.stack([_adjusted(adjust, *pair) for pair in zip(images, amount, strict=True)])
-
-
-@op(batching.elementwise, costly=True)
-def _adjust_saturation(rgb: Array, factor: Array) -> Any:
-    return _adjusted(ops.adjust_saturation, rgb, factor)
-
-
 @export("image.adjust_saturation")
 def adjust_saturation(image: Any, saturation_factor: Any, name: Any = None) -> Any:
-    image, factor = _with_channels(image, 3, "adjust_saturation"), cast(saturation_factor, dtypes.float32)
-    return _in_floats(image, lambda x: _adjust_saturation.like(x, factor), saturate=False)
-
-
-@op(batching.elementwise, costly=True)
-def _adjust_hue(rgb: Array, delta: Array) -> Any:
-    return _adjusted(ops.adjust_hue, rgb, delta)
+    return _adjusted(_adjust_saturation, _with_channels(image, 3, "adjust_saturation"), saturation_factor)
 
 
 @export("image.adjust_hue")
 def adjust_hue(image: Any, delta: Any, name: Any = None) -> Any:
-    image = _with_channels(image, 3, "adjust_hue")
-    return _in_floats(image, lambda x: _adjust_hue.like(x, cast(delta, dtypes.float32)), saturate=False)
+    return _adjusted(_adjust_hue, _with_channels(image, 3, "adjust_hue"), delta)
 
 
 def _randomly_up_to(label: str, adjust: Callable[[Any, Any], Any], limit: float) -> None:

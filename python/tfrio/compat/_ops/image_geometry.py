@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfrio._base.arguments import integer
+from tfrio._graph.table import calls
+from tfrio._graph.table.basics import lift
 from tfrio.compat._basic_ops import shaping
-from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core import arrays, dtypes, shapes
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
-from tfrio.compat._core.op_def import Call
 from tfrio.compat._core.tensor import EagerTensor, Tensor, convert, integers, known_entries, static
-from tfrio.compat._ops.random import Stateless, random_op
+from tfrio.compat._ops.random import RandomOp, Stateless
 
 
 def as_image(value: Any) -> Tensor:
@@ -26,6 +27,22 @@ def as_image(value: Any) -> Tensor:
     if len(image.dims) not in (3, 4):
         raise ValueError(f"'image' (shape {image.shape}) must have either 3 or 4 dimensions.")
     return image
+
+
+def for_images(function: Callable[..., Any], lists: Sequence[Any], shared: Sequence[Any] = ()) -> Any:
+    """Records `function` for one image, or for each of a batch with its item of any other list."""
+    images, *others = map(lift, lists)
+    if images.ndim == 3:
+        return function(images, *others, *shared)
+    if images.dims[0] == 1:
+        return function(*(arrays.item(each, 0) for each in (images, *others)), *shared)[None]
+    varying = [value for value in shared if arrays.is_traced(value)]
+
+    def one(values: list[Any]) -> list[Any]:
+        inner = iter(values[len(lists) :])
+        return [function(*values[: len(lists)], *(next(inner) if arrays.is_traced(own) else own for own in shared))]
+
+    return calls.each(one, [images, *others], varying)[0]
 
 
 def _sized(image: Tensor, height: Any, width: Any) -> shapes.Dims:
@@ -49,9 +66,9 @@ def transpose(image: Any, name: Any = None) -> Tensor:
     return shaping.transpose(image, [1, 0, 2] if image.ndim == 3 else [0, 2, 1, 3])
 
 
-@op(batching.trailing_axes)
+@op()
 def _rot90(image: Array, turns: Array) -> Any:
-    return np.rot90(image, int(turns), (-3, -2))
+    return np.rot90(image, arrays.number(turns), (-3, -2))
 
 
 @export("image.rot90")
@@ -65,14 +82,12 @@ def rot90(image: Any, k: Any = 1, name: Any = None) -> Tensor:
     return _rot90([image, turns], image.dtype, (*outer, *sizes, channels))
 
 
-@random_op(batching.trailing_axes)
-def _random_flip(rng: np.random.Generator, images: Array, *, axis: int) -> Any:
-    flipped = rng.random(images.shape[:-3]) < 0.5
-    if images.ndim == 3:
-        return np.flip(images, axis) if flipped else images
-    result = images.copy()
-    result[flipped] = np.flip(images[flipped], axis)
-    return result
+@RandomOp
+def _random_flip(rng: Any, images: Any, *, axis: int) -> Any:
+    flips = rng.random(images.shape[:-3]) < 0.5
+    if images.ndim > 3:
+        return np.where(flips[:, None, None, None], np.flip(images, axis), images)
+    return calls.branch(flips, lambda: [np.flip(images, axis)], lambda: [images])[0]
 
 
 def _flipping(direction: str, axis: int) -> None:
@@ -88,12 +103,17 @@ _flipping("left_right", -2)
 _flipping("up_down", -3)
 
 
-@op(batching.trailing_axes)
+@op()
 def _crop_image(image: Array, *box: Array) -> Any:
-    top, left, height, width = map(int, box)
-    if min(top, left, height - 1, width - 1) < 0 or top + height > image.shape[-3] or left + width > image.shape[-2]:
-        raise ValueError(f"a {height} x {width} box at ({top}, {left}) does not fit an image of shape {image.shape}")
-    return image[..., top : top + height, left : left + width, :]
+    (top, left, height, width), (rows, columns) = _numbers(box), arrays.shape_of(image)[-3:-1]
+    fits = (top >= 0) & (left >= 0) & (height > 0) & (width > 0) & (top + height <= rows) & (left + width <= columns)
+    reason = "a {} x {} box at ({}, {}) does not fit an image of {} x {}"
+    top = arrays.require(top, fits, reason, height, width, top, left, rows, columns)
+    return arrays.window(arrays.window(image, -3, top, height), -2, left, width)
+
+
+def _numbers(values: Sequence[Any]) -> list[Any]:
+    return [value if isinstance(value, int) else arrays.number(value) for value in values]
 
 
 @export("image.crop_to_bounding_box")
@@ -105,12 +125,14 @@ def crop_to_bounding_box(
     return _crop_image([image, *box], image.dtype, _sized(image, target_height, target_width))
 
 
-@op(batching.trailing_axes)
+@op()
 def _pad_image(image: Array, *box: Array) -> Any:
-    top, left, height, width = map(int, box)
-    result = np.zeros((*image.shape[:-3], height, width, image.shape[-1]), image.dtype)
-    _crop_image.kernel(result, top, left, *image.shape[-3:-1])[...] = image
-    return result
+    (top, left, height, width), (rows, columns) = _numbers(box), arrays.shape_of(image)[-3:-1]
+    bottom, right = height - rows - top, width - columns - left
+    reason = "an image of {} x {} does not fit at ({}, {}) in a box of {} x {}"
+    fits = (top >= 0) & (left >= 0) & (bottom >= 0) & (right >= 0)
+    bottom = arrays.require(bottom, fits, reason, rows, columns, top, left, height, width)
+    return np.pad(image, [*[(0, 0)] * (image.ndim - 3), (top, bottom), (left, right), (0, 0)])
 
 
 @export("image.pad_to_bounding_box")
@@ -122,11 +144,13 @@ def pad_to_bounding_box(
     return _pad_image([image, *box], image.dtype, _sized(image, target_height, target_width))
 
 
-@op(batching.trailing_axes)
+@op()
 def _crop_or_pad(image: Array, height: Array, width: Array) -> Any:
-    old, new = np.array(image.shape[-3:-1]), np.array([height, width])
-    cropped = _crop_image.kernel(image, *np.maximum((old - new) // 2, 0), *np.minimum(old, new))
-    return cropped if (new <= old).all() else _pad_image.kernel(cropped, *np.maximum((new - old) // 2, 0), *new)
+    pairs = list(zip(arrays.shape_of(image)[-3:-1], new := _numbers([height, width]), strict=True))
+    starts, margins = ([np.maximum(sign * (old - own), 0) // 2 for old, own in pairs] for sign in (1, -1))
+    cropped = _crop_image.kernel(image, *starts, *(np.minimum(*pair) for pair in pairs))
+    is_large = arrays.every(old >= own for old, own in pairs)
+    return calls.branch(is_large, lambda: [cropped], lambda: [_pad_image.kernel(cropped, *margins, *new)])[0]
 
 
 @export("image.resize_with_crop_or_pad", v1="image.resize_image_with_crop_or_pad")
@@ -135,17 +159,17 @@ def resize_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -
     return _crop_or_pad([image, *sizes], image.dtype, _sized(image, target_height, target_width))
 
 
-def _margin(size: int, fraction: float) -> int:
-    if not 0 < fraction <= 1:
-        raise ValueError("central_fraction must be within (0, 1]")
-    return int((size - size * fraction) / 2)
+def _margin(size: Any, fraction: Any) -> Any:
+    fraction = arrays.require(fraction, (fraction > 0) & (fraction <= 1), "central_fraction must be within (0, 1]")
+    return arrays.number(np.trunc((size - size * fraction) / 2).astype(np.int64))
 
 
-@op(batching.trailing_axes)
+@op()
 def _central_crop(image: Array, fraction: Array) -> Any:
-    height, width = image.shape[-3:-1]
-    top, left = _margin(height, float(fraction)), _margin(width, float(fraction))
-    return image[..., top : height - top, left : width - left, :]
+    for axis, size in zip((-3, -2), arrays.shape_of(image)[-3:-1], strict=True):
+        margin = _margin(size, fraction.astype(np.float64))
+        image = arrays.window(image, axis, margin, size - 2 * margin)
+    return image
 
 
 @export("image.central_crop")
@@ -158,7 +182,7 @@ def central_crop(image: Any, central_fraction: Any) -> Tensor:
     return _central_crop([image, fraction], image.dtype, (*outer, *sizes, channels))
 
 
-@op(batching.trailing_axes)
+@op()
 def _extract_patches(images: Array, *, sizes: Any, strides: Any, rates: Any, same: bool) -> Any:
     for axis, size, stride, rate in zip((-3, -2), sizes, strides, rates, strict=True):
         span, length = (size - 1) * rate + 1, images.shape[axis]
@@ -189,19 +213,16 @@ def extract_patches(images: Any, sizes: Any, strides: Any, rates: Any, padding: 
     return _extract_patches([images], images.dtype, dims, sizes=sizes, strides=strides, rates=rates, same=same)
 
 
-@batching.first_only
-def _crop_each(call: Call, x: Array, size: Array) -> Any:
-    return call.run(x, size, batch_rank=1)
-
-
-@random_op(_crop_each)
-def _random_crop(rng: np.random.Generator, x: Array, size: Array, *, batch_rank: int = 0) -> Any:
-    outer, shape = x.shape[:batch_rank], x.shape[batch_rank:]
-    if size.shape != (len(shape),) or (size > shape).any():
-        raise ValueError(f"need value.shape >= size, got {list(shape)} and {size.tolist()}")
-    starts = rng.integers(shape - size + 1, size=(*outer, len(shape)))
-    windows = np.lib.stride_tricks.sliding_window_view(x, size.tolist(), tuple(range(batch_rank, x.ndim)))
-    return windows[(*np.indices(outer), *starts.T)]
+@RandomOp
+def _random_crop(rng: Any, x: Any, size: Any) -> Any:
+    shape, sizes = arrays.shape_of(x), arrays.numbers(size)
+    if len(sizes) != len(shape):
+        raise ValueError(f"need a size for each of {len(shape)} axes, got {len(sizes)}")
+    for axis, (own, wanted) in enumerate(zip(shape, sizes, strict=True)):
+        spare = arrays.require(own - wanted, own >= wanted, "need value.shape >= size, got {} and {}", shape, sizes)
+        start = rng.integers(spare + 1)  # Every axis draws, so that a mask of other channels is cropped alike.
+        x = x if type(spare) is int and not spare else arrays.window(x, axis, start, wanted)
+    return x
 
 
 @export("image.random_crop", v1="random_crop")
@@ -215,57 +236,48 @@ def stateless_random_crop(value: Any, size: Any, seed: Any, name: Any = None) ->
     return random_crop(value, size, Stateless(seed))
 
 
-def _propose_crop(
-    rng: np.random.Generator, height: int, width: int, ratios: Any, areas: Any
-) -> tuple[int, int, int, int] | None:
-    """A height uniform among those that give an allowed area at a random aspect ratio, at a random place."""
-    ratio = rng.uniform(*ratios)
+def _proposed_crops(rng: Any, height: Any, width: Any, ratios: Any, areas: Any, count: int) -> tuple[list[Any], Any]:
+    """Heights uniform among those that give an allowed area at a random aspect ratio, and which of the crops fit."""
+    ratio = ratios[0] + (ratios[1] - ratios[0]) * rng.random(count)
     least, most = (fraction * height * width for fraction in areas)
-    tallest = round(math.sqrt(most / ratio))
-    if round(tallest * ratio) > width:
-        tallest = int((width + 0.5 - 1e-7) / ratio)
-    tallest = min(tallest, height)
-    rows = int(rng.integers(min(round(math.sqrt(least / ratio)), tallest), tallest + 1))
-    rows += rows * round(rows * ratio) < least
-    rows -= rows * round(rows * ratio) > most
-    columns = round(rows * ratio)
-    if not (least <= rows * columns <= most and 0 < rows <= height and 0 < columns <= width):
-        return None
-    return int(rng.integers(max(height - rows, 1))), int(rng.integers(max(width - columns, 1))), rows, columns
+    tallest = np.rint(np.sqrt(most / ratio))
+    tallest = np.where(np.rint(tallest * ratio) > width, np.floor((width + 0.5 - 1e-7) / ratio), tallest)
+    tallest = np.minimum(tallest, height)
+    shortest = np.minimum(np.rint(np.sqrt(least / ratio)), tallest)
+    rows = shortest + np.floor(rng.random(count) * (tallest - shortest + 1))
+    rows = rows + (rows * np.rint(rows * ratio) < least)
+    rows = rows - (rows * np.rint(rows * ratio) > most)
+    columns = np.rint(rows * ratio)
+    area = rows * columns
+    top, left = (np.floor(rng.random(count) * np.maximum(spare, 1)) for spare in (height - rows, width - columns))
+    fits = (area >= least) & (area <= most) & (rows > 0) & (rows <= height) & (columns > 0) & (columns <= width)
+    return [top, left, rows, columns], fits
 
 
-@random_op()
+@RandomOp
 def _sample_distorted_bounding_box(
-    rng: np.random.Generator,
-    size: Array,
-    boxes: Array,
-    cover: Array,
-    *,
-    ratios: Any,
-    areas: Any,
-    attempts: int,
-    whole: bool,
+    rng: Any, size: Any, boxes: Any, cover: Any, *, ratios: Any, areas: Any, attempts: int, whole: bool
 ) -> Any:
-    height, width, _ = size.tolist()
-    if ((boxes < 0) | (boxes > 1)).any():
-        raise ValueError("all bounding box coordinates must be in [0.0, 1.0]")
-    if not boxes.size and not whole:
-        raise ValueError("no bounding boxes provided: pass use_image_if_no_bounding_boxes=True to use the whole image")
-    scale = np.array([height, width] * 2, np.float32)
-    corners = ((boxes.reshape(-1, 4) if boxes.size else np.array([[0, 0, 1, 1]])) * scale).astype(int)
-    objects = [(y0, x0, y1, x1) for y0, x0, y1, x1 in corners.tolist() if y1 > y0 and x1 > x0]
-
-    def covers(top: int, left: int, rows: int, columns: int) -> bool:
-        return any(
-            max(min(y1, top + rows) - max(y0, top), 0) * max(min(x1, left + columns) - max(x0, left), 0)
-            >= float(cover) * (y1 - y0) * (x1 - x0)
-            for y0, x0, y1, x1 in objects
-        )
-
-    proposals = (_propose_crop(rng, height, width, ratios, areas) for _ in range(attempts))
-    top, left, rows, columns = next((crop for crop in proposals if crop and covers(*crop)), (0, 0, height, width))
-    box = np.array([[[top, left, top + rows, left + columns]]], np.float32) / scale
-    return [np.array([top, left, 0]), np.array([rows, columns, -1]), box]
+    height, width, _ = size.astype(np.float64)
+    boxes = arrays.require(boxes, (boxes >= 0) & (boxes <= 1), "all bounding box coordinates must be in [0.0, 1.0]")
+    reason = "no bounding boxes provided: pass use_image_if_no_bounding_boxes=True to use the whole image"
+    boxes = arrays.require(boxes, whole or boxes.size > 0, reason).reshape(-1, 4)
+    (boxes,) = calls.branch(boxes.size > 0, lambda: [boxes], lambda: [np.array([[0, 0, 1, 1]], np.float32)])
+    scale = np.stack([height, width] * 2).astype(np.float32)
+    y0, x0, y1, x1 = np.floor(boxes * scale).astype(np.float64).T[..., None]
+    crops, fits = _proposed_crops(rng, height, width, ratios, areas, attempts)
+    top, left, rows, columns = crops
+    high, wide = np.minimum(y1, top + rows) - np.maximum(y0, top), np.minimum(x1, left + columns) - np.maximum(x0, left)
+    covers = (np.maximum(high, 0) * np.maximum(wide, 0) >= cover * (y1 - y0) * (x1 - x0)) & (y1 > y0) & (x1 > x0)
+    good = fits & covers.any(0)
+    first = good.argmax()
+    top, left, rows, columns = (
+        np.where(good[first], own[first], otherwise)
+        for own, otherwise in zip(crops, (0, 0, height, width), strict=True)
+    )
+    box = np.stack([top, left, top + rows, left + columns]).astype(np.float32) / scale
+    begin, sizes = ([n.astype(size.dtype) for n in pair] for pair in ((top, left), (rows, columns)))
+    return np.stack([*begin, size.dtype.type(0)]), np.stack([*sizes, size.dtype.type(-1)]), box[None, None]
 
 
 class SampleDistortedBoundingBox(NamedTuple):

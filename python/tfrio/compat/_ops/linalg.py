@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
 from tfrio.compat._basic_ops import creation, elementwise, shaping
 from tfrio.compat._basic_ops.reductions import axes_of, reduced
-from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core import dtypes, shapes
 from tfrio.compat._core.dtypes import INEXACT, Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
-from tfrio.compat._core.op_def import Call, Kernel
 from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, matmul_dense, static
 
 
@@ -23,22 +21,7 @@ def matmul(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False,
     return matmul_dense(*(shaping.matrix_transpose(x) if flip else x for x, flip in pairs))
 
 
-def _dot_of_batches(call: Call) -> Kernel | None:
-    if None in call.input_dims:
-        return None
-    rank_a, rank_b = (len(dims or ()) for dims in call.input_dims)
-
-    def run(a: Array, b: Array) -> Any:
-        # The rows of each `a` make one matrix, which broadcasts against all those of its `b`.
-        rows = a.shape[-rank_a:-1]
-        matrix = a.reshape(*a.shape[:-rank_a], *(1,) * (rank_b - 2), math.prod(rows), a.shape[-1])
-        product = np.moveaxis(np.matmul(matrix, b), -2, -rank_b)
-        return product.reshape(*product.shape[:-rank_b], *rows, *product.shape[1 - rank_b :])
-
-    return run
-
-
-@op(_dot_of_batches)
+@op()
 def _dot(a: Array, b: Array) -> Any:
     return np.tensordot(a, b, (-1, -min(b.ndim, 2)))  # np.dot uses no BLAS above rank 2.
 
@@ -83,7 +66,7 @@ def einsum(equation: str, *inputs: Any, name: Any = None) -> Tensor:
     return _einsum(operands, operands[0].dtype, dims, equation=equation)
 
 
-@op(batching.trailing_axes)
+@op()
 def _matrix_inverse(x: Array) -> Any:
     return np.linalg.inv(x)
 

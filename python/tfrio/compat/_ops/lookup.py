@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from tfrio import ops
 from tfrio._base.arguments import integer
+from tfrio._base.arrays import ArraySpec
+from tfrio._graph.graph import Graph
+from tfrio._graph.tracing import Tracer, inputs_for
 from tfrio.compat._basic_ops import creation, dependencies, elementwise
-from tfrio.compat._core import batching, dtypes
+from tfrio.compat._core import arrays, dtypes
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import Described, export
@@ -82,21 +86,38 @@ class TextFileInitializer(KeyValueTensorInitializer):
         super().__init__(column(key_index, key_dtype), column(value_index, value_dtype), key_dtype, value_dtype)
 
 
-@op(batching.elementwise)
-def _look_up(keys: Array, *, entries: dict[Any, Any], default: Any) -> Any:
-    return np.frompyfunc(lambda key: entries.get(key, default), 1, 1)(keys)
+class _Entries:
+    """A table as arrays. The last of the values is the default."""
+
+    def __init__(self, keys: Array, values: Array) -> None:
+        self._keys, self._values = keys, values
+        self._graph: Graph | None = None
+
+    def find(self, keys: Any) -> Any:
+        if arrays.is_traced(keys):
+            return ops.take(self._values, ops.lookup(keys, self._keys))
+        if self._graph is None:  # The core keeps its index of the keys with the graph.
+            self._graph = Tracer(inputs_for(ArraySpec((None,), keys.dtype))).ours(self.find, "lookup")
+        return self._graph(keys.ravel()).reshape(keys.shape)
+
+
+@op()
+def _look_up(keys: Array, *, entries: _Entries) -> Any:
+    return entries.find(keys)
 
 
 @export("lookup.StaticHashTable")
 class StaticHashTable(Described):
     def __init__(self, initializer: KeyValueTensorInitializer, default_value: Any, name: Any = None) -> None:
-        self._entries = initializer.entries
         self.key_dtype, self.value_dtype = initializer.key_dtype, initializer.value_dtype
         self.default_value = convert(default_value, self.value_dtype)
+        keys, values = list(initializer.entries), [*initializer.entries.values(), self.default_value.numpy()]
+        self._count = len(keys)
+        self._entries = _Entries(np.array(keys, self.key_dtype.numpy), np.array(values, self.value_dtype.numpy))
         self.initializer = dependencies.no_op()
 
     def size(self, name: Any = None) -> Tensor:
-        return convert(len(self._entries), dtypes.int64)
+        return convert(self._count, dtypes.int64)
 
     def lookup(self, keys: Any, name: Any = None) -> Any:
         if isinstance(keys, SparseTensor | RaggedTensor):
@@ -106,7 +127,7 @@ class StaticHashTable(Described):
     __getitem__ = lookup
 
     def _find(self, keys: Tensor) -> Any:
-        return _look_up([keys], self.value_dtype, keys.dims, entries=self._entries, default=self.default_value.numpy())
+        return _look_up([keys], self.value_dtype, keys.dims, entries=self._entries)
 
 
 @export("lookup.StaticVocabularyTable")
@@ -128,5 +149,5 @@ class StaticVocabularyTable(StaticHashTable):
 
     def _find(self, keys: Tensor) -> Any:
         found = super()._find(keys)
-        buckets = strings.to_hash_bucket_fast(strings.as_string(keys), self._buckets) + len(self._entries)
+        buckets = strings.HASH_BUCKET([keys], dtypes.int64, keys.dims, buckets=self._buckets) + self._count
         return elementwise.select(elementwise.equal(found, -1), buckets, found)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import operator
 import secrets
 from collections.abc import Callable
@@ -10,13 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from tfrio._base.traceable import thread
+from tfrio._graph.eager import run
+from tfrio._graph.table import draws
+from tfrio._graph.table.basics import lift
 from tfrio.compat._basic_ops import shaping
-from tfrio.compat._core import context, dtypes, shapes
+from tfrio.compat._core import arrays, context, dtypes, shapes
 from tfrio.compat._core.context import Stream
 from tfrio.compat._core.dtypes import FLOAT, REAL, Array, DType, DTypeError
 from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.names import Described, export, refuse
-from tfrio.compat._core.op_def import BatchRule, Call, Kernel
 from tfrio.compat._core.shapes import Dims
 from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, integers, known_entries
 
@@ -30,22 +34,26 @@ class Stateless:
 
 
 class RandomOp:
-    """An op whose kernel takes a numpy generator first. It comes in a stateful and a stateless form."""
+    """An op whose kernel takes a traced generator and traced values. It comes in a stateful and a stateless form.
 
-    def __init__(self, kernel: Callable[..., Any], batch: BatchRule | None) -> None:
-        def stateful(*arrays: Array, stream: Stream, **attrs: Any) -> Any:
-            return kernel(stream.generator(), *arrays, **attrs)
+    Eager calls go through the core too, so a seed gives the same numbers wherever the op runs.
+    """
 
-        def stateless(pair: Array, *arrays: Array, **attrs: Any) -> Any:
-            return kernel(np.random.default_rng(pair.astype(np.uint64)), *arrays, **attrs)
+    def __init__(self, kernel: Callable[..., Any]) -> None:
+        def draw(first: Any, second: Any, inputs: Any, attrs: Any) -> Any:
+            key, numbers = draws.mixed(first, second), itertools.count()
+            return kernel(draws.TracedGenerator(lambda: draws.mixed(key, next(numbers))), *map(lift, inputs), **attrs)
 
-        def unless_seeded(call: Call) -> Kernel | None:
-            # Ops with one seed draw the same numbers, which holds only if they all draw for each element.
-            return None if batch is None or call.attrs["stream"].seeded else batch(call)
+        def drawn(*arguments: Any) -> Any:
+            return list(results) if isinstance(results := run(draw, *arguments), tuple) else results
+
+        def stateful(*inputs: Array, stream: Stream, **attrs: Any) -> Any:
+            key = draws.element_key() if thread.recording else context.current_frame().key
+            return drawn(key, stream.next_seed(), inputs, attrs)
 
         name = kernel.__name__.strip("_")
-        self._stateful = Op(name, stateful, batch and unless_seeded, stateful=True)
-        self._stateless = Op(f"stateless_{name}", stateless)
+        self._stateful = Op(name, stateful, stateful=True)
+        self._stateless = Op(f"stateless_{name}", lambda pair, *x, **attrs: drawn(*arrays.numbers(pair), x, attrs))
 
     def __call__(self, seed: Any, inputs: list[Tensor], dtype: DType, dims: Dims, /, **attrs: Any) -> Tensor:
         return self.multiple(seed, inputs, [(dtype, dims)], **attrs)[0]
@@ -56,38 +64,26 @@ class RandomOp:
         return self._stateful.multiple(inputs, types, stream=Stream(seed), **attrs)
 
 
-def random_op(batch: BatchRule | None = None) -> Callable[[Callable[..., Any]], RandomOp]:
-    return lambda kernel: RandomOp(kernel, batch)
-
-
-def _draw_for_each(call: Call) -> Kernel | None:
-    """For an op whose first input is the shape to fill. With no batched input, it is handed a batch to count."""
-    if any(call.batched):
-        return None
-    return lambda batch, shape, *others: call.run(np.append(len(batch), shape), *others)
-
-
-@random_op(_draw_for_each)
-def _random_uniform(rng: np.random.Generator, shape: Array, *, dtype: DType) -> Any:
+@RandomOp
+def _random_uniform(rng: Any, shape: Any, *, dtype: DType) -> Any:
     if dtype.size >= 4:
-        return rng.random(shape.tolist(), dtype.numpy)
+        return rng.random(arrays.numbers(shape), dtype.numpy)
     steps = 128 if dtype is dtypes.bfloat16 else 1024  # Finer ones could round up to 1.
-    return rng.integers(steps, size=shape.tolist()) / steps
+    return rng.integers(steps, size=arrays.numbers(shape)) / steps
 
 
-@random_op(_draw_for_each)
-def _random_integers(rng: np.random.Generator, shape: Array, low: Array, high: Array) -> Any:
-    if low >= high:
-        raise ValueError(f"need minval < maxval, got {low} >= {high}")
-    return rng.integers(low, high, shape.tolist(), low.dtype)
+@RandomOp
+def _random_integers(rng: Any, shape: Any, low: Any, high: Any) -> Any:
+    low = arrays.require(low, low < high, "need minval < maxval, got {} >= {}", low, high)
+    return rng.integers(low, high, arrays.numbers(shape), low.dtype)
 
 
-@random_op(_draw_for_each)
-def _random_normal(rng: np.random.Generator, shape: Array, *, limit: float | None) -> Any:
-    values = np.asarray(rng.standard_normal(shape.tolist()))
-    while limit and (outside := np.abs(values) > limit).any():
-        values[outside] = rng.standard_normal(outside.sum())
-    return values
+@RandomOp
+def _random_normal(rng: Any, shape: Any, *, limit: float | None) -> Any:
+    values = rng.standard_normal(sizes := arrays.numbers(shape))
+    for _ in range(6 if limit else 0):  # One in three billion is still outside after that.
+        values = np.where(abs(values) > limit, rng.standard_normal(sizes), values)
+    return np.clip(values, -limit, limit) if limit else values
 
 
 def _shape(shape: Any) -> Tensor:
@@ -132,9 +128,9 @@ def truncated_normal(
     return _normal(shape, mean, stddev, dtype, seed, 2.0)
 
 
-@random_op()
-def _random_gamma(rng: np.random.Generator, shape: Array, alpha: Array) -> Any:
-    return rng.standard_gamma(alpha, (*shape.tolist(), *alpha.shape))
+@RandomOp
+def _random_gamma(rng: Any, shape: Any, alpha: Any) -> Any:
+    return rng.standard_gamma(alpha, [*arrays.numbers(shape), *alpha.shape])
 
 
 @export("random.gamma", v1="random_gamma")
@@ -160,24 +156,25 @@ class Beta(Described):
         return _random_beta(seed, [shape, a, b], a.dtype, shapes.join(known_entries(shape), (a + b).dims))
 
 
-@random_op()
-def _random_beta(rng: np.random.Generator, shape: Array, a: Array, b: Array) -> Any:
-    return rng.beta(a, b, (*shape.tolist(), *np.broadcast(a, b).shape))
+@RandomOp
+def _random_beta(rng: Any, shape: Any, a: Any, b: Any) -> Any:
+    return rng.beta(a, b, [*arrays.numbers(shape), *(a + b).shape])
 
 
-@random_op()
-def _random_poisson(rng: np.random.Generator, shape: Array, rate: Array) -> Any:
-    return rng.poisson(rate, (*shape.tolist(), *rate.shape))
+@op()
+def _poisson(seed: Array, shape: Array, rate: Array) -> Any:
+    return np.random.default_rng(int(seed)).poisson(rate, (*shape.tolist(), *rate.shape))
 
 
 @export("random.poisson", v1="random_poisson", v1_order="lam shape dtype seed name")
 def poisson(shape: Any, lam: Any, dtype: Any = dtypes.float32, seed: Any = None, name: Any = None) -> Tensor:
     shape, rate = _shape(shape), checked(lam, REAL, "random.poisson")
-    return _random_poisson(seed, [shape, rate], dtypes.as_dtype(dtype), shapes.join(known_entries(shape), rate.dims))
+    own = uniform([], 0, 2**62, dtypes.int64, seed)
+    return _poisson([own, shape, rate], dtypes.as_dtype(dtype), shapes.join(known_entries(shape), rate.dims))
 
 
-@random_op()
-def _random_shuffle(rng: np.random.Generator, x: Array) -> Any:
+@RandomOp
+def _random_shuffle(rng: Any, x: Any) -> Any:
     return rng.permutation(x) if x.ndim else x
 
 
@@ -187,11 +184,11 @@ def shuffle(value: Any, seed: Any = None, name: Any = None) -> Tensor:
     return _random_shuffle(seed, [x], x.dtype, x.dims)
 
 
-@random_op()
-def _categorical(rng: np.random.Generator, logits: Array, count: Array) -> Any:
+@RandomOp
+def _categorical(rng: Any, logits: Any, count: Any) -> Any:
     rows, classes = logits.shape
     logits = np.where(np.isfinite(logits), logits, -np.inf)  # TensorFlow never draws the others.
-    return np.argmax(logits[:, None] + rng.gumbel(size=(rows, int(count), classes)), -1)
+    return np.argmax(logits[:, None] - np.log(-np.log(rng.random([rows, arrays.number(count), classes]))), -1)
 
 
 @export("random.categorical")
@@ -253,8 +250,11 @@ def stateless_shuffle(value: Any, seed: Any, *, name: Any = None) -> Tensor:
 
 @op()
 def _derive_seeds(seed: Array, labels: Array) -> Any:
-    rngs = (np.random.default_rng(np.append(seed, [1, label]).astype(np.uint64)) for label in labels.flat)
-    return np.reshape([rng.integers(2**31, size=2) for rng in rngs], (*labels.shape, 2))
+    def derive() -> Any:
+        own = draws.mixed(draws.mixed(draws.mixed(*arrays.numbers(seed)), -1), labels)
+        return draws.mixed(own[..., None], np.arange(2)) >> 33
+
+    return run(derive)
 
 
 @export("random.fold_in random.experimental.stateless_fold_in")

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import tfrio
+from tfrio._graph.eager import run
+from tfrio._graph.table import basics, calls
+from tfrio._graph.traced import Traced
 from tfrio.compat._basic_ops import elementwise, shaping
-from tfrio.compat._core import batching, context, dtypes, shapes, validation
+from tfrio.compat._core import arrays, context, dtypes, shapes, validation
 from tfrio.compat._core.dtypes import REAL, Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, checked, convert, known_entries
 from tfrio.compat._ops import image_geometry
 
-#: Where an output pixel lies in the input: TF2's way, TF1's, and TF1's with `align_corners`.
-HALF_PIXEL, LEGACY, CORNERS = "half_pixel", "legacy", "corners"
-
-#: The core's name for each.
-BILINEAR_METHODS = {HALF_PIXEL: "bilinear", LEGACY: "bilinear_legacy", CORNERS: "bilinear_align_corners"}
+#: Where an output pixel lies in the input: TF2's way, TF1's, and TF1's with `align_corners`. Each ends a method's name.
+HALF_PIXEL, LEGACY, CORNERS = "", "_legacy", "_align_corners"
 
 _F = np.float32
 
@@ -46,97 +46,46 @@ class ResizeMethodV1:
 _V1_METHODS = {0: "bilinear", 1: "nearest", 2: "bicubic", 3: "area"}
 
 
-def _cubic(x: Array, a: float) -> Any:
-    return np.where(x < 1, ((a + 2) * x - (a + 3)) * x * x + 1, ((a * x - 5 * a) * x + 8 * a) * x - 4 * a)
+_FILTERS = ("bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic")
 
 
-def _mitchell(x: Array) -> Any:
-    return np.where(x < 1, (7 / 6 * x - 2) * x * x + 8 / 9, ((-7 / 18 * x + 2) * x - 10 / 3) * x + 16 / 9)
+def _unscaled(image: Any) -> tuple[Any, list[Any]]:
+    """The bytes that an image is, but for the arithmetic with a constant for each channel that has made floats of them.
+
+    Interpolation is linear, so that can as well be done after it, on fewer pixels.
+    """
+    node, steps = image.node, []
+    while node.op == "elementwise" and node.attrs in ("add", "subtract", "multiply", "divide"):
+        pixels, other = node.inputs
+        if (other.inputs[0] if other.op == "axes" else other).op != "constant" or other.dims[:-1] != (1, 1):
+            break
+        if other.dims[-1] not in (1, pixels.dims[-1]):
+            break
+        steps.insert(0, (node.attrs, Traced(other)))
+        node = pixels
+    is_cast = (node.op, node.attrs if node.op == "elementwise" else None) == ("elementwise", "astype")
+    return (Traced(node.inputs[0]), steps) if is_cast and node.inputs[0].dtype == np.uint8 else (image, [])
 
 
-#: The radius and shape of each filter that can be widened to antialias.
-_FILTERS: dict[str, tuple[float, Callable[[Array], Any]]] = {
-    "bicubic": (2, lambda x: _cubic(x, -0.5)),
-    "lanczos3": (3, lambda x: np.sinc(x) * np.sinc(x / 3)),
-    "lanczos5": (5, lambda x: np.sinc(x) * np.sinc(x / 5)),
-    "gaussian": (1.5, lambda x: np.exp(-2 * x * x)),
-    "mitchellcubic": (2, _mitchell),
-}
+def _resized_image(image: Any, *size: Any, method: str, antialias: bool) -> Any:
+    size = tuple(map(arrays.number, size))
+    if method.startswith("nearest"):
+        return tfrio.transform_image(image, size=size, method=method)
+    pixels, steps = _unscaled(image) if image.dtype == _F else (image, [])
+    pixels = pixels if pixels.dtype == np.uint8 else pixels.astype(_F)
+    resized: Any = tfrio.transform_image(pixels, size=size, output_dtype=_F, method=method, antialias=antialias)
+    for name, constant in steps:
+        resized = basics.loop(name, np.dtype(_F), resized, constant)
+    return resized
 
 
-def _scale(size: int, new: int, grid: str) -> np.float32:
-    return _F(size - 1) / _F(new - 1) if grid == CORNERS and new > 1 else _F(size) / _F(new)
-
-
-def _sources(size: int, new: int, grid: str) -> Array:
-    """The input position of each output pixel, in float32 as TensorFlow computes it."""
-    steps, scale = np.arange(new, dtype=_F), _scale(size, new, grid)
-    return (steps + _F(0.5)) * scale - _F(0.5) if grid == HALF_PIXEL else steps * scale
-
-
-def _nearest(size: int, new: int, grid: str) -> Array:
-    steps, scale = np.arange(new, dtype=_F), _scale(size, new, grid)
-    positions = (steps + _F(0.5)) * scale if grid == HALF_PIXEL else steps * scale + _F(0.5 * (grid == CORNERS))
-    return np.minimum(positions.astype(np.intp), size - 1)
-
-
-def _in_core(images: Array, size: tuple[int, int], method: str, antialias: bool) -> Array:
-    """Has the core resize each image: planned or not, a resize then gives the same pixels."""
-    if images.ndim > 3:
-        return np.reshape(
-            [_in_core(each, size, method, antialias) for each in images], (*images.shape[:-3], *size, images.shape[-1])
-        )
-    pixels = images if images.dtype == np.uint8 else images.astype(_F, copy=False)
-    return tfrio.transform_image(pixels, size=size, output_dtype=_F, method=method, antialias=antialias)
-
-
-@lru_cache(maxsize=256)
-def _taps(size: int, new: int, method: str, grid: str, antialias: bool) -> tuple[Array, Array]:
-    """The input pixels that make up each output pixel, and their weights."""
-    scale = _scale(size, new, grid)
-    if method == "area":
-        starts, ends = np.arange(new, dtype=_F)[:, None] * scale, np.arange(1, new + 1, dtype=_F)[:, None] * scale
-        taps = np.floor(starts) + np.arange(np.ceil(scale) + 1)
-        weights = np.maximum(np.minimum(taps + 1, ends) - np.maximum(taps, starts), 0)
-    elif method == "bicubic" and not antialias:
-        positions = _sources(size, new, grid)[:, None]
-        taps = np.floor(positions) + np.arange(-1, 3)
-        # TensorFlow looks the weights up in a table of 1024 steps.
-        distances = np.abs(np.rint((positions - np.floor(positions)) * 1024) / 1024 - np.arange(-1, 3))
-        weights = (
-            _cubic(distances, -0.5) * ((taps >= 0) & (taps < size)) if grid == HALF_PIXEL else _cubic(distances, -0.75)
-        )
-    else:
-        (radius, shape), width = _FILTERS[method], max(float(scale), 1) if antialias else 1
-        centres = (np.arange(new, dtype=_F)[:, None] + _F(0.5)) * (_F(1) / (_F(new) / _F(size)))
-        taps = np.ceil(centres - radius * width - 0.5) + np.arange(2 * np.ceil(radius * width) + 1)
-        distances = np.abs(taps + 0.5 - centres) / width
-        weights = shape(distances) * ((distances < radius) & (taps >= 0) & (taps < size))
-    return np.clip(taps, 0, size - 1).astype(np.intp), (weights / weights.sum(1, keepdims=True)).astype(_F)
-
-
-def _filter(x: Array, axis: int, taps: Array, weights: Array) -> Any:
-    spread = (slice(None), *[None] * (-axis - 1))
-    return sum(np.take(x, at, axis) * weight[spread] for at, weight in zip(taps.T, weights.T, strict=True))
-
-
-@op(batching.trailing_axes, costly=True)
-def _resize(images: Array, size: Array, *, method: str, grid: str, antialias: bool) -> Any:
-    height, width = size.tolist()
-    if images.ndim < 3 or min(height, width, *images.shape[-3:]) <= 0:
-        raise ValueError(f"cannot resize images of shape {list(images.shape)} to {size.tolist()}")
-    if method == "bilinear":
-        return _in_core(images, (height, width), BILINEAR_METHODS[grid], antialias)
-    if method in ("area", "bicubic") and grid == HALF_PIXEL and not antialias:
-        return _in_core(images, (height, width), method, False)
-    for axis, new in ((-3, height), (-2, width)):
-        if method == "nearest":
-            images = np.take(images, _nearest(images.shape[axis], new, grid), axis)
-        else:
-            images = _filter(
-                images.astype(_F, copy=False), axis, *_taps(images.shape[axis], new, method, grid, antialias)
-            )
-    return images
+@op(costly=True)
+def _resize(images: Array, size: Array, **options: Any) -> Any:
+    height, width = arrays.numbers(size)
+    height = arrays.require(height, (height > 0) & (width > 0), "cannot resize images to {}", size)
+    resized = run(image_geometry.for_images, partial(_resized_image, **options), [images], [height, width])
+    # An empty batch has no image to tell its sizes.
+    return resized.reshape(images.shape[0], height, width, images.shape[3]) if images.ndim > 3 else resized
 
 
 def _fitted(images: Tensor, size: Any) -> Any:
@@ -163,7 +112,8 @@ def _resized(
         size = _fitted(images, size)
     dims = shapes.join(images.dims[:-3], known_entries(size) or (None, None), images.dims[-1:])
     dtype = images.dtype if method == "nearest" else dtypes.float32
-    return _resize([images, size], dtype, dims, method=method, grid=grid, antialias=antialias)
+    name = method + ("" if (method, grid) == ("area", LEGACY) else grid)
+    return _resize([images, size], dtype, dims, method=name, antialias=antialias and method not in ("nearest", "area"))
 
 
 @export("image.resize")
@@ -246,25 +196,31 @@ def resize_image_with_pad(
     )
 
 
-def _sample_along(image: Array, axis: int, low: Any, high: Any, count: int, nearest: bool) -> tuple[Array, Array]:
-    last = _F(image.shape[axis] - 1)
-    steps = np.arange(count, dtype=_F) * ((high - low) * last / _F(max(count - 1, 1)))
-    positions = low * last + steps if count > 1 else np.array([_F(0.5) * (low + high) * last])
+def _sample_along(image: Any, axis: int, low: Any, high: Any, count: Any, nearest: bool) -> tuple[Any, Any]:
+    last = basics.astype(image.shape[axis] - 1, _F)
+    steps = basics.astype(arrays.arange(count), _F) * (
+        (high - low) * last / basics.astype(np.maximum(count - 1, 1), _F)
+    )
+    positions = np.where(count > 1, low * last + steps, 0.5 * (low + high) * last + 0 * steps)
     inside = (positions >= 0) & (positions <= last)
-    positions = np.clip(np.floor(positions + _F(0.5)) if nearest else positions, 0, last)
-    first, second = (np.take(image, edge(positions).astype(np.intp), axis).astype(_F) for edge in (np.floor, np.ceil))
+    positions = np.clip(np.floor(positions + 0.5) if nearest else positions, 0, last)
+    first, second = (np.take(image, edge(positions).astype(np.int64), axis).astype(_F) for edge in (np.floor, np.ceil))
     return first + (second - first) * (positions % 1)[(slice(None), *[None] * (2 - axis))], inside
 
 
 @op(costly=True)
 def _crop_and_resize(images: Array, boxes: Array, sources: Array, size: Array, *, nearest: bool, outside: float) -> Any:
-    validation.in_range("the box index", sources, len(images))
-    crops = np.empty((len(boxes), *size, images.shape[3]), _F)
-    for crop, (top, left, bottom, right), source in zip(crops, boxes, sources, strict=True):
-        rows, rows_inside = _sample_along(images[source], 0, top, bottom, size[0], nearest)
-        crop[...], columns_inside = _sample_along(rows, 1, left, right, size[1], nearest)
-        crop[~(rows_inside[:, None] & columns_inside)] = outside
-    return crops
+    def crop(values: list[Any]) -> list[Any]:
+        (top, left, bottom, right), source, images, *sides = values
+        height, width = (own if known is None else known for own, known in zip(sides, fixed, strict=True))
+        image = images[validation.in_range("the box index", source, images.shape[0])]
+        rows, rows_inside = _sample_along(image, 0, top, bottom, height, nearest)
+        pixels, columns_inside = _sample_along(rows, 1, left, right, width, nearest)
+        return [np.where((rows_inside[:, None] & columns_inside)[..., None], pixels, outside)]
+
+    sides = arrays.numbers(size)
+    fixed = list(map(basics.known, sides))
+    return run(lambda: calls.each(crop, [boxes, sources], [images, *sides])[0])
 
 
 @export("image.crop_and_resize", box_ind="box_indices")

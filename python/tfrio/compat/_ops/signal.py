@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core import dtypes, shapes
 from tfrio.compat._core.dtypes import FLOAT, Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
@@ -18,7 +18,7 @@ def _frame_count(size: int, length: int, step: int, pad_end: bool) -> int:
     return -(-size // step) if pad_end else max((size - length) // step + 1, 0)
 
 
-@op(batching.along_axis)
+@op()
 def _frame(signal: Array, pad_value: Array, *, length: int, step: int, pad_end: bool, axis: int) -> Any:
     positions = np.arange(_frame_count(signal.shape[axis], length, step, pad_end))[:, None] * step + np.arange(length)
     if pad_end:
@@ -59,7 +59,7 @@ hann_window = _raised_cosine("hann", 0.5)
 _raised_cosine("hamming", 0.54)
 
 
-@op(batching.trailing_axes, costly=True)
+@op(costly=True)
 def _rfft(x: Array, *, length: int | None) -> Any:
     return np.fft.rfft(x, length)
 
@@ -106,7 +106,7 @@ def linear_to_mel_weight_matrix(
     return convert(np.maximum(1 - np.abs(mels - edges[1:-1]) / (edges[1] - edges[0]), 0), dtypes.as_dtype(dtype))
 
 
-@op(batching.trailing_axes)
+@op()
 def _mfccs(x: Array) -> Any:
     bins = np.arange(x.shape[-1])
     return x @ (np.cos(np.pi * np.outer(bins + 0.5, bins) / len(bins)) * np.sqrt(2 / len(bins)))

@@ -8,7 +8,7 @@ import numpy as np
 
 import tfrio
 from tfrio.compat._basic_ops import creation, debugging, elementwise, indexing, reductions, segments, shaping
-from tfrio.compat._core import dtypes, shapes, validation
+from tfrio.compat._core import arrays, dtypes, shapes, validation
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
@@ -24,25 +24,18 @@ def as_sparse(value: Any) -> SparseTensor:
     return value
 
 
-def _positions(indices: Array, shape: Array) -> Array:
-    """Where each entry lies in the flattened dense tensor."""
-    try:
-        return np.ravel_multi_index(tuple(indices.T), shape.tolist()) if len(indices) else np.empty(0, np.int64)
-    except ValueError:
-        raise ValueError(f"an index is out of bounds for shape {shape.tolist()}") from None
-
-
 @op()
 def _sparse_to_dense(indices: Array, values: Array, shape: Array, default: Array, *, validate: bool) -> Any:
-    positions = _positions(indices.reshape(-1, len(shape)), shape)
-    if values.ndim and values.shape != positions.shape:
-        raise ValueError(f"there are {len(positions)} indices, but the values have shape {values.shape}")
-    if validate and (steps := np.diff(positions)).size and steps.min() <= 0:
-        fault = "out of order: tf.sparse.reorder sorts them" if steps.min() < 0 else "repeated"
-        raise ValueError(f"indices[{np.argmin(steps) + 1}] is {fault}")
-    dense = np.full(shape.tolist(), default, values.dtype)
-    dense.reshape(-1)[positions] = values
-    return dense
+    sizes = arrays.numbers(shape)
+    places = indexing.flat_places(indices.reshape(-1, len(sizes)), sizes)
+    if values.ndim:
+        reason = "there are {} indices, but the values have shape {}"
+        places = arrays.require(places, arrays.are_equal(values.shape, places.shape), reason, places.size, values.shape)
+    if validate:
+        steps = np.diff(places)
+        places = arrays.require(places, steps >= 0, "the indices are out of order: tf.sparse.reorder sorts them")
+        places = arrays.require(places, steps != 0, "an index is repeated")
+    return arrays.updated(arrays.broadcast(default, sizes), places, values)
 
 
 TO_DENSE = _sparse_to_dense
@@ -116,7 +109,7 @@ def to_indicator(sp_input: Any, vocab_size: Any, name: Any = None) -> Tensor:
 @op()
 def _sparse_reshape(indices: Array, shape: Array, wanted: Array) -> Any:
     resolved = np.broadcast_to(False, shape.tolist()).reshape(wanted.tolist()).shape
-    return [np.stack(np.unravel_index(_positions(indices, shape), resolved), 1), np.array(resolved)]
+    return [np.stack(np.unravel_index(indexing.flat_places(indices, shape.tolist()), resolved), 1), np.array(resolved)]
 
 
 @export("sparse.reshape", v1="sparse_reshape")

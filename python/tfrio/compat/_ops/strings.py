@@ -13,8 +13,10 @@ import numpy as np
 
 from tfrio import ops
 from tfrio._base.arguments import choice
+from tfrio._graph.eager import run
+from tfrio._graph.table import basics
 from tfrio.compat._basic_ops import debugging, reductions
-from tfrio.compat._core import batching, dtypes, shapes
+from tfrio.compat._core import dtypes, shapes
 from tfrio.compat._core.dtypes import BOOL, INTEGER, REAL, STRING, Array, DType
 from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.literals import as_bytes
@@ -33,7 +35,7 @@ def for_each(function: Callable[..., Any]) -> Callable[..., Any]:
     def kernel(*arrays: Array, **attrs: Any) -> Any:
         return np.frompyfunc(lambda *items: function(*items, **attrs), len(arrays), 1)(*arrays)
 
-    operation = Op(function.__name__.strip("_"), kernel, batching.elementwise)
+    operation = Op(function.__name__.strip("_"), kernel)
 
     def apply(dtype: DType, first: Any, /, *others: Tensor, kinds: str = STRING, **attrs: Any) -> Any:
         if isinstance(first, RaggedTensor):
@@ -87,13 +89,21 @@ def _bytes(characters: str) -> bytes:
 
 
 @for_each
-def _string_length(string: bytes, *, by_character: bool) -> int:
-    return len(string.translate(None, _CONTINUATION_BYTES) if by_character else string)
+def _count_characters(string: bytes) -> int:
+    return len(string.translate(None, _CONTINUATION_BYTES))
+
+
+@op()
+def _string_length(strings: Array) -> Any:
+    return run(lambda: basics.op("string_length", None, [x := basics.lift(strings)], np.dtype(np.int64), x.dims))
 
 
 @export("strings.length", v1_order="input name unit")
 def length(input: Any, unit: str = "BYTE", name: Any = None) -> Any:
-    return _string_length(dtypes.int32, input, by_character=_by_character(unit))
+    if isinstance(input, RaggedTensor):
+        return input.with_values(length(input.values, unit))
+    x = checked(input, STRING, "strings.length")
+    return _count_characters(dtypes.int32, x) if _by_character(unit) else _string_length([x], dtypes.int32, x.dims)
 
 
 @for_each
@@ -170,9 +180,12 @@ def regex_full_match(input: Any, pattern: Any, name: Any = None) -> Any:
     return _regex_full_match(dtypes.bool_, input, pattern=_pattern(pattern))
 
 
-@op(batching.elementwise)
+@op()
 def _hash_bucket(strings: Array, *, buckets: int) -> Any:
     return ops.hash_bucket(strings, buckets)
+
+
+HASH_BUCKET = _hash_bucket
 
 
 @export("strings.to_hash_bucket_fast", v1="string_to_hash_bucket_fast")
@@ -235,7 +248,7 @@ def join(inputs: Any, separator: Any = "", name: Any = None) -> Any:
     return reduce(lambda left, right: left + separator + right, parts)
 
 
-@op(batching.along_axis)
+@op()
 def _reduce_join(x: Array, *, axis: tuple[int, ...] | None, keepdims: bool, separator: bytes) -> Any:
     # The first axis named is joined first, so it varies fastest.
     axes = range(x.ndim) if axis is None else axis[::-1]

@@ -19,7 +19,7 @@ from tfrio.compat._core.shapes import Dims
 from tfrio.compat._core.tensor import Tensor, convert, integers, known_entries
 from tfrio.compat._structures.specs import TypeSpec
 
-# The handle is a variant scalar that holds a tuple of arrays, with `None` for those not written yet.
+# The handle is a scalar that holds a tuple of arrays, with `None` for those not written yet.
 
 
 @op()
@@ -73,7 +73,7 @@ class _TensorArraySpec(TypeSpec):
         self.grow, self.written, self.count = grow, written, count
 
     def component_types(self) -> list[Type]:
-        return [(dtypes.variant, ())]
+        return [(dtypes.items, ())]
 
     def from_components(self, components: Sequence[Tensor]) -> TensorArray:
         array = TensorArray.__new__(TensorArray)
@@ -114,7 +114,7 @@ class TensorArray(Composite, Described):
         self.spec = _TensorArraySpec(
             shapes.as_dims(element_shape), dtypes.as_dtype(dtype), bool(dynamic_size), False, count
         )
-        self.flow = _new_list([length], dtypes.variant, ())
+        self.flow = _new_list([length], dtypes.items, ())
 
     @property
     def dtype(self) -> DType:
@@ -137,7 +137,7 @@ class TensorArray(Composite, Described):
 
     def unstack(self, value: Any, name: Any = None) -> TensorArray:
         rows = convert(value, self.dtype)
-        return self._holding(_list_of_rows([rows], dtypes.variant, ()), shapes.part(rows.dims, 1))
+        return self._holding(_list_of_rows([rows], dtypes.items, ()), shapes.part(rows.dims, 1))
 
     def read(self, index: Any, name: Any = None) -> Tensor:
         return _read_item(

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfrio.compat._basic_ops import creation, debugging, elementwise, indexing, reductions, segments, shaping
 from tfrio.compat._basic_ops.dependencies import control_dependencies
-from tfrio.compat._core import dtypes, shapes, validation
+from tfrio.compat._core import arrays, dtypes, shapes, validation
 from tfrio.compat._core.composite import RaggedBase, as_partition
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import op
@@ -262,13 +262,11 @@ def _rows(value: Any, dtype: Any) -> Any:
 
 @op()
 def _ragged_range(starts: Array, limits: Array, deltas: Array) -> Any:
-    starts, limits, deltas = np.broadcast_arrays(*np.atleast_1d(starts, limits, deltas))
-    if not deltas.all():
-        raise ValueError("a step must not be zero")
-    lengths = np.maximum(-((starts - limits) // deltas), 0).astype(np.int64)
-    splits = np.append(0, np.cumsum(lengths))
-    steps = np.arange(splits[-1]) - np.repeat(splits[:-1], lengths)
-    return [np.repeat(starts, lengths) + steps * np.repeat(deltas, lengths), splits]
+    deltas = arrays.require(deltas, deltas != 0, "a step must not be zero")
+    lengths = np.atleast_1d(np.maximum(-((starts - limits) // deltas), 0).astype(np.int64))
+    splits, rows = np.append(0, np.cumsum(lengths)), np.repeat(arrays.arange(lengths.size), lengths)
+    first, step = (arrays.take(arrays.broadcast(own, lengths.shape), rows) for own in (starts, deltas))
+    return [first + (arrays.arange(rows.size) - arrays.take(splits, rows)) * step, splits]
 
 
 @export("ragged.range")

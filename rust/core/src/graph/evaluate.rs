@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::calls::Call;
 use super::lists;
 use super::op::Op;
 use super::program::{Node, Place, Program};
@@ -27,12 +28,10 @@ pub trait Source {
 
     /// What the row's random draws follow from.
     fn key(&self, row: usize) -> u64;
-
-    /// Fails if the run is to be broken off.
-    fn poll(&self) -> Result<()> {
-        Ok(())
-    }
 }
+
+/// Fails if the run is to be broken off.
+pub type Poll<'a> = &'a dyn Fn() -> Result<()>;
 
 pub struct Results {
     /// Those that passed the filters. Each column has an entry for each of them.
@@ -54,6 +53,8 @@ enum Held {
     Column(Column),
     /// Its only reader may be another elementwise loop.
     Chain(Box<Chain>),
+    /// The results of a call, until each has been picked.
+    Several(Vec<Option<Column>>),
 }
 
 struct Value {
@@ -65,19 +66,20 @@ struct Value {
 struct Run<'a> {
     program: &'a Program,
     source: &'a mut dyn Source,
+    poll: Poll<'a>,
     budget: Budget,
     values: Vec<Value>,
 }
 
 impl Program {
     /// Runs for the first `count` rows of `source`.
-    pub fn run(&self, source: &mut dyn Source, count: usize) -> Result<Results, Failure> {
+    pub fn run(&self, source: &mut dyn Source, count: usize, poll: Poll<'_>) -> Result<Results, Failure> {
         let (all, values): (Rows, _) = ((0..count).collect(), Vec::with_capacity(self.nodes.len()));
         let limit = if count > 1 { self.limit.min(MOST_BYTES_TOGETHER) } else { self.limit };
-        let mut run = Run { program: self, source, budget: Budget::new(limit), values };
+        let mut run = Run { program: self, source, poll, budget: Budget::new(limit), values };
         let rows_of = |run: &Run<'_>, within: Option<usize>| Arc::clone(within.map_or(&all, |at| &run.values[at].rows));
         for node in &self.nodes {
-            run.source.poll().map_err(|error| Failure { error, skips: false })?;
+            poll().map_err(|error| Failure { error, skips: false })?;
             let mut rows = rows_of(&run, node.within);
             let held = if rows.is_empty() { Ok(Held::Nothing) } else { run.step(node, &mut rows) };
             let held = held.map_err(|error| self.places[node.place].blame(error))?;
@@ -119,6 +121,15 @@ impl Run<'_> {
                 *rows = self.rows_where(node.inputs[0], *truth, rows)?;
                 return Ok(Held::Nothing);
             }
+            (Op::Ensure, _) => checked(self.column(node.inputs[0], rows)?, node)?,
+            (Op::Call(call), _) => return self.call(call, &node.inputs, rows),
+            (Op::Pick(number), _) => {
+                let call = &mut self.values[node.inputs[0]];
+                let result = if let Held::Several(all) = &mut call.held { all[*number].take() } else { None };
+                let column = result.ok_or_else(missing)?;
+                let is_whole = call.rows.len() == rows.len();
+                checked(if is_whole { column } else { column.chosen(&places(rows, &call.rows), &self.budget)? }, node)?
+            }
             (Op::Merge, _) => return self.merge(&node.inputs, rows),
             (Op::Kernel(kernel), _) => {
                 let inputs = node.inputs.iter().map(|&input| self.column(input, rows)).collect::<Result<Vec<_>>>()?;
@@ -149,7 +160,7 @@ impl Run<'_> {
         let column = match std::mem::replace(&mut value.held, Held::Nothing) {
             Held::Column(column) => column,
             Held::Chain(chain) => Column::Together(chain.run(&self.budget)?),
-            Held::Nothing => return Err(Error::new(ErrorKind::Internal, "a value of the graph is missing")),
+            Held::Nothing | Held::Several(_) => return Err(missing()),
         };
         value.reads_left -= 1;
         if value.reads_left > 0 {
@@ -173,6 +184,15 @@ impl Run<'_> {
             apply(&inputs.iter().map(|input| input.row(row)).collect::<SmallVec<[_; 4]>>())
         };
         Column::of_rows((0..rows.len()).map(one).collect::<Result<_>>()?, &self.budget)
+    }
+
+    fn call(&mut self, call: &Call, inputs: &[usize], rows: &Rows) -> Result<Held> {
+        let inputs = inputs.iter().map(|&input| self.column(input, rows)).collect::<Result<Vec<_>>>()?;
+        let arguments = (0..rows.len()).map(|row| inputs.iter().map(|input| input.row(row)).collect()).collect();
+        drop(inputs); // so that an array which is alone need not be copied
+        let results = call.run(arguments, &self.program.callees, self.poll, &self.budget)?;
+        let column = |at: usize| Column::of_rows(results.iter().map(|row| row[at].clone()).collect(), &self.budget);
+        (0..results[0].len()).map(|at| column(at).map(Some)).collect::<Result<_>>().map(Held::Several)
     }
 
     fn elementwise(&mut self, node: &Node, function: Loop, rows: &Rows) -> Result<Held> {
@@ -246,6 +266,10 @@ impl Run<'_> {
     }
 }
 
+fn missing() -> Error {
+    Error::new(ErrorKind::Internal, "a value of the graph is missing")
+}
+
 fn together(inputs: &[Column]) -> Option<SmallVec<[Tensor; 4]>> {
     inputs.iter().map(|input| if let Column::Together(tensor) = input { Some(tensor.clone()) } else { None }).collect()
 }
@@ -272,8 +296,5 @@ fn checked(column: Column, node: &Node) -> Result<Column> {
     let Some(odd) = column.tensors().iter().find(is_odd) else { return Ok(column) };
     let shape: Vec<_> = shape.unwrap_or_default().iter().map(|size| size.map_or(-1, |size| size as i64)).collect();
     let (dtype, found) = (node.dtype, &odd.shape[1..]);
-    Err(Error::invalid(format!(
-        "the function was traced for {dtype} of shape {shape:?}, found {} of shape {found:?}",
-        odd.dtype()
-    )))
+    Err(Error::invalid(format!("expected {dtype} of shape {shape:?}, found {} of shape {found:?}", odd.dtype())))
 }

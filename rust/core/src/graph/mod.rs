@@ -3,10 +3,12 @@
 //! A value is a column, with an entry for each row that reaches it. A branch or a filter is only a smaller set of rows,
 //! so what lies in it runs for no other row and cannot fail for one.
 
+mod calls;
 mod evaluate;
 mod lists;
 mod op;
 mod program;
 
+pub use calls::{Callees, HostFunction};
 pub use evaluate::{Failure, Results, Rows, Source, places};
 pub use program::Program;

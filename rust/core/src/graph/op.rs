@@ -7,6 +7,7 @@ use serde::Deserialize;
 use smallvec::SmallVec;
 use tfrio_image::{Decoder, Transform};
 
+use super::calls::Call;
 use crate::array::View;
 use crate::dtype::DType;
 use crate::kernels::arrange::{self, integers, size_from, slice_of};
@@ -15,6 +16,7 @@ use crate::kernels::decode::{self, Stacking};
 use crate::kernels::reduce::{self, Reduction, Scan};
 use crate::kernels::strings::{self, Vocabulary};
 use crate::kernels::{audio, cast, image, warp};
+use crate::parse;
 use crate::tensor::{Budget, Sizes, Tensor};
 use crate::{Error, Result};
 
@@ -34,6 +36,11 @@ pub enum Op {
     Rows(bool),
     /// For each row, the one of its inputs that has a value there.
     Merge,
+    /// Gives its input, if that has the node's shape.
+    Ensure,
+    Call(Call),
+    /// One of the results of a call. No other node picks the same.
+    Pick(usize),
     /// A loop of [`crate::kernels::elementwise`].
     Elementwise(String),
     #[serde(untagged)]
@@ -45,7 +52,7 @@ pub enum Op {
 pub enum Kernel {
     /// A change of type that refuses what does not fit.
     Narrow,
-    /// Gives its first input if the second is true, and else fails with this reason.
+    /// Gives its first input if the second is true, and else fails with this reason. Any others fill its `{}`.
     Require(String),
     Size(usize),
     Axes(Vec<Option<usize>>),
@@ -59,6 +66,8 @@ pub enum Kernel {
     Concatenate(usize),
     Take(usize),
     Put,
+    /// As `Put`, but combines each value with what is there.
+    Accumulate(Reduction),
     Nonzero,
     Arange,
     Reduce {
@@ -85,6 +94,8 @@ pub enum Kernel {
     Inflate,
     /// Bytes as numbers.
     Reinterpret,
+    /// What a string holds as a `TensorProto`, of any rank.
+    ParseTensor,
     /// Its inputs are pixels and a seed, and then each side of the size that is given as `true`.
     Transform {
         transform: Transform,
@@ -102,7 +113,7 @@ impl Kernel {
         match self {
             Self::Reshape | Self::Broadcast | Self::Slice { .. } => alike(&inputs[1..]),
             Self::Nonzero | Self::Arange | Self::ImageShape(_) | Self::Inflate => alike(inputs),
-            Self::Decode(_) | Self::DecodeAudio(_) | Self::Bytes => alike(inputs),
+            Self::Decode(_) | Self::DecodeAudio(_) | Self::Bytes | Self::ParseTensor => alike(inputs),
             Self::Transform { .. } | Self::Adjust(_) | Self::Warp(_) => alike(inputs),
             _ => true,
         }
@@ -123,7 +134,7 @@ impl Kernel {
                 let from = View { dtype: first.dtype(), shape: &first.shape, data: &first.elements(budget)? };
                 cast::array(from, dtype).map(Tensor::from).map_err(|fault| fault.error)
             }
-            Self::Require(reason) if rest[0].elements(budget)?.contains(&0) => Err(Error::invalid(reason)),
+            Self::Require(reason) if rest[0].elements(budget)?.contains(&0) => Err(unmet(reason, &rest[1..], budget)?),
             Self::Require(_) => Ok(first.clone()),
             Self::Size(axis) => integers(&[1], [first.shape[axis + 1] as i64].into_iter(), budget),
             Self::Axes(order) => {
@@ -148,6 +159,7 @@ impl Kernel {
             Self::Concatenate(axis) => arrange::concatenate(inputs, axis + 1, budget).map(Tensor::from),
             Self::Take(axis) => arrange::take(first.clone(), &rest[0], axis + 1, budget),
             Self::Put => arrange::put(first, &rest[0], &rest[1], budget),
+            Self::Accumulate(how) => reduce::accumulate(first, &rest[0], &rest[1], *how, budget),
             Self::Nonzero => arrange::nonzero(first, budget),
             Self::Arange => integers(&[1, size_from(first.integer())?], 0.., budget),
             Self::Reduce { how, first: from, last } => reduce::reduce(first, *how, from + 1, last + 1, budget),
@@ -173,6 +185,13 @@ impl Kernel {
             Self::Bytes => decode::bytes(first, budget),
             Self::Inflate => decode::inflate(first, budget),
             Self::Reinterpret => decode::reinterpret(first, dtype, budget),
+            Self::ParseTensor => {
+                let spans = first.elements(budget)?;
+                let message = strings::strings(first, &spans).next().unwrap_or(&[]);
+                let array = parse::tensor::array_of(message, dtype, budget.limit())?;
+                budget.count(array.data.len());
+                Ok(Tensor::row_of(array))
+            }
             Self::Transform { transform, sides } => {
                 let [height, width] = given(*sides, &rest[1..]).map(|side| side.map(size_from).transpose());
                 let (transform, seed) = (transform.clone().with_size([height?, width?]), rest[0].integer() as u64);
@@ -187,6 +206,18 @@ impl Kernel {
             }
         }
     }
+}
+
+/// The error of a `Require`. Each of `numbers` is of int64.
+fn unmet(reason: &str, numbers: &[Tensor], budget: &Budget) -> Result<Error> {
+    let fill = |text: String, numbers: &Tensor| {
+        let shown = match numbers.shape.len() {
+            1 => numbers.integer().to_string(),
+            _ => format!("{:?}", numbers.some_rows(0, 1).elements(budget)?.values::<i64>()),
+        };
+        Ok(text.replacen("{}", &shown, 1))
+    };
+    numbers.iter().try_fold(reason.to_owned(), fill).map(Error::invalid)
 }
 
 /// The next of `inputs` for each of two numbers that is `present`.

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::calls::Callees;
 use super::op::Op;
 use crate::array::Array;
 use crate::dtype::DType;
@@ -18,7 +19,7 @@ pub struct Node {
     /// The [`Op::Rows`] that it runs for, if not for all.
     pub within: Option<usize>,
     pub dtype: DType,
-    /// What is known of the shape of a row, for an input, an output or what is decoded.
+    /// What is known of the shape of a row, for an input, an output, a result of a call, or what is ensured or decoded.
     pub shape: Option<Vec<Option<usize>>>,
     pub place: usize,
     #[serde(skip)]
@@ -53,11 +54,14 @@ pub struct Program {
     pub limit: usize,
     #[serde(skip)]
     pub(super) constants: Vec<Tensor>,
+    #[serde(skip)]
+    pub(super) callees: Callees,
 }
 
 impl Program {
     /// Makes a program that has been read ready to run.
-    pub fn prepared(mut self, constants: Vec<Array>) -> Result<Self> {
+    pub fn prepared(mut self, constants: Vec<Array>, callees: Callees) -> Result<Self> {
+        self.callees = callees;
         self.constants = constants.into_iter().map(Tensor::row_of).collect();
         for number in 0..self.nodes.len() {
             let (earlier, [node, ..]) = self.nodes.split_at_mut(number) else { break };

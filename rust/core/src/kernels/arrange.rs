@@ -118,13 +118,24 @@ fn gather(line: &[u8], places: &[i64], out: &mut [u8], size: usize) {
 
 /// A copy of flat rows of numbers, with `values` at `indices`. Of a repeated index, the last counts.
 pub fn put(into: &Tensor, indices: &Tensor, values: &Tensor, budget: &Budget) -> Result<Tensor> {
+    update(into, indices, values, budget, <[u8]>::copy_from_slice)
+}
+
+/// As [`put`], where `write` changes the bytes of an element, given those of a value.
+pub(super) fn update(
+    into: &Tensor,
+    indices: &Tensor,
+    values: &Tensor,
+    budget: &Budget,
+    write: impl Fn(&mut [u8], &[u8]),
+) -> Result<Tensor> {
     let changes = common_shape([&indices.shape[..], &values.shape, &[into.rows(), 1]].into_iter())?;
     let (indices, values) = (indices.clone().broadcast(&changes)?, values.clone().broadcast(&changes)?);
     let (len, size) = (into.shape[1], into.dtype().size());
     let mut result = concatenate(&[into.some_rows(0, changes[0])], 0, budget)?;
     let (indices, values) = (indices.elements(budget)?, values.elements(budget)?);
     for (number, (&index, value)) in indices.values::<i64>().iter().zip(values.chunks_exact(size)).enumerate() {
-        result.data[(number / changes[1] * len + place(index, len)?) * size..][..size].copy_from_slice(value);
+        write(&mut result.data[(number / changes[1] * len + place(index, len)?) * size..][..size], value);
     }
     Ok(result.into())
 }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use tfrio_image::Simd;
 
+use super::arrange::update;
 use super::fused::common_shape;
 use super::number::{Real, unsupported, with_type};
 use crate::dtype::DType;
@@ -84,6 +85,20 @@ fn fold<T: Copy, Total: Copy>(
             *out = narrow(totals[at..].iter().step_by(inner).skip(1).fold(totals[at], |all, &one| combine(all, one)));
         }
     }
+}
+
+/// A copy of flat rows, in which each of `values` has been combined with the element at its index.
+pub fn accumulate(into: &Tensor, indices: &Tensor, values: &Tensor, how: Reduction, budget: &Budget) -> Result<Tensor> {
+    with_type!(wide, into.dtype(), T => update(into, indices, values, budget, |slot, value| {
+        let (total, value): (&mut T, T) = (bytemuck::from_bytes_mut(slot), *bytemuck::from_bytes(value));
+        *total = match how {
+            Reduction::Sum => Real::add(*total, value),
+            Reduction::Prod => total.multiply(value),
+            Reduction::Min => Real::minimum(*total, value),
+            Reduction::Max => Real::maximum(*total, value),
+        };
+    }))
+    .ok_or_else(|| unsupported("accumulating", into.dtype()))?
 }
 
 /// What is done to each line of the last axis.

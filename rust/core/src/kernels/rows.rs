@@ -84,6 +84,10 @@ impl Frozen {
         Ok(Self(bytes.into()))
     }
 
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn thaw(&self) -> Result<Vec<Array>> {
         fn next<'a>(rest: &mut &'a [u8], len: usize) -> &'a [u8] {
             rest.split_off(..len).unwrap_or_default()

@@ -1,6 +1,8 @@
 //! `TensorProto`, as `tf.io.serialize_tensor` and `tf.make_tensor_proto` write it.
 
-use crate::array::intern;
+use bumpalo::Bump;
+
+use crate::array::{Array, intern};
 use crate::dtype::DType;
 use crate::example::wire::{self, Field, Fields};
 use crate::padded::Padded;
@@ -8,6 +10,14 @@ use crate::{Error, Result};
 
 /// A batch adds one axis, and numpy 1 allows 32.
 pub const MAX_RANK: usize = 31;
+
+/// The array that one message holds, if it takes no more than `limit` bytes.
+pub fn array_of(message: &[u8], dtype: DType, limit: usize) -> Result<Array> {
+    let arena = Bump::new();
+    let tensor = Tensor::read(Padded::join(&arena, &[message]), dtype, wire::DEFAULT_MAX_NESTING)?;
+    let mut array = Array::new(dtype, tensor.shape.clone(), limit)?;
+    tensor.write(&mut array.data, &mut array.text).map(|()| array)
+}
 
 pub struct Tensor<'a> {
     pub shape: Vec<usize>,

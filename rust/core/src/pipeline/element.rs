@@ -57,14 +57,14 @@ impl Element {
         }
     }
 
-    /// The records in it, and their stored bytes.
+    /// The records in it, and the bytes that they take as they are stored or parsed.
     pub fn size(&self) -> (usize, usize) {
         match self {
             Self::Records(records) => (records.count(), records.bytes() as usize),
             Self::List(items) => {
                 items.iter().map(Self::size).fold((0, 0), |sum, size| (sum.0 + size.0, sum.1 + size.1))
             }
-            other => (other.count(), 0),
+            other => (other.count(), other.parsed().map_or(0, |parsed| parsed.bytes)),
         }
     }
 

@@ -16,6 +16,8 @@ pub struct Parsed {
     label: Foreign,
     values: Mutex<Result<Held>>,
     converted: OnceLock<Foreign>,
+    /// About what the values took when they were made.
+    pub(super) bytes: usize,
 }
 
 enum Held {
@@ -25,13 +27,15 @@ enum Held {
 }
 
 impl Parsed {
-    pub fn new(label: &Foreign, values: Vec<Value>) -> Self {
-        Self { label: label.clone(), values: Mutex::new(Ok(Held::Values(values))), converted: OnceLock::new() }
+    pub fn new(label: &Foreign, mut values: Vec<Value>) -> Self {
+        let bytes = values.iter_mut().map(Value::values_mut).map(|array| array.data.len() + array.text.len()).sum();
+        Self { label: label.clone(), values: Mutex::new(Ok(Held::Values(values))), converted: OnceLock::new(), bytes }
     }
 
     /// An error in taking the row comes out where its values are used.
     pub(super) fn frozen(label: &Foreign, row: Result<Frozen>) -> Self {
-        Self { label: label.clone(), values: Mutex::new(row.map(Held::Frozen)), converted: OnceLock::new() }
+        let bytes = row.as_ref().map_or(0, Frozen::bytes);
+        Self { label: label.clone(), values: Mutex::new(row.map(Held::Frozen)), converted: OnceLock::new(), bytes }
     }
 
     pub fn dense(label: &Foreign, arrays: Vec<Array>) -> Foreign {

@@ -175,12 +175,11 @@ impl Tile {
         workers: Option<&Workers>,
     ) -> Result<Results, Failure> {
         let unread = |error: Error| Failure { skips: skips && is_bad_data(&error), error };
-        workers.map_or(Ok(()), Host::poll).map_err(unread)?;
+        let poll = &|| workers.map_or(Ok(()), Host::poll);
+        poll().map_err(unread)?;
         if self.records.is_empty() {
-            return program.run(
-                &mut Earlier { made: self.made.make_contiguous(), len: self.len, keys: OnceCell::new() },
-                self.len,
-            );
+            let mut made = Earlier { made: self.made.make_contiguous(), len: self.len, keys: OnceCell::new() };
+            return program.run(&mut made, self.len, poll);
         }
         let records = self.records.make_contiguous();
         load(records, 0, workers).map_err(|fault| unread(fault.error))?;
@@ -190,10 +189,10 @@ impl Tile {
             && let Ok(arrays) = parser.parse_fixed(&rows, columns)
         {
             let arrays = columns.iter().copied().zip(arrays.into_iter().map(Tensor::from)).collect();
-            return program.run(&mut Fixed { rows: &rows, arrays }, self.len);
+            return program.run(&mut Fixed { rows: &rows, arrays }, self.len, poll);
         }
         let located = parser.map(|parser| Located::new(parser, rows.clone(), &arena)).transpose().map_err(unread)?;
-        program.run(&mut Stored { located, left: (0..rows.len()).collect(), rows }, self.len)
+        program.run(&mut Stored { located, left: (0..rows.len()).collect(), rows }, self.len, poll)
     }
 }
 

@@ -3,7 +3,11 @@
 //! Such a position mirrors the plan that ran: a stage is a list of numbers, held elements and inputs, work is a stage
 //! too, and a node is named by its scope and its number in preorder. So it is read beside a plan of that shape, which
 //! the host makes with the passes of that time, and rewritten into today's document.
+//!
+//! The drop-in did its work in other places then. So that shape is never run, and a second plan is, which differs from
+//! it only in its work, and in having no interleave after a bucket.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -15,6 +19,7 @@ use super::saved::document::{self, Document, File, Item, Run, Source};
 use super::stage::Pull;
 use super::stages::Order;
 use super::state::{self, Position, Since, mismatch};
+use super::work::{Role, Work};
 use crate::Result;
 use crate::runtime::{Host, Workers, guarded};
 
@@ -52,33 +57,65 @@ enum OldItem {
 }
 
 /// Today's position for one of version 1.
-pub fn upgrade(text: &str, plan: &Plan, epoch: u64, tuning: Tuning, host: &dyn Host) -> Result<String> {
+pub fn upgrade(text: &str, plan: &Plan, shape: &Plan, epoch: u64, tuning: Tuning, host: &dyn Host) -> Result<String> {
     let (old, workers): (Old, _) = (document::from_json(text)?, Workers::new(tuning.threads));
     let context = Context::root(Cursor::root(plan), epoch, Arc::clone(&workers), tuning.group_bytes);
     let mut document = Document { files: vec![File::default(); old.files.len()], ..Document::default() };
     for &[file, epoch, record, offset, count, bytes, padding] in &old.records {
         document.records.push(Run { file: file as usize, epoch, record, offset, count, bytes, padding: padding != 0 });
     }
-    let (new, scopes) = (Restorer::new(document, host), vec![(0, context.cursor.clone())]);
+    let (new, scopes) =
+        (Restorer::new(document, host), vec![Scope::Plan(0, context.cursor.clone(), Arc::clone(shape))]);
     let mut reader = Reader { old: &old, new, scopes, files_named: vec![false; old.files.len()], host };
     guarded(|| {
         for (place, item) in &old.scopes {
             let ((parent, cursor), element) = (reader.find(*place)?, reader.item(item)?);
+            if !matches!(*cursor.node, Node::Interleave { .. }) {
+                reader.scopes.push(Scope::Bucket(element));
+                continue;
+            }
             let (inner, _) = cursor.open(&reader.new.element(&cursor.input()?, &element)?, false)?;
             let scope = reader.add_scope(document::Scope::Inner { parent, element });
-            reader.scopes.push((scope, inner));
+            reader.scopes.push(Scope::Plan(scope, inner.clone(), inner.node));
         }
-        let root = reader.stage(&context, &old.root)?;
+        let root = reader.stage(&context, shape, &old.root)?;
         reader.put_back(root, &old.rest)?;
         reader.new.document.to_json()
     })
 }
 
+#[derive(Clone)]
+enum Scope {
+    /// Its new number, its plan and its shape.
+    Plan(usize, Cursor, Plan),
+    /// It only made a batch of this list.
+    Bucket(Item),
+}
+
+/// Whether it leaves each element in its place.
+fn is_work(node: &Node) -> bool {
+    matches!(node, Node::Map { work, .. } | Node::Ahead { work, .. } if !matches!(**work, Work::Call { role: Role::Filter, .. }))
+}
+
+/// Compares the work at the top of a plan with that of its shape. The two are matched from below.
+fn compare_work(plan: &Node, shape: &Node) -> Ordering {
+    fn below_work(mut node: &Node) -> (usize, &Node) {
+        let mut count = 0;
+        while is_work(node) {
+            (count, node) = (count + 1, &node.inputs()[0]);
+        }
+        (count, node)
+    }
+    match (below_work(plan), below_work(shape)) {
+        ((_, Node::Bucket { .. }), (_, Node::Interleave { .. })) => Ordering::Less,
+        ((own, _), (theirs, _)) => own.cmp(&theirs),
+    }
+}
+
 struct Reader<'a> {
     old: &'a Old,
     new: Restorer<'a>,
-    /// For each old scope, its new number and its plan.
-    scopes: Vec<(usize, Cursor)>,
+    scopes: Vec<Scope>,
     files_named: Vec<bool>,
     host: &'a dyn Host,
 }
@@ -94,19 +131,28 @@ impl Reader<'_> {
         fn size(node: &Node) -> usize {
             1 + node.inputs().iter().map(|input| size(input)).sum::<usize>()
         }
-        let (mut scope, mut cursor) = self.scopes.get(scope).ok_or_else(mismatch)?.clone();
-        while number > 0 {
-            number -= 1;
-            if let Node::Cache { .. } = *cursor.node {
-                scope = self.add_scope(document::Scope::Cache { parent: scope, source: cursor.producer.sources.start });
-            }
-            let mut inputs = cursor.inputs().into_iter();
-            cursor = inputs.next().ok_or_else(mismatch)?;
-            while let Some(beyond) = number.checked_sub(size(&cursor.node)) {
-                (number, cursor) = (beyond, inputs.next().ok_or_else(mismatch)?);
+        let Some(Scope::Plan(mut scope, mut cursor, mut shape)) = self.scopes.get(scope).cloned() else {
+            return Err(mismatch());
+        };
+        loop {
+            match compare_work(&cursor.node, &shape) {
+                Ordering::Greater => cursor = cursor.input()?,
+                _ if number == 0 => return Ok((scope, cursor)),
+                Ordering::Less => (number, shape) = (number - 1, Arc::clone(&shape.inputs()[0])),
+                Ordering::Equal => {
+                    number -= 1;
+                    if let Node::Cache { .. } = *cursor.node {
+                        let source = cursor.producer.sources.start;
+                        scope = self.add_scope(document::Scope::Cache { parent: scope, source });
+                    }
+                    let mut inputs = cursor.inputs().into_iter().zip(shape.inputs().to_vec());
+                    (cursor, shape) = inputs.next().ok_or_else(mismatch)?;
+                    while let Some(beyond) = number.checked_sub(size(&shape)) {
+                        (number, (cursor, shape)) = (beyond, inputs.next().ok_or_else(mismatch)?);
+                    }
+                }
             }
         }
-        Ok((scope, cursor))
     }
 
     fn source(&mut self, place: Place) -> Result<Source> {
@@ -120,7 +166,10 @@ impl Reader<'_> {
     fn item(&mut self, item: &OldItem) -> Result<Item> {
         Ok(match item {
             &OldItem::Number(value, stamp) => Item::Number { of: None, value, stamp },
-            OldItem::List(items) => Item::List(self.items(items)?),
+            OldItem::List(items) => match items.first().and_then(|first| self.bucket_of(first)) {
+                Some(list) => list,
+                None => Item::List(self.items(items)?),
+            },
             OldItem::Derived(place, input) => match **input {
                 OldItem::Number(value, stamp) => Item::Number { of: Some(self.source(*place)?), value, stamp },
                 _ => self.item(input)?,
@@ -137,6 +186,15 @@ impl Reader<'_> {
         })
     }
 
+    /// The list that an element of a batch was taken from, if an interleave after a bucket did that.
+    fn bucket_of(&self, item: &OldItem) -> Option<Item> {
+        let OldItem::Derived((scope, _), input) = item else { return None };
+        match (self.scopes.get(*scope), &**input) {
+            (Some(Scope::Bucket(list)), OldItem::Number(..)) => Some(list.clone()),
+            (_, input) => self.bucket_of(input),
+        }
+    }
+
     fn add(&mut self, position: impl Into<Position>, held: Vec<Item>, inputs: Vec<usize>) -> usize {
         self.new.document.stages.push(document::Stage { position: position.into(), inputs, held, since: Vec::new() });
         self.new.document.stages.len() - 1
@@ -148,23 +206,35 @@ impl Reader<'_> {
         Ok(stage)
     }
 
-    fn stage(&mut self, context: &Context, old: &OldStage) -> Result<usize> {
+    fn stage(&mut self, context: &Context, shape: &Node, old: &OldStage) -> Result<usize> {
         let OldStage(numbers, held, old_inputs) = old;
         let number = |at: usize| numbers.get(at).copied().ok_or_else(mismatch);
-        let node = &*context.cursor.node;
+        let (node, mut shapes) = (shape, shape.inputs());
         let inputs = match node {
-            Node::Files { .. } | Node::Indexed { order: Order::Files { cycle: 2.. }, .. } | Node::Interleave { .. } => {
-                return self.interleave(context, old);
+            _ if compare_work(&context.cursor.node, shape).is_gt() => return self.stage(&context.input()?, shape, old),
+            Node::Interleave { input, .. } if compare_work(&context.cursor.node, shape).is_lt() => {
+                let ([lists, children @ ..], pending) = (&old_inputs[..], number(2)? as usize) else {
+                    return Err(mismatch());
+                };
+                let stage = self.stage(context, input, lists)?;
+                return self.put_back(stage, held.get(children.len()..children.len() + pending).ok_or_else(mismatch)?);
             }
-            Node::Repeat { .. } | Node::Concatenate { .. } if !old_inputs.is_empty() => vec![context.pass(number(0)?)?],
+            _ if compare_work(&context.cursor.node, shape).is_lt() => vec![context.clone()],
+            Node::Files { .. } | Node::Indexed { order: Order::Files { cycle: 2.. }, .. } | Node::Interleave { .. } => {
+                return self.interleave(context, shape, old);
+            }
+            Node::Repeat { .. } | Node::Concatenate { .. } if !old_inputs.is_empty() => {
+                shapes = shapes.get(number(0)? as usize..).filter(|_| shapes.len() > 1).unwrap_or(shapes);
+                vec![context.pass(number(0)?)?]
+            }
             Node::Repeat { .. } | Node::Concatenate { .. } | Node::Cache { .. } => Vec::new(),
             _ => context.inputs(),
         };
         if inputs.len() != old_inputs.len() {
             return Err(mismatch());
         }
-        let stages: Vec<_> =
-            inputs.iter().zip(old_inputs).map(|(input, old)| self.stage(input, old)).collect::<Result<_>>()?;
+        let below = inputs.iter().zip(shapes).zip(old_inputs);
+        let stages: Vec<_> = below.map(|((input, shape), old)| self.stage(input, shape, old)).collect::<Result<_>>()?;
         let position: Position = match (node, &numbers[..]) {
             (Node::Map { .. }, []) => return self.put_back(stages[0], held),
             (Node::Ahead { .. }, &[count]) => return self.pass_over(&inputs[0], stages[0], count),
@@ -212,7 +282,8 @@ impl Reader<'_> {
     }
 
     /// An interleave, or the one that a source keeps of its files.
-    fn interleave(&mut self, context: &Context, OldStage(numbers, held, inputs): &OldStage) -> Result<usize> {
+    fn interleave(&mut self, context: &Context, shape: &Node, old: &OldStage) -> Result<usize> {
+        let OldStage(numbers, held, inputs) = old;
         let (&[turn, taken, is_pending, ref filled @ ..], [input, children @ ..]) = (&numbers[..], &inputs[..]) else {
             return Err(mismatch());
         };
@@ -220,7 +291,7 @@ impl Reader<'_> {
         let (held, node) = (self.items(held)?, &*context.cursor.node);
         let input = match (node, &input.0[..]) {
             _ if pending.len() as u64 != is_pending => return Err(mismatch()),
-            (Node::Interleave { .. }, _) => self.stage(&context.input()?, input)?,
+            (Node::Interleave { .. }, _) => self.stage(&context.input()?, &shape.inputs()[0], input)?,
             (_, &[given]) => self.add(state::Range { given }, Vec::new(), Vec::new()),
             _ => return Err(mismatch()),
         };
@@ -231,7 +302,10 @@ impl Reader<'_> {
                     self.add(state::File { record, offset }, Vec::new(), Vec::new())
                 }
                 (Node::Indexed { .. }, &[given]) => self.add(state::Indexed { given }, Vec::new(), Vec::new()),
-                _ => self.stage(&context.open(&self.new.element(&context.cursor.input()?, item)?)?, child)?,
+                _ => {
+                    let inner = context.open(&self.new.element(&context.cursor.input()?, item)?)?;
+                    self.stage(&inner, &inner.cursor.node, child)?
+                }
             });
         }
         let position = state::Interleave { turn: turn as usize, taken: taken as usize, filled: flags(filled) };
