@@ -45,6 +45,9 @@ FUNCTIONS = [
     lambda row: transform_image(
         decode_image(row["image"], RGB)[..., 0].astype(np.int64) << 40, size=(9, 50), method="nearest"
     ),
+    lambda row: transform_image(decode_image(row["image"], RGB) > 99, size=(9, 50), method="nearest_legacy"),
+    lambda row: transform_image(decode_image(row["image"], RGB) / 7, size=(5, 7), method="nearest_align_corners"),
+    lambda row: transform_image(decode_image(row["image"], RGB), size=(9, 50), method="lanczos3", antialias=True),
     lambda row: ops.adjust_hue(ops.adjust_saturation(decode_image(row["image"], RGB), row["n"] / 3), 0.2),
     lambda row: ops.warp(
         decode_image(row["image"], RGB), [[1, row["n"] / 9, 0], [0, 1, 2.5], [0, 0, 1]], fill=[1, 2, 3]

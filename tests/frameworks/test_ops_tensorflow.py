@@ -1,5 +1,8 @@
 """`tfrio.ops`, and the methods of resizing, give TensorFlow's values."""
 
+from functools import partial
+from itertools import product
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -30,13 +33,32 @@ def test_colours(image, name, amounts):
         )
 
 
-@pytest.mark.parametrize("size", [(11, 20), (90, 70), (37, 9), (1, 1), (36, 106)])
+def assert_resized_alike(resize, **options):
+    for image in (PIXELS, IMAGES[2], PIXELS[:2, :3, :1], np.tile(PIXELS, (1, 30, 1))):
+        for size in [(11, 20), (90, 70), (37, 9), (1, 1), (36, 106), (37, 53)]:
+            found = transform_image(image, size=size, output_dtype=np.float32, **options)
+            np.testing.assert_allclose(found, resize(image[None], size)[0], 0, 5e-4)
+
+
 @pytest.mark.parametrize(
-    ("method", "antialias"), [("nearest", False), ("bicubic", False), ("bicubic", True), ("area", False)]
+    ("method", "antialias"),
+    [
+        ("nearest", False),
+        ("area", False),
+        *product(["bilinear", "bicubic", "lanczos3", "lanczos5", "gaussian", "mitchellcubic"], [False, True]),
+    ],
 )
-def test_resizing(size, method, antialias):
-    found = transform_image(PIXELS, size=size, method=method, antialias=antialias, output_dtype=np.float32)
-    np.testing.assert_allclose(found, tf.image.resize(PIXELS, size, method, antialias=antialias), 0, 5e-3)
+def test_resizing(method, antialias):
+    resize = partial(tf.image.resize, method=method, antialias=antialias)
+    assert_resized_alike(resize, method=method, antialias=antialias)
+
+
+@pytest.mark.parametrize("corners", [False, True])
+@pytest.mark.parametrize("name", ["bilinear", "nearest", "bicubic", "area"])
+def test_resizing_as_version_1(name, corners):
+    resize = partial(tf.compat.v1.image.resize_images, method=name, align_corners=corners)
+    suffix = "_align_corners" if corners else "" if name == "area" else "_legacy"
+    assert_resized_alike(resize, method=name + suffix)
 
 
 @pytest.mark.parametrize("method", ["bilinear", "nearest"])

@@ -16,7 +16,12 @@ from tfrio.errors import InvalidArgumentError
 
 MAX_PIXELS = 2**27
 _CROP_FRACTION = 0.875
-_METHODS = ("bilinear", "nearest", "bicubic", "area", "bilinear_legacy", "bilinear_align_corners")
+NEAREST_METHODS = ("nearest", "nearest_legacy", "nearest_align_corners")
+_METHODS = (
+    *("bilinear", "bilinear_legacy", "bilinear_align_corners", *NEAREST_METHODS),
+    *("bicubic", "bicubic_legacy", "bicubic_align_corners", "area", "area_align_corners"),
+    *("lanczos3", "lanczos5", "gaussian", "mitchellcubic"),
+)
 
 
 class _Transforming(Spec):

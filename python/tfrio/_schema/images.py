@@ -13,7 +13,7 @@ from tfrio._base.arguments import Seed, flag, integer
 from tfrio._base.arrays import as_array, unmasked
 from tfrio._base.dtypes import Array, DType, float32, int64, uint8, uint16
 from tfrio._base.traceable import traceable
-from tfrio._schema.decoders import ImageFeature, RawFeature, stored_bytes
+from tfrio._schema.decoders import NEAREST_METHODS, ImageFeature, RawFeature, stored_bytes
 from tfrio._schema.identity import identity_for
 from tfrio.errors import InvalidArgumentError
 
@@ -56,7 +56,7 @@ def transforming(dtype: DType, rank: int, **options: Any) -> RawFeature:
 def is_mask(dtype: DType, options: dict[str, Any]) -> bool:
     """Whether these are labels, which are only moved, of a type that the core's resizing does not take."""
     only_moves = all(options.get(name) is None for name in ("output_dtype", "mean", "std"))
-    return options.get("method") == "nearest" and only_moves and dtype not in (uint8, uint16, float32)
+    return options.get("method") in NEAREST_METHODS and only_moves and dtype not in (uint8, uint16, float32)
 
 
 def transform_mask(mask: Any, arange: Callable[[Any], Any], options: dict[str, Any]) -> Any:

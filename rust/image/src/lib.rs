@@ -10,6 +10,7 @@ mod dct;
 mod decoder;
 mod error;
 mod jpeg;
+mod method;
 mod plan;
 mod png;
 mod random;

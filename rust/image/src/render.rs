@@ -43,7 +43,7 @@ fn render_view<const N: usize>(simd: Simd, transform: &Transform, plan: &Plan, m
         }
         return;
     }
-    let rows: &mut dyn Rows = if plan.size == plan.window.size {
+    let rows: &mut dyn Rows = if !transform.resamples(plan) {
         &mut Unscaled::new(simd, view, plan)
     } else if transform.uses_spans() {
         &mut Filtered::new(simd, view, plan, transform.method, transform.antialias)

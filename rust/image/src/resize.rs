@@ -1,9 +1,7 @@
 //! Makes float rows of the output's size, mirrored if the plan says so.
-//!
-//! Positions and weights are worked out in float32 and in TensorFlow's order: in exact arithmetic they would differ
-//! from its results by more than 1e-3 on large images.
 
-use crate::plan::{Method, Plan};
+use crate::method::Method;
+use crate::plan::Plan;
 use crate::sample::load;
 use crate::simd::{Gather, Simd};
 use crate::source::View;
@@ -54,13 +52,8 @@ struct Tap {
 }
 
 fn taps(from: usize, to: usize, method: Method) -> Vec<Tap> {
-    let scale = match method {
-        Method::AlignCorners if to > 1 => (from - 1) as f32 / (to - 1) as f32,
-        _ => from as f32 / to as f32,
-    };
     let tap = |i: usize| {
-        let position = if method == Method::HalfPixel { (i as f32 + 0.5) * scale - 0.5 } else { i as f32 * scale };
-        let position = position.max(0.0);
+        let position = method.position(i, from, to).max(0.0);
         let whole = position as usize;
         let weight = position - whole as f32;
         Tap { before: whole.min(from - 1), after: (whole + usize::from(weight > 0.0)).min(from - 1), weight }
@@ -171,45 +164,6 @@ impl<const N: usize> Rows for Bilinear<'_, N> {
     }
 }
 
-/// The first source position that output position `i` is made of, and the weights from there on, not yet summing to 1.
-fn span(i: usize, from: usize, to: usize, method: Method, antialias: bool) -> (usize, Vec<f32>) {
-    let (i, scale) = (i as f32, from as f32 / to as f32);
-    let between = |first: f32, last: f32, weight: &dyn Fn(f32) -> f32| {
-        let [first, last] = [first, last].map(|position| (position as usize).min(from - 1));
-        (first, (first..=last).map(|x| weight(x as f32)).collect())
-    };
-    match method {
-        Method::Nearest => between((i + 0.5) * scale, (i + 0.5) * scale, &|_| 1.0),
-        Method::Area => {
-            let (start, end) = (i * scale, (i + 1.0) * scale);
-            between(start, end.ceil() - 1.0, &|x| (x + 1.0).min(end) - x.max(start))
-        }
-        Method::Bicubic if !antialias => {
-            let position = (i + 0.5) * scale - 0.5;
-            // TensorFlow looks these weights up in a table of 1024 steps.
-            let (whole, part) = (position.floor(), ((position - position.floor()) * 1024.0).round_ties_even() / 1024.0);
-            between(whole - 1.0, whole + 2.0, &|x| cubic((x - whole - part).abs()))
-        }
-        _ => {
-            let scale = 1.0 / (to as f32 / from as f32);
-            let (centre, width) = ((i + 0.5) * scale, scale.max(1.0));
-            let (radius, filter): (f32, fn(f32) -> f32) =
-                if method == Method::Bicubic { (2.0 * width, cubic) } else { (width, |x| (1.0 - x).max(0.0)) };
-            let weight = |x: f32| filter(((x + 0.5 - centre) * width.recip()).abs());
-            between((centre - radius - 0.5).ceil(), (centre + radius - 0.5).floor(), &weight)
-        }
-    }
-}
-
-/// Keys' cubic, with a of -0.5.
-fn cubic(x: f32) -> f32 {
-    match x {
-        ..1.0 => (1.5 * x - 2.5) * x * x + 1.0,
-        ..2.0 => ((-0.5 * x + 2.5) * x - 4.0) * x + 2.0,
-        _ => 0.0,
-    }
-}
-
 /// For each output position, the first source position that counts, and `len` weights from there on.
 struct Spans {
     firsts: Vec<usize>,
@@ -220,7 +174,7 @@ struct Spans {
 
 impl Spans {
     fn new(from: usize, to: usize, is_mirrored: bool, method: Method, antialias: bool) -> Self {
-        let mut spans: Vec<_> = (0..to).map(|i| span(i, from, to, method, antialias)).collect();
+        let mut spans: Vec<_> = (0..to).map(|i| method.span(i, from, to, antialias)).collect();
         if is_mirrored {
             spans.reverse();
         }

@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use crate::crop::{AREAS, ASPECTS, Window};
 use crate::error::{Error, Result};
-use crate::plan::{Method, Plan};
+use crate::method::Method;
+use crate::plan::Plan;
 use crate::random::Random;
 use crate::sample::Sample;
 
@@ -50,7 +51,7 @@ impl Default for Transform {
             area_range: AREAS,
             aspect_ratio_range: ASPECTS,
             antialias: false,
-            method: Method::HalfPixel,
+            method: Method::Bilinear,
             flip: false,
             mean: None,
             std: None,
@@ -88,8 +89,8 @@ impl Transform {
             "size needs a positive height, a positive width or both"
         } else if !(self.crop_fraction > 0.0 && self.crop_fraction <= 1.0) {
             "crop_fraction must be above 0 and at most 1"
-        } else if self.antialias && !matches!(self.method, Method::HalfPixel | Method::Bicubic) {
-            "antialias needs the method \"bilinear\" or \"bicubic\""
+        } else if self.antialias && self.method.filter().is_none() {
+            "antialias needs the method bilinear, bicubic, lanczos3, lanczos5, gaussian or mitchellcubic"
         } else if self.normalises() && self.dtype != Sample::F32 {
             "mean and std need dtype float32"
         } else if self.std.iter().flatten().any(|&std| std == 0.0) {
@@ -175,13 +176,17 @@ impl Transform {
     /// How many of the latest source rows a resize may come back to.
     pub(crate) fn rows_revisited(&self, plan: &Plan) -> usize {
         let height = plan.window.size[0];
-        let radius = if self.method == Method::Bicubic { 2 } else { 1 };
+        let radius = self.method.reach();
         if self.uses_spans() { height.min(2 * radius * height.div_ceil(plan.size[0]) + 1) } else { 1 }
     }
 
     /// Whether a resize is any other than the plain bilinear one.
     pub(crate) fn uses_spans(&self) -> bool {
-        self.antialias || matches!(self.method, Method::Nearest | Method::Bicubic | Method::Area)
+        self.antialias || !self.method.is_bilinear()
+    }
+
+    pub(crate) fn resamples(&self, plan: &Plan) -> bool {
+        plan.size != plan.window.size || self.method.blurs()
     }
 
     pub(crate) fn normalises(&self) -> bool {
@@ -191,6 +196,6 @@ impl Transform {
     /// Whether the output is just the values of the plan's window.
     pub(crate) fn only_crops(&self, plan: &Plan) -> bool {
         let same_order = !plan.flip && (self.layout == Layout::Hwc || plan.channels == 1);
-        same_order && plan.size == plan.window.size && !self.normalises()
+        same_order && !self.resamples(plan) && !self.normalises()
     }
 }

@@ -45,6 +45,33 @@ fn resizing_gives_tensorflows_values_on_both_axes() {
 }
 
 #[test]
+fn each_method_gives_tensorflows_values() {
+    let cases: [(&str, bool, &[f32]); 14] = [
+        ("lanczos3", false, &[0.9799, 9.2857, 64.3783]),
+        ("lanczos3", true, &[2.6094, 43.1864]),
+        ("lanczos5", false, &[2.3755, 6.7955, 63.487]),
+        ("lanczos5", true, &[1.7709, 43.5293]),
+        ("gaussian", false, &[1.192, 10.0, 24.2603, 64.0398]),
+        ("gaussian", true, &[8.621, 38.7476]),
+        ("mitchellcubic", false, &[0.5882, 10.0, 22.2222, 67.0588]),
+        ("mitchellcubic", true, &[6.2899, 40.599]),
+        ("nearest_legacy", false, &[0.0, 10.0, 20.0]),
+        ("nearest_align_corners", false, &[0.0, 20.0, 70.0]),
+        ("bicubic_legacy", false, &[0.0, 11.482, 54.8316]),
+        ("bicubic_align_corners", false, &[0.0, 11.25, 70.0]),
+        ("area", false, &[2.5, 15.0, 57.5]),
+        ("area_align_corners", false, &[3.3333, 16.6667, 70.0]),
+    ];
+    for (method, antialias, expected) in cases {
+        for (input, size) in [([1, 4, 1], [1, expected.len()]), ([4, 1, 1], [expected.len(), 1])] {
+            let options = json!({"size": size, "method": method, "antialias": antialias});
+            let found = floats(options, &[0, 10, 20, 70], input, 0);
+            assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-4), "{method}: {found:?}");
+        }
+    }
+}
+
+#[test]
 fn every_sample_type_resizes_alike() {
     for channels in 1..=6 {
         for (width, new_width, antialias) in
