@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV := .venv
 FRAMEWORKS := .venv-frameworks
-INSTALL := $(VENV)/bin/uv pip install --quiet --native-tls
+INSTALL := $(VENV)/bin/uv pip install --quiet --system-certs
 NATIVE := python/tfrio/_native.abi3.so
 RUST := Cargo.toml Cargo.lock $(shell find rust/bindings rust/core rust/image -name '*.rs' -o -name Cargo.toml)
 BENCHES ?= yardstick/run.py "yardstick/run.py --compat" yardstick/costs.py peers.py variants.py scaling.py training.py \

@@ -112,7 +112,7 @@ def python_with(package: str | None) -> str | None:
             "pip",
             "install",
             "--quiet",
-            "--native-tls",
+            "--system-certs",
             "--python",
             folder / "bin/python",
         ]
