@@ -140,14 +140,14 @@ STEPS = {
 }
 
 
-def random_words(seed):
+def random_words(seed, sources=SOURCES, steps=STEPS):
     dice = random.Random(seed)
-    words = [dice.choice(list(SOURCES))]
-    sort = SOURCES[words[0]][0]
+    words = [dice.choice(list(sources))]
+    sort = sources[words[0]][0]
     for _ in range(dice.randint(1, 7)):
         takes = dice.choice([None, sort])
-        words.append(dice.choice([word for word, (own, _, _) in STEPS.items() if own == takes]))
-        sort = STEPS[words[-1]][1] or sort
+        words.append(dice.choice([word for word, (own, _, _) in steps.items() if own == takes]))
+        sort = steps[words[-1]][1] or sort
     return words
 
 

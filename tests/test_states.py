@@ -6,6 +6,7 @@ import pickle
 from pathlib import Path
 
 import chains
+import drop_in_chains
 import numpy as np
 import pytest
 from chains import build, digest, resumed, stopped
@@ -20,7 +21,10 @@ from tfrio.errors import InvalidArgumentError, ResourceExhaustedError
 pytestmark = pytest.mark.filterwarnings("ignore::tfrio.errors.SkippedDataWarning")
 
 #: Saved by the release 209b24b. Never write these again.
-RELEASED = list(map(json.loads, (Path(__file__).parent / "data/states-1.jsonl").read_text().splitlines()))
+RELEASED, RELEASED_DROP_IN = (
+    list(map(json.loads, (Path(__file__).parent / "data" / name).read_text().splitlines()))
+    for name in ("states-1.jsonl", "drop-in-states-1.jsonl")
+)
 PLANNERS = [
     Planner(),
     Planner(frozenset(), small_record_bytes=0, group_bytes=1),
@@ -46,6 +50,12 @@ def test_a_released_state_goes_on_as_it_did(folder, plan_with, case):
         plan_with(planner)
         assert "whole" not in case or digest(build(case["words"], folder)) == case["whole"]
         assert resumed(build(case["words"], folder), case["state"]) == case["rest"]
+
+
+@pytest.mark.parametrize("case", RELEASED_DROP_IN, ids=lambda case: ", ".join(case["words"]))
+def test_a_released_state_of_the_drop_in_goes_on_as_it_did(folder, case):
+    assert case["state"]["version"] == 1
+    assert resumed(drop_in_chains.build(case["words"], folder), case["state"]) == case["rest"]
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,9 @@ def _may_run_ahead(step: Step) -> bool:
     """The core reads far ahead, which the user's code would notice, and which may be slow."""
     if isinstance(step, Call):
         return step.is_compiled or getattr(step.function, "is_pure", False)
-    return not isinstance(step, Generated) and not (isinstance(step, Interleave) and step.first is None)
+    if isinstance(step, Generated):
+        return step.is_pure
+    return not (isinstance(step, Interleave) and step.first is None)
 
 
 def with_function(compute: Compute, function: Function) -> Compute:

@@ -6,7 +6,7 @@ import functools
 import itertools
 import json
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -97,10 +97,12 @@ class _Builder:
 
     def _order(self, step: Step, plan: Plan) -> Plan:
         match step:
+            case order.Counted():
+                return plan.counted(step.count)
             case order.Slice():
                 return plan.slice(step.skip, step.block, step.period, step.take)
             case order.Repeat():
-                return plan.repeat(step.count)
+                return plan.repeat(step.count, step.patience)
             case order.Shuffle():
                 return plan.shuffle(step.buffer_size, self._seed(step.seed), step.reshuffle)
             case order.Distribute():
@@ -230,15 +232,23 @@ def _reporting(step: combine.Interleave | combine.Unbatch, error: Exception) -> 
 
 
 def _start_generator(step: sources.Generated, inputs: list[Plan], threads: int, epoch: int, _: int) -> _Inner:
-    passes = [Run() for _ in inputs]
-    for run, plan in zip(passes, inputs, strict=True):
-        run._start(plan, epoch, (threads, None), None, None)
-    items, calls, ended = iter(step.generator(*passes)), itertools.count(), object()
+    def started() -> Iterator[Any]:
+        passes = [Run() for _ in inputs]
+        for run, plan in zip(passes, inputs, strict=True):
+            run._start(plan, epoch, (threads, None), None, None)
+        return iter(step.generator(*passes))
+
+    items, given, ended = started(), 0, object()
 
     def produce(number: int) -> Any:
-        if number != next(calls):
+        """A pure generator gets to any place by running again from its start."""
+        nonlocal items, given
+        if number != given and not step.is_pure:
             raise FailedPreconditionError("the generator was interrupted, and cannot go on; start a new pass")
-        return next(items, ended)
+        if number < given:
+            items, given = started(), 0
+        passed, given = number - given, number + 1
+        return next(itertools.islice(items, passed, None) if passed else items, ended)
 
     plan = Plan.range(ENDLESS).call(produce, "map", False, False, 0)
     return plan.call(lambda item: item is not ended, "take_while", False, False, 0), None

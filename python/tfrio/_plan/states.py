@@ -33,7 +33,7 @@ def files_of(root: Step) -> list[File]:
     files = [file for step in steps for source in step.sources() for file in source.files]
     if pipes := [file.name for file in files if file.is_pipe]:
         raise FailedPreconditionError(f"{pipes[0]}: a pipe cannot be read again, so it has no state", pipes[0])
-    if any(isinstance(step, Generated) for step in steps):
+    if any(isinstance(step, Generated) and not step.is_pure for step in steps):
         raise FailedPreconditionError("a generator cannot be resumed, so it has no state")
     if root.consumes:
         raise FailedPreconditionError("a function that reads another iterator cannot be resumed; use zip")

@@ -1,7 +1,8 @@
 """Reads the states of version 1. **This is frozen**: new code changes nothing here.
 
 Such a state has a string for each step, and a position that mirrors the plan that ran. So the dataset is planned with
-the passes and constants of that time, and the core rewrites the position from beside that plan.
+the passes and constants of that time, and the core rewrites the position from beside that plan. The drop-in parsed
+and mapped in other places then, so its steps are first put where the strings say. Those are never run.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import hashlib
 import os
 import re
 import zlib
+from collections import deque
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -18,36 +20,126 @@ import numpy as np
 
 from tfrio._base import nest
 from tfrio._base.arguments import ENDLESS, Seed
+from tfrio._base.batching import Batching
 from tfrio._plan import states
 from tfrio._plan.lowering import Lowering
 from tfrio._plan.passes.share_early import share_early
 from tfrio._plan.planner import Planner
 from tfrio._plan.steps.base import Step
+from tfrio._plan.steps.batches import Windows
+from tfrio._plan.steps.combine import Interleave
+from tfrio._plan.steps.order import Prefetch
+from tfrio._plan.steps.values import Map, Parse
+from tfrio._schema.decoders import ImageFeature
+from tfrio._schema.features import VarLenFeature
+from tfrio._schema.schema import Schema
 from tfrio.errors import InvalidArgumentError
 
-_PLANNER = Planner(frozenset({"defer_parse", "fuse_kernels"}), 512)
 _FORM = {"pipeline": Sequence, "files": str, "epoch": Integral, "seeds": Sequence, "ranks": Sequence, "position": str}
+_WORK = ("parse(", "map(numpy", "prefetch")
+_FLAT_MAP = "interleave(cycle_length=1, block_length=1)"
+
+
+class _Planner(Planner):
+    def for_dataset(self, written: Step) -> Planner:
+        return self
+
+
+_PLANNER = _Planner(frozenset({"defer_parse", "fuse_kernels"}), 512)
 
 
 def upgraded(state: Mapping[str, Any], root: Step) -> dict[str, Any]:
     """The epoch, seeds, ranks and position of today's state for the same place in `root`."""
     if not all(isinstance(state.get(key), kind) for key, kind in _FORM.items()):
         raise InvalidArgumentError(states.NO_STATE)
-    steps = [step for step in share_early(root).walk() if step.name != "traced"]
-    theirs, ours = list(state["pipeline"]), list(map(_string, steps))
-    if list(map(_without_detail, theirs)) != list(map(_without_detail, ours)):
-        raise InvalidArgumentError(f"the state is of another pipeline: {'.'.join(theirs)}, not {'.'.join(ours)}")
-    if state["files"] != (files := _files(root)):
+    shape = _shape(share_early(root), list(map(str, state["pipeline"])))
+    if state["files"] != (files := _files(shape)):
         raise InvalidArgumentError(f"the state is of other files, or they have changed: {state['files']}, not {files}")
-    own = list(dict.fromkeys(seed for step in steps for seed in step.seeds()))
-    if len(state["seeds"]) != len(own):
-        raise InvalidArgumentError(states.NO_STATE)
-    seeds, ranks = dict(zip(own, state["seeds"], strict=True)), [list(pair) for pair in state["ranks"]]
-    saver = root if ranks == states.ranks_of(root) else states.as_rank(root, ranks)
-    lowering = Lowering(saver, seeds, _PLANNER)
-    position = lowering.plan.upgrade(lowering.plan, state["position"], state["epoch"], lowering.threads)
+    seeds, ranks = _seeds(shape, state["seeds"]), [list(pair) for pair in state["ranks"]]
+    savers = [each if ranks == states.ranks_of(root) else states.as_rank(each, ranks) for each in (root, shape)]
+    real, old = (Lowering(saver, seeds, _PLANNER) for saver in savers)
+    position = real.plan.upgrade(old.plan, state["position"], state["epoch"], real.threads)
     chosen = [seeds[seed] for seed in states.left_to_chance(root)]
     return {"epoch": state["epoch"], "seeds": chosen, "ranks": ranks, "position": position}
+
+
+def _shape(root: Step, strings: list[str]) -> Step:
+    """The steps that `strings` describe. Raises if they are of another dataset than `root`."""
+    ends = (step for step in root.walk() if getattr(step, "traced", None) is not None)
+    planned, left = {id(step) for end in ends for step in end.walk()}, deque(strings)
+    images = any(step.is_compiled and _decodes(step) for step in root.walk())
+    made: list[Step] = []
+
+    def take(*expected: str) -> bool:
+        return bool(left) and left[0].startswith(expected) and bool(left.popleft())
+
+    for step in root.walk():
+        is_planned, own, first = id(step) in planned, _without_detail(_string(step)), len(made) - len(step.inputs)
+        if is_planned and step.name in ("parse", "map", "prefetch"):
+            continue
+        if step.name == "traced":
+            pass
+        elif is_planned and step.name == "bucket_by_sequence_length" and take("group_by_window") and take(_FLAT_MAP):
+            made[-1], step = Windows(id, 1).on(made[-1]), Interleave(id, 1, 1)
+        elif is_planned and step.name == "unbatch" and take(_FLAT_MAP):
+            step = Interleave(id, 1, 1)
+        elif left and (_outline(left[0]) == _outline(own) if is_planned else _without_detail(left[0]) == own):
+            left.popleft()
+            step = _without_options(step) if is_planned else step
+        else:
+            raise _other_pipeline(strings, root)
+        made[first:] = [step.on(*made[first:], written=None)]
+        while is_planned and left and left[0].startswith(_WORK):
+            made[-1] = _work(left.popleft(), images).on(made[-1])
+    if left:
+        raise _other_pipeline(strings, root)
+    return made[0].checked()
+
+
+def _other_pipeline(strings: list[str], root: Step) -> Exception:
+    ours = ".".join(_string(step) for step in root.walk() if step.name != "traced")
+    return InvalidArgumentError(f"the state is of another pipeline: {'.'.join(strings)}, not {ours}")
+
+
+def _decodes(step: Any) -> bool:
+    return step.name == "map" and bool(step.function.uses("decode"))
+
+
+def _outline(string: str) -> str:
+    """Without what the drop-in's planner chose."""
+    drops = "drop_remainder" in string
+    string = re.sub(r"^(filter|take_while)\(.*", r"\1", _without_detail(string), flags=re.S)
+    string = re.sub(r"^(?:padded_)?batch\((\d+).*", rf"batch \1 {drops}", string, flags=re.S)
+    return re.sub(r"^bucket.*?(\[[\d, ]*\], \[[\d, ]*\]).*", rf"bucket \1 {drops}", string, flags=re.S)
+
+
+def _without_options(step: Any) -> Any:
+    if step.name in ("filter", "take_while"):
+        return type(step)(id)
+    if step.name == "bucket_by_sequence_length":
+        return step.on(how=Batching("pad"), length="list", is_compiled=False)
+    return step.on(how=Batching("pad")) if step.name.endswith("_batch") else step
+
+
+def _work(string: str, images: bool) -> Step:
+    """A step that is planned as the one that `string` describes."""
+    if string.startswith("parse"):
+        return Parse(Schema.of({"list": VarLenFeature(np.int64)} | ({"image": ImageFeature()} if images else {})))
+    if string.startswith("prefetch"):
+        return Prefetch(int(string == "prefetch"))
+    return Map(id, 2 if ", parallel" in string else None, Seed(0) if ", seed=" in string else None)
+
+
+def _seeds(shape: Step, values: Sequence[int]) -> dict[Seed, int]:
+    """No string tells how many seeds the drop-in's parses had. None of those was left to chance."""
+    steps = shape.walk()
+    parses = [step for step in steps if isinstance(step, Parse) and step.features == ({}, {})]
+    spare = len(values) - len({seed for step in steps for seed in step.seeds()})
+    own = [[Seed(0) for _ in range(spare // len(parses))] if step in parses else step.seeds() for step in steps]
+    seeds = list(dict.fromkeys(seed for each in own for seed in each))
+    if len(values) != len(seeds):
+        raise InvalidArgumentError(states.NO_STATE)
+    return dict(zip(seeds, values, strict=True))
 
 
 def _files(root: Step) -> str:
@@ -62,8 +154,8 @@ def _files(root: Step) -> str:
 
 
 def _without_detail(step: Any) -> str:
-    """A drop-in function is named by its ops, which are not fixed, and a numpy scalar by numpy's options for print."""
-    return re.sub(r"numpy\[.*?\]", "numpy", re.sub(r"np\.\w+\(([^()]*)\)", r"\1", str(step)))
+    """A numpy scalar is named by numpy's options for print."""
+    return re.sub(r"np\.\w+\(([^()]*)\)", r"\1", str(step))
 
 
 def _seed(seed: Seed) -> str:

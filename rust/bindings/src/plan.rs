@@ -215,8 +215,12 @@ impl PyPlan {
         Node::Slice { input: self.input(), skip, block, period, take }.into()
     }
 
-    fn repeat(&self, count: u64) -> Self {
-        Node::Repeat { input: self.input(), count }.into()
+    fn counted(&self, count: u64) -> Self {
+        Node::Counted { input: self.input(), count }.into()
+    }
+
+    fn repeat(&self, count: u64, patience: u32) -> Self {
+        Node::Repeat { input: self.input(), count, patience }.into()
     }
 
     fn shuffle(&self, size: usize, seed: u64, reshuffle: bool) -> Self {

@@ -87,6 +87,23 @@ class WorkerShare(Slice):
         return replace(self, skip=self.skip * times, block=self.block * times, period=self.period * times)
 
 
+class Counted(Slice):
+    """Fails unless its input has `count` elements."""
+
+    name = "assert_cardinality"
+
+    count: int
+
+    def arguments(self) -> dict[str, Any]:
+        return {"count": None if self.count == ENDLESS else self.count}
+
+    def counted_inputs(self) -> Sequence[Step]:
+        return ()
+
+    def size(self, sizes: list[int], counter: Counter) -> int:
+        return INFINITE_CARDINALITY if self.count == ENDLESS else self.count
+
+
 class Repeat(Step):
     """Several passes, each an epoch of its own."""
 
@@ -94,6 +111,8 @@ class Repeat(Step):
     only_orders = True
 
     count: int
+    #: How many empty passes in a row an endless one outlives, unless they are the first.
+    patience: int = 0
 
     def arguments(self) -> dict[str, Any]:
         return {"count": None if self.count == ENDLESS else self.count}

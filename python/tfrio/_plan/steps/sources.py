@@ -14,7 +14,7 @@ from tfrio._base.arguments import UNKNOWN_CARDINALITY, Seed
 from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray
 from tfrio._base.collate import copy_leaf, count_rows, take_row
 from tfrio._base.dtypes import Array, int64, string
-from tfrio._plan.steps.base import Counter, Step, fact, given
+from tfrio._plan.steps.base import Counter, Step, fact, given, name_of
 from tfrio._schema.columns import Column
 from tfrio._storage.file_set import FileSet
 
@@ -219,8 +219,11 @@ class Generated(Step):
     needs_values = True
 
     generator: Callable[..., Iterable[Any]]
-    #: Whether it is known to yield the same in every process.
+    #: Whether it is known to yield the same in every process, and so can be resumed.
     is_pure: bool = False
+
+    def describe(self) -> str:
+        return f"{name_of(self.generator).lstrip('_')}()" if self.inputs else super().describe()
 
     def counted_inputs(self) -> Sequence[Step]:
         return ()

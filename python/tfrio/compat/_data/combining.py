@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import tfrio
-from tfrio.compat._core import context, nest
+from tfrio.compat._core import context, dtypes, nest
 from tfrio.compat._core.names import checking_flags
 from tfrio.compat._core.tensor import convert
 from tfrio.compat._data.base import INFINITE, UNKNOWN, DatasetBase
@@ -18,6 +19,19 @@ from tfrio.errors import InvalidArgumentError, UnimplementedError
 
 if TYPE_CHECKING:
     from tfrio.compat._data.dataset import Dataset
+
+
+def _choose_from_datasets(stops: bool, choices: Iterator[Any], *iterators: Iterator[Any]) -> Iterator[Any]:
+    exhausted = set()
+    for choice in choices:
+        if not 0 <= choice < len(iterators):
+            raise InvalidArgumentError(f"The choice {choice} names none of the {len(iterators)} datasets")
+        try:
+            yield next(iterators[choice])
+        except StopIteration:
+            exhausted.add(choice)
+            if stops or len(exhausted) == len(iterators):
+                return
 
 
 class CombiningStages(DatasetBase):
@@ -85,20 +99,11 @@ class CombiningStages(DatasetBase):
         cls, datasets: Any, choice_dataset: DatasetBase, stop_on_empty_dataset: bool = True
     ) -> Dataset:
         def combine(natives: list[Any], scope: Scope) -> Any:
-            def chosen(choices: Iterator[Any], *iterators: Iterator[Any]) -> Iterator[Any]:
-                exhausted = set()
-                for choice in choices:
-                    if not 0 <= choice < len(iterators):
-                        raise InvalidArgumentError(f"The choice {choice} names none of the {len(iterators)} datasets")
-                    try:
-                        yield next(iterators[choice])
-                    except StopIteration:
-                        exhausted.add(choice)
-                        if stop_on_empty_dataset or len(exhausted) == len(iterators):
-                            return
-
+            chosen = partial(_choose_from_datasets, bool(stop_on_empty_dataset))
             return from_own_generator(chosen, choice_dataset.plan(scope).flattened(), *natives)
 
+        if not specs.TensorSpec((), dtypes.int64).is_compatible_with(choice_dataset.element_spec):
+            raise TypeError(f"`choice_dataset` must give int64 scalars, not {choice_dataset.element_spec}")
         result = cls._combined(list(datasets), combine, arguments=choice_dataset.needs)
         result.passes += choice_dataset.passes
         return result

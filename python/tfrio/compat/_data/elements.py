@@ -13,7 +13,7 @@ from tfrio.compat._core.literals import exact_array
 from tfrio.compat._core.program import read_only
 from tfrio.compat._core.tensor import Tensor, convert
 from tfrio.compat._data.callables import flat
-from tfrio.compat._data.flow import Flow
+from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._data.native import Native, from_own_generator
 from tfrio.compat._ops import sparse
 from tfrio.compat._structures import specs
@@ -36,6 +36,11 @@ def as_element(value: Any) -> Any:
     if hasattr(value, "columns"):  # A pandas frame, which numpy would read as objects.
         value = value.to_numpy()
     return None if value is None else specs.as_value(value)
+
+
+def resolved(element: Any, scope: Scope) -> Any:
+    """With the values that its symbolic tensors have."""
+    return specs.assemble(specs.each(specs.spec_of, element), scope.constants(specs.components(element)))
 
 
 def to_native(element: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import tfrio
@@ -14,10 +14,9 @@ from tfrio.compat._core.tensor import Tensor, convert
 from tfrio.compat._data import readers
 from tfrio.compat._data.dataset import Dataset
 from tfrio.compat._data.flow import Flow, Scope
-from tfrio.compat._data.native import from_own_generator
+from tfrio.compat._data.native import counted
 from tfrio.compat._ops import parsing
 from tfrio.compat._support import gfile
-from tfrio.errors import FailedPreconditionError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -51,24 +50,6 @@ _publish("get_single_element")(lambda dataset: dataset.get_single_element())
 _publish("get_structure")(lambda dataset: dataset.element_spec)
 
 
-def _with_cardinality(dataset: Dataset, expected: Any) -> Dataset:
-    def stage(flow: Flow, scope: Scope) -> Flow:
-        wanted = int(scope.python(expected))
-
-        def counted(native: Iterator[Any]) -> Iterator[Any]:
-            seen = 0
-            for seen, element in enumerate(native, 1):
-                if 0 <= wanted < seen:
-                    raise FailedPreconditionError(f"The dataset has more than the {wanted} expected elements")
-                yield element
-            if seen != wanted:
-                raise FailedPreconditionError(f"The dataset has {seen} elements, not the {wanted} expected")
-
-        return flow.continued(from_own_generator(counted, flow.flattened()), dataset.element_spec)
-
-    return dataset.derive(stage, expected, count=lambda _, scope: int(scope.python(expected)))
-
-
 @_publish("choose_from_datasets")
 def choose_from_datasets(datasets: Any, choice_dataset: Dataset, stop_on_empty_dataset: bool = False) -> Dataset:
     """TensorFlow gives this name the opposite default."""
@@ -77,7 +58,13 @@ def choose_from_datasets(datasets: Any, choice_dataset: Dataset, stop_on_empty_d
 
 @_publish("assert_cardinality")
 def assert_cardinality(expected_cardinality: Any) -> Transformation:
-    return lambda dataset: _with_cardinality(dataset, expected_cardinality)
+    def stage(flow: Flow, scope: Scope) -> Flow:
+        return flow.reordered(lambda native: counted(native, count(0, scope)))
+
+    def count(_: int, scope: Scope) -> int:
+        return int(scope.python(expected_cardinality))
+
+    return lambda dataset: dataset.derive(stage, expected_cardinality, count=count)
 
 
 @_publish("parallel_interleave")

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tfrio._base.collate import copy_leaf
 from tfrio.compat._basic_ops import creation, debugging, elementwise, indexing, reductions, shaping
 from tfrio.compat._core import dtypes, nest, shapes
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.names import checking_flags
 from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, static
 from tfrio.compat._data.base import INFINITE, UNKNOWN, DatasetBase
-from tfrio.compat._data.elements import to_native
+from tfrio.compat._data.callables import flat
 from tfrio.compat._data.flow import Flow, Scope
-from tfrio.compat._data.mapping import MappingStages, as_dataset, in_python, inner_passes, mapped, open_dataset, traced
+from tfrio.compat._data.mapping import MappingStages, as_dataset, inner_passes, mapped, open_dataset, traced
 from tfrio.compat._data.native import Native, bucketed, from_own_generator, noted
 from tfrio.compat._data.ordering import require_positive
 from tfrio.compat._structures import specs
@@ -159,6 +160,21 @@ def _paddings(element_spec: Any, padded_shapes: Any, padding_values: Any) -> lis
     return [(_padded_shape(spec, shape), _padding_value(spec, value)) for spec, shape, value in rows]
 
 
+def _window(
+    held: Sequence[Any], span: int, shift: int, stride: int, drops: bool, elements: Iterator[Any]
+) -> Iterator[Any]:
+    """`held` has a function for each leaf, which makes a dataset of a native one and its length."""
+    waiting = deque(itertools.islice(elements, span))
+    while waiting and not (drops and len(waiting) < span):
+        rows = list(waiting)[::stride]
+        columns = zip(*rows, strict=True) if len(held) > 1 else [rows]
+        natives = (from_own_generator(partial(map, copy_leaf, column)) for column in columns)
+        yield flat([hold(native, len(rows)) for hold, native in zip(held, natives, strict=True)])
+        waiting.extend(itertools.islice(elements, shift))
+        for _ in range(min(shift, len(waiting))):
+            waiting.popleft()
+
+
 class GroupingStages(MappingStages):
     """The methods of `Dataset` that batch and group."""
 
@@ -272,23 +288,19 @@ class GroupingStages(MappingStages):
         def span(scope: Scope) -> int:
             return int((scope.python(size) - 1) * scope.python(stride) + 1)
 
-        def as_window(spec: Any, *values: Any) -> Dataset:
-            natives = [to_native(value) for value in values]
-            return self._held(spec, from_own_generator(lambda: iter(natives)), len(natives))
-
-        def windows(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
-            waiting: deque[Any] = deque(itertools.islice(elements, span(scope)))
-            while waiting and not (drop_remainder and len(waiting) < span(scope)):
-                yield specs.each(as_window, self.element_spec, *list(waiting)[:: scope.python(stride)])
-                waiting.extend(itertools.islice(elements, scope.python(shift)))
-                for _ in range(min(scope.python(shift), len(waiting))):
-                    waiting.popleft()
+        def stage(flow: Flow, scope: Scope) -> Flow:
+            sizes = span(scope), scope.python(shift), scope.python(stride), bool(drop_remainder)
+            held = [partial(self._held, leaf) for leaf in specs.leaves(self.element_spec)]
+            return flow.continued(from_own_generator(partial(_window, held, *sizes), flow.flattened()), spec)
 
         def count(elements: int, scope: Scope) -> int:
             last = elements - (span(scope) - 1 if drop_remainder else 0)
             return elements if elements < 0 else len(range(0, last, scope.python(shift)))
 
-        return in_python(self, specs.each(self._spec, self.element_spec), windows, size, shift, stride, count=count)
+        spec = specs.each(self._spec, self.element_spec)
+        given = size, shift, stride, drop_remainder
+        calls = noted("window", sizes=[static(n) for n in given if not isinstance(n, SymbolicTensor)])
+        return self.derive(stage, size, shift, stride, element_spec=spec, count=count, calls=calls)
 
     def group_by_window(
         self,
@@ -322,7 +334,7 @@ class GroupingStages(MappingStages):
             native = flow.flattened().group_by_window(
                 on(key, self.element_spec),
                 lambda number, elements: open_dataset(reducing(number, self._held(self.element_spec, elements))),
-                window_size_func=functools.lru_cache(1024)(on(size, key_spec)),
+                window_size_func=lru_cache(1024)(on(size, key_spec)),
             )
             return flow.continued(native, spec)
 

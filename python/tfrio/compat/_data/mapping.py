@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from types import CellType, FunctionType
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from tfrio._base.collate import copy_leaf
 from tfrio.compat._core import dtypes
 from tfrio.compat._core.names import checking_flags
-from tfrio.compat._core.tensor import Tensor, convert
+from tfrio.compat._core.tensor import Tensor
 from tfrio.compat._data.base import UNKNOWN, DatasetBase
-from tfrio.compat._data.callables import Arrange
-from tfrio.compat._data.elements import as_element, generated
+from tfrio.compat._data.callables import Step, flat
+from tfrio.compat._data.elements import as_element, resolved, to_native
 from tfrio.compat._data.flow import Flow, Scope
-from tfrio.compat._data.native import Native, Passes, ended, keeping_marks, noted, selected
+from tfrio.compat._data.native import Native, Passes, ended, from_own_generator, keeping_marks, noted, selected
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.specs import TensorSpec
 from tfrio.compat._structures.tracing import UNTRACED, Function, trace_or_wrap
@@ -142,21 +146,19 @@ def _expanding(
     return result
 
 
-def in_python(
-    dataset: DatasetBase,
-    element_spec: Any,
-    transform: Callable[[Iterator[Any], Scope], Iterator[Any]],
-    *arguments: Any,
-    count: Callable[[int, Scope], int] = lambda count, _: count,
-) -> Dataset:
-    """A stage that is a Python generator over eager elements."""
+def _scan(step: Step, state: tuple[Any, ...], elements: Iterator[Any]) -> Iterator[Any]:
+    for element in elements:
+        results = step(state, element)
+        state = tuple(map(copy_leaf, results[: len(state)]))
+        yield flat(results[len(state) :])
 
-    def stage(flow: Flow, scope: Scope) -> Flow:
-        flow = flow.settled()
-        arrange = Arrange(flow.inputs, flow.element, "tensors")
-        return generated(element_spec, lambda native: transform(map(arrange.apply, native), scope), flow.native)
 
-    return dataset.derive(stage, *arguments, element_spec=element_spec, count=count)
+def _unique(elements: Iterator[Any]) -> Iterator[Any]:
+    seen = set()
+    for element in elements:
+        if (key := (np.shape(element), *np.asarray(element, object).flat)) not in seen:
+            seen.add(key)
+            yield element
 
 
 class MappingStages(DatasetBase):
@@ -208,29 +210,25 @@ class MappingStages(DatasetBase):
             function = traced(scan_func, (state_spec, self.element_spec))
             relaxed = specs.relaxed(state_spec, function.result_specs[0])
             state_spec, settled = relaxed, relaxed == state_spec
-        program, count = function.program(), len(specs.components(first))
+        spec = function.result_specs[1]
 
-        def scanned(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
-            state = [scope.array(tensor) for tensor in specs.components(first)]
-            captured = [scope.array(tensor) for tensor in function.captures]
-            for element in elements:
-                arrays = program(
-                    [*state, *(tensor.concrete("a value") for tensor in specs.components(element)), *captured]
-                )
-                state = arrays[:count]
-                yield specs.assemble(function.result_specs[1], map(convert, arrays[count:]))
+        def stage(flow: Flow, scope: Scope) -> Flow:
+            flow, state = flow.settled(), specs.placeholders(state_spec)
+            result, effects = function.inline((state, flow.element), scope.constants(function.captures))
+            step = Step((tuple(specs.leaves(state)), flow.inputs), specs.leaves(result), effects)
+            start = tuple(to_native(leaf) for leaf in specs.leaves(resolved(first, scope)))
+            return flow.continued(
+                from_own_generator(partial(_scan, step, start), flow.native, is_pure=not step.stateful), spec
+            )
 
-        return in_python(self, function.result_specs[1], scanned, first, function.captures)
+        calls, passes = noted("scan", scan_func), passes_of(function)
+        return self.derive(stage, first, function.captures, element_spec=spec, passes=passes, calls=calls)
 
     def unique(self, name: Any = None) -> Dataset:
         if getattr(self.element_spec, "dtype", None) not in (dtypes.int32, dtypes.int64, dtypes.string):
             raise TypeError("unique needs elements that are one int32, int64 or string tensor")
 
-        def first_of_each(elements: Iterator[Any], scope: Scope) -> Iterator[Any]:
-            seen = set()
-            for element in elements:
-                if (key := (element.dims, *element.value.flat)) not in seen:
-                    seen.add(key)
-                    yield element
+        def stage(flow: Flow, _: Scope) -> Flow:
+            return flow.continued(from_own_generator(_unique, flow.flattened()), self.element_spec)
 
-        return in_python(self, self.element_spec, first_of_each, count=unknown_count)
+        return self.derive(stage, count=unknown_count, calls=noted("unique"))

@@ -7,17 +7,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import tfrio
-from tfrio._base.arguments import Seed, tunable
+from tfrio._base.arguments import ENDLESS, Seed, tunable
 from tfrio._graph.graph import Graph
 from tfrio._plan.steps import padding, values
 from tfrio._plan.steps.base import name_of
-from tfrio._plan.steps.order import Lowered
+from tfrio._plan.steps.order import Counted, Lowered, Shuffle
 from tfrio._plan.steps.sources import Generated
 from tfrio._read.epochs import Epochs
 from tfrio._read.iterator import Iterator as NativeIterator
 from tfrio._schema.schema import PADDING_KEY
 
 Native = Any  # A `tfrio.Dataset`.
+_PATIENCE = 100
 
 
 @dataclass(eq=False)
@@ -93,6 +94,16 @@ def selected(native: Native, function: Any, ends: bool) -> Native:
 def bucketed(native: Native, length: Any, **options: Any) -> Native:
     step = native.bucket_by_sequence_length(length, **options)._step
     return native._then(replace(step, is_compiled=isinstance(length, Graph)))
+
+
+def counted(native: Native, count: int) -> Native:
+    return native._then(Counted(ENDLESS if count < 0 else count))
+
+
+def repeated(native: Native, count: int) -> Native:
+    """After a shuffle, TensorFlow goes on past a pass that happens to be empty."""
+    step = native.repeat(count)._step
+    return native._then(replace(step, patience=_PATIENCE * isinstance(step.input, Shuffle)))
 
 
 def is_all_native(native: Native) -> bool:

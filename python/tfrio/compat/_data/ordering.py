@@ -12,7 +12,7 @@ from tfrio.compat._core.names import checking_flags
 from tfrio.compat._core.tensor import SymbolicTensor
 from tfrio.compat._data.base import INFINITE, UNKNOWN, DatasetBase
 from tfrio.compat._data.flow import Flow, Scope
-from tfrio.compat._data.native import Passes, drawn_seed, marked, padded_share, share_seeds
+from tfrio.compat._data.native import Passes, drawn_seed, marked, padded_share, repeated, share_seeds
 from tfrio.compat._structures import specs
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError
 
@@ -65,7 +65,7 @@ class OrderingStages(DatasetBase):
             return elements if elements < 0 else elements * times(scope)
 
         return self.derive(
-            lambda flow, scope: flow.reordered(lambda native: native.repeat(times(scope))), count, count=total
+            lambda flow, scope: flow.reordered(lambda native: repeated(native, times(scope))), count, count=total
         )
 
     def take(self, count: Any, name: Any = None) -> Dataset:

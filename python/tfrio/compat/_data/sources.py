@@ -14,7 +14,7 @@ from tfrio.compat._core.dtypes import STRING
 from tfrio.compat._core.names import checking_flags
 from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert, integers
 from tfrio.compat._data.base import INFINITE, UNKNOWN, DatasetBase
-from tfrio.compat._data.elements import as_element, generated, rows_of, to_native
+from tfrio.compat._data.elements import as_element, generated, resolved, rows_of, to_native
 from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._ops import files, python_calls
 from tfrio.compat._structures import specs
@@ -22,10 +22,6 @@ from tfrio.compat._structures.specs import TensorSpec
 
 if TYPE_CHECKING:
     from tfrio.compat._data.dataset import Dataset
-
-
-def _resolved(element: Any, scope: Scope) -> Any:
-    return specs.assemble(specs.each(specs.spec_of, element), scope.constants(specs.components(element)))
 
 
 def as_names(filenames: Any) -> Tensor:
@@ -42,7 +38,7 @@ class Constructors(DatasetBase):
         spec = specs.each(specs.spec_of, element)
 
         def plan(scope: Scope) -> Flow:
-            return Flow.of(tfrio.Dataset.from_tensors(to_native(_resolved(element, scope))), spec)
+            return Flow.of(tfrio.Dataset.from_tensors(to_native(resolved(element, scope))), spec)
 
         return cls._new(spec, plan, arguments=element, count=lambda _: 1)
 
@@ -58,13 +54,13 @@ class Constructors(DatasetBase):
             shapes.merge(shapes.part(first.dims, 0, 1), shapes.part(other.dims, 0, 1))
 
         def plan(scope: Scope) -> Flow:
-            values = _resolved(element, scope)
+            values = resolved(element, scope)
             if all(isinstance(leaf, Tensor) for leaf in specs.leaves(values)):
                 return Flow.of(tfrio.Dataset.from_tensor_slices(to_native(values)), spec)
             return generated(spec, lambda: rows_of(values))
 
         return cls._new(
-            spec, plan, arguments=element, count=lambda scope: int(shaping.shape(_resolved(first, scope))[0])
+            spec, plan, arguments=element, count=lambda scope: int(shaping.shape(resolved(first, scope))[0])
         )
 
     @classmethod

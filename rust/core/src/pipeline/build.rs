@@ -144,8 +144,9 @@ impl Context {
             Node::Slice { skip, block, period, take, .. } => {
                 Input::new(Slice::new(input()?, *skip, *block, *period, *take, start.position()?))
             }
-            Node::Repeat { count, .. } => self.sequence(*count, start)?,
-            Node::Concatenate { inputs } => self.sequence(inputs.len() as u64, start)?,
+            Node::Counted { count, .. } => Input::new(Counted::new(input()?, *count, start.position()?)),
+            Node::Repeat { count, patience, .. } => self.sequence(*count, *patience, start)?,
+            Node::Concatenate { inputs } => self.sequence(inputs.len() as u64, 0, start)?,
             Node::Shuffle { size, seed, reshuffle, .. } => {
                 let key = self.key(*seed, *reshuffle);
                 Input::new(Shuffle::new(input()?, *size, key, self.width, start.position()?, held()?))
@@ -184,11 +185,11 @@ impl Context {
         })
     }
 
-    fn sequence(&self, count: u64, start: Start<'_>) -> Result<Input> {
+    fn sequence(&self, count: u64, patience: u32, start: Start<'_>) -> Result<Input> {
         let (position, context): (state::Sequence, _) = (start.position()?, self.clone());
         let current = (position.pass < count).then(|| self.pass(position.pass)?.build(start.input(0)?)).transpose()?;
         let open = Box::new(move |pass| context.pass(pass)?.build(Start::FRESH));
-        Ok(Input::new(stages::Sequence::new(open, count, position, current)))
+        Ok(Input::new(stages::Sequence::new(open, count, patience, position, current)))
     }
 
     /// All the files of a source, `cycle` at a time.

@@ -53,9 +53,16 @@ pub enum Node {
         period: u64,
         take: u64,
     },
+    /// Fails unless its input has `count` elements.
+    Counted {
+        input: Plan,
+        count: u64,
+    },
+    /// An endless one ends at an empty pass: the first of all, or one that follows `patience` empty ones.
     Repeat {
         input: Plan,
         count: u64,
+        patience: u32,
     },
     Shuffle {
         input: Plan,
@@ -133,7 +140,9 @@ impl Node {
             Slice { input, .. } | Repeat { input, .. } | Shuffle { input, .. } | Batch { input, .. } => {
                 std::slice::from_ref(input)
             }
-            Bucket { input, .. } | Interleave { input, .. } | Distribute { input, .. } => std::slice::from_ref(input),
+            Bucket { input, .. } | Interleave { input, .. } | Distribute { input, .. } | Counted { input, .. } => {
+                std::slice::from_ref(input)
+            }
             Cache { input, .. } | Map { input, .. } | Ahead { input, .. } | Pack { input, .. } => {
                 std::slice::from_ref(input)
             }

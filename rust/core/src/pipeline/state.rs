@@ -47,6 +47,7 @@ positions! {
     File { record: u64, offset: u64 }
     Indexed { given: u64 }
     Slice { pulled: u64, given: u64 }
+    Counted { given: u64 }
     /// `repeat` or `concatenate`.
     Sequence {
         pass: u64,

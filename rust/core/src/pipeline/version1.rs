@@ -5,7 +5,8 @@
 //! the host makes with the passes of that time, and rewritten into today's document.
 //!
 //! The drop-in did its work in other places then. So that shape is never run, and a second plan is, which differs from
-//! it only in its work, and in having no interleave after a bucket.
+//! it only in its work, and in having no interleave after a bucket. A state says nothing of the plans inside an
+//! interleave, so the work in those is told from the form of its stages.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -42,6 +43,30 @@ struct Old {
 #[derive(Deserialize)]
 struct OldStage(Vec<u64>, Vec<OldItem>, Vec<OldStage>);
 
+impl OldStage {
+    /// Whether it has the form of work on the pulling thread, of a filter or of a batch.
+    fn is_plain(&self) -> bool {
+        self.0.is_empty() && self.2.len() == 1
+    }
+
+    /// Whether it has the form of work that ran ahead.
+    fn is_ahead(&self) -> bool {
+        self.0.len() == 1 && self.1.is_empty() && self.2.len() == 1
+    }
+
+    /// Whether it is work on top of the stage of `node`.
+    fn is_work_on(&self, node: &Node) -> bool {
+        match node {
+            Node::Batch { .. } | Node::Map { .. } => self.is_ahead() || (self.is_plain() && self.2[0].is_ahead()),
+            Node::Shuffle { .. } | Node::Distribute { .. } if self.is_ahead() => {
+                let below = std::iter::successors(self.2.first(), |stage| stage.2.first());
+                below.take_while(|stage| stage.0.len() < 2).any(|stage| stage.0.len() == 1 && !stage.1.is_empty())
+            }
+            _ => self.is_plain() || self.is_ahead(),
+        }
+    }
+}
+
 #[derive(Deserialize)]
 enum OldItem {
     #[serde(rename = "n")]
@@ -66,7 +91,7 @@ pub fn upgrade(text: &str, plan: &Plan, shape: &Plan, epoch: u64, tuning: Tuning
     }
     let (new, scopes) =
         (Restorer::new(document, host), vec![Scope::Plan(0, context.cursor.clone(), Arc::clone(shape))]);
-    let mut reader = Reader { old: &old, new, scopes, files_named: vec![false; old.files.len()], host };
+    let mut reader = Reader { old: &old, new, scopes, files_named: vec![false; old.files.len()], host, guesses: false };
     guarded(|| {
         for (place, item) in &old.scopes {
             let ((parent, cursor), element) = (reader.find(*place)?, reader.item(item)?);
@@ -118,6 +143,8 @@ struct Reader<'a> {
     scopes: Vec<Scope>,
     files_named: Vec<bool>,
     host: &'a dyn Host,
+    /// Whether the stages that are being read have no shape.
+    guesses: bool,
 }
 
 impl Reader<'_> {
@@ -156,6 +183,12 @@ impl Reader<'_> {
     }
 
     fn source(&mut self, place: Place) -> Result<Source> {
+        if let Some(Scope::Plan(scope @ 1.., top, _)) = self.scopes.get(place.0)
+            && top.producer.sources == (0..1)
+            && !top.outside_caches().iter().any(|cursor| matches!(*cursor.node, Node::Cache { .. }))
+        {
+            return Ok(Source { scope: *scope, source: 0 });
+        }
         self.find(place).map(|(scope, cursor)| Source { scope, source: cursor.producer.sources.start })
     }
 
@@ -206,7 +239,34 @@ impl Reader<'_> {
         Ok(stage)
     }
 
+    fn inner_stage(&mut self, context: &Context, old: &OldStage) -> Result<usize> {
+        self.stage(context, &context.cursor.node, old).or_else(|_| {
+            let before = std::mem::replace(&mut self.guesses, true);
+            let stage = self.stage(context, &context.cursor.node, old);
+            self.guesses = before;
+            stage
+        })
+    }
+
     fn stage(&mut self, context: &Context, shape: &Node, old: &OldStage) -> Result<usize> {
+        match (&old.0[..], &old.2[..]) {
+            _ if !self.guesses => self.shaped(context, shape, old),
+            _ if is_work(shape) => self.stage(&context.input()?, &shape.inputs()[0], old),
+            ([], [input]) if old.is_work_on(shape) => {
+                let stage = self.stage(context, shape, input)?;
+                self.put_back(stage, &old.1)
+            }
+            (&[count], [input]) if old.is_work_on(shape) => {
+                let is_next = input.is_plain() && matches!(shape, Node::Batch { .. } | Node::Map { .. });
+                let stage =
+                    if is_next { self.shaped(context, shape, input) } else { self.stage(context, shape, input) };
+                self.pass_over(context, stage?, count)
+            }
+            _ => self.shaped(context, shape, old),
+        }
+    }
+
+    fn shaped(&mut self, context: &Context, shape: &Node, old: &OldStage) -> Result<usize> {
         let OldStage(numbers, held, old_inputs) = old;
         let number = |at: usize| numbers.get(at).copied().ok_or_else(mismatch);
         let (node, mut shapes) = (shape, shape.inputs());
@@ -304,7 +364,7 @@ impl Reader<'_> {
                 (Node::Indexed { .. }, &[given]) => self.add(state::Indexed { given }, Vec::new(), Vec::new()),
                 _ => {
                     let inner = context.open(&self.new.element(&context.cursor.input()?, item)?)?;
-                    self.stage(&inner, &inner.cursor.node, child)?
+                    self.inner_stage(&inner, child)?
                 }
             });
         }

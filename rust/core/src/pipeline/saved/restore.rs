@@ -109,11 +109,22 @@ impl<'a> Restorer<'a> {
         self.make(cursor, item)?.pop().ok_or_else(mismatch)
     }
 
+    /// Numbers are made in order, since those of a generator are found by running it from its start.
     fn elements(&self, cursor: &Cursor, items: &[Item]) -> Result<Vec<Element>> {
-        items.iter().try_fold(Vec::with_capacity(items.len()), |mut elements, item| {
-            elements.extend(self.make(cursor, item)?);
-            Ok(elements)
-        })
+        fn number(item: &Item) -> Option<u64> {
+            match item {
+                Item::Number { value, .. } => Some(*value),
+                Item::List(items) => items.first().and_then(number),
+                _ => None,
+            }
+        }
+        let mut made: Vec<_> = items.iter().map(|item| (item, Vec::new())).collect();
+        let mut in_order: Vec<_> = made.iter_mut().collect();
+        in_order.sort_by_key(|(item, _)| number(item));
+        for (item, elements) in in_order {
+            *elements = self.make(cursor, item)?;
+        }
+        Ok(made.into_iter().flat_map(|(_, elements)| elements).collect())
     }
 
     fn of_each(&self, cursors: &[Cursor], items: &[Item]) -> Result<Vec<Element>> {

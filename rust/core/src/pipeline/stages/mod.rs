@@ -27,5 +27,5 @@ pub use map::Map;
 pub use pack::{Fitting, Pack};
 pub use sequence::Sequence;
 pub use shuffle::Shuffle;
-pub use slice::{Range, Slice};
+pub use slice::{Counted, Range, Slice};
 pub use unbatch::{Rows, unbatching};

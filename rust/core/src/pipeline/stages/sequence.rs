@@ -10,13 +10,14 @@ type Open = Box<dyn Fn(u64) -> Result<Input> + Send>;
 pub struct Sequence {
     open: Open,
     count: u64,
+    patience: u32,
     at: state::Sequence,
     input: Option<Input>,
 }
 
 impl Sequence {
-    pub fn new(open: Open, count: u64, at: state::Sequence, input: Option<Input>) -> Self {
-        Self { open, count, at, input }
+    pub fn new(open: Open, count: u64, patience: u32, at: state::Sequence, input: Option<Input>) -> Self {
+        Self { open, count, patience, at, input }
     }
 
     /// Asks each pass in turn until one answers.
@@ -26,13 +27,16 @@ impl Sequence {
         pull: &mut Pull<'_>,
         ask: impl Fn(&mut Input, &mut Pull<'_>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
+        let mut empty = 0;
         while let Some(input) = &mut self.input {
             if let Some(answer) = ask(input, pull)? {
                 self.at.has_given = true;
                 return Ok(Some(answer));
             }
             pull.host.poll()?;
-            let pass = if self.count == u64::MAX && !self.at.has_given { self.count } else { self.at.pass + 1 };
+            empty += u64::from(!self.at.has_given);
+            let gives_up = empty > self.patience.into() || empty > self.at.pass;
+            let pass = if self.count == u64::MAX && gives_up { self.count } else { self.at.pass + 1 };
             self.input = (pass < self.count).then(|| (self.open)(pass)).transpose()?;
             self.at = state::Sequence { pass, has_given: false };
         }

@@ -1,9 +1,9 @@
-//! Stages that only count: a range of numbers, and `skip`, `shard` and `take`.
+//! Stages that only count: a range of numbers, `skip`, `shard`, `take` and `assert_cardinality`.
 
-use crate::Result;
 use crate::pipeline::element::Element;
 use crate::pipeline::stage::{Input, Pull, Stage};
 use crate::pipeline::state::{self, State};
+use crate::{Error, Result};
 
 pub struct Range {
     first: u64,
@@ -90,5 +90,50 @@ impl Stage for Slice {
 
     fn save(&self) -> State {
         State::new(state::Slice { pulled: self.pulled, given: self.given }, [self.input.save()])
+    }
+}
+
+pub struct Counted {
+    input: Input,
+    count: u64,
+    given: u64,
+}
+
+impl Counted {
+    pub fn new(input: Input, count: u64, at: state::Counted) -> Self {
+        Self { input, count, given: at.given }
+    }
+
+    /// The most to ask for. An element too many is an error only once it is wanted.
+    fn room(&self) -> u64 {
+        self.count.saturating_sub(self.given).max(1)
+    }
+
+    fn note(&mut self, found: u64) -> Result<()> {
+        self.given += found;
+        let Self { count, given, .. } = *self;
+        let fault = match found {
+            _ if given > count => format!("more than the {count} elements that were expected"),
+            0 if count == u64::MAX => format!("{given} elements, and was expected to be endless"),
+            0 if given < count => format!("{given} elements, not the {count} that were expected"),
+            _ => return Ok(()),
+        };
+        Err(Error::precondition(format!("the dataset has {fault}")))
+    }
+}
+
+impl Stage for Counted {
+    fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
+        let element = self.input.next(pull, self.room().min(most as u64) as usize)?;
+        self.note(element.as_ref().map_or(0, Element::count) as u64).map(|()| element)
+    }
+
+    fn skip(&mut self, pull: &mut Pull<'_>, most: u64) -> Result<u64> {
+        let count = self.input.skip(pull, self.room().min(most))?;
+        self.note(count).map(|()| count)
+    }
+
+    fn save(&self) -> State {
+        State::new(state::Counted { given: self.given }, [self.input.save()])
     }
 }
