@@ -7,7 +7,7 @@ from pathlib import Path
 import tfrio.compat
 
 ROOT = Path(tfrio.compat.__file__).parent
-LAYERS = ["_core", "_basic_ops", "_structures", "_support", "_ops", "_data", "_graph_mode", "_aliasing"]
+LAYERS = ["_core", "_basic_ops", "_structures", "_support", "_ops", "_autograph", "_data", "_graph_mode", "_aliasing"]
 MODULES = {f"tfrio.compat.{layer}.{path.stem}": path for layer in LAYERS for path in (ROOT / layer).glob("*.py")}
 
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import functools
 import sys
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import CellType, CodeType, FunctionType, MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 from tfrio._graph import chance, chosen, replacements, source
@@ -15,7 +14,8 @@ from tfrio._graph.comparing import COMPARISONS, negated
 from tfrio._graph.mark import Marked
 from tfrio._graph.merging import ALIKE, UNUSED, Branch, UnlikeError, choose, truth
 from tfrio._graph.recording import current, refuse, users_frames
-from tfrio._graph.rewriting import BROKE, CONTROL, RESULT, RETURNED, SKIPS, rewritten
+from tfrio._graph.rewriting import Rewriter
+from tfrio._graph.syntax import BROKE, RESULT, RETURNED, SKIPS
 from tfrio._graph.table.basics import has_traced
 from tfrio._graph.traced import Traced
 from tfrio._graph.watching import Globals, Watch, identity, is_library, reachable, roots_of
@@ -165,10 +165,6 @@ def compared(left: Any, *links: tuple[str, Callable[[], Any]]) -> Any:
 # Calls
 
 
-#: `None` where the source cannot be found.
-_rewritten: weakref.WeakKeyDictionary[CodeType, dict[str, CodeType | None]] = weakref.WeakKeyDictionary()
-
-
 def callee(function: Any) -> Any:
     """What to call in place of `function`."""
     if isinstance(function, Marked):
@@ -188,7 +184,7 @@ def callee(function: Any) -> Any:
         # An inner function may be newer than the open branches. If it is not, their variables have led to it.
         is_inner = "<locals>" in function.__code__.co_qualname
         _watch(Globals(function.__globals__, function.__code__) if is_inner else function)
-        return _with_control(function)
+        return source.rewritten(function, Rewriter, sys.modules[__name__])
     if not isinstance(function, type) and isinstance(own := type(function).__call__, FunctionType | Marked):
         return callee(MethodType(own, function))
     return function
@@ -200,19 +196,3 @@ def _watch(root: Any) -> None:
         watch.add(root)
 
 
-def _with_control(function: FunctionType) -> FunctionType:
-    old = function.__code__
-    by_file = _rewritten.setdefault(old, {})  # Code from two files may be equal.
-    if old.co_filename not in by_file:
-        definition = None if CONTROL in old.co_freevars else source.definition_of(function)
-        by_file[old.co_filename] = None if definition is None else source.compiled(rewritten(definition), old, CONTROL)
-    if (code := by_file[old.co_filename]) is None:
-        return function
-    cells = dict(zip(old.co_freevars, function.__closure__ or (), strict=True)) | {
-        CONTROL: CellType(sys.modules[__name__])
-    }
-    new = FunctionType(
-        code, function.__globals__, None, function.__defaults__, tuple(cells[name] for name in code.co_freevars)
-    )
-    new.__kwdefaults__ = function.__kwdefaults__
-    return new

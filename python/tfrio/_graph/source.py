@@ -9,14 +9,37 @@ import dis
 import functools
 import itertools
 import linecache
+import weakref
 from collections.abc import Iterator
-from types import CodeType, FunctionType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, TypeAlias
+
+from tfrio._graph.syntax import CONTROL, Rewriter
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
 
 #: These vary with what surrounds a function, or with the length of its other instructions.
 _INCIDENTAL = frozenset({"EXTENDED_ARG", "NOP", "PUSH_NULL", "RESUME", "COPY_FREE_VARS", "NOT_TAKEN"})
+
+#: `None` where the source cannot be found.
+_rewritten: weakref.WeakKeyDictionary[CodeType, dict[Any, CodeType | None]] = weakref.WeakKeyDictionary()
+
+
+def rewritten(function: FunctionType, rewriter: type[Rewriter], control: ModuleType) -> FunctionType:
+    """A twin of the function whose control flow calls `control`; or the function itself, if it has no source."""
+    old = function.__code__
+    known, key = _rewritten.setdefault(old, {}), (old.co_filename, rewriter)  # Code from two files may be equal.
+    if key not in known:
+        definition = None if CONTROL in old.co_freevars else definition_of(function)
+        known[key] = None if definition is None else compiled(rewriter().visit(definition), old, CONTROL)
+    if (code := known[key]) is None:
+        return function
+    cells = dict(zip(old.co_freevars, function.__closure__ or (), strict=True)) | {CONTROL: CellType(control)}
+    new = FunctionType(
+        code, function.__globals__, None, function.__defaults__, tuple(cells[name] for name in code.co_freevars)
+    )
+    new.__kwdefaults__ = function.__kwdefaults__
+    return new
 
 
 def definition_of(function: FunctionType) -> Definition | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tfrio.compat._autograph import function
 from tfrio.compat._core import names
 from tfrio.compat._data import experimental, readers
 from tfrio.compat._graph_mode import batch_queues, coordinator, queues, session
@@ -22,7 +23,7 @@ from tfrio.compat._support import environment, flags, records
 
 #: Imported for the names that they publish; they bring in the remaining modules.
 MODULES = (
-    (experimental, readers),
+    (experimental, readers, function),
     (batch_queues, coordinator, queues, session),
     (control, feature_column, filters, keras_backend, linalg, lookup, ragged, resizing, signal, strings, tensor_protos),
     (environment, flags, records),

@@ -34,8 +34,8 @@ class Mode(enum.Enum):
 class Frame:
     """The state that kernels see: that of a session, of one element of a `map`, or of eager code."""
 
-    def __init__(self, key: int = 0, salt: int | None = None, of_tf1_graph: bool = False) -> None:
-        self.key, self.of_tf1_graph = key, of_tf1_graph
+    def __init__(self, key: int = 0, salt: int | None = None) -> None:
+        self.key = key
         self.salt = secrets.randbits(63) if salt is None else salt
         #: Stands in for the other numbers that another process would draw where there is no seed.
         self.twist = 0
@@ -57,8 +57,6 @@ class _Thread(threading.local):
     graph: Any = None
     session: Any = None
     control_inputs: tuple[Any, ...] = ()
-    #: In a function that could not be traced: the `item_shapes` that the attempts found.
-    item_shapes: dict[Any, Any] | None = None
 
 
 process, thread = _Process(), _Thread()
@@ -80,6 +78,11 @@ def running(frame: Frame) -> AbstractContextManager[None]:
     return setting(frame=frame, trace=None, control_inputs=())
 
 
+def restoring() -> AbstractContextManager[None]:
+    """A block that ends any trace which an exception leaves open."""
+    return setting(trace=thread.trace, control_inputs=thread.control_inputs)
+
+
 def current_frame() -> Frame:
     return thread.frame or process.frame
 
@@ -93,14 +96,16 @@ def building() -> bool:
 
 def in_tf1_graph() -> bool:
     """Whether the program has asked for a TF1 graph, and this code is part of it."""
-    if thread.frame is not None:
-        return thread.frame.of_tf1_graph
-    return thread.graph is not None or process.mode is Mode.GRAPH
+    return thread.frame is None and (thread.graph is not None or process.mode is Mode.GRAPH)
 
 
 def only_implied() -> bool:
     """Whether ops are recorded for no other reason than `Mode.IMPLIED_GRAPH`."""
     return process.mode is Mode.IMPLIED_GRAPH and thread.trace is thread.graph is thread.frame is None
+
+
+def traces_control_flow() -> bool:
+    return building() and not only_implied()
 
 
 def imply_graph_mode() -> None:
@@ -111,7 +116,7 @@ def imply_graph_mode() -> None:
 
 @export("executing_eagerly")
 def executing_eagerly() -> bool:
-    return not building() and thread.item_shapes is None
+    return not building()
 
 
 @export(v1="disable_eager_execution disable_v2_behavior")

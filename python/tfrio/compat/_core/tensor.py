@@ -262,7 +262,7 @@ class SymbolicTensor(Tensor):
 
     def concrete(self, use: str) -> Array:
         if context.thread.trace is not None:
-            return context.thread.trace.guess(self, use)
+            raise context.thread.trace.refusal(self, use)
         if context.process.mode is context.Mode.IMPLIED_GRAPH:
             return self.node.force(self)
         raise TypeError(f"Cannot take {use} of the symbolic tensor {self}: pass it to Session.run for its value")

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from tfrio.compat._autograph.calls import callee
 from tfrio.compat._core import context, dtypes
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import op
@@ -19,11 +20,12 @@ from tfrio.compat._data.combining import CombiningStages
 from tfrio.compat._data.elements import as_element
 from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._data.grouping import GroupingStages
-from tfrio.compat._data.iterators import DatasetIterator, traced_elements
+from tfrio.compat._data.iterators import DatasetIterator, OwnIterator
 from tfrio.compat._data.native import Native, NativePass, Passes
 from tfrio.compat._data.options import Options
 from tfrio.compat._data.ordering import OrderingStages
 from tfrio.compat._data.sources import Constructors
+from tfrio.compat._ops.control import while_loop
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.specs import TypeSpec
 from tfrio.errors import InvalidArgumentError
@@ -55,9 +57,10 @@ class Dataset(Constructors, OrderingStages, GroupingStages, CombiningStages, gra
         return DatasetIterator(native, form, self.element_spec)
 
     def __iter__(self) -> Iterator[Any]:
-        if context.thread.trace is None:
-            return self.iterate("tensors")
-        return traced_elements(self.element_spec)
+        return iter(self.iterate("tensors") if context.thread.trace is None else self.traced_iterator())
+
+    def traced_iterator(self) -> DatasetIterator:
+        return OwnIterator(self)
 
     def as_numpy_iterator(self) -> DatasetIterator:
         return self.iterate("numpy")
@@ -100,6 +103,9 @@ class Dataset(Constructors, OrderingStages, GroupingStages, CombiningStages, gra
 
     def reduce(self, initial_state: Any, reduce_func: Any, name: Any = None) -> Any:
         state = as_element(initial_state)
+        if context.thread.trace is not None:
+            has, at = self.traced_iterator().turns()
+            return while_loop(lambda _: has(0), lambda old: [as_element(callee(reduce_func)(old, at(0)))], [state])[0]
         for element in self:
             state = as_element(reduce_func(state, element))
         return state

@@ -124,7 +124,7 @@ class Iterator(Outputs):
         if context.thread.frame is not None:
             raise UnimplementedError(
                 "A TF1 iterator or queue cannot be read by Python code that runs for each element, "
-                "such as a function with `if` on a tensor: use tf.cond, or Dataset.zip"
+                "such as a py_function: read it in the traced function, or use Dataset.zip"
             )
         # Outside a session, results that are asked for out of order must still get their own elements.
         pending = isinstance(self._latest, SymbolicTensor) and not self._latest.node.forced

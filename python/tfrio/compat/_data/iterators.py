@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from tfrio.compat._core import context, dtypes
 from tfrio.compat._core.dtypes import Array
-from tfrio.compat._core.graph import op, placeholder
+from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import Tensor
 from tfrio.compat._data.native import NativePass
 from tfrio.compat._structures import specs
 from tfrio.errors import InvalidArgumentError, OpError, OutOfRangeError
-
-
-def traced_elements(element_spec: Any) -> Iterator[Any]:
-    """Asking for a count marks the traced function as one that must be called on each element."""
-    return (specs.placeholders(element_spec) for _ in range(placeholder(dtypes.int64, ())))
 
 
 @export("data.Iterator data.NumpyIterator")
@@ -31,7 +26,20 @@ class DatasetIterator:
         self._native, self._form, self.element_spec = native, form, element_spec
 
     def __iter__(self) -> Iterator[Any]:
-        return self if context.thread.trace is None else traced_elements(self.element_spec)
+        if context.thread.trace is not None:
+            raise TypeError("In a traced function, only a `for` statement can loop over a dataset or an iterator")
+        return self
+
+    def traced_iterator(self) -> DatasetIterator:
+        return self
+
+    def turns(self) -> tuple[Callable[[Any], Tensor], Callable[[Any], Any]]:
+        """For a traced loop: a function that moves on and tells if there is an element, and one that gives it."""
+        held = _empty([], dtypes.variant, ())
+        return (
+            lambda _: _hold([held, self.get_next_as_optional()._handle], dtypes.bool_, ()),
+            lambda _: Optional(held, self.element_spec).get_value(),
+        )
 
     def __next__(self) -> Any:
         if context.thread.trace is not None:
@@ -59,6 +67,37 @@ class DatasetIterator:
 
     def load_state_dict(self, state: Any) -> None:
         self._native.load_state_dict(state)
+
+
+class OwnIterator(DatasetIterator):
+    """A pass that a traced function starts each time that it runs."""
+
+    def __init__(self, dataset: Any) -> None:
+        self._handle, self.element_spec = _open(dataset.components(), dtypes.variant, ()), dataset.element_spec
+
+    def get_next_as_optional(self) -> Optional:
+        return Optional(_take_own([self._handle], dtypes.variant, ()), self.element_spec)
+
+
+@op(stateful=True)
+def _open(handle: Array) -> Any:
+    return dtypes.box(handle.item().iterate("arrays"))
+
+
+@op(stateful=True, effect=True)
+def _take_own(handle: Array) -> Any:
+    return dtypes.box(list(itertools.islice(handle.item(), 1)))
+
+
+@op(stateful=True)
+def _empty() -> Any:
+    return dtypes.box([])
+
+
+@op(stateful=True)
+def _hold(held: Array, handle: Array) -> Any:
+    held.item()[:] = handle.item()
+    return bool(handle.item())
 
 
 @op(stateful=True, effect=True, consumes=True)

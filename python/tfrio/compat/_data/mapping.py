@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from types import CellType, FunctionType
 from typing import TYPE_CHECKING, Any
 
+from tfrio.compat._autograph.calls import callee
 from tfrio.compat._core import dtypes
 from tfrio.compat._core.names import checking_flags
 from tfrio.compat._core.tensor import Tensor, convert
@@ -17,7 +17,7 @@ from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._data.native import Native, Passes, ended, keeping_marks, noted, selected
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.specs import TensorSpec
-from tfrio.compat._structures.tracing import UNTRACED, Function, trace_or_wrap
+from tfrio.compat._structures.tracing import Function, trace
 
 if TYPE_CHECKING:
     from tfrio.compat._data.dataset import Dataset
@@ -25,32 +25,12 @@ if TYPE_CHECKING:
 
 def spread(function: Callable[..., Any], element: Any) -> Any:
     """Calls a user's function: a plain tuple is spread over its arguments, and a list that it returns is a tuple."""
-    result = function(*element) if type(element) is tuple else function(element)
+    result = callee(function)(*element if type(element) is tuple else [element])
     return tuple(result) if isinstance(result, list) else result
 
 
 def traced(function: Callable[..., Any], element_spec: Any, finish: Callable[[Any], Any] = as_element) -> Function:
-    result = trace_or_wrap(lambda element: finish(spread(function, element)), element_spec)
-    if result.uses(UNTRACED):
-        function = _as_it_stands(function)  # The lambda goes on calling it.
-    return result
-
-
-def _as_it_stands(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A copy whose outer variables keep their present values, as they would in a graph."""
-    if not isinstance(function, FunctionType):
-        return function
-    cells = tuple(map(_copied, function.__closure__ or ()))
-    copy = FunctionType(function.__code__, dict(function.__globals__), None, function.__defaults__, cells)
-    copy.__kwdefaults__ = function.__kwdefaults__
-    return copy
-
-
-def _copied(cell: CellType) -> CellType:
-    try:
-        return CellType(cell.cell_contents)
-    except ValueError:  # The variable has no value yet.
-        return cell
+    return trace(lambda element: finish(spread(function, element)), element_spec)
 
 
 def passes_of(function: Function) -> Passes | None:
@@ -126,8 +106,6 @@ def _expanding(
         return inner
 
     function = traced(map_func, dataset.element_spec, without_maps)
-    if function.uses(UNTRACED):
-        function, moved = traced(map_func, dataset.element_spec, as_dataset), []
     spec = function.result_specs.element_spec
 
     def stage(flow: Flow, scope: Scope) -> Flow:

@@ -73,8 +73,11 @@ def _branch(index: Tensor, branches: Sequence[Callable[[], Any]]) -> Any:
         result = branches[int(index) if 0 <= int(index) < len(branches) else -1]()
         return as_values(result) if context.building() else result
     functions = [trace(lambda _, branch=branch: as_values(branch()), ()) for branch in branches]  # type: ignore[misc]
-    merged = specs.relaxed(*(function.result_specs for function in functions))
-    return _call_graphs(_switch, [index], functions, merged)
+    return switch(index, functions, specs.relaxed(*(function.result_specs for function in functions)))
+
+
+def switch(index: Tensor, functions: Sequence[Function], result_specs: Any) -> Any:
+    return _call_graphs(_switch, [index], functions, result_specs)
 
 
 @export("cond")
@@ -141,6 +144,10 @@ def _turn(number: int, count: int, programs: list[Program], counts: list[int], v
     return results if number else [lift(results[0]).reshape(())]
 
 
+def repeat(proceed: Callable[[Any], Tensor], step: Function, first: list[Tensor], state_specs: Any) -> Any:
+    return _call_graphs(_while, first, [trace(proceed, state_specs), step], state_specs)
+
+
 @export(
     "while_loop",
     v1_order="cond body loop_vars shape_invariants parallel_iterations back_prop swap_memory name maximum_iterations",
@@ -183,7 +190,7 @@ def while_loop(
             stepped = trace(step, state_specs)
             relaxed = specs.relaxed(state_specs, stepped.result_specs)
             state_specs, settled = relaxed, relaxed == state_specs
-        state = _call_graphs(_while, specs.components(state), [trace(proceed, state_specs), stepped], state_specs)
+        state = repeat(proceed, stepped, specs.components(state), state_specs)
     return state[1] if nest.is_nested(loop_vars) else state[1][0]
 
 

@@ -1,16 +1,15 @@
-"""`tf.py_function`, `tf.numpy_function` and `tf.function`."""
+"""`tf.py_function` and `tf.numpy_function`."""
 
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from tfrio.compat._core import context, dtypes, nest, shapes
+from tfrio.compat._core import context, dtypes, nest
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
@@ -36,7 +35,7 @@ def python_errors() -> Iterator[None]:
 @op(stateful=True, effect=True)
 def _py_function(*arrays: Array, function: Any, argument_specs: Any, result_specs: list[Any], as_numpy: bool) -> Any:
     arguments = specs.from_arrays(argument_specs, arrays)
-    with python_errors(), context.running(context.current_frame()), context.setting(item_shapes=None):
+    with python_errors(), context.running(context.current_frame()):
         returned = function(*([argument.numpy() for argument in arguments] if as_numpy else arguments))
         if not result_specs:
             return [None]
@@ -83,53 +82,3 @@ def py_function(func: Any = None, inp: Any = None, Tout: Any = None, name: Any =
 @export("numpy_function", v1="py_func")
 def numpy_function(func: Any = None, inp: Any = None, Tout: Any = None, stateful: bool = True, name: Any = None) -> Any:
     return _call_python(func, inp, Tout, as_numpy=True)
-
-
-@export("function")
-def function(
-    func: Any = None,
-    input_signature: Any = None,
-    autograph: bool = True,
-    *,
-    jit_compile: Any = None,
-    reduce_retracing: Any = None,
-    experimental_attributes: Any = None,
-    experimental_autograph_options: Any = None,
-    experimental_compile: Any = None,
-    experimental_follow_type_hints: Any = None,
-    experimental_implements: Any = None,
-    experimental_relax_shapes: Any = None,
-) -> Any:
-    """Calls `func` as it is, with arguments and results converted to tensors: inside `map` it is traced in place."""
-    # The keywords choose how TensorFlow compiles a function, and not what it gives.
-    if func is None:
-        return functools.partial(function, input_signature=input_signature)
-
-    def from_numpy(value: Any) -> Any:
-        return convert(value) if isinstance(value, np.ndarray | np.generic) else value
-
-    def as_declared(spec: Any, value: Any) -> Any:
-        value = convert(value, spec.dtype) if isinstance(spec, specs.TensorSpec) else value
-        if not shapes.compatible(spec.dims, value.dims):
-            raise TypeError(f"An argument of shape {value.shape} does not fit the signature's {spec}")
-        return value
-
-    @functools.wraps(func)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if input_signature:  # It describes the leading parameters, however they are passed, but not a method's `self`.
-            bound = inspect.signature(func).bind(*args, **kwargs)
-            bound.apply_defaults()
-            args, kwargs = bound.args, bound.kwargs
-            own = int(next(iter(bound.arguments), None) in ("self", "cls"))
-        arguments = [nest.map_structure(from_numpy, value) for value in args]
-        keywords = nest.map_structure(from_numpy, kwargs)
-        if input_signature:
-            described = slice(own, own + len(input_signature))
-            given = nest.flatten_up_to(list(input_signature), arguments[described])
-            declared = map(as_declared, nest.flatten(list(input_signature)), given)
-            arguments[described] = nest.pack_sequence_as(list(input_signature), declared)
-        result = func(*arguments, **keywords)
-        return specs.each(lambda leaf: convert(leaf) if np.isscalar(leaf) else from_numpy(leaf), result)
-
-    call.python_function = func  # type: ignore[attr-defined]
-    return call

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -81,7 +80,9 @@ class _TensorArraySpec(TypeSpec):
         return array
 
     def relaxed(self, other: Any) -> Any:
-        return super().relaxed(other) if self.written and other.written else other if other.written else self
+        spec = super().relaxed(other) if self.written and other.written else other if other.written else self
+        count = self.count if self.count == other.count else None
+        return _TensorArraySpec(spec.dims, spec.dtype, spec.grow, spec.written, count)
 
     def _key(self) -> tuple[Any, ...]:
         return *super()._key(), self.written
@@ -90,8 +91,6 @@ class _TensorArraySpec(TypeSpec):
 @export("TensorArray")
 class TensorArray(Composite, Described):
     """Writing gives a new array, which the caller must keep in a graph."""
-
-    _site: Any = None
 
     def __init__(
         self,
@@ -106,11 +105,6 @@ class TensorArray(Composite, Described):
     ) -> None:
         length = integers(size, "TensorArray")
         count = None if dynamic_size else shapes.size_of(known_entries(length))
-        # A function that runs for each element may write nothing this time, so its traces tell the shape of an item.
-        caller = sys._getframe(1)
-        self._site = caller.f_code, caller.f_lasti
-        if element_shape is None:
-            element_shape = (context.thread.item_shapes or {}).get(self._site)
         self.spec = _TensorArraySpec(
             shapes.as_dims(element_shape), dtypes.as_dtype(dtype), bool(dynamic_size), False, count
         )
@@ -124,11 +118,7 @@ class TensorArray(Composite, Described):
         spec = self.spec.relaxed(_TensorArraySpec(dims, self.dtype, self.spec.grow, True, self.spec.count))
         if not context.building():  # Eager code may rely on the array itself changing.
             self.flow, self.spec = flow, spec
-        if (trace := context.thread.trace) and trace.guesses and self._site:
-            seen = trace.guesses.item_shapes
-            seen[self._site] = shapes.relax(seen.get(self._site, dims), dims)
         array: TensorArray = spec.from_components([flow])
-        array._site = self._site
         return array
 
     def write(self, index: Any, value: Any, name: Any = None) -> TensorArray:

@@ -110,11 +110,6 @@ class InputContext:
         return global_batch_size // self.num_replicas_in_sync
 
 
-@export("autograph.experimental.do_not_convert")
-def do_not_convert(func: Any = None) -> Any:
-    return do_not_convert if func is None else func
-
-
 @export(v1="ConfigProto GPUOptions RunOptions")
 class Settings:
     """Takes any settings, nested ones too. None of them has a meaning here."""

@@ -1,0 +1,1 @@
+"""Python's control flow on tensors, as TensorFlow's AutoGraph traces it."""
