@@ -21,7 +21,9 @@ def load(module):
 
 def mapped(function):
     numbers = tf.data.Dataset.from_tensor_slices(np.arange(5, dtype=np.int32))
-    return [tf.nest.map_structure(lambda x: np.asarray(x).tolist(), x) for x in numbers.map(function).as_numpy_iterator()]
+    return [
+        tf.nest.map_structure(lambda x: np.asarray(x).tolist(), x) for x in numbers.map(function).as_numpy_iterator()
+    ]
 
 
 def case(table, expected):
@@ -59,7 +61,7 @@ def early_returns(n):
         if n == 3:
             return -n
     y = n + 10
-    return y  # noqa: RET504
+    return y
 
 
 @case(SAME, [{"a": a, "b": b} for a, b in [(0, b"x"), (1, b"x"), (-2, b"y"), (-3, b"y"), (-4, b"y")]])
@@ -249,7 +251,9 @@ def tensor_array_in_a_loop(n):
 def loop_options(n):
     row = tf.zeros([0], tf.int32)
     for i in tf.range(n):
-        tf.autograph.experimental.set_loop_options(maximum_iterations=2, shape_invariants=[(row, tf.TensorShape([None]))])
+        tf.autograph.experimental.set_loop_options(
+            maximum_iterations=2, shape_invariants=[(row, tf.TensorShape([None]))]
+        )
         row = tf.concat([row, [i]], 0)
     return row
 
@@ -450,7 +454,7 @@ def a_dtype_changes_in_a_loop(n):
 def appending_in_a_loop(n):
     rows = []
     for i in tf.range(n):
-        rows.append(i)  # noqa: PERF402
+        rows.append(i)
     return tf.stack(rows)
 
 

@@ -17,7 +17,9 @@ def values(dataset):
     return [element.tolist() for element in dataset.as_numpy_iterator()]
 
 
-@pytest.mark.parametrize(("name", "expected"), (cases.SAME | cases.BEYOND).items(), ids=lambda x: x if type(x) is str else "")
+@pytest.mark.parametrize(
+    ("name", "expected"), (cases.SAME | cases.BEYOND).items(), ids=lambda x: x if type(x) is str else ""
+)
 def test_results(name, expected):
     assert cases.mapped(getattr(cases, name)) == expected
 
@@ -72,6 +74,16 @@ def test_an_effect_happens_only_in_its_branch(capsys):
 
     values(numbers.map(report))
     assert capsys.readouterr().err == "3\n4\n"
+
+
+def test_a_branch_does_not_read_the_padding_mark():
+    def negated(example):
+        if example["n"] > 1:
+            example = {**example, "n": -example["n"]}
+        return {"n": example["n"]}
+
+    share = numbers.map(lambda n: {"n": n}).distribute(1, 2, remainder="pad").map(negated)
+    assert [bool(each["_padding"]) for each in share] == [False, False, True]
 
 
 def test_tf_function_in_a_tf1_graph():
@@ -129,10 +141,19 @@ def plain_python(log):
         noted("not reached")
     while (item := next(items, None)) is not None:
         noted(item)
-    else:  # noqa: PLW0120
-        noted([] or noted(0) or noted("") and noted("not reached"))  # noqa: RUF021, SIM222
+    else:
+        noted([] or noted(0) or noted("") and noted("not reached"))  # noqa: RUF021
     noted(noted(1) < noted(2) < noted(2) < noted(3))
-    noted([swallows(), undone(), named(1), int("11", 2), max([], default=5), list(zip("ab", enumerate("cd", 1), strict=True))])
+    noted(
+        [
+            swallows(),
+            undone(),
+            named(1),
+            int("11", 2),
+            max([], default=5),
+            list(zip("ab", enumerate("cd", 1), strict=True)),
+        ]
+    )
     match Point := complex, 1j:
         case _, Point(imag=imag):
             noted(imag)

@@ -26,7 +26,6 @@ def values(dataset):
         (lambda it: numbers.map(tf.function(lambda _: next(it))), [10, 11, 12, 13]),
         (lambda it: numbers.map(lambda n: tf.cond(n > 1, it.get_next, lambda: n)), [0, 1, 10, 11]),
         (lambda it: numbers.map(lambda n: next(it) if n > 1 else n), [0, 1, 10, 11]),
-        (lambda it: numbers.take(2).map(lambda n: sum(it, n)), [108, 1]),
         (lambda it: numbers.filter(lambda _: next(it) % 2 == 1), [1, 3]),
     ],
 )
@@ -70,8 +69,9 @@ def test_a_tf1_iterator_is_shared_by_a_function_and_its_session(reader):
 def test_a_tf1_iterator_is_refused_in_python_that_runs_for_each_element():
     with tf1.Graph().as_default():
         partners = numbers.make_one_shot_iterator()
-        element = numbers.map(lambda n: partners.get_next() if n >= 0 else n).make_one_shot_iterator().get_next()
-        with pytest.raises(tf.errors.UnimplementedError, match=r"tf\.cond"):
+        element = numbers.map(lambda _: tf.py_function(partners.get_next, [], tf.int64))
+        element = element.make_one_shot_iterator().get_next()
+        with pytest.raises(tf.errors.UnimplementedError, match="py_function"):
             tf1.Session().run(element)
 
 

@@ -195,10 +195,6 @@ def test_an_unused_python_call_still_runs_before_padding(path):
     assert (len(list(parsed(path, function).padded_batch(9))), seen) == (1, list(range(9)))
 
 
-def test_a_function_that_cannot_be_traced_is_reported(path):
-    assert "untraced_python" in str(parsed(path, lambda x: x["label"] if x["label"] > 2 else -x["label"]).explain())
-
-
 def test_a_feature_may_have_the_name_that_the_core_gives_to_lengths(write):
     path = write({"ids": np.arange(n), "ids_length": 9} for n in (1, 2))
     spec = {"ids": tf.io.VarLenFeature(tf.int64), "ids_length": tf.io.FixedLenFeature([], tf.int64)}

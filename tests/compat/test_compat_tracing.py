@@ -34,34 +34,6 @@ def test_a_python_branch_gives_a_shape_that_fits_every_path():
     assert values(dataset) == [[[0], [0]], [[1, 1], [1, 1]], [[1], [1]]]
 
 
-def collatz(n):
-    steps, n = 0, n + 1
-    while n != 1:
-        n, steps = n // 2 if n % 2 == 0 else 3 * n + 1, steps + 1
-    return steps
-
-
-def triangle(n):
-    total = tf.constant(0, tf.int64)
-    for term in tf.range(n + 1):
-        total += term
-    return total
-
-
-@pytest.mark.parametrize(
-    ("function", "expected"),
-    [
-        (collatz, [0, 1, 7, 2, 5]),
-        (triangle, [0, 1, 3, 6, 10]),
-        (lambda n: len(tf.range(n)), [0, 1, 2, 3, 4]),
-        (lambda n: sum(range(n)), [0, 0, 1, 3, 6]),
-        (lambda n: n > 0 and not n > 3, [False, True, True, True, False]),
-    ],
-)
-def test_python_control_flow_runs_for_each_element(function, expected):
-    assert values(numbers.map(function).batch(5)) == [expected]
-
-
 def test_a_size_that_happens_to_fit_does_not_change_the_dtype_of_a_tf1_resize():
     def doubled(n):
         image = tf1.image.resize_images(tf.fill([n + 1, 1, 1], np.uint8(200)), [2, 1])
@@ -168,7 +140,7 @@ def test_queues_check_their_arguments():
         tf1.train.string_input_producer([])
 
 
-def test_a_function_that_cannot_be_traced_keeps_its_outer_variables():
+def test_a_function_with_a_branch_keeps_its_outer_variables():
     dataset = numbers
     for factor in (2, 3):
         dataset = dataset.map(lambda n: n * factor if n > 1 else n)  # noqa: B023

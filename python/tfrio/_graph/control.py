@@ -194,5 +194,3 @@ def _watch(root: Any) -> None:
     current().lasting[identity(root)] = root
     for watch in current().watches:
         watch.add(root)
-
-

@@ -150,7 +150,9 @@ class Jumps:
                 for name in ("body", "orelse", "finalbody"):
                     if getattr(holder, name, None):
                         setattr(holder, name, self._block(getattr(holder, name), loop))
-            for handler in node.handlers if jumps and jumps[0] else ():  # An exception on the way out undoes a `return`.
+            for handler in (
+                node.handlers if jumps and jumps[0] else ()
+            ):  # An exception on the way out undoes a `return`.
                 handler.body[:0] = code(f"{RETURNED} = False", handler)
             if jumps and node.orelse:
                 node.orelse = self._guarded(node.orelse, node, jumps[0], jumps[1] and f"{SKIPS}{loop}")
@@ -171,7 +173,11 @@ class Rewriter(ast.NodeTransformer):
         own = [each for part in node.body for each in within(part)]
         closing = [part for each in own for part in getattr(each, "finalbody", ())]
         # A jump out of `finally` ends an exception, as no flag can.
-        if has(node.body, ast.Yield | ast.YieldFrom) or has(closing, ast.Return) or has(closing, ast.Break | ast.Continue, *LOOPS):
+        if (
+            has(node.body, ast.Yield | ast.YieldFrom)
+            or has(closing, ast.Return)
+            or has(closing, ast.Break | ast.Continue, *LOOPS)
+        ):
             return node
         declared = {name for each in own if isinstance(each, ast.Global | ast.Nonlocal) for name in each.names}
         outer, self._scope = self._scope, (declared, _final(own))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 from collections.abc import Callable
@@ -106,7 +107,11 @@ def callee(function: Any) -> Any:
         return function
     if replacement := _BY_ID.get(id(function)):
         return replacement
-    if function is map or function is filter or getattr(function, "__module__", "") in (control.__name__, nest.__name__):
+    if (
+        function is map
+        or function is filter
+        or getattr(function, "__module__", "") in (control.__name__, nest.__name__)
+    ):
         return lambda *args, **kwargs: function(*map(_passed, args), **{key: _passed(x) for key, x in kwargs.items()})
     if type(function) is functools.partial:
         return functools.partial(callee(function.func), *function.args, **function.keywords)
@@ -116,7 +121,8 @@ def callee(function: Any) -> Any:
         module = function.__globals__.get("__name__")
         if is_library(module) or f"{module}.".startswith(_LIBRARIES):
             return function
-        return source.rewritten(function, Rewriter, sys.modules[__name__])
+        with contextlib.suppress(RecursionError):  # As by a chain of hundreds of `elif`.
+            return source.rewritten(function, Rewriter, sys.modules[__name__])
     own = next((vars(kind)["__call__"] for kind in type(function).__mro__ if "__call__" in vars(kind)), None)
     return callee(MethodType(own, function)) if isinstance(own, FunctionType) else function
 

@@ -23,7 +23,10 @@ def do_not_convert(func: Any = None) -> Any:
 
 @export("autograph.experimental.set_loop_options")
 def set_loop_options(
-    parallel_iterations: Any = None, swap_memory: Any = None, maximum_iterations: Any = None, shape_invariants: Any = None
+    parallel_iterations: Any = None,
+    swap_memory: Any = None,
+    maximum_iterations: Any = None,
+    shape_invariants: Any = None,
 ) -> None:
     """`maximum_iterations` is read from the source of the loop. The others do not change a result."""
 

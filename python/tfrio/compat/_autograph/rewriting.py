@@ -18,7 +18,9 @@ def _scope(node: ast.stmt) -> ast.expr:
     parts = (each for each in syntax.within(node) if isinstance(each, ast.Attribute | ast.Subscript))
     holders = (each.value for each in parts if not isinstance(each.ctx, ast.Load))
     plain = {ast.unparse(each) for each in holders if all(isinstance(part, _PLAIN) for part in ast.walk(each))}
-    found: ast.expr = expression(f"[lambda: [{', '.join(names)}], {''.join(f'lambda: {each}, ' for each in plain)}]", node)
+    found: ast.expr = expression(
+        f"[lambda: [{', '.join(names)}], {''.join(f'lambda: {each}, ' for each in plain)}]", node
+    )
     return found
 
 
@@ -36,7 +38,9 @@ class _Jumps(syntax.Jumps):
         changed = {each.target for each in ast.walk(node) if isinstance(each, ast.AugAssign)}
         names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
         #: From last to first: the line of each use of a variable, whether it only sets it, and its name.
-        self._uses = sorted(((x.lineno, type(x.ctx) is ast.Store and x not in changed, x.id) for x in names), reverse=True)
+        self._uses = sorted(
+            ((x.lineno, type(x.ctx) is ast.Store and x not in changed, x.id) for x in names), reverse=True
+        )
         return super().function(node)
 
     def _guarded(self, body: list[ast.stmt], place: Any, returns: bool, flag: str | bool) -> list[ast.stmt]:
@@ -45,7 +49,9 @@ class _Jumps(syntax.Jumps):
     def _loop(self, node: ast.For | ast.While, outer: int | None) -> list[ast.stmt]:
         self._loops += 1
         run, broke, limit = f"{LOOP}{self._loops}", f"{BROKE}{self._loops}", _limit(node.body[0])
-        stops = [RETURNED] * syntax.has(node.body, ast.Return) + [broke] * syntax.has(node.body, ast.Break, *syntax.LOOPS)
+        stops = [RETURNED] * syntax.has(node.body, ast.Return) + [broke] * syntax.has(
+            node.body, ast.Break, *syntax.LOOPS
+        )
         is_set = {name: sets for line, sets, name in self._uses if line > (node.body[-1].end_lineno or 0)}
         later = [name for name in sorted(syntax.bound(node)) if is_set.get(name) is False]
         node.body, after = self._loop_parts(node, outer)

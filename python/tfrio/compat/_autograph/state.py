@@ -34,6 +34,15 @@ def defined(value: Any) -> Any:
     return value.concrete("a value") if type(value) is Undefined else value
 
 
+def copied(value: Any) -> Any:
+    """A copy of the structure, if it can be one of tensors. It does not count as reading a dict's padding mark."""
+    with contextlib.suppress(TypeError):
+        if nest.is_nested(value):
+            items = nest.children(dict(value) if isinstance(value, dict) else value)
+            return nest.rebuild(value, list(map(copied, items)))
+    return value
+
+
 class Place:
     """A variable, an item or an attribute."""
 

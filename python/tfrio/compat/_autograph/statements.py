@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfrio._graph.syntax import RESULT, RETURNED
-from tfrio.compat._autograph.state import MISSING, Place, State, Undefined, defined, variables_of
+from tfrio.compat._autograph.state import MISSING, Place, State, Undefined, copied, defined, variables_of
 from tfrio.compat._basic_ops import elementwise, shaping
 from tfrio.compat._core import arrays, context, dtypes, nest
 from tfrio.compat._core.tensor import EagerTensor, RaggedOperand, SymbolicTensor, Tensor, convert
@@ -23,17 +23,18 @@ from tfrio.compat._structures.tracing import Function, Trace
 _UNUSED: Any = object()
 
 
-def is_traced(value: Any) -> bool:
-    return isinstance(value, Tensor) and context.traces_control_flow()
-
-
 def truth(value: Any) -> Any:
     """A boolean scalar: Python's, or a tensor."""
-    if not is_traced(value) or (isinstance(value, EagerTensor) and not value.dtype.is_bool):
+    is_traced = isinstance(value, Tensor) and context.traces_control_flow()
+    if not is_traced or (isinstance(value, EagerTensor) and not value.dtype.is_bool):
         return bool(value)
     if not value.dtype.is_bool or any(size not in (1, None) for size in value.dims or ()):
         raise ValueError(f"A condition must be a boolean scalar, not {value}: compare it, or use tf.reduce_all")
     return value if value.dims == () else shaping.reshape(value, [])
+
+
+def _specs_of(value: Any) -> Any:
+    return specs.each(specs.spec_of, copied(value))
 
 
 def _common(first: Any, second: Any) -> Any:
@@ -45,14 +46,18 @@ def _common(first: Any, second: Any) -> Any:
 
 def _tensors(value: Any, spec: Any) -> list[Tensor]:
     if value is not _UNUSED:
-        return specs.components(control.as_values(value))
+        return specs.components(control.as_values(copied(value)))
     types = specs.component_types(spec)
-    return [EagerTensor(np.full([size or 0 for size in dims or ()], dtypes.zero(dtype)), dtype) for dtype, dims in types]
+    return [
+        EagerTensor(np.full([size or 0 for size in dims or ()], dtypes.zero(dtype)), dtype) for dtype, dims in types
+    ]
 
 
 def _undefined(state: State, place: Place, statement: str, cause: Any) -> Undefined:
     if place is state.variables.get(RESULT):
-        raise ValueError(f"The function must return the same types on every way through {statement} {state.line}. {cause}")
+        raise ValueError(
+            f"The function must return the same types on every way through {statement} {state.line}. {cause}"
+        )
     return Undefined(f"{place.name} has no one type after {statement} {state.line}. {cause}")
 
 
@@ -96,11 +101,7 @@ class If:
             result = state.variables.get(RESULT)
             dead |= {RESULT} if result and (values[flag] is False or values[result] is MISSING) else set()
             values |= {state.variables[name]: _UNUSED for name in dead}
-        found = {place: (value, value) for place, value in values.items()}
-        for place, value in values.items():
-            with contextlib.suppress(TypeError, RecursionError):
-                found[place] = value, nest.map_structure(lambda leaf: leaf, value)
-        return found
+        return {place: (value, copied(value)) for place, value in values.items()}
 
     def _leaf(self, first: Any, second: Any) -> Any:
         used = second if first is _UNUSED else first if second is _UNUSED or first is second else MISSING
@@ -132,7 +133,9 @@ class If:
         self._end_side()
         first, second = (self._values(changes) for _, changes in self._sides)
         merged = {place: self._merged(place, first[place], second[place]) for place in first}
-        new = [place for place, value in merged.items() if value is not first[place][0] and value is not second[place][0]]
+        new = [
+            place for place, value in merged.items() if value is not first[place][0] and value is not second[place][0]
+        ]
         choices = [leaf for place in new for leaf in nest.flatten(merged[place]) if isinstance(leaf, _Choice)]
         functions = [
             Function([], [tensor for each in choices for tensor in _tensors(each.sides[side], each.spec)], trace)
@@ -173,6 +176,9 @@ class Rows:
 
     def __init__(self, columns: Any) -> None:
         self.columns = columns
+
+    def __iter__(self) -> Iterator[Any]:
+        raise TypeError("Only a `for` statement can loop over a tensor whose length is not known")
 
     def turns(self) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
         count = reduce(elementwise.minimum, (shaping.shape(column)[0] for column in nest.flatten(self.columns)))
@@ -216,7 +222,9 @@ class Loop:
                     if not goes_on:
                         return
                 elif not isinstance(items, Collection):  # The turns that are left are traced as branches.
-                    raise TypeError("A loop over a Python iterator cannot end on a tensor: loop over tf.range or a list")
+                    raise TypeError(
+                        "A loop over a Python iterator cannot end on a tensor: loop over tf.range or a list"
+                    )
             return
         has, at = items.turns()
         while self.proceeds(both(self._goes_on(), lambda: has(self._position + 1))):
@@ -245,7 +253,7 @@ class Loop:
         self._lost: dict[Place, Undefined] = {}
         for place, value in self._state.before.items():
             with contextlib.suppress(TypeError, ValueError):
-                self._carried |= {} if value is None else {place: specs.each(specs.spec_of, value)}
+                self._carried |= {} if value is None else {place: _specs_of(value)}
 
     def _specs(self) -> list[Any]:
         return [specs.TensorSpec((), dtypes.bool_), specs.TensorSpec((), dtypes.int32), *self._carried.values()]
@@ -272,10 +280,10 @@ class Loop:
             if place in self._lost or (place not in self._carried and values[place] is before):
                 continue
             try:
-                values[place] = control.as_values(values[place])
-                new = old = specs.each(specs.spec_of, values[place])
+                values[place] = control.as_values(copied(values[place]))
+                new = old = _specs_of(values[place])
                 if place in self._carried or not self._is_new(place):
-                    old = self._carried[place] if place in self._carried else specs.each(specs.spec_of, before)
+                    old = self._carried[place] if place in self._carried else _specs_of(before)
                 elif place not in later:
                     raise ValueError("It has no value before the loop. To collect tensors, use tf.TensorArray")
                 relaxed = nest.map_structure(_common, old, new, check_types=False)

@@ -175,7 +175,7 @@ class Flow:
         rest = nodes_behind(self._outputs(), done)
         used = [*specs.components(self.element), *(t for node in rest for t in (*node.inputs, *node.after))]
         crossing = [tensor for tensor in dict.fromkeys(used) if tensor in done and tensor.dtype.kind != "O"]
-        effects = tuple(t for t in (*self.effects, *used) if t in done and t not in crossing)
+        effects = tuple(t for t in (*self.effects, *used) if t in done and t not in set(crossing))
         first = replace(self, element=(*crossing, _NOTHING), effects=effects)._in_one_step()
         replacements = dict.fromkeys(effects, _NOTHING) | dict(zip(crossing, first.element, strict=False))
         left = replace(self, effects=tuple(effect for effect in self.effects if effect not in done))
