@@ -28,7 +28,7 @@ _LIBRARIES = ("PIL.", "absl.", "google.protobuf.", "matplotlib.", "pandas.", "sc
 
 
 def _is_dataset(value: Any) -> bool:
-    return isinstance(value, nest.Composite) and hasattr(type(value), "traced_iterator")
+    return isinstance(value, nest.Composite) and hasattr(type(value), "_traced_iterator")
 
 
 def _len(value: Any, /) -> Any:
@@ -94,7 +94,9 @@ _REPLACED: dict[Any, Callable[..., Any]] = {
     float: _on_tensors(float, functools.partial(_number, dtypes.float32)),
     min: _on_tensors(min, functools.partial(_extreme, reductions.reduce_min)),
     max: _on_tensors(max, functools.partial(_extreme, reductions.reduce_max)),
-    iter: lambda value, *end: value.traced_iterator() if hasattr(type(value), "traced_iterator") else iter(value, *end),
+    iter: lambda value, *end: (
+        value._traced_iterator() if hasattr(type(value), "_traced_iterator") else iter(value, *end)
+    ),
     locals: lambda: {name: value for name, value in sys._getframe(1).f_locals.items() if not name.startswith(CONTROL)},
 }
 #: Not everything that is called can be hashed.

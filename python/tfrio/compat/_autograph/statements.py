@@ -17,7 +17,7 @@ from tfrio.compat._core.tensor import EagerTensor, RaggedOperand, SymbolicTensor
 from tfrio.compat._core.validation import validated
 from tfrio.compat._ops import control
 from tfrio.compat._structures import specs
-from tfrio.compat._structures.tracing import Function, Trace
+from tfrio.compat._structures.tracing import Trace
 
 #: Stands for a value that nothing will read, such as a variable's on a side that has returned.
 _UNUSED: Any = object()
@@ -138,7 +138,7 @@ class If:
         ]
         choices = [leaf for place in new for leaf in nest.flatten(merged[place]) if isinstance(leaf, _Choice)]
         functions = [
-            Function([], [tensor for each in choices for tensor in _tensors(each.sides[side], each.spec)], trace)
+            trace.function([], [tensor for each in choices for tensor in _tensors(each.sides[side], each.spec)])
             for side, (trace, _) in enumerate(self._sides)
         ]
         self._state.close()
@@ -151,6 +151,7 @@ class If:
 def choose(condition: Any, first: Callable[[], Any], second: Callable[[], Any]) -> Any:
     if not isinstance(condition := truth(condition), SymbolicTensor):
         return first() if condition else second()
+    result: Any = None
     branch = If(condition, [lambda: result])
     result = first()
     branch.takes(False)
@@ -213,8 +214,8 @@ class Loop:
     def over(self, items: Any) -> Iterator[Any]:
         if context.traces_control_flow() and isinstance(items, Tensor | RaggedOperand):
             items = Rows(items)
-        elif context.thread.trace is not None and hasattr(type(items), "traced_iterator"):
-            items = items.traced_iterator()
+        elif context.thread.trace is not None and hasattr(type(items), "_traced_iterator"):
+            items = items._traced_iterator()
         elif not isinstance(items, Rows):
             for item in items:
                 yield item
@@ -294,7 +295,7 @@ class Loop:
                 settled &= self._carried.pop(place, MISSING) is before is MISSING
         state.put({})
         if settled:
-            step = Function(self._parameters, [*head, *specs.components([values[p] for p in self._carried])], trace)
+            step = trace.function(self._parameters, [*head, *specs.components([values[p] for p in self._carried])])
             state.close()
             starts = [_tensors(_UNUSED if self._is_new(p) else state.before[p], s) for p, s in self._carried.items()]
             results = control.repeat(lambda own: own[0], step, specs.components([self._head, starts]), self._specs())

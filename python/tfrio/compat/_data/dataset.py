@@ -57,9 +57,9 @@ class Dataset(Constructors, OrderingStages, GroupingStages, CombiningStages, gra
         return DatasetIterator(native, form, self.element_spec)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.iterate("tensors") if context.thread.trace is None else self.traced_iterator())
+        return iter(self.iterate("tensors") if context.thread.trace is None else self._traced_iterator())
 
-    def traced_iterator(self) -> DatasetIterator:
+    def _traced_iterator(self) -> DatasetIterator:
         return OwnIterator(self)
 
     def as_numpy_iterator(self) -> DatasetIterator:
@@ -104,7 +104,7 @@ class Dataset(Constructors, OrderingStages, GroupingStages, CombiningStages, gra
     def reduce(self, initial_state: Any, reduce_func: Any, name: Any = None) -> Any:
         state = as_element(initial_state)
         if context.thread.trace is not None:
-            has, at = self.traced_iterator().turns()
+            has, at = self._traced_iterator().turns()
             return while_loop(lambda _: has(0), lambda old: [as_element(callee(reduce_func)(old, at(0)))], [state])[0]
         for element in self:
             state = as_element(reduce_func(state, element))

@@ -30,7 +30,7 @@ class DatasetIterator:
             raise TypeError("In a traced function, only a `for` statement can loop over a dataset or an iterator")
         return self
 
-    def traced_iterator(self) -> DatasetIterator:
+    def _traced_iterator(self) -> DatasetIterator:
         return self
 
     def turns(self) -> tuple[Callable[[Any], Tensor], Callable[[Any], Any]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from tfrio.compat._core import context, shapes
@@ -31,6 +32,16 @@ class Trace:
             raise TypeError("An exception that is raised under a condition on a tensor cannot be caught: use tf.Assert")
         context.thread.trace, context.thread.control_inputs = self._outer
 
+    def function(self, parameters: Sequence[Tensor], result: Any) -> Function:
+        function = Function(parameters, result, self.effects, self.__contains__)
+        for node in nodes_behind([*function.outputs, *self.effects], self) if self.statements else ():
+            if any(node.number in numbers for numbers in self.statements):
+                raise TypeError(
+                    f"{node.outputs[0]}, made {node.line}, is used outside of the branch or loop that made it: "
+                    "keep it in a variable, a dict or a tf.TensorArray"
+                )
+        return function
+
     def refusal(self, tensor: Tensor, use: str) -> Exception:
         """The error for Python code that asks for the value of a symbolic tensor."""
         problem = f"Cannot take {use} of {tensor} inside a traced function"
@@ -38,8 +49,8 @@ class Trace:
             error = AttributeError if use == "numpy()" else NotImplementedError
             return error(f"{problem}: wrap the code in tf.py_function")
         return TypeError(
-            f"{problem}. `if`, `while` and `for` may depend on a tensor, but only in a function whose source can be read, "
-            "and not in a comprehension, a generator, `assert`, a constructor or under do_not_convert. "
+            f"{problem}. `if`, `while` and `for` may depend on a tensor, but only in a function whose source can be "
+            "read, and not in a comprehension, a generator, `assert`, a constructor or under do_not_convert. "
             "There, use tf.cond, tf.while_loop or tf.py_function"
         )
 
@@ -57,20 +68,18 @@ class Function:
 
     calls: Sequence[dict[str, Any]] = ()
 
-    def __init__(self, parameters: Sequence[Tensor], result: Any, trace: Trace) -> None:
-        self.parameters, self.result, self.effects = list(parameters), result, trace.effects
+    def __init__(
+        self, parameters: Sequence[Tensor], result: Any, effects: Sequence[Tensor], is_outside: Callable[[Any], bool]
+    ) -> None:
+        self.parameters, self.result, self.effects = list(parameters), result, list(effects)
         self.outputs = specs.components(result)
         self.result_specs = specs.each(specs.spec_of, result)
-        wanted = [*self.outputs, *self.effects]
-        own_nodes = nodes_behind(wanted, trace)
-        for node in own_nodes:
-            if any(node.number in numbers for numbers in trace.statements):
-                raise TypeError(
-                    f"{node.outputs[0]} is used outside of the branch or loop that made it, {node.line}: "
-                    "keep it in a variable, a dict or a tf.TensorArray"
-                )
+        given = set(parameters)
+        wanted = [*self.outputs, *effects]
+        own_nodes = nodes_behind(wanted, _Either(given, is_outside))
         used = [*wanted, *(tensor for node in own_nodes for tensor in (*node.inputs, *node.after))]
-        self.captures: list[Tensor] = list(dict.fromkeys(tensor for tensor in used if tensor in trace))
+        outside = (t for t in used if isinstance(t, SymbolicTensor) and t not in given and is_outside(t))
+        self.captures: list[Tensor] = list(dict.fromkeys(outside))
 
     def program(self) -> Program:
         """Takes the parameters and then the captures."""
@@ -87,6 +96,17 @@ class Function:
         return specs.assemble(self.result_specs, copies[: len(self.outputs)]), copies[len(self.outputs) :]
 
 
+@dataclass
+class _Either:
+    """Where a function's own graph ends: at its parameters, and at tensors from outside."""
+
+    given: set[Tensor]
+    is_outside: Callable[[Any], bool]
+
+    def __contains__(self, tensor: object) -> bool:
+        return tensor in self.given or self.is_outside(tensor)
+
+
 def trace(function: Callable[[Any], Any], argument_specs: Any) -> Function:
     """Traces `function`, which takes one structure and returns a structure of tensors."""
     with context.restoring():
@@ -94,4 +114,4 @@ def trace(function: Callable[[Any], Any], argument_specs: Any) -> Function:
         parameters = specs.components(arguments)
         result = function(arguments)
         current.end()
-    return Function(parameters, result, current)
+    return current.function(parameters, result)
