@@ -225,7 +225,7 @@ def return_in_a_loop(n):
 @case(SAME, [0, 2, 4, 6, 8])
 def a_variable_that_only_the_loop_sets(n):
     for i in tf.range(n):
-        last = i
+        _unused = i
     for i in tf.range(n + 1):
         last = i * 2
     return last
