@@ -67,8 +67,10 @@ def _shape(root: Step, strings: list[str]) -> Step:
     """The steps that `strings` describe. Raises if they are of another dataset than `root`."""
     ends = (step for step in root.walk() if getattr(step, "traced", None) is not None)
     planned, left = {id(step) for end in ends for step in end.walk()}, deque(strings)
-    images = any(step.is_compiled and _decodes(step) for step in root.walk())
+    images = any(step.is_compiled and step.name == "map" and step.function.uses("decode") for step in root.walk())  # type: ignore[attr-defined]
     made: list[Step] = []
+    # The steps before a cache come again, with the same seeds, for each dataset that is built on it.
+    caches: dict[int, Step] = {}
 
     def take(*expected: str) -> bool:
         return bool(left) and left[0].startswith(expected) and bool(left.popleft())
@@ -89,6 +91,8 @@ def _shape(root: Step, strings: list[str]) -> Step:
         else:
             raise _other_pipeline(strings, root)
         made[first:] = [step.on(*made[first:], written=None)]
+        if step.name == "cache":
+            made[-1] = caches.setdefault(id(step), made[-1])
         while is_planned and left and left[0].startswith(_WORK):
             made[-1] = _work(left.popleft(), images).on(made[-1])
     if left:
@@ -99,10 +103,6 @@ def _shape(root: Step, strings: list[str]) -> Step:
 def _other_pipeline(strings: list[str], root: Step) -> Exception:
     ours = ".".join(_string(step) for step in root.walk() if step.name != "traced")
     return InvalidArgumentError(f"the state is of another pipeline: {'.'.join(strings)}, not {ours}")
-
-
-def _decodes(step: Any) -> bool:
-    return step.name == "map" and bool(step.function.uses("decode"))
 
 
 def _outline(string: str) -> str:

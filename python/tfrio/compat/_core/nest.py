@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tfrio.compat._core.names import export
@@ -30,12 +31,22 @@ class SparseTensorValue(NamedTuple):
 
 @export("nest.is_nested")
 def is_nested(seq: Any) -> bool:
-    return isinstance(seq, tuple | list | dict | Mapping) and not isinstance(seq, SparseTensorValue)
+    return _nests(type(seq))  # type: ignore[arg-type]
+
+
+@lru_cache(256)
+def _nests(kind: type) -> bool:
+    is_record = hasattr(kind, "__attrs_attrs__") or hasattr(kind, "__tf_flatten__")
+    return is_record or (issubclass(kind, tuple | list | Mapping) and kind is not SparseTensorValue)
 
 
 def children(structure: Any) -> list[Any]:
     """The items one level down; those of a dict in the order of its sorted keys."""
-    return [structure[key] for key in sorted(structure)] if isinstance(structure, Mapping) else list(structure)
+    if isinstance(structure, Mapping):
+        return [structure[key] for key in sorted(structure)]
+    if hasattr(structure, "__attrs_attrs__"):
+        return [getattr(structure, field.name) for field in structure.__attrs_attrs__]
+    return list(structure.__tf_flatten__()[1] if hasattr(structure, "__tf_flatten__") else structure)
 
 
 def rebuild(structure: Any, items: list[Any]) -> Any:
@@ -46,7 +57,10 @@ def rebuild(structure: Any, items: list[Any]) -> Any:
         if isinstance(structure, defaultdict):
             return defaultdict(structure.default_factory, ordered)
         return type(structure)(ordered) if isinstance(structure, dict) else ordered
-    return type(structure)(*items) if hasattr(structure, "_fields") else type(structure)(items)
+    if hasattr(structure, "__tf_flatten__"):
+        return structure.__tf_unflatten__(structure.__tf_flatten__()[0], tuple(items))
+    has_fields = hasattr(structure, "_fields") or hasattr(structure, "__attrs_attrs__")
+    return type(structure)(*items) if has_fields else type(structure)(items)
 
 
 @export("nest.flatten", v1="contrib.framework.nest.flatten")
@@ -79,10 +93,10 @@ def flatten_up_to(shallow: Any, structure: Any) -> list[Any]:
         return [structure]
     if not is_nested(structure) or isinstance(shallow, Mapping) != isinstance(structure, Mapping):
         raise TypeError(f"Expected a structure like {shallow!r}, but got {structure!r}")
-    if len(shallow) != len(structure) or (isinstance(shallow, Mapping) and shallow.keys() != structure.keys()):
+    ours, theirs = children(shallow), children(structure)
+    if len(ours) != len(theirs) or (isinstance(shallow, Mapping) and shallow.keys() != structure.keys()):
         raise ValueError(f"The two structures don't have the same nested structure: {shallow!r} and {structure!r}")
-    pairs = zip(children(shallow), children(structure), strict=True)
-    return [leaf for outer, inner in pairs for leaf in flatten_up_to(outer, inner)]
+    return [leaf for outer, inner in zip(ours, theirs, strict=True) for leaf in flatten_up_to(outer, inner)]
 
 
 @export("nest.assert_same_structure", v1="contrib.framework.nest.assert_same_structure")
@@ -93,7 +107,7 @@ def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True, expa
     if is_nested(nest1):
         if check_types and isinstance(nest1, list) != isinstance(nest2, list):
             raise TypeError(f"The two structures don't have the same sequence type: {nest1!r} and {nest2!r}")
-        pairs = flatten_up_to(rebuild(nest1, [None] * len(nest1)), nest2)
+        pairs = flatten_up_to(rebuild(nest1, [None] * len(children(nest1))), nest2)
         for first, second in zip(children(nest1), pairs, strict=True):
             assert_same_structure(first, second, check_types, expand_composites)
 

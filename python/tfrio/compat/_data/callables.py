@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tfrio import _native
+from tfrio import SparseArray, _native
 from tfrio.compat._core import context, nest
 from tfrio.compat._core.program import Program
 from tfrio.compat._core.tensor import Tensor
@@ -126,7 +126,7 @@ class Arrange:
             value = _follow(element, template.path)
             if self._form == "tensors":
                 return template.spec.to_tensor(value)
-            return template.spec.to_numpy(value) if self._form == "numpy" else value
+            return value.to_dense() if self._form == "numpy" and isinstance(value, SparseArray) else value
         if type(template) is dict:
             return {key: self._fill(child, element) for key, child in template.items()}
         return template and nest.rebuild(template, [self._fill(child, element) for child in nest.children(template)])

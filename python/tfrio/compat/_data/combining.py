@@ -39,6 +39,8 @@ class CombiningStages(DatasetBase):
 
     @classmethod
     def zip(cls, *args: Any, datasets: Any = None, name: Any = None) -> Dataset:
+        if bool(args) == (datasets is not None):
+            raise TypeError("Give Dataset.zip its datasets either by position or as `datasets`")
         structure = datasets if datasets is not None else args[0] if len(args) == 1 else args
         parents = nest.flatten(structure)
         if isinstance(structure, list) or not all(isinstance(parent, DatasetBase) for parent in parents):
@@ -102,9 +104,10 @@ class CombiningStages(DatasetBase):
             chosen = partial(_choose_from_datasets, bool(stop_on_empty_dataset))
             return from_own_generator(chosen, choice_dataset.plan(scope).flattened(), *natives)
 
-        if not specs.TensorSpec((), dtypes.int64).is_compatible_with(choice_dataset.element_spec):
-            raise TypeError(f"`choice_dataset` must give int64 scalars, not {choice_dataset.element_spec}")
-        result = cls._combined(list(datasets), combine, arguments=choice_dataset.needs)
+        result = cls._combined(list(datasets), combine, arguments=getattr(choice_dataset, "needs", ()))
+        spec = getattr(choice_dataset, "element_spec", None)
+        if not isinstance(spec, specs.TensorSpec) or not spec.is_compatible_with(specs.TensorSpec((), dtypes.int64)):
+            raise TypeError(f"`choice_dataset` must be a dataset of int64 scalars, not {choice_dataset!r}")
         result.passes += choice_dataset.passes
         return result
 
@@ -118,6 +121,8 @@ class CombiningStages(DatasetBase):
         passes: Passes | None = None,
     ) -> Dataset:
         """A dataset that draws its elements from several of one type."""
+        if not parents:
+            raise ValueError("`datasets` must not be empty")
         try:
             spec = specs.relaxed(*(parent.element_spec for parent in parents))
         except ValueError as error:

@@ -63,6 +63,10 @@ class Dataset(Constructors, OrderingStages, GroupingStages, CombiningStages, gra
         return OwnIterator(self)
 
     def as_numpy_iterator(self) -> DatasetIterator:
+        if context.building():
+            raise RuntimeError("as_numpy_iterator() needs eager execution")
+        if any(isinstance(spec, DatasetSpec) for spec in specs.leaves(self.element_spec)):
+            raise TypeError("as_numpy_iterator() cannot give datasets: use flat_map to take them apart")
         return self.iterate("numpy")
 
     def make_one_shot_iterator(self) -> Any:
@@ -87,6 +91,8 @@ class Dataset(Constructors, OrderingStages, GroupingStages, CombiningStages, gra
         return _cardinality(self.components(), dtypes.int64, ())
 
     def __len__(self) -> int:
+        if context.building():
+            raise TypeError("The length of a dataset needs eager execution: use cardinality()")
         count = int(self.cardinality())
         if count < 0:
             raise TypeError("The dataset is infinite." if count == INFINITE else "The dataset length is unknown.")
@@ -107,7 +113,9 @@ class Dataset(Constructors, OrderingStages, GroupingStages, CombiningStages, gra
             has, at = self._traced_iterator().turns()
             return while_loop(lambda _: has(0), lambda old: [as_element(callee(reduce_func)(old, at(0)))], [state])[0]
         for element in self:
-            state = as_element(reduce_func(state, element))
+            state, count = as_element(reduce_func(state, element)), len(specs.leaves(state))
+            if len(specs.leaves(state)) != count:
+                raise InvalidArgumentError("`reduce_func` must return a state of the initial state's structure")
         return state
 
     def get_single_element(self, name: Any = None) -> Any:
@@ -172,9 +180,6 @@ class DatasetSpec(TypeSpec):
 
     def to_arrays(self, native: Any) -> list[Array]:
         return [dtypes.box(native)]
-
-    def to_numpy(self, native: Any) -> Any:
-        return native.as_numpy_iterator()
 
     def batched(self, size: int | None) -> TypeSpec:
         raise TypeError("Nested datasets cannot be batched: use flat_map to batch each of them")

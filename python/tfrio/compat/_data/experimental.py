@@ -153,7 +153,7 @@ def make_batched_features_dataset(
 @op(stateful=True, effect=True)
 def _write_records(handle: Array, filename: Array, compression: Array) -> None:
     with tfrio.TFRecordWriter(gfile.as_path(filename.item()), compression.item().decode() or None) as writer:
-        for record in handle.item().as_numpy_iterator():
+        for record in handle.item().iterate("numpy"):
             writer.write(record)
 
 

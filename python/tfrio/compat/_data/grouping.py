@@ -15,7 +15,7 @@ from tfrio.compat._basic_ops import creation, debugging, elementwise, indexing, 
 from tfrio.compat._core import dtypes, nest, shapes
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.names import checking_flags
-from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, static
+from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, integers, static
 from tfrio.compat._data.base import INFINITE, UNKNOWN, DatasetBase
 from tfrio.compat._data.callables import flat
 from tfrio.compat._data.flow import Flow, Scope
@@ -27,7 +27,7 @@ from tfrio.compat._structures.ragged_tensor import RaggedTensor
 from tfrio.compat._structures.sparse_tensor import SparseTensor
 from tfrio.compat._structures.specs import TensorSpec
 from tfrio.compat._structures.tracing import Function, trace
-from tfrio.errors import UnimplementedError
+from tfrio.errors import InvalidArgumentError, UnimplementedError
 
 if TYPE_CHECKING:
     from tfrio.compat._data.dataset import Dataset
@@ -134,7 +134,11 @@ def _padded_shape(spec: Any, shape: Any) -> list[Any]:
             raise ValueError("You must provide `padded_shapes` for an element of unknown rank")
         return list(spec.dims)
     sizes = [shape] if isinstance(shape, int | np.integer) else list(shape)
-    if spec.dims is not None and len(spec.dims) != len(sizes):
+    for size in sizes:
+        if isinstance(size, Tensor | list | tuple | float):
+            integers(size, "padded_batch").shape.assert_has_rank(0)
+    pairs = zip(spec.dims or (), _dims_of(sizes) or (), strict=False)
+    if spec.dims is not None and (len(spec.dims) != len(sizes) or any(0 <= (to or -1) < (n or 0) for n, to in pairs)):
         raise ValueError(f"The padded shape {_dims_of(sizes)} is not compatible with the element's, {spec.shape}")
     return sizes
 
@@ -149,14 +153,22 @@ def _padding_value(spec: Any, value: Any) -> Tensor:
     return tensor
 
 
+def _for_each_leaf(structure: Any, given: Any) -> list[Any]:
+    """A value that stands for a part of the structure serves all of that."""
+    if not nest.is_nested(given) or not nest.is_nested(structure):
+        return [given] * len(nest.flatten(structure))
+    parts = nest.children(structure)
+    own = nest.flatten_up_to(nest.rebuild(structure, [None] * len(parts)), given)
+    return [value for pair in zip(parts, own, strict=True) for value in _for_each_leaf(*pair)]
+
+
 def _paddings(element_spec: Any, padded_shapes: Any, padding_values: Any) -> list[tuple[list[Any], Tensor]]:
     leaves = nest.flatten(element_spec)
     for spec in leaves:
         if not isinstance(spec, TensorSpec):
             raise TypeError(f"`padded_batch` is only supported for dense tensors, but an element has {spec}")
     sizes = [None] * len(leaves) if padded_shapes is None else nest.flatten_up_to(element_spec, padded_shapes)
-    values = nest.flatten_up_to(element_spec, padding_values) if nest.is_nested(padding_values) else None
-    rows = zip(leaves, sizes, values or [padding_values] * len(leaves), strict=True)
+    rows = zip(leaves, sizes, _for_each_leaf(element_spec, padding_values), strict=True)
     return [(_padded_shape(spec, shape), _padding_value(spec, value)) for spec, shape, value in rows]
 
 
@@ -257,10 +269,15 @@ class GroupingStages(MappingStages):
 
         return self.map(as_sparse).batch(batch_size)
 
+    def _rows(self) -> int | None:
+        sizes = {shapes.size_at(leaf.dims, 0) for leaf in specs.leaves(self.element_spec)} - {None}
+        if len(sizes) > 1:
+            raise ValueError(f"The parts of an element must have equally many rows, but have {sizes}")
+        return next(iter(sizes), None)
+
     def unbatch(self, name: Any = None) -> Dataset:
-        leaves = specs.leaves(self.element_spec)
         spec = specs.each(lambda leaf: leaf.unbatched(), self.element_spec)
-        size = next((size for leaf in leaves if (size := shapes.size_at(leaf.dims, 0)) is not None), None)
+        size = self._rows()
 
         def count(elements: int, scope: Scope) -> int:
             if elements < 0:
@@ -273,9 +290,24 @@ class GroupingStages(MappingStages):
 
     @checking_flags
     def rebatch(self, batch_size: Any, drop_remainder: Any = False, name: Any = None) -> Dataset:
-        if convert(batch_size).ndim:
-            raise UnimplementedError("tfrio.compat does not support a list of sizes in rebatch: give one size")
-        return self.unbatch().batch(batch_size, drop_remainder)
+        sizes = convert(batch_size)
+        sizes = [batch_size] if isinstance(sizes, SymbolicTensor) else np.ravel(sizes).tolist()
+        if len(set(sizes)) == 1:
+            is_whole = isinstance(sizes[0], int) and sizes[0] > 0 and (self._rows() or 0.5) % sizes[0] == 0
+            return self.unbatch().batch(sizes[0], drop_remainder or is_whole)
+        if min(sizes, default=0) < 0:
+            raise InvalidArgumentError(f"The sizes of batches must not be negative, but are {sizes}")
+        ends = np.cumsum(sizes)
+        bounds: Any = self.from_tensor_slices((ends - sizes, ends))  # type: ignore[attr-defined]
+
+        def cut(*parts: Any) -> Any:
+            rows = elementwise.cast(shaping.shape(specs.leaves(parts)[0])[0], dtypes.int64)
+            kept = bounds.filter(lambda start, end: (end <= rows) | ((start < rows) & (not drop_remainder)))
+            return kept.map(
+                lambda start, end: specs.with_leaves(self.element_spec, (x[start:end] for x in specs.leaves(parts)))
+            )
+
+        return self.unbatch().batch(sum(sizes)).flat_map(cut)
 
     @checking_flags
     def window(

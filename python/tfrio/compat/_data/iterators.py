@@ -15,7 +15,7 @@ from tfrio.compat._core.names import export
 from tfrio.compat._core.tensor import Tensor
 from tfrio.compat._data.native import NativePass
 from tfrio.compat._structures import specs
-from tfrio.errors import InvalidArgumentError, OpError, OutOfRangeError
+from tfrio.errors import FailedPreconditionError, InvalidArgumentError, OpError, OutOfRangeError
 
 
 @export("data.Iterator data.NumpyIterator")
@@ -23,7 +23,7 @@ class DatasetIterator:
     """One pass over a dataset. It can be saved and resumed as tfrio's own iterators can."""
 
     def __init__(self, native: NativePass, form: str, element_spec: Any) -> None:
-        self._native, self._form, self.element_spec = native, form, element_spec
+        self._native, self._form, self.element_spec, self._failed = native, form, element_spec, False
 
     def __iter__(self) -> Iterator[Any]:
         if context.thread.trace is not None:
@@ -44,8 +44,17 @@ class DatasetIterator:
     def __next__(self) -> Any:
         if context.thread.trace is not None:
             return self.get_next_as_optional()._value_or(OutOfRangeError)
-        for element in self._native:  # After a call to `next`, Python would let Ctrl-C in, and lose the element.
-            return element
+        try:
+            for element in self._native:  # After a call to `next`, Python would let Ctrl-C in, and lose the element.
+                return element
+        except OpError as error:
+            if isinstance(error.__cause__, StopIteration) and self._form != "arrays":  # Only TF1 takes it for the end.
+                self._failed = True
+                raise InvalidArgumentError(str(error)) from error.__cause__
+            self._failed = not isinstance(error, OutOfRangeError)
+            raise
+        if self._failed:  # TensorFlow would go on, so to end here would lose the rest in silence.
+            raise FailedPreconditionError("An error has ended this iterator: use ignore_errors() to go on past one")
         raise StopIteration
 
     next = __next__
@@ -67,6 +76,7 @@ class DatasetIterator:
 
     def load_state_dict(self, state: Any) -> None:
         self._native.load_state_dict(state)
+        self._failed = False
 
 
 class OwnIterator(DatasetIterator):

@@ -100,6 +100,8 @@ class Constructors(DatasetBase):
             raise TypeError("`generator` must be a Python callable.")
         if (output_signature is None) == (output_types is None):
             raise TypeError("Give either `output_signature` or `output_types`.")
+        if isinstance(output_types, list):
+            raise TypeError(f"`output_types` may be a tuple or a dict of dtypes, but not the list {output_types}")
         spec = (
             specs.from_types_and_shapes(output_types, output_shapes) if output_signature is None else output_signature
         )
