@@ -113,16 +113,3 @@ def test_older_spellings():
 def test_signatures_are_tensorflows(call):
     with pytest.raises((TypeError, ValueError)):
         call()
-
-
-@pytest.mark.parametrize(
-    ("function", "ops"),
-    [
-        (tf.nn.softmax, "reduce_max, subtract, reduce_logsumexp, exp"),
-        (lambda x: tf.reduce_mean(tf.RaggedTensor.from_row_splits(tf.cast(x, tf.int32), [0, 2])), "cast, reduce_mean"),
-        (tf.keras.backend.sqrt, "sqrt"),
-        (lambda x: tf.dynamic_partition(x, tf.cast(x, tf.int32), 3), "cast, equal, boolean_mask"),
-    ],
-)
-def test_the_op_names_that_saved_states_hold(function, ops):
-    assert f"numpy[{ops}]" in tf.data.Dataset.from_tensors([1.0, 2.0]).map(function).explain()

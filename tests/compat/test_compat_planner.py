@@ -144,7 +144,7 @@ def test_plans_equal_op_by_op_execution(seed, path):
         with pytest.raises(tf.errors.InvalidArgumentError):
             list(batches)
     else:
-        assert_same(list(batches.as_numpy_iterator()), expected)
+        assert_same(list(batches), expected)
 
 
 def parsed(path, function):
@@ -156,14 +156,14 @@ def test_parsing_and_decoding_run_in_the_core(start, path):
     assert "numpy[" not in str(parsed(path, start).shuffle(3).repeat().padded_batch(2).prefetch(1).explain())
 
 
-def test_arithmetic_runs_once_a_batch(path):
+def test_a_rare_op_is_named_and_leaves_its_neighbours_in_the_core(path):
     def function(example):
-        ids = tf.sparse.to_dense(example["ids"])
-        return ids + 1, tf.size(ids), tf.one_hot(example["label"], 9)
+        return tf.strings.length(tf.strings.as_string(example["label"] * 3)) + 1, tf.one_hot(example["label"], 9)
 
-    plan = str(parsed(path, function).padded_batch(2).explain())
-    assert plan.count("numpy[") == 1
-    assert plan.index("padded_batch") < plan.index("numpy[")
+    dataset = parsed(path, function).batch(9)
+    assert "numpy[as_string]" in dataset.explain()
+    assert "python" not in dataset.explain()
+    assert next(dataset.as_numpy_iterator())[0].tolist() == [2] * 4 + [3] * 5
 
 
 def test_buckets_are_filled_in_the_core(path):

@@ -14,7 +14,7 @@ def values(dataset):
 
 
 def draws():
-    in_python = numbers.map(lambda n: tf.random.uniform([]) if n % 2 else tf.random.normal([]))
+    in_python = numbers.map(lambda n: tf.random.uniform([]) if n % 2 == 1 else tf.random.normal([]))
     in_branch = numbers.map(lambda n: tf.cond(n > 0, lambda: tf.random.uniform([]), lambda: 0.5))
     eager = [float(tf.random.uniform([], seed=seed)) for seed in (None, None, 5, 5)]
     return (

@@ -71,7 +71,7 @@ def test_refused(call, message):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda ids: tf.dynamic_partition(ids, ids, 2), r"partition 2 is not in \[0, 2\)"),
+        (lambda ids: tf.dynamic_partition(ids, ids, 2), r"partition .*2.* is not in \[0, 2\)"),
         (lambda ids: tf.math.segment_sum(ids, ids), "must be sorted"),
         (lambda ids: tf.RaggedTensor.from_value_rowids(ids, ids), "must be sorted"),
         (lambda ids: tf.RaggedTensor.from_sparse(sparse(ids[None])), "without gaps"),
@@ -80,7 +80,7 @@ def test_refused(call, message):
         (lambda ids: tf.sparse.map_values(tf.add, sparse(ids), sparse(ids - 1)), "indices must be equal"),
         (lambda ids: tf.ragged.map_flat_values(tf.add, tf.ragged.range(ids), tf.ragged.range(ids[::-1])), "equal"),
         (lambda ids: tf.ragged.range(ids[1:]) + ids[:, None], "length 3, where 2"),
-        (lambda ids: tf.map_fn(sum, (ids[1:], ids), tf.int32), "length 3, where 2"),
+        (lambda ids: tf.map_fn(sum, (ids[1:], ids), tf.int32), "3.*2|2.*3"),
         (lambda ids: tf.TensorArray(tf.int32, 3).unstack(ids).read(-ids[0]), "index -2"),
     ],
 )

@@ -46,7 +46,7 @@ def take_parse(records: Any, outputs: Sequence[Tensor]) -> Parse | None:
         parts = specs.components(value)
         if not isinstance(wanted[key], tfrio.FixedLenFeature) and not any(readers[part] for part in parts):
             continue
-        is_list = isinstance(wanted[key], tfrio.VarLenFeature) and not request.batch and key in features
+        is_list = isinstance(wanted[key], tfrio.VarLenFeature) and not request.batch and request.lists is None
         if is_list and all(_only_densifies(reader, value) for reader in readers[value.indices]):
             wanted[key] = tfrio.FixedLenSequenceFeature([], value.dtype.numpy, allow_missing=True)
             inputs[key] = vector = placeholder(value.dtype, (None,))

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::calls::Call;
+use super::calls::Caller;
 use super::lists;
-use super::op::Op;
+use super::op::{Call, Op};
 use super::program::{Node, Place, Program};
+use super::source::{Failure, Poll, Results, Rows, Source};
 use crate::array::Array;
 use crate::kernels::arrange::concatenate;
 use crate::kernels::column::Column;
@@ -18,35 +19,6 @@ use crate::{Error, ErrorKind, Result};
 
 /// Several rows that make more than this between them are run again in halves.
 const MOST_BYTES_TOGETHER: usize = 32 << 20;
-
-/// The numbers of some rows, in order.
-pub type Rows = Arc<[usize]>;
-
-/// Where a program gets its elements' values. It is asked only for what is used, and only for the rows that use it.
-pub trait Source {
-    fn read(&mut self, value: usize, part: usize, rows: &Rows, budget: &Budget) -> Result<Column>;
-
-    /// What the row's random draws follow from.
-    fn key(&self, row: usize) -> u64;
-}
-
-/// Fails if the run is to be broken off.
-pub type Poll<'a> = &'a dyn Fn() -> Result<()>;
-
-pub struct Results {
-    /// Those that passed the filters. Each column has an entry for each of them.
-    pub kept: Rows,
-    pub columns: Vec<Column>,
-    /// The bytes of all that was made on the way.
-    pub made: usize,
-}
-
-/// It does not tell which row is to blame. Running fewer does.
-pub struct Failure {
-    pub error: Error,
-    /// Whether the user has asked for the element to be dropped.
-    pub skips: bool,
-}
 
 enum Held {
     Nothing,
@@ -190,7 +162,11 @@ impl Run<'_> {
         let inputs = inputs.iter().map(|&input| self.column(input, rows)).collect::<Result<Vec<_>>>()?;
         let arguments = (0..rows.len()).map(|row| inputs.iter().map(|input| input.row(row)).collect()).collect();
         drop(inputs); // so that an array which is alone need not be copied
-        let results = call.run(arguments, &self.program.callees, self.poll, &self.budget)?;
+        let results = Caller { run: Program::run, poll: self.poll, budget: &self.budget }.call(
+            call,
+            &self.program.callees,
+            arguments,
+        )?;
         let column = |at: usize| Column::of_rows(results.iter().map(|row| row[at].clone()).collect(), &self.budget);
         (0..results[0].len()).map(|at| column(at).map(Some)).collect::<Result<_>>().map(Held::Several)
     }

@@ -8,7 +8,8 @@ mod evaluate;
 mod lists;
 mod op;
 mod program;
+mod source;
 
-pub use calls::{Callees, HostFunction};
-pub use evaluate::{Failure, Results, Rows, Source, places};
-pub use program::Program;
+pub use evaluate::places;
+pub use program::{Callees, HostFunction, Program};
+pub use source::{Failure, Results, Rows, Source};

@@ -7,7 +7,6 @@ use serde::Deserialize;
 use smallvec::SmallVec;
 use tfrio_image::{Decoder, Transform};
 
-use super::calls::Call;
 use crate::array::View;
 use crate::dtype::DType;
 use crate::kernels::arrange::{self, integers, size_from, slice_of};
@@ -45,6 +44,23 @@ pub enum Op {
     Elementwise(String),
     #[serde(untagged)]
     Kernel(Kernel),
+}
+
+/// The first input of one that runs a program is the number that the program's draws follow from.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Call {
+    Host(usize),
+    /// Runs for each item of the next `count` inputs, and stacks the results. Any later inputs serve every item.
+    Each {
+        body: usize,
+        count: usize,
+    },
+    /// Replaces the next inputs by the results of `body` while `condition` holds.
+    While {
+        condition: usize,
+        body: usize,
+    },
 }
 
 #[derive(Deserialize)]

@@ -1,8 +1,9 @@
 //! A graph as the host describes it, laid out to be run many times.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 
-use super::calls::Callees;
 use super::op::Op;
 use crate::array::Array;
 use crate::dtype::DType;
@@ -38,6 +39,16 @@ pub struct Place {
     pub feature: Option<String>,
     /// Whether an element that fails here is dropped.
     pub skips: bool,
+}
+
+/// Takes the arguments of each of some rows, and gives the results of each.
+pub type HostFunction = Box<dyn Fn(Vec<Vec<Array>>) -> Result<Vec<Vec<Array>>> + Send + Sync>;
+
+/// What the calls of a program name by their numbers.
+#[derive(Default)]
+pub struct Callees {
+    pub programs: Vec<Arc<Program>>,
+    pub functions: Vec<HostFunction>,
 }
 
 #[derive(Deserialize)]

@@ -1,0 +1,120 @@
+"""Stages of the drop-in's that tfrio's own datasets lack."""
+
+import dataclasses
+import itertools
+import pickle
+
+import pytest
+from compat.compat_values import plain
+
+import tfrio.compat as tf
+
+Dataset = tf.data.Dataset
+
+
+def values(elements):
+    return [plain(element).tolist() for element in elements]
+
+
+def numbers():
+    return Dataset.range(30).shuffle(30, seed=1)
+
+
+STAGES = {
+    "scan": lambda ds: ds.scan(tf.constant(0, tf.int64), lambda total, n: (total + n, total + n)),
+    "unique": lambda ds: ds.map(lambda n: n % 23).unique(),
+    "choose": lambda ds: Dataset.choose_from_datasets([ds, ds.map(tf.negative)], Dataset.range(2).repeat(14)),
+    "assert_cardinality": lambda ds: ds.apply(tf.data.experimental.assert_cardinality(30)),
+    "rebatch": lambda ds: ds.batch(7).rebatch(2),
+    "rebatch to sizes": lambda ds: ds.batch(7).rebatch([2, 1]),
+    "window": lambda ds: ds.window(3, 2).flat_map(lambda few: few.batch(3)),
+}
+
+
+@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("position", [0, 1, 6, 13, 27])
+def test_a_stage_resumes(stage, position):
+    def build():
+        return STAGES[stage](numbers()).shuffle(5, seed=2).repeat(2)
+
+    first, resumed = iter(build()), iter(build())
+    list(itertools.islice(first, position))
+    resumed.load_state_dict(first.state_dict())
+    assert values(resumed) == values(first) != []
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_shuffle_before_a_stage_follows_the_epoch(stage):
+    native = STAGES[stage](numbers()).to_tfrio()
+    first, second = values(native), values(native)
+    native.set_epoch(0)
+    assert first == values(native) != second
+
+
+@pytest.mark.parametrize("stage", ["scan", "unique", "choose", "assert_cardinality", "rebatch"])
+def test_a_stage_pickles(stage):
+    assert values(pickle.loads(pickle.dumps(STAGES[stage](numbers()).to_tfrio()))) == values(STAGES[stage](numbers()))
+
+
+def test_a_scan_that_draws_has_no_state():
+    with pytest.raises(tf.errors.FailedPreconditionError, match="cannot be resumed"):
+        iter(numbers().scan(0.0, lambda total, _: (total + tf.random.uniform([]), total))).state_dict()
+
+
+@pytest.mark.parametrize(("count", "message"), [(4, "more than the 4"), (6, "5 elements, not the 6"), (-1, "endless")])
+def test_a_wrong_cardinality_fails_after_the_elements_that_fit(count, message, write):
+    records = tf.data.TFRecordDataset(write({"id": n} for n in range(5)))
+    elements = iter(records.apply(tf.data.experimental.assert_cardinality(count)))
+    assert len(list(itertools.islice(elements, 4 + (count != 4)))) == 4 + (count != 4)
+    with pytest.raises(tf.errors.FailedPreconditionError, match=message):
+        next(elements)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "drop", "expected"),
+    [
+        ([2, 1], False, [[0, 1], [2], [3, 4], [5], [6]]),
+        ([2, 1], True, [[0, 1], [2], [3, 4], [5]]),
+        ([4, 0], False, [[0, 1, 2, 3], [], [4, 5, 6]]),
+    ],
+)
+def test_rebatch_goes_round_its_sizes(sizes, drop, expected):
+    assert values(Dataset.range(7).batch(5).rebatch(sizes, drop)) == expected
+
+
+@pytest.mark.parametrize(("shuffles", "expected"), [(True, [0, 0, 0]), (False, [0])])
+def test_only_a_shuffled_repeat_outlives_an_empty_pass(shuffles, expected):
+    sizes = iter([1, 0, 1, 0, 0, 1])
+    source = Dataset.from_generator(lambda: range(next(sizes, 0)), tf.int64, ())
+    assert values((source.shuffle(2) if shuffles else source).repeat()) == expected
+
+
+def test_going_on_after_an_error_is_not_taken_for_the_end():
+    elements = iter(Dataset.range(5).map(lambda n: tf.constant([1, 2])[n]))
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        list(elements)
+    with pytest.raises(tf.errors.FailedPreconditionError, match="ignore_errors"):
+        next(elements)
+
+
+@dataclasses.dataclass
+class Pair:
+    label: str
+    value: object
+
+    def __tf_flatten__(self):
+        return (self.label,), (self.value,)
+
+    @classmethod
+    def __tf_unflatten__(cls, metadata, components):
+        return cls(*metadata, *components)
+
+
+def test_a_class_may_be_a_structure():
+    (batch,) = Dataset.range(3).map(lambda n: Pair("twice", 2 * n)).batch(3)
+    assert (batch.label, batch.value.numpy().tolist()) == ("twice", [0, 2, 4])
+
+
+def test_a_numpy_iterator_makes_sparse_tensors_dense():
+    rows = Dataset.from_tensor_slices(tf.SparseTensor([[0, 1], [1, 0]], [5, 6], [2, 2]))
+    assert values(rows.as_numpy_iterator()) == [[0, 5], [6, 0]]
