@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 import base64
-import binascii
+import math
 import re
 from collections.abc import Callable
-from functools import reduce
+from contextlib import suppress
+from functools import partial, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tfrio import ops
-from tfrio._base.arguments import choice
+from tfrio._base.arguments import choice, integer
 from tfrio._graph.eager import run
 from tfrio._graph.table import basics
-from tfrio.compat._basic_ops import debugging, reductions
+from tfrio.compat._basic_ops import debugging, reductions, shaping
 from tfrio.compat._core import dtypes, shapes
-from tfrio.compat._core.dtypes import BOOL, INTEGER, REAL, STRING, Array, DType
+from tfrio.compat._core.dtypes import BOOL, INEXACT, INTEGER, NUMBER, REAL, STRING, Array, DType, DTypeError
 from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.literals import as_bytes
 from tfrio.compat._core.names import export, refuse
-from tfrio.compat._core.tensor import Tensor, checked, convert, integers, static
-from tfrio.compat._ops import patterns
+from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, integers, static
+from tfrio.compat._ops import hashes, patterns
 from tfrio.compat._structures.ragged_tensor import RaggedTensor
-from tfrio.compat._structures.sparse_tensor import SparseTensor
+from tfrio.errors import InvalidArgumentError, UnimplementedError
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
@@ -49,22 +51,24 @@ def for_each(function: Callable[..., Any]) -> Callable[..., Any]:
 def into_pieces(function: Callable[..., list[Any]]) -> Callable[..., Any]:
     """Defines an op that cuts each string into pieces, which make a new ragged last axis."""
 
-    def kernel(strings: Array, **attrs: Any) -> Any:
-        rows = [function(string, **attrs) for string in strings.flat]
+    def kernel(strings: Array, *others: Array, **attrs: Any) -> Any:
+        if any(other.ndim for other in others):
+            raise ValueError("the separator must be a scalar")
+        rows = [function(string, *(other.item() for other in others), **attrs) for string in strings.flat]
         return [np.array([piece for row in rows for piece in row], object), np.cumsum([0, *map(len, rows)])]
 
     operation = Op(function.__name__.strip("_"), kernel)
 
-    def apply(dtype: DType, strings: Any, /, **attrs: Any) -> Any:
+    def apply(dtype: DType, strings: Any, /, *others: Any, **attrs: Any) -> Any:
         if not isinstance(strings, RaggedTensor):
             strings = checked(strings, STRING, operation.name)
             if len(strings.shape) > 1:
                 strings = RaggedTensor.from_tensor(strings)
         if isinstance(strings, RaggedTensor):
-            return strings.with_values(apply(dtype, strings.values, **attrs))
+            return strings.with_values(apply(dtype, strings.values, *others, **attrs))
         count = shapes.size_of(strings.dims)
         types = [(dtype, (None,)), (dtypes.int64, (None if count is None else count + 1,))]
-        pieces, splits = operation.multiple([strings], types, **attrs)
+        pieces, splits = operation.multiple([strings, *map(_scalar, others)], types, **attrs)
         return RaggedTensor(pieces, splits) if strings.dims else pieces
 
     return apply
@@ -74,10 +78,14 @@ def _text(argument: Any) -> bytes:
     return as_bytes(static(argument))
 
 
+def _scalar(argument: Any) -> Tensor:
+    tensor = convert(argument, dtypes.string)
+    tensor.shape.assert_has_rank(0)
+    return tensor
+
+
 def _by_character(unit: str) -> bool:
-    if unit not in ("BYTE", "UTF8_CHAR"):
-        raise ValueError(f"Argument `unit` must be BYTE or UTF8_CHAR, not {unit!r}")
-    return unit == "UTF8_CHAR"
+    return choice("unit", unit, "BYTE", "UTF8_CHAR") == "UTF8_CHAR"
 
 
 def _characters(string: bytes) -> str:
@@ -117,7 +125,12 @@ def _substr(string: bytes, start: int, count: int, *, by_character: bool) -> byt
 
 @export("strings.substr", v1="substr", v1_order="input pos len name unit")
 def substr(input: Any, pos: Any, len: Any, unit: str = "BYTE", name: Any = None) -> Any:
-    bounds = integers(pos, "substr"), integers(len, "substr")
+    bounds = convert_alike(pos, len)
+    dims = shapes.merge(*(integers(bound, "substr").dims for bound in bounds))
+    if dims and not isinstance(input, RaggedTensor):
+        rank = (input := convert(input)).ndim
+        if rank == 0 or (rank and rank > 2 and not shapes.compatible(dims, input.dims)):
+            raise UnimplementedError(f"substr does not broadcast `pos` against strings of rank {rank}")
     return _substr(dtypes.string, input, *bounds, by_character=_by_character(unit))
 
 
@@ -188,35 +201,116 @@ def _hash_bucket(strings: Array, *, buckets: int) -> Any:
 HASH_BUCKET = _hash_bucket
 
 
+@for_each
+def _hash_slowly(string: bytes, *, buckets: int, key: tuple[int, int] | None) -> int:
+    return (hashes.murmur(string) if key is None else hashes.sip(string, *key)) % buckets
+
+
 @export("strings.to_hash_bucket_fast", v1="string_to_hash_bucket_fast")
 def to_hash_bucket_fast(input: Any, num_buckets: int, name: Any = None) -> Any:
-    if static(num_buckets) < 1:
-        raise ValueError(f"Argument `num_buckets` must be 1 or more, not {num_buckets}")
     if isinstance(input, RaggedTensor):
         return input.with_values(to_hash_bucket_fast(input.values, num_buckets))
     strings = checked(input, STRING, "hash_bucket")
-    return _hash_bucket([strings], dtypes.int64, strings.dims, buckets=static(num_buckets))
+    return _hash_bucket([strings], dtypes.int64, strings.dims, buckets=integer("num_buckets", static(num_buckets), 1))
 
 
-@for_each
-def _to_number(string: bytes, *, dtype: DType) -> Any:
-    try:
-        number = float(string) if dtype.is_floating else int(string)
+@export("strings.to_hash_bucket", v1="string_to_hash_bucket", string_tensor="input")
+def to_hash_bucket(input: Any, num_buckets: int, name: Any = None) -> Any:
+    return _hash_slowly(dtypes.int64, input, buckets=integer("num_buckets", static(num_buckets), 1), key=None)
+
+
+@export("strings.to_hash_bucket_strong", v1="string_to_hash_bucket_strong")
+def to_hash_bucket_strong(input: Any, num_buckets: int, key: Any, name: Any = None) -> Any:
+    integers(key, "to_hash_bucket_strong").shape.assert_is_compatible_with([2])
+    return _hash_slowly(dtypes.int64, input, buckets=integer("num_buckets", static(num_buckets), 1), key=static(key))
+
+
+def _read_number(string: bytes, *, dtype: DType) -> Any:
+    with suppress(ValueError, OverflowError):
+        is_hex = dtype.is_floating and b"0x" in string.lower()
+        number = float.fromhex(string.decode()) if is_hex else float(string) if dtype.is_floating else int(string)
         if b"_" not in string and (dtype.is_floating or dtype.min <= number <= dtype.max):
             return number
-    except ValueError:
-        pass
     raise ValueError(f"could not convert the string {string!r} to {dtype.name}")
+
+
+_to_number = for_each(_read_number)
+
+
+def _number_type(value: Any) -> DType:
+    dtype = dtypes.as_dtype(value)
+    if dtype.kind not in REAL or dtype.size < 4:
+        raise DTypeError(f"Text is read as integers or floats of 32 or 64 bits, not as {dtype.name}")
+    return dtype
 
 
 @export("strings.to_number", v1="string_to_number", string_tensor="input")
 def to_number(input: Any, out_type: Any = dtypes.float32, name: Any = None) -> Any:
-    return _to_number(dtypes.as_dtype(out_type), input, dtype=dtypes.as_dtype(out_type))
+    return _to_number(dtypes.as_dtype(out_type), input, dtype=_number_type(out_type))
+
+
+@op()
+def _decode_csv(records: Array, *defaults: Array, types: list[DType], comma: bytes, quoted: bool, **options: Any) -> Any:
+    inner, plain = rb'"((?:[^"]|"")*)"|' * quoted, b'"' * quoted + re.escape(comma)
+    field = re.compile(rb"(?:%s([^%s\r\n]*))(?:%s|\Z)" % (inner or b"(?!)()|", plain, re.escape(comma)))
+    if any(default.size > 1 for default in defaults):
+        raise ValueError("a column has one default at most")
+    columns: list[list[Any]] = [[] for _ in types]
+    for record in records.flat:
+        texts, at, chosen = [], 0, options["chosen"]
+        while at < len(record) and not (chosen and len(texts) > chosen[-1]):
+            if (match := field.match(record, at)) is None:
+                raise ValueError(f"a quote or a line break is out of place in {record!r}")
+            texts.append(match[2] if match[1] is None else match[1].replace(b'""', b'"'))
+            at = match.end()
+        texts += [b""] * record.endswith(comma)
+        texts = [texts[place] for place in chosen if place < len(texts)] if chosen else texts
+        if len(texts) != len(types):
+            raise ValueError(f"expected {len(types)} fields, but {record!r} has {len(texts)}")
+        for column, text, default, dtype in zip(columns, texts, defaults, types, strict=True):
+            if text and text != options["missing"]:
+                column.append(text if dtype is dtypes.string else _read_number(text, dtype=dtype))
+            elif default.size:
+                column.append(default.item())
+            else:
+                raise ValueError(f"a field that has no default is missing in {record!r}")
+    return [np.array(column, object).reshape(records.shape) for column in columns]
+
+
+@export(
+    "io.decode_csv",
+    v1="decode_csv",
+    v1_order="records record_defaults field_delim use_quote_delim name na_value select_cols",
+)
+def decode_csv(
+    records: Any,
+    record_defaults: Any,
+    field_delim: str = ",",
+    use_quote_delim: bool = True,
+    na_value: str = "",
+    select_cols: Any = None,
+    name: Any = None,
+) -> list[Tensor]:
+    x, defaults, chosen = checked(records, STRING, "decode_csv"), [*map(convert, record_defaults)], static(select_cols)
+    types = [own.dtype if own.dtype is dtypes.string else _number_type(own.dtype) for own in defaults]
+    if len(_text(field_delim)) != 1:
+        raise InvalidArgumentError(f"field_delim must be one byte, not {field_delim!r}")
+    if chosen is not None and (len(chosen) != len(types) or any(a >= b for a, b in pairwise((-1, *chosen)))):
+        raise InvalidArgumentError("select_cols must rise from 0 or more, and have one entry for each default")
+    options = {"comma": _text(field_delim), "quoted": use_quote_delim, "missing": _text(na_value), "chosen": chosen}
+    return _decode_csv.multiple([x, *defaults], [(dtype, x.dims) for dtype in types], types=types, **options)
 
 
 @for_each
 def _as_string(value: Any, *, template: bytes) -> bytes:
-    return (b"true" if value else b"false") if isinstance(value, bool) else template % value
+    if isinstance(value, complex):
+        return b"(%s,%s)" % (_printf(template, value.real), _printf(template, value.imag))
+    return (b"true" if value else b"false") if isinstance(value, bool) else _printf(template, value)
+
+
+def _printf(template: bytes, value: Any) -> bytes:
+    """C pads only finite numbers with zeros."""
+    return (template if isinstance(value, bytes) or math.isfinite(value) else template.replace(b"%0", b"%")) % value
 
 
 @export("strings.as_string as_string", v1="dtypes.as_string")
@@ -231,21 +325,22 @@ def as_string(
 ) -> Any:
     x = input if isinstance(input, RaggedTensor) else convert(input)
     if scientific and shortest:
-        raise ValueError("Give `scientific` or `shortest`, but not both")
-    if not x.dtype.is_floating and (scientific or shortest or precision >= 0):
-        raise ValueError(f"`precision`, `scientific` and `shortest` are for floats, not for {x.dtype.name}")
-    letter = ("g" if shortest else "e" if scientific else "f") if x.dtype.is_floating else "d"
+        raise InvalidArgumentError("Give `scientific` or `shortest`, but not both")
+    if x.dtype.kind not in INEXACT and (scientific or shortest or precision >= 0):
+        raise InvalidArgumentError(f"`precision`, `scientific` and `shortest` are for floats, not for {x.dtype.name}")
+    letter = ("g" if shortest else "e" if scientific else "f") if x.dtype.kind in INEXACT else "d"
     flags = (
         choice("fill", fill, "", *" +-0#") + f"{width if width > 0 else ''}{f'.{precision}' if precision >= 0 else ''}"
     )
     template = f"%{flags}{'s' if x.dtype is dtypes.string else letter}".encode()
-    return _as_string(dtypes.string, x, kinds=REAL + BOOL + STRING, template=template)
+    return _as_string(dtypes.string, x, kinds=NUMBER + BOOL + STRING, template=template)
 
 
 @export("strings.join", v1="string_join")
 def join(inputs: Any, separator: Any = "", name: Any = None) -> Any:
     parts = [part if isinstance(part, RaggedTensor) else checked(part, STRING, "strings.join") for part in inputs]
-    return reduce(lambda left, right: left + separator + right, parts)
+    reduce(shapes.merge, (part.dims for part in parts if isinstance(part, Tensor) and part.dims), shapes.unknown(None))
+    return reduce(lambda left, right: left + separator + right, parts or [convert(b"")])
 
 
 @op()
@@ -283,19 +378,18 @@ def reduce_join(inputs: Any, axis: Any = None, keepdims: bool = False, separator
 
 
 @into_pieces
-def _split_string(string: bytes, *, separator: bytes, limit: int) -> list[bytes]:
+def _split_string(string: bytes, separator: bytes, *, limit: int) -> list[bytes]:
     return string.split(separator or None, limit) if limit else [string]
 
 
 @export("strings.split")
 def split(input: Any, sep: Any = None, maxsplit: int = -1, name: Any = None) -> Any:
-    return _split_string(dtypes.string, input, separator=b"" if sep is None else _text(sep), limit=maxsplit)
+    return _split_string(dtypes.string, input, b"" if sep is None else sep, limit=maxsplit)
 
 
-def _as_result_type(pieces: Any, result_type: str) -> RaggedTensor | SparseTensor:
-    if result_type not in ("SparseTensor", "RaggedTensor"):
-        raise ValueError("result_type must be 'RaggedTensor' or 'SparseTensor'.")
-    return pieces.to_sparse() if result_type == "SparseTensor" else pieces  # type: ignore[no-any-return]
+def _as_result_type(pieces: Any, result_type: str) -> Any:
+    is_sparse = choice("result_type", result_type, "SparseTensor", "RaggedTensor") == "SparseTensor"
+    return pieces.to_sparse() if is_sparse else pieces
 
 
 @export(v1="strings.split")
@@ -307,12 +401,13 @@ def split_v1(
     source: Any = None,
     name: Any = None,
 ) -> Any:
-    strings = convert(source if input is None else input)
-    return _as_result_type(split(strings if strings.dims else strings[None], sep, maxsplit), result_type)
+    strings = source if input is None else input
+    strings = strings if isinstance(strings, RaggedTensor) else checked(strings, STRING, "strings.split")
+    return _as_result_type(split(strings[None] if strings.dims == () else strings, sep, maxsplit), result_type)
 
 
 @into_pieces
-def _split_at_any(string: bytes, *, delimiters: bytes, skip_empty: bool) -> list[bytes]:
+def _split_at_any(string: bytes, delimiters: bytes, *, skip_empty: bool) -> list[bytes]:
     pieces = re.split(b"[%s]" % re.escape(delimiters), string) if delimiters else [bytes([byte]) for byte in string]
     return [piece for piece in pieces if piece or (string and not skip_empty)]
 
@@ -320,49 +415,106 @@ def _split_at_any(string: bytes, *, delimiters: bytes, skip_empty: bool) -> list
 @export(v1="string_split")
 def string_split(
     source: Any,
-    sep: Any = " ",
+    sep: Any = None,
     skip_empty: bool = True,
     delimiter: Any = None,
     result_type: str = "SparseTensor",
     name: Any = None,
 ) -> Any:
-    delimiters = _text(sep if delimiter is None else delimiter)
-    return _as_result_type(
-        _split_at_any(dtypes.string, source, delimiters=delimiters, skip_empty=skip_empty), result_type
-    )
+    delimiters = next(own for own in (delimiter, sep, " ") if own is not None)
+    strings = shaping.ensure_shape(checked(source, STRING, "string_split"), [None])
+    return _as_result_type(_split_at_any(dtypes.string, strings, delimiters, skip_empty=skip_empty), result_type)
 
 
 @export("strings.bytes_split")
 def bytes_split(input: Any, name: Any = None) -> Any:
-    return _split_at_any(dtypes.string, input, delimiters=b"", skip_empty=True)
+    return _split_at_any(dtypes.string, input, b"", skip_empty=True)
+
+
+def _stand_in(errors: str, code: int) -> str | None:
+    """What takes the place of a bad character, or None if that is an error."""
+    if not 0 <= code < 0x110000:
+        raise ValueError(f"replacement_char {code} is not a code point")
+    return {"replace": chr(code), "ignore": ""}.get(errors)
 
 
 @into_pieces
-def _unicode_split(string: bytes, *, encoding: str, errors: str, as_numbers: bool) -> list[Any]:
-    letters = string.decode(encoding, choice("errors", errors, "strict", "replace", "ignore"))
-    return [ord(letter) if as_numbers else letter.encode(encoding) for letter in letters]
-
-
-@export("strings.unicode_split")
-def unicode_split(input: Any, input_encoding: str, errors: str = "replace", *, name: Any = None) -> Any:
-    return _unicode_split(dtypes.string, input, encoding=input_encoding, errors=errors, as_numbers=False)
-
-
-@export("strings.unicode_decode")
-def unicode_decode(input: Any, input_encoding: str, errors: str = "replace", *, name: Any = None) -> Any:
-    return _unicode_split(dtypes.int32, input, encoding=input_encoding, errors=errors, as_numbers=True)
+def _unicode_decode(string: bytes, *, encoding: str, errors: str, code: int, controls: bool, offsets: bool) -> Any:
+    stand_in, found, at = _stand_in(errors, code), [], 0
+    while at < len(string):
+        try:
+            letters, resume = string[at:].decode(encoding), None
+        except UnicodeDecodeError as error:
+            if stand_in is None:
+                raise
+            letters, resume = string[at : at + error.start].decode(encoding), at + error.end
+        for letter in letters:
+            found.append(at if offsets else code if controls and letter < " " else ord(letter))
+            at += len(letter.encode(encoding)) if offsets else 0
+        if resume is None:
+            break
+        found += [at if offsets else code] * bool(stand_in)
+        at = resume
+    return found
 
 
 @for_each
-def _encode_character(code: int, *, encoding: str) -> bytes:
-    valid = 0 <= code < 0x110000 and not 0xD800 <= code < 0xE000
-    return chr(code if valid else 0xFFFD).encode(encoding)
+def _encode_character(point: int, *, encoding: str, errors: str, code: int) -> bytes:
+    stand_in = _stand_in(errors, code)
+    letter = chr(point) if 0 <= point < 0x110000 and not 0xD800 <= point < 0xE000 else stand_in
+    if letter is None:
+        raise ValueError(f"{point} is not the code point of a character")
+    return letter.encode(encoding)
+
+
+def _on_errors(errors: str, code: int) -> dict[str, Any]:
+    return {"errors": choice("errors", errors, "strict", "replace", "ignore"), "code": code}
+
+
+def _encoded(points: Any, encoding: str, errors: str, code: int) -> Any:
+    choice("encoding", encoding, "UTF-8", "UTF-16-BE", "UTF-32-BE")
+    points = points if isinstance(points, RaggedTensor) else convert(points, dtypes.int32)
+    return _encode_character(dtypes.string, points, kinds=INTEGER, encoding=encoding, **_on_errors(errors, code))
+
+
+def _unicode_readers(suffix: str) -> None:
+    def decode(
+        input: Any,
+        input_encoding: str,
+        errors: str = "replace",
+        replacement_char: int = 0xFFFD,
+        replace_control_characters: bool = False,
+        name: Any = None,
+    ) -> Any:
+        try:  # Python takes the machine's byte order where the name has none, and TensorFlow does not.
+            refuse("strings.unicode_decode", input_encoding=input_encoding if "".encode(input_encoding) else None)
+        except LookupError:
+            raise InvalidArgumentError(f"input_encoding {input_encoding!r} is unknown") from None
+        options = _on_errors(errors, replacement_char)
+        read = partial(_unicode_decode, encoding=input_encoding, controls=replace_control_characters, **options)
+        points = read(dtypes.int32, input, offsets=False)
+        return (points, read(dtypes.int64, input, offsets=True)) if suffix else points
+
+    def split(
+        input: Any, input_encoding: str, errors: str = "replace", replacement_char: int = 0xFFFD, name: Any = None
+    ) -> Any:
+        found = decode(input, input_encoding, errors, replacement_char)
+        letters = _encoded(found[0] if suffix else found, input_encoding, errors, replacement_char)
+        return (letters, found[1]) if suffix else letters
+
+    export(f"strings.unicode_decode{suffix}")(decode)
+    export(f"strings.unicode_split{suffix}")(split)
+
+
+_unicode_readers("")
+_unicode_readers("_with_offsets")
 
 
 @export("strings.unicode_encode")
-def unicode_encode(input: Any, output_encoding: str, *, name: Any = None) -> Any:
-    choice("output_encoding", output_encoding, "UTF-8", "UTF-16-BE", "UTF-32-BE")
-    return reduce_join(_encode_character(dtypes.string, input, kinds=INTEGER, encoding=output_encoding), -1)
+def unicode_encode(
+    input: Any, output_encoding: str, errors: str = "replace", replacement_char: int = 0xFFFD, name: Any = None
+) -> Any:
+    return reduce_join(_encoded(input, output_encoding, errors, replacement_char), -1)
 
 
 @op()
@@ -391,8 +543,8 @@ def encode_base64(input: Any, pad: bool = False, name: Any = None) -> Any:
 
 @for_each
 def _decode_base64(string: bytes) -> bytes:
-    if b"+" in string or b"/" in string:
-        raise binascii.Error("found a character that is not web-safe base64")
+    if not re.fullmatch(rb"[\w-]*={0,2}", string) or (string.endswith(b"=") and len(string) % 4):
+        raise ValueError(f"{string[:40]!r} is not web-safe base64")
     return base64.b64decode(string + b"=" * (-len(string) % 4), b"-_", validate=True)
 
 
