@@ -53,6 +53,13 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: Any = "Cons
     return EagerTensor(full, tensor.dtype)
 
 
+@export(v1="constant")
+def constant_v1(value: Any, dtype: Any = None, shape: Any = None, name: Any = None, verify_shape: bool = False) -> Any:
+    if verify_shape and shape is not None and constant(value, dtype).shape != shape:
+        raise TypeError(f"Expected a value of shape {shape}, but it has the shape {constant(value, dtype).shape}")
+    return constant(value, dtype, shape)
+
+
 @export("get_static_value")
 def get_static_value(tensor: Any) -> Any:
     return tensor if not isinstance(tensor, Tensor) else tensor.numpy() if isinstance(tensor, EagerTensor) else None
@@ -177,8 +184,10 @@ def one_hot(
     if isinstance(indices, RaggedBase):
         inner_axis = axis if axis is None or axis < 0 else axis - 1
         return indices.with_values(one_hot(indices.values, depth, on_value, off_value, inner_axis, dtype))
-    given = [value for value in (on_value, off_value) if value is not None]
-    dtype = optional_dtype(dtype) or (convert_alike(*given)[0].dtype if given else dtypes.float32)
+    given = {convert_to_tensor(value, dtype_hint=dtype).dtype for value in (on_value, off_value) if value is not None}
+    if len(given) > 1:
+        raise DTypeError("on_value and off_value must have one dtype")
+    dtype = optional_dtype(dtype) or (given.pop() if given else dtypes.float32)
     on, off = convert(1 if on_value is None else on_value, dtype), convert(0 if off_value is None else off_value, dtype)
     indices, depth, axis = integers(indices, "one_hot"), integers(depth, "one_hot"), -1 if axis is None else axis
     dims = shapes.insert(indices.dims, axis, shapes.size_at(known_entries(depth), 0))

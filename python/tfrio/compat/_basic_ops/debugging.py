@@ -121,10 +121,52 @@ def assert_near(x: Any, y: Any, rtol: Any = None, atol: Any = None, message: Any
     return assert_(abs(x - y) <= atol + rtol * abs(y), [message or "", "x and y are not close: x =", x, "y =", y])
 
 
-@export("assert_rank debugging.assert_rank")
-def assert_rank(x: Any, rank: Any, message: Any = None, name: Any = None) -> Any:
-    holds = elementwise.equal(shaping.rank(x), rank)
-    return assert_(holds, [message or "", "Expected rank", rank, "but the shape is", shaping.shape(x)])
+def _rank(label: str, holds: Callable[[Any, Any], Any], top_level: str = "") -> None:
+    def function(x: Any, rank: Any, message: Any = None, name: Any = None) -> Any:
+        report = [message or "", f"{label} failed for", rank, "since the shape is", shaping.shape(x)]
+        return assert_(reductions.reduce_any(holds(shaping.rank(x), rank)), report)
+
+    export(f"debugging.{label} {top_level}", v1=label, ranks="rank")(function)
+
+
+_rank("assert_rank", elementwise.equal, "assert_rank")
+_rank("assert_rank_in", elementwise.equal)
+_rank("assert_rank_at_least", operator.ge)
+
+
+@export("debugging.assert_shapes")
+def assert_shapes(shapes: Any, data: Any = None, summarize: Any = None, message: Any = None, name: Any = None) -> Any:
+    """An entry of a shape is a size, `None` or "." for any size, or a name. A first `...` or "*" is any axes."""
+    named: dict[Any, Any] = {}
+    checks = []
+    for x, spec in shapes.items() if isinstance(shapes, dict) else shapes:
+        wanted = [] if spec is None else list(spec)
+        is_open = [size is ... or (isinstance(size, str) and size == "*") for size in wanted]
+        if any(is_open[1:]):
+            raise ValueError(f"Only the first entry of the shape {spec} can stand for any axes")
+        wanted, rank, sizes = wanted[any(is_open) :], shaping.rank(x), shaping.shape(x)
+        # A scalar counts as a vector of one.
+        fits = [rank >= len(wanted) if spec is None or any(is_open) else elementwise.equal(rank, len(wanted))]
+        fits[0] |= (rank < 2) & (len(wanted) < 2) & (bool(wanted) | elementwise.equal(shaping.size(x), 1))
+        sizes = shaping.concat([[1] * len(wanted), sizes], 0) if wanted else sizes
+        for axis, size in enumerate(wanted, -len(wanted)):
+            if isinstance(size, str) and size != ".":
+                fits.append(
+                    elementwise.equal(sizes[axis], int(size) if size.isdigit() else named.setdefault(size, sizes[axis]))
+                )
+            elif size is not None and not isinstance(size, str):
+                fits.append(elementwise.equal(sizes[axis], elementwise.cast(size, sizes.dtype)))
+        holds = reductions.reduce_all(fits)
+        report = f"{message or ''} Expected the shape {spec}, but got".strip()
+        if isinstance(holds, EagerTensor) and not holds:
+            raise InvalidArgumentError(f"{report} {convert(x).shape}")
+        checks.append(assert_(holds, data or [report, shaping.shape(x)], summarize))
+    return dependencies.group(checks)
+
+
+export("debugging.is_numeric_tensor", v1="is_numeric_tensor")(
+    lambda tensor: isinstance(tensor, Tensor) and tensor.dtype.is_numeric
+)
 
 
 @export("debugging.assert_type", v1="assert_type")

@@ -18,7 +18,6 @@ from tfrio.compat._core.op_def import Kernel
 from tfrio.compat._core.operators import dividing, real_dtype
 from tfrio.compat._core.tensor import (
     Tensor,
-    apply,
     apply_binary,
     apply_unary,
     cast_dense,
@@ -78,10 +77,6 @@ def _shifting(shift: np.ufunc) -> Kernel:
     return lambda x, y: shift(x, np.clip(y, 0, 8 * y.itemsize - 1))  # As TensorFlow does on a CPU.
 
 
-def _square_root(x: Array, *, from_zero: bool = False) -> Any:
-    return np.sqrt(np.maximum(x, 0) if from_zero else x)
-
-
 def _in_python(function: Callable[[float], float]) -> Kernel:
     return np.vectorize(function, otypes=[float])
 
@@ -126,8 +121,7 @@ abs_ = _publish_unary("+abs", operators.ABS)
 _publish_unary("+negative", operators.NEGATIVE)
 sign = unary("+sign", np.sign, "if")
 square = unary("+square", np.square, NUMBER)
-_SQRT = operators.unary("sqrt", _square_root, INEXACT)
-sqrt = _publish_unary("+sqrt", _SQRT)
+sqrt = unary("+sqrt", np.sqrt, INEXACT)
 rsqrt = unary("math.rsqrt", lambda x: 1 / np.sqrt(x), INEXACT, v1="rsqrt")
 unary("math.reciprocal", lambda x: 1 / x, INEXACT, v1="reciprocal")
 exp = unary("+exp", np.exp, INEXACT)
@@ -157,19 +151,13 @@ unary("math.erf", _in_python(math.erf), FLOAT, v1="erf")
 unary("math.is_nan", np.isnan, FLOAT, _boolean, v1="is_nan debugging.is_nan")
 unary("math.is_inf", np.isinf, FLOAT, _boolean, v1="is_inf debugging.is_inf")
 unary("math.is_finite", np.isfinite, FLOAT, _boolean, v1="is_finite debugging.is_finite")
-unary("math.real", np.real, NUMBER, real_dtype, v1="real")
-unary("math.imag", np.imag, NUMBER, real_dtype, v1="imag")
+real = unary("math.real", np.real, NUMBER, real_dtype, v1="real")
+imag = unary("math.imag", np.imag, NUMBER, real_dtype, v1="imag")
 unary("math.angle", np.angle, INEXACT, real_dtype, v1="angle")
 conj = unary("math.conj", np.conj, NUMBER, v1="conj")
 
 
 _ATAN2 = operators.binary("atan2", np.arctan2, FLOAT)
-
-
-def sqrt_from_zero(x: Any) -> Tensor:
-    """Takes negative numbers as zero."""
-    x = checked(x, FLOAT, "sqrt")
-    return apply(_SQRT.op, [x], [(x.dtype, x.dims)], {"from_zero": True})[0]
 
 
 @export("atan2 math.atan2")
@@ -191,7 +179,11 @@ def div(x: Any, y: Any, name: Any = None) -> Any:
 
 @export("add_n math.add_n")
 def add_n(inputs: Any, name: Any = None) -> Any:
-    return reduce(add, convert_alike(*inputs))
+    if not isinstance(inputs, list | tuple) or not inputs:
+        raise ValueError("add_n takes a list of one or more tensors")
+    parts = convert_alike(*inputs)
+    reduce(shapes.merge, (part.dims for part in parts))
+    return reduce(add, parts)
 
 
 @export("scalar_mul math.scalar_mul")
@@ -202,12 +194,15 @@ def scalar_mul(scalar: Any, x: Any, name: Any = None) -> Any:
 
 @export("clip_by_value")
 def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: Any = None) -> Any:
-    return maximum(minimum(t, clip_value_max), clip_value_min)
+    t = t if isinstance(t, RaggedBase) else convert(t)
+    clipped = maximum(minimum(t, clip_value_max), clip_value_min)
+    shapes.merge(t.dims, clipped.dims)
+    return clipped
 
 
 @op()
 def _complex(real: Array, imag: Array) -> Any:
-    return real + 1j * imag
+    return np.stack(np.broadcast_arrays(real, imag), -1).view(np.result_type(real, 1j))[..., 0]  # 1j * inf has a NaN.
 
 
 @export("complex dtypes.complex")
@@ -224,18 +219,9 @@ def cast(x: Any, dtype: Any, name: Any = None) -> Any:
     return cast_dense(convert(x), dtypes.as_dtype(dtype))
 
 
-def _cast_to(dtype: DType) -> Callable[..., Any]:
-    return lambda x, name=None: cast(x, dtype)
-
-
-for _name, _dtype in [
-    ("to_float", dtypes.float32),
-    ("to_double", dtypes.float64),
-    ("to_int32", dtypes.int32),
-    ("to_int64", dtypes.int64),
-    ("to_bfloat16", dtypes.bfloat16),
-]:
-    export(v1=_name)(_cast_to(_dtype))
+_CASTS = {"float": "float32", "double": "float64", "int32": "int32", "int64": "int64", "bfloat16": "bfloat16"}
+for _name, _dtype in _CASTS.items():
+    export(v1=f"to_{_name}")(lambda x, name=None, *, _dtype=_dtype: cast(x, _dtype))
 
 
 def _range_of(dtype: DType) -> tuple[Any, Any]:
@@ -246,6 +232,10 @@ def _range_of(dtype: DType) -> tuple[Any, Any]:
 @export("saturate_cast dtypes.saturate_cast")
 def saturate_cast(value: Any, dtype: Any, name: Any = None) -> Any:
     value, dtype = convert(value), dtypes.as_dtype(dtype)
+    if dtype.is_complex:
+        parts = (real(value), imag(value))
+        return complex_(*(saturate_cast(part, dtype.real_dtype) for part in parts))
+    value = real(value) if value.dtype.is_complex else value
     source, (low, high) = value.dtype, _range_of(dtype)
     own_low, own_high = _range_of(source)
     limits = np.array([max(low, own_low), min(high, own_high)], object).astype(source.numpy)
@@ -286,5 +276,5 @@ def select(condition: Any, x: Any, y: Any) -> Any:
     """`tf.where` with three arguments."""
     if (ragged := first_ragged(condition, x, y)) is not None:
         return ragged.on_values(select, condition, x, y)
-    condition, (x, y) = checked(condition, BOOL, "where"), convert_alike(x, y)
+    condition, (x, y) = convert(condition, dtypes.bool_), convert_alike(x, y)
     return _select([condition, x, y], x.dtype, shapes.broadcast(condition.dims, shapes.broadcast(x.dims, y.dims)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._basic_ops import creation, elementwise
+from tfrio.compat._basic_ops import creation, elementwise, reductions, shaping
 from tfrio.compat._core import arrays, dtypes, shapes, validation
 from tfrio.compat._core.composite import RaggedBase
 from tfrio.compat._core.dtypes import BOOL, NUMBER, Array
@@ -245,3 +245,21 @@ def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: Any
     ids = integers(partitions, "dynamic_partition")
     ids = validation.validated(ids, validation.in_range, "the partition", num_partitions)
     return [boolean_mask(data, elementwise.equal(ids, number)) for number in range(num_partitions)]
+
+
+@export("dynamic_stitch")
+def dynamic_stitch(indices: Any, data: Any, name: Any = None) -> Tensor:
+    pairs = list(zip((integers(own, "dynamic_stitch") for own in indices), convert_alike(*data), strict=True))
+    places = shaping.concat([shaping.reshape(own, [-1, 1]) for own, _ in pairs], 0)
+    inner = shaping.shape(pairs[0][1])[len(pairs[0][0].shape) :]
+    rows = shaping.concat([shaping.reshape(part, shaping.concat([[-1], inner], 0)) for _, part in pairs], 0)
+    count = elementwise.maximum(reductions.reduce_max(places), -1) + 1
+    return scatter_update(creation.zeros(shaping.concat([[count], inner], 0), rows.dtype), places, rows)
+
+
+@export("unravel_index")
+def unravel_index(indices: Any, dims: Any, name: Any = None) -> Any:
+    flat, sizes = convert_alike(integers(indices, "unravel_index"), dims)
+    flat = validation.validated(flat, validation.in_range, "index", reductions.reduce_prod(sizes))
+    steps = reductions.cumprod(sizes, exclusive=True, reverse=True)
+    return shaping.transpose(flat[..., None] // steps % sizes)

@@ -10,14 +10,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfrio.compat._basic_ops import elementwise
-from tfrio.compat._core import arrays, dtypes, shapes
+from tfrio.compat._core import arrays, dtypes, shapes, validation
 from tfrio.compat._core.composite import RaggedBase
 from tfrio.compat._core.dtypes import BOOL, FLOAT, INEXACT, NUMBER, REAL, Array
 from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.op_def import Kernel
 from tfrio.compat._core.shapes import Dims
-from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, integers, known_entries, static
+from tfrio.compat._core.tensor import (
+    Tensor,
+    checked,
+    convert,
+    convert_alike,
+    integers,
+    known_entries,
+    shape_dense,
+    static,
+)
 from tfrio.errors import UnimplementedError
 
 
@@ -146,6 +155,27 @@ def l2_normalize(x: Any, axis: Any = None, epsilon: float = 1e-12, name: Any = N
     return x * elementwise.rsqrt(elementwise.maximum(squares, epsilon))
 
 
+@export("clip_by_norm")
+def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: Any = None) -> Any:
+    x = convert(t)
+    clipped = x * clip_norm / elementwise.maximum(norm(x, axis=axes, keepdims=True), clip_norm)
+    shapes.merge(x.dims, clipped.dims)
+    return clipped
+
+
+@export(v1="clip_by_average_norm")
+def clip_by_average_norm(t: Any, clip_norm: Any, name: Any = None) -> Any:
+    x = convert(t)
+    return clip_by_norm(x, clip_norm * reduce_prod(elementwise.cast(shape_dense(x, dtypes.int64), x.dtype)))
+
+
+@export("clip_by_global_norm")
+def clip_by_global_norm(t_list: Any, clip_norm: Any, use_norm: Any = None, name: Any = None) -> Any:
+    whole = norm([norm(x) for x in t_list if x is not None]) if use_norm is None else convert(use_norm)
+    scale = clip_norm / elementwise.maximum(whole, clip_norm) + whole * 0  # NaN, if the norm is infinite.
+    return [None if x is None else x * scale for x in t_list], whole
+
+
 @export("nn.log_softmax math.log_softmax", dim="axis")
 def log_softmax(logits: Any, axis: Any = None, name: Any = None) -> Any:
     axis = -1 if axis is None else axis
@@ -200,7 +230,7 @@ def _running(label: str, names: str, accumulate: Kernel, identity: int) -> Calla
 
 
 cumsum = _running("cumsum", "cumsum math.cumsum", np.cumsum, 0)
-_running("cumprod", "math.cumprod", np.cumprod, 1)
+cumprod = _running("cumprod", "math.cumprod", np.cumprod, 1)
 
 
 @op()
@@ -231,6 +261,15 @@ def argsort(
 @export("sort")
 def sort(values: Any, axis: Any = -1, direction: str = "ASCENDING", name: Any = None) -> Tensor:
     return _sort.like(checked(values, REAL, "sort"), axis=static(axis), descending=_is_descending(direction))
+
+
+@export("math.invert_permutation", v1="invert_permutation")
+def invert_permutation(x: Any, name: Any = None) -> Any:
+    x = integers(x, "invert_permutation")
+    x.shape.assert_has_rank(1)
+    inverse = elementwise.cast(argsort(x), x.dtype)
+    what = "the sorted permutation and the range of its length"
+    return validation.validated(inverse, validation.alike, what, sort(x), sort(inverse))
 
 
 class TopKV2(NamedTuple):

@@ -62,14 +62,17 @@ def _identity(x: Array) -> Any:
     return x
 
 
+def deferred(x: Tensor) -> Tensor:
+    """`x` as a node of a graph, even if it is a constant."""
+    return Node(_identity, [x], [(x.dtype, x.dims)], {}, context.thread.control_inputs).outputs[0]
+
+
 @export("identity stop_gradient")
 def identity(input: Any, name: Any = None) -> Any:
     if isinstance(input, nest.Composite):
         return input.with_components([identity(component) for component in input.components()])
     x = convert(input)
-    if context.thread.control_inputs:  # A constant too must wait for them.
-        return Node(_identity, [x], [(x.dtype, x.dims)], {}, context.thread.control_inputs).outputs[0]
-    return _identity.like(x)
+    return deferred(x) if context.thread.control_inputs else _identity.like(x)  # A constant too must wait for them.
 
 
 @op()
@@ -215,6 +218,9 @@ def stack(values: Any, axis: Any = 0, name: Any = "stack") -> Any:
     return stack_dense(convert_alike(*values), axis)
 
 
+export("parallel_stack")(lambda values, name=None: stack(values))
+
+
 @op()
 def _unstack(x: Array, *, axis: int, count: int) -> Any:
     x = arrays.require(x, x.shape[axis] == count, f"axis {axis} has size {{}}, not {count}", x.shape[axis])
@@ -344,15 +350,18 @@ def reverse(tensor: Any, axis: Any, name: Any = None) -> Tensor:
 
 
 @op()
-def _roll(x: Array, shift: Array, *, axis: Any) -> Any:
-    if shift.size != np.size(axis):
-        raise ValueError(f"there are {shift.size} shifts for {np.size(axis)} axes")
-    return np.roll(x, arrays.numbers(shift), axis)
+def _roll(x: Array, shift: Array, axis: Array) -> Any:
+    if not x.ndim or shift.ndim > 1 or shift.shape != axis.shape:
+        raise ValueError("need a tensor that has axes, and as shift and axis two scalars, or two vectors of one size")
+    return np.roll(x, arrays.numbers(shift), tuple(arrays.numbers(axis)))
 
 
 @export("roll", v1="manip.roll")
 def roll(input: Any, shift: Any, axis: Any, name: Any = None) -> Tensor:
-    return _roll.like(convert(input), integers(shift, "roll"), axis=static(axis))
+    x, shift, axis = convert(input), integers(shift, "roll"), integers(axis, "roll")
+    x.shape.with_rank_at_least(1)
+    shift.shape.merge_with(axis.shape).with_rank_at_most(1)
+    return _roll.like(x, shift, axis)
 
 
 @op()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -40,7 +40,7 @@ def export(names: str = "", *, v1: str = "", v1_order: str = "", **v1_keywords: 
         v2_value = v1_value = checking_flags(value)
         v1_names = v1
         if v1_order or v1_keywords:
-            v1_names, v1_value = f"{names} {v1}", _respelled(v2_value, v1_order.split(), v1_keywords)
+            v1_names, v1_value = f"{names} {v1}", renamed(v2_value, *v1_order.split(), **v1_keywords)
         for table, spellings, published in ((V2, names, v2_value), (V1, v1_names, v1_value)):
             for name in spellings.split():
                 if table.setdefault(name, published) is not published:
@@ -55,7 +55,8 @@ def _positional(function: Any) -> tuple[str, ...]:
     return tuple(code.co_varnames[: code.co_argcount])
 
 
-def _respelled(function: Any, order: Sequence[str], keywords: dict[str, str]) -> Any:
+def renamed(function: Any, /, *order: str, **keywords: str) -> Any:
+    """`function` with its parameters in another `order`, and with further `keywords` for them."""
     order = order or _positional(function)
 
     @functools.wraps(function)

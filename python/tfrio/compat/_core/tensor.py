@@ -354,12 +354,17 @@ def convert(value: Any, dtype: DType | None = None) -> Tensor:
             raise DTypeError(f"Expected a tensor of dtype {dtype.name}, but got one of {value.dtype.name}")
         return value
     if isinstance(value, list | tuple) and (first := _first_tensor(value)) is not None:
-        return stack_dense([_stackable(item, dtype or first.dtype) for item in value], 0)
+        return _packed(value, dtype or first.dtype, casts=dtype not in (None, first.dtype))
     array = to_array(value, dtype)
     return EagerTensor(array, dtype or dtypes.from_numpy(array.dtype))
 
 
-def _stackable(item: Any, dtype: DType) -> Tensor:
+def _packed(item: Any, dtype: DType, casts: bool) -> Tensor:
+    """TensorFlow casts the tensors in a list if it is asked for another dtype than that of the first."""
+    if isinstance(item, list | tuple) and _first_tensor(item) is not None:
+        return stack_dense([_packed(part, dtype, casts) for part in item], 0)
+    if casts and isinstance(item, Tensor) and dtypes.string not in (item.dtype, dtype):
+        return cast_dense(item, dtype)
     # Eager TensorFlow reads scalar tensors in a list as numbers, so `[int64 tensor, int32 tensor]` converts.
     if isinstance(item, Tensor) and item.dtype.is_integer and dtype.is_integer:
         values = item.value if isinstance(item, EagerTensor) else np.array([item.dtype.min, item.dtype.max], object)
@@ -435,7 +440,10 @@ def describes_shape(tensor: Tensor) -> bool:
 
 
 def with_joined_entries(result: Tensor, parts: Sequence[Tensor]) -> Tensor:
-    return with_known(result, shapes.join(*map(known_entries, parts))) if describes_shape(result) else result
+    if not describes_shape(result):
+        return result
+    # A part of unknown rank can only have been stacked, so it is a scalar.
+    return with_known(result, shapes.join(*((None,) if x.dims is None else known_entries(x) for x in parts)))
 
 
 def first_ragged(*operands: Any) -> RaggedOperand | None:

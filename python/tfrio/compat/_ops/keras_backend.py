@@ -38,7 +38,7 @@ export("keras.backend.ones_like")(lambda x, dtype=None, name=None: creation.ones
 export("keras.backend.pow")(lambda x, a: elementwise.pow_(x, a))
 export("keras.backend.reshape")(lambda x, shape: shaping.reshape(x, shape))
 export("keras.backend.shape")(lambda x: shaping.shape(x))
-export("keras.backend.sqrt")(lambda x: elementwise.sqrt_from_zero(x))
+export("keras.backend.sqrt")(lambda x: elementwise.sqrt(elementwise.maximum(x, 0)))
 export("keras.backend.square")(elementwise.square)
 export("keras.backend.stack")(lambda x, axis=0: shaping.stack(x, axis))
 export("keras.backend.tile")(lambda x, n: shaping.tile(x, [n] if isinstance(n, int) else n))

@@ -13,13 +13,13 @@ import numpy as np
 import tfrio
 from tfrio._schema.schema import Schema
 from tfrio.compat._basic_ops import shaping
-from tfrio.compat._core import dtypes, shapes
+from tfrio.compat._core import context, dtypes, shapes
 from tfrio.compat._core.dtypes import STRING, Array, DTypeError
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export
 from tfrio.compat._core.op_def import Type
 from tfrio.compat._core.shapes import Dims
-from tfrio.compat._core.tensor import checked, convert, static
+from tfrio.compat._core.tensor import EagerTensor, checked, convert, static
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.specs import RaggedTensorSpec, SparseTensorSpec, TensorSpec, TypeSpec
 
@@ -179,6 +179,8 @@ def _parsed(serialized: Any, features: Any, lists: Any, single: bool) -> Any:
     records = checked(serialized, STRING, "parsing")
     if not features and not lists:
         raise ValueError("Argument `features` cannot be None or empty.")
+    if isinstance(records, EagerTensor) and context.building() and context.in_tf1_graph():  # The spec gives the shapes.
+        records = shaping.deferred(records)
     if single:
         records = records if records.dims == () else shaping.reshape(records, [])
     elif records.dims is None:

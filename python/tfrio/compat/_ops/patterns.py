@@ -51,7 +51,9 @@ def _category(name: str, wanted: bool) -> str:
 
 
 def _member(match: re.Match[str]) -> str:
-    if category := re.fullmatch(r"\\([pP])\{?([CLMNPSZ]|C[cfos]|L[lmotu]|M[cen]|N[dlo]|P[c-fios]|S[ckmo]|Z[lps])\}?", match[0]):
+    if category := re.fullmatch(
+        r"\\([pP])\{?([CLMNPSZ]|C[cfos]|L[lmotu]|M[cen]|N[dlo]|P[c-fios]|S[ckmo]|Z[lps])\}?", match[0]
+    ):
         return _category(category[2], category[1] == "p")
     if match[0].startswith("[") and match[0] not in _CLASSES:
         raise re.error(f"the class {match[0]} is not supported")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from tfrio.compat._core import arrays, dtypes, shapes, validation
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
-from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, integers, known_entries, static
+from tfrio.compat._core.tensor import SymbolicTensor, Tensor, checked, convert, integers, known_entries, static
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.sparse_tensor import SparseTensor
 
@@ -218,6 +220,40 @@ def map_values(op: Any, *args: Any, **kwargs: Any) -> SparseTensor:
         return validation.validated(x.values, validation.alike, "the sparse indices", x.indices, leader.indices)
 
     return leader.with_values(op(*map(values, args), **{key: values(value) for key, value in kwargs.items()}))
+
+
+@op()
+def _combine_sets(*parts: Array, how: Any) -> Any:
+    """Each operand is a sparse tensor, whose last axis holds sets."""
+    if parts[2][:-1].tolist() != parts[5][:-1].tolist():
+        raise ValueError(f"the shapes {parts[2]} and {parts[5]} differ before their last axis")
+    a, b = ({*zip(map(tuple, at[:, :-1].tolist()), own.tolist(), strict=True)} for at, own in (parts[:2], parts[3:5]))
+    entries = sorted(how(a, b))
+    indices = [(*row, n) for row, group in groupby(entries, lambda entry: entry[0]) for n, _ in enumerate(group)]
+    shape = np.append(parts[2][:-1], max((index[-1] + 1 for index in indices), default=0))
+    return [np.reshape(indices, (-1, len(shape))), np.array([value for _, value in entries], object), shape]
+
+
+def _sets(how: Any, *operands: Any) -> SparseTensor:
+    def entries(x: Any) -> SparseTensor:
+        if isinstance(x := specs.as_value(x), SparseTensor):
+            return x
+        indices = indexing.where(creation.ones_like(x, dtypes.bool_))
+        return SparseTensor(indices, shaping.reshape(x, [-1]), shaping.shape(x, dtypes.int64))
+
+    a, b = map(entries, operands)
+    checked(convert(b.values, a.dtype), dtypes.INTEGER + dtypes.STRING, "tf.sets")
+    spec = specs.SparseTensorSpec(shapes.unknown(a.shape.with_rank_at_least(2).rank), a.dtype)
+    return SparseTensor(*_combine_sets.multiple([*a.components(), *b.components()], spec.component_types(), how=how))
+
+
+export("sets.union")(lambda a, b, validate_indices=True: _sets(operator.or_, a, b))
+export("sets.intersection")(lambda a, b, validate_indices=True: _sets(operator.and_, a, b))
+
+
+@export("sets.difference")
+def difference(a: Any, b: Any, aminusb: bool = True, validate_indices: bool = True) -> SparseTensor:
+    return _sets(operator.sub, *((a, b) if aminusb else (b, a)))
 
 
 @op()

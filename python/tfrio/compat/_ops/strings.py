@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+import tfrio
 from tfrio import ops
 from tfrio._base.arguments import choice, integer
 from tfrio._graph.eager import run
@@ -25,10 +26,17 @@ from tfrio.compat._core.literals import as_bytes
 from tfrio.compat._core.names import export, refuse
 from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, integers, static
 from tfrio.compat._ops import hashes, patterns
+from tfrio.compat._structures import specs
 from tfrio.compat._structures.ragged_tensor import RaggedTensor
 from tfrio.errors import InvalidArgumentError, UnimplementedError
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+
+
+def _value(x: Any, kinds: str = STRING, what: str = "tf.strings") -> Any:
+    """A dense or a ragged tensor."""
+    x = specs.as_value(x) if isinstance(x, tfrio.RaggedArray) else x
+    return x if isinstance(x, RaggedTensor) else checked(x, kinds, what)
 
 
 def for_each(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -40,9 +48,9 @@ def for_each(function: Callable[..., Any]) -> Callable[..., Any]:
     operation = Op(function.__name__.strip("_"), kernel)
 
     def apply(dtype: DType, first: Any, /, *others: Tensor, kinds: str = STRING, **attrs: Any) -> Any:
-        if isinstance(first, RaggedTensor):
+        if isinstance(first := _value(first, kinds, operation.name), RaggedTensor):
             return first.with_values(apply(dtype, first.values, *others, kinds=kinds, **attrs))
-        inputs = [checked(first, kinds, operation.name), *others]
+        inputs = [first, *others]
         return operation(inputs, dtype, reduce(shapes.broadcast, (tensor.dims for tensor in inputs)), **attrs)
 
     return apply
@@ -60,10 +68,8 @@ def into_pieces(function: Callable[..., list[Any]]) -> Callable[..., Any]:
     operation = Op(function.__name__.strip("_"), kernel)
 
     def apply(dtype: DType, strings: Any, /, *others: Any, **attrs: Any) -> Any:
-        if not isinstance(strings, RaggedTensor):
-            strings = checked(strings, STRING, operation.name)
-            if len(strings.shape) > 1:
-                strings = RaggedTensor.from_tensor(strings)
+        if isinstance(strings := _value(strings, STRING, operation.name), Tensor) and len(strings.shape) > 1:
+            strings = RaggedTensor.from_tensor(strings)
         if isinstance(strings, RaggedTensor):
             return strings.with_values(apply(dtype, strings.values, *others, **attrs))
         count = shapes.size_of(strings.dims)
@@ -108,9 +114,8 @@ def _string_length(strings: Array) -> Any:
 
 @export("strings.length", v1_order="input name unit")
 def length(input: Any, unit: str = "BYTE", name: Any = None) -> Any:
-    if isinstance(input, RaggedTensor):
-        return input.with_values(length(input.values, unit))
-    x = checked(input, STRING, "strings.length")
+    if isinstance(x := _value(input), RaggedTensor):
+        return x.with_values(length(x.values, unit))
     return _count_characters(dtypes.int32, x) if _by_character(unit) else _string_length([x], dtypes.int32, x.dims)
 
 
@@ -127,10 +132,9 @@ def _substr(string: bytes, start: int, count: int, *, by_character: bool) -> byt
 def substr(input: Any, pos: Any, len: Any, unit: str = "BYTE", name: Any = None) -> Any:
     bounds = convert_alike(pos, len)
     dims = shapes.merge(*(integers(bound, "substr").dims for bound in bounds))
-    if dims and not isinstance(input, RaggedTensor):
-        rank = (input := convert(input)).ndim
-        if rank == 0 or (rank and rank > 2 and not shapes.compatible(dims, input.dims)):
-            raise UnimplementedError(f"substr does not broadcast `pos` against strings of rank {rank}")
+    if not isinstance(input := _value(input), RaggedTensor) and dims and (input.ndim or 0) > 2:
+        if not shapes.compatible(dims, input.dims):
+            raise UnimplementedError(f"substr broadcasts `pos` only up to rank 2, not against the shape {input.shape}")
     return _substr(dtypes.string, input, *bounds, by_character=_by_character(unit))
 
 
@@ -208,9 +212,8 @@ def _hash_slowly(string: bytes, *, buckets: int, key: tuple[int, int] | None) ->
 
 @export("strings.to_hash_bucket_fast", v1="string_to_hash_bucket_fast")
 def to_hash_bucket_fast(input: Any, num_buckets: int, name: Any = None) -> Any:
-    if isinstance(input, RaggedTensor):
-        return input.with_values(to_hash_bucket_fast(input.values, num_buckets))
-    strings = checked(input, STRING, "hash_bucket")
+    if isinstance(strings := _value(input), RaggedTensor):
+        return strings.with_values(to_hash_bucket_fast(strings.values, num_buckets))
     return _hash_bucket([strings], dtypes.int64, strings.dims, buckets=integer("num_buckets", static(num_buckets), 1))
 
 
@@ -249,8 +252,25 @@ def to_number(input: Any, out_type: Any = dtypes.float32, name: Any = None) -> A
     return _to_number(dtypes.as_dtype(out_type), input, dtype=_number_type(out_type))
 
 
+@for_each
+def _decode_json_example(text: bytes) -> Any:
+    from google.protobuf import json_format
+
+    try:
+        return json_format.Parse(text, tfrio.Example()).SerializeToString()
+    except json_format.ParseError as error:
+        raise ValueError(error) from None
+
+
+@export("io.decode_json_example", v1="decode_json_example")
+def decode_json_example(json_examples: Any, name: Any = None) -> Any:
+    return _decode_json_example(dtypes.string, json_examples)
+
+
 @op()
-def _decode_csv(records: Array, *defaults: Array, types: list[DType], comma: bytes, quoted: bool, **options: Any) -> Any:
+def _decode_csv(
+    records: Array, *defaults: Array, types: list[DType], comma: bytes, quoted: bool, **options: Any
+) -> Any:
     inner, plain = rb'"((?:[^"]|"")*)"|' * quoted, b'"' * quoted + re.escape(comma)
     field = re.compile(rb"(?:%s([^%s\r\n]*))(?:%s|\Z)" % (inner or b"(?!)()|", plain, re.escape(comma)))
     if any(default.size > 1 for default in defaults):
@@ -323,7 +343,7 @@ def as_string(
     fill: str = "",
     name: Any = None,
 ) -> Any:
-    x = input if isinstance(input, RaggedTensor) else convert(input)
+    x = _value(input, NUMBER + BOOL + STRING, "as_string")
     if scientific and shortest:
         raise InvalidArgumentError("Give `scientific` or `shortest`, but not both")
     if x.dtype.kind not in INEXACT and (scientific or shortest or precision >= 0):
@@ -338,7 +358,7 @@ def as_string(
 
 @export("strings.join", v1="string_join")
 def join(inputs: Any, separator: Any = "", name: Any = None) -> Any:
-    parts = [part if isinstance(part, RaggedTensor) else checked(part, STRING, "strings.join") for part in inputs]
+    parts = [_value(part) for part in inputs]
     reduce(shapes.merge, (part.dims for part in parts if isinstance(part, Tensor) and part.dims), shapes.unknown(None))
     return reduce(lambda left, right: left + separator + right, parts or [convert(b"")])
 
@@ -401,8 +421,7 @@ def split_v1(
     source: Any = None,
     name: Any = None,
 ) -> Any:
-    strings = source if input is None else input
-    strings = strings if isinstance(strings, RaggedTensor) else checked(strings, STRING, "strings.split")
+    strings = _value(source if input is None else input)
     return _as_result_type(split(strings[None] if strings.dims == () else strings, sep, maxsplit), result_type)
 
 

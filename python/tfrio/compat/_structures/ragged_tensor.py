@@ -128,12 +128,15 @@ class RaggedTensor(RaggedBase, Described):
             return self.with_values(self.values.row_lengths(axis - 1))
         return self.row_limits() - self.row_starts() if axis else self.nrows()
 
+    def nested_row_lengths(self, name: Any = None) -> tuple[Any, ...]:
+        return tuple(splits[1:] - splits[:-1] for splits in self.nested_row_splits)
+
     def value_rowids(self, name: Any = None) -> Any:
         return shaping.repeat(creation.range_(self.nrows()), self.row_lengths())
 
     def bounding_shape(self, axis: Any = None, name: Any = None, out_type: Any = None) -> Any:
         dtype = out_type or self.row_splits.dtype
-        longest = [reductions.reduce_max(shaping.concat([s[1:] - s[:-1], [0]], 0)) for s in self.nested_row_splits]
+        longest = [reductions.reduce_max(shaping.concat([own, [0]], 0)) for own in self.nested_row_lengths()]
         outer = elementwise.cast([self.nrows(), *longest], dtype)
         shape = shaping.concat([outer, shaping.shape(self.flat_values, dtype)[1:]], 0)
         return shape if axis is None else indexing.gather(shape, axis)
