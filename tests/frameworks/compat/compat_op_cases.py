@@ -69,6 +69,8 @@ ARRAYS = {
     "s22": strings([b"a", b"bb"], [b"c c", b""]),
     "digits": strings(b"12", b"-3", b" 7 "),
     "keys": strings(*(rng.bytes(n) for n in (0, 1, 3, 4, 7, 8, 16, 17, 32, 33, 64, 65, 128, 129, 300))),
+    "bad": strings(b"a\xffb\x01", "é仅".encode() + b"\xe4\xbb", b""),
+    "csv": strings(b'1,"a,""b""",2.5', b",x,", b" 3 ,NA,0x10"),
     "raw": strings(bytes(range(16))),
     "raw2": strings(bytes(range(8)), bytes(range(8, 16))),
     "img": photo,
@@ -478,5 +480,65 @@ EDGES = lines(r"""
     tf.function(lambda x, n=1: x + n, input_signature=[tf.TensorSpec(None, tf.int64)] * 2)(x=l)
 """)
 
+TEXT = [
+    *every("tf.strings.$0(bad, 'UTF-8'$1)", "unicode_decode unicode_split", ", ,'ignore' ,'strict' ,'replace',63 ,'x'"),
+    *every("tf.strings.$0_with_offsets(bad, 'UTF-8', '$1')", "unicode_decode unicode_split", "replace ignore"),
+    *every("tf.strings.unicode_encode(i23, 'UTF-16-BE'$0)", ", ,'ignore' ,'strict' ,'replace',63 ,'replace',-1"),
+    *every("tf.strings.to_hash_bucket$0", "(keys,2**62) _strong(keys,2**62,[5,2**40]) _strong(keys,9,[5]) (keys,0)"),
+    *every("tf.strings.to_number(s3[1] + '$0', tf.$1)", "0xF -0x1.8p1 1e 1_0 +3 F", "float32 int32"),
+    *every("tf.strings.as_string($0, width=12, fill='0')", "odd tf.complex(f3,f3)"),
+    *every("tf.strings.regex_replace(s + '1É', r'$0', 'X')", r"\p{Lu} [\pP\pN]+ \PL [^\p{Ll}]"),
+    *every("tf.io.decode_base64(s3[1] + '$0')", "YQ YQ== YQ= YWJj==== YW=j Y"),
+    *every("tf.io.decode_csv(csv, [7, 'd', 1.5]$0)", ", ,na_value='NA' ,use_quote_delim=False ,';' ,',,'"),
+    *every("tf.io.decode_csv(csv, [[7], [.5]], select_cols=$0)", "[0,2] [2,0] [0,3] [0]"),
+    *every("tf.io.decode_csv(s3[1] + '$0', ['d', 'e'])", 'a, , a a,b,c "a"b,c "a,b a"b,c "","" "a,",'),
+    *lines("""
+    tf.io.decode_csv(csv, [i0, 'd', 1.5])
+    tf.io.decode_json_example(s3[1] + '{"features": {"feature": {"a": {"bytesList": {"value": ["YQ=="]}}}}}')
+    tf.io.decode_json_example(s)
+    tf.strings.unicode_decode(bad, 'UTF-8', replace_control_characters=True)
+    tf.strings.split(s3, s22[0, 0])
+    tf.strings.join([s22, s22[0]])
+    tf.strings.join([])
+    tf.strings.substr(s3, [0, 0, 1], 1)
+    tf.compat.v1.strings.split(tf.strings.split(s3), ',', result_type='RaggedTensor')
+    """),
+]
+
+FURTHER = [
+    *every("tf.nn.conv2d(imgs, tf.reshape(f64[:36], [3, 2, 3, 2]), $0, '$1')", "1 2 [1,3,2,1]", "SAME VALID"),
+    *every("tf.nn.conv2d(imgs, tf.reshape(f64[:36], [3, 2, 3, 2]), 1, '$0', dilations=2)", "SAME VALID"),
+    *every("tf.sets.$0", "union(i23,i23*2) intersection(s22,s22[::-1]) difference(i23,i23[:,:1]) union(i23,i3)"),
+    *every("tf.math.segment_$0(f64[:5], tf.sort(ids * 2))", "sum mean max min"),
+    *every("tf.clip_by_norm($0)", "f23,1. f23,.5,[1] f3,f21 f3*0,1."),
+    *every("tf.roll($0)", "f,1,0 f23,[1],0 f23,i2,[0,0] f23,1,i"),
+    *every(
+        "[tf.debugging.assert_shapes([(f234, $0), (f23, ['a', 'b'])]), i][1]",
+        "['a','b',4] [...,'b',None] ['b','a',4] ['a','b'] [2,3,5] ['*',4]",
+    ),
+    *every("[tf.debugging.assert_rank_$0, i][1]", "at_least(f23,2) at_least(f23,3) in(f23,[1,2]) in(f23,[1,3])"),
+    *lines("""
+    tf.nn.conv1d(f234, tf.reshape(f64[:16], [2, 4, 2]), stride=2, padding='SAME')
+    tf.nn.conv3d(imgs[None], tf.reshape(f64[:36], [1, 3, 2, 3, 2]), [1] * 5, 'VALID')
+    tf.sets.difference(tf.sparse.from_dense(l23), l23[:, 1:], aminusb=False)
+    tf.math.unsorted_segment_mean(f64[:5], ids, 4)
+    tf.clip_by_global_norm([f23, f3], 1.)
+    tf.compat.v1.clip_by_average_norm(f23, .1)
+    tf.clip_by_value(f3, f21, 9.)
+    tf.add_n([f23, f3])
+    tf.unravel_index(ids, i2)
+    tf.unravel_index(i + 5, i2)
+    tf.dynamic_stitch([ids[:2], i * 4], [f23, f3])
+    tf.math.invert_permutation(ids[1:4])
+    tf.math.invert_permutation(ids)
+    tf.one_hot(ids, 3, 1., 0)
+    tf.where(np.array([1, 0, 1]), f3, 0.)
+    tf.convert_to_tensor([f3, i3], tf.float64)
+    tf.complex(odd[3:], odd[1:5])
+    tf.saturate_cast(tf.complex(d23 * 1e39, d23), tf.complex64)
+    tf.compat.v1.constant([1, 2], shape=[2, 1], verify_shape=True)
+    """),
+]
+
 CASES = [*ARITHMETIC, *REDUCTIONS, *CREATION, *SHAPING, *STRINGS, *COMPOSITE, *IMAGES, *CODECS, *CONTROL, *KERAS]
-CASES += EDGES
+CASES += [*EDGES, *TEXT, *FURTHER]
