@@ -21,6 +21,7 @@ from tfrio.compat._core.tensor import (
     convert_alike,
     integers,
     known_entries,
+    scalar,
     static,
 )
 
@@ -74,7 +75,7 @@ def _fill(shape: Array, value: Array) -> Any:
 
 @export("fill")
 def fill(dims: Any, value: Any, name: Any = None) -> Tensor:
-    shape, value = integers(dims, "fill"), convert(value)
+    shape, value = integers(dims, "fill", 0, 1), convert(value)
     return _fill([shape, value], value.dtype, known_entries(shape))
 
 
@@ -168,7 +169,9 @@ def eye(
 
 @op()
 def _one_hot(indices: Array, depth: Array, on: Array, off: Array, *, axis: int) -> Any:
-    return np.moveaxis(np.where(indices[..., None] == arrays.arange(arrays.number(depth)), on, off), -1, axis)
+    count = arrays.number(depth)
+    count = arrays.require(count, count >= 0, "depth must not be negative, but is {}", count)
+    return np.moveaxis(np.where(indices[..., None] == arrays.arange(count), on, off), -1, axis)
 
 
 @export("one_hot")
@@ -188,16 +191,22 @@ def one_hot(
     if len(given) > 1:
         raise DTypeError("on_value and off_value must have one dtype")
     dtype = optional_dtype(dtype) or (given.pop() if given else dtypes.float32)
-    on, off = convert(1 if on_value is None else on_value, dtype), convert(0 if off_value is None else off_value, dtype)
-    indices, depth, axis = integers(indices, "one_hot"), integers(depth, "one_hot"), -1 if axis is None else axis
+    on, off = scalar(1 if on_value is None else on_value, dtype), scalar(0 if off_value is None else off_value, dtype)
+    indices, depth, axis = (
+        integers(indices, "one_hot"),
+        integers(depth, "one_hot", 0),
+        -1 if axis is None else static(axis),
+    )
+    if axis < -1:
+        raise ValueError(f"The axis of one_hot must be -1 or more, not {axis}")
     dims = shapes.insert(indices.dims, axis, shapes.size_at(known_entries(depth), 0))
-    return _one_hot([indices, depth, on, off], dtype, dims, axis=static(axis))
+    return _one_hot([indices, depth, on, off], dtype, dims, axis=axis)
 
 
 @export("sequence_mask")
 def sequence_mask(lengths: Any, maxlen: Any = None, dtype: Any = dtypes.bool_, name: Any = None) -> Any:
     lengths = convert(lengths)
-    positions = range_(elementwise.maximum(reductions.reduce_max(lengths), 0) if maxlen is None else maxlen)
+    positions = range_(elementwise.maximum(reductions.reduce_max(lengths), 0) if maxlen is None else scalar(maxlen))
     return elementwise.cast(positions < elementwise.cast(lengths[..., None], positions.dtype), dtype)
 
 

@@ -179,8 +179,6 @@ def div(x: Any, y: Any, name: Any = None) -> Any:
 
 @export("add_n math.add_n")
 def add_n(inputs: Any, name: Any = None) -> Any:
-    if not isinstance(inputs, list | tuple) or not inputs:
-        raise ValueError("add_n takes a list of one or more tensors")
     parts = convert_alike(*inputs)
     reduce(shapes.merge, (part.dims for part in parts))
     return reduce(add, parts)

@@ -46,14 +46,16 @@ def strided_slice(
     name: Any = None,
 ) -> Any:
     key: list[Any] = []
-    for axis in range(len(begin)):
-        bit, step = 1 << axis, None if strides is None else strides[axis]
+    for axis, (start, stop, step) in enumerate(
+        zip(begin, end, [None] * len(begin) if strides is None else strides, strict=True)
+    ):
+        bit = 1 << axis
         if bit & (ellipsis_mask | new_axis_mask):
             key.append(... if bit & ellipsis_mask else None)
         elif bit & shrink_axis_mask:
-            key.append(begin[axis])
+            key.append(start)
         else:
-            key.append(slice(None if bit & begin_mask else begin[axis], None if bit & end_mask else end[axis], step))
+            key.append(slice(None if bit & begin_mask else start, None if bit & end_mask else stop, step))
     return convert(input_)[tuple(key)]
 
 
@@ -74,7 +76,7 @@ def _slice(x: Array, begin: Array, size: Array) -> Any:
 
 @export("slice")
 def slice_(input_: Any, begin: Any, size: Any, name: Any = None) -> Tensor:
-    x, begin, size = convert(input_), integers(begin, "slice"), integers(size, "slice")
+    x, begin, size = convert(input_), integers(begin, "slice", 1), integers(size, "slice", 1)
     sizes, dims = known_entries(size), shapes.unknown(x.ndim)
     if sizes is not None:
         starts = known_entries(begin) or (None,) * len(sizes)
@@ -106,7 +108,7 @@ def gather(
     batch_dims: int = 0,
     name: Any = None,
 ) -> Any:
-    axis = static(axis)
+    axis, batch_dims = static(axis), static(batch_dims)
     if isinstance(params, RaggedBase) or isinstance(indices, RaggedBase):
         refuse("gather of a ragged tensor", axis=axis or None, batch_dims=batch_dims or None)
         if isinstance(indices, RaggedBase):
@@ -195,7 +197,9 @@ def where_v1(condition: Any, x: Any = None, y: Any = None, name: Any = None) -> 
     """Unlike TF2's, a vector condition chooses whole rows."""
     if x is not None and y is not None:
         condition, (x, y) = convert(condition), convert_alike(x, y)
-        shapes.merge(x.dims, y.dims)
+        dims = shapes.merge(x.dims, y.dims)
+        if condition.ndim:
+            shapes.merge(condition.dims, shapes.part(dims, 0, 1 if condition.ndim == 1 else None))
         if condition.ndim == 1 and x.ndim:
             condition = condition[(..., *[None] * (x.ndim - 1))]
     return where(condition, x, y)

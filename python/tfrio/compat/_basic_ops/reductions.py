@@ -31,8 +31,7 @@ from tfrio.errors import UnimplementedError
 
 
 def axes_of(axis: Any) -> tuple[int, ...] | None:
-    axis = static(axis)
-    return axis if axis is None or isinstance(axis, tuple) else (axis,)
+    return None if axis is None else tuple(np.ravel(static(axis)).tolist())
 
 
 def reduced(dims: Dims, axes: tuple[int, ...] | None, keepdims: bool) -> Dims:
@@ -139,10 +138,11 @@ def moments(x: Any, axes: Any, shift: Any = None, keepdims: Any = False, name: A
 
 @export("norm linalg.norm", keep_dims="keepdims")
 def norm(tensor: Any, ord: Any = "euclidean", axis: Any = None, keepdims: bool | None = None, name: Any = None) -> Any:
-    if ord not in ("euclidean", "fro") and not ord > 0:
-        raise ValueError(f"Argument `ord` must be positive, not {ord}")
+    is_matrix = len(axes_of(axis) or ()) > 1
+    if not (ord in ("euclidean", is_matrix and "fro") if isinstance(ord, str) else ord > 0):
+        raise ValueError(f"Argument `ord` must be positive, 'euclidean', or for a matrix 'fro', not {ord!r}")
     size = abs(checked(tensor, INEXACT, "norm"))
-    if ord not in ("euclidean", "fro") and len(axes_of(axis) or ()) > 1:
+    if ord not in ("euclidean", "fro") and is_matrix:
         refuse("norm of a matrix", ord=ord)
     if ord in ("euclidean", "fro", 2):
         return elementwise.sqrt(reduce_sum(size * size, axis, keepdims))
@@ -193,7 +193,7 @@ def _position_of(label: str, kernel: Kernel) -> Callable[..., Tensor]:
 
     def function(input: Any, axis: Any = None, output_type: Any = dtypes.int64, name: Any = None) -> Tensor:
         x, axis = checked(input, REAL + BOOL, label), static(axis) or 0
-        return operation([x], dtypes.as_dtype(output_type), shapes.splice(x.dims, axis), axis=axis)
+        return operation([x], dtypes.as_integer(output_type), shapes.splice(x.dims, axis), axis=axis)
 
     function.__name__ = label
     return export(f"{label} math.{label}", v1_order="input axis name dimension output_type", dimension="axis")(function)
@@ -265,8 +265,7 @@ def sort(values: Any, axis: Any = -1, direction: str = "ASCENDING", name: Any = 
 
 @export("math.invert_permutation", v1="invert_permutation")
 def invert_permutation(x: Any, name: Any = None) -> Any:
-    x = integers(x, "invert_permutation")
-    x.shape.assert_has_rank(1)
+    x = integers(x, "invert_permutation", 1)
     inverse = elementwise.cast(argsort(x), x.dtype)
     what = "the sorted permutation and the range of its length"
     return validation.validated(inverse, validation.alike, what, sort(x), sort(inverse))
@@ -287,9 +286,9 @@ def _top_k(x: Array, k: Array) -> Any:
 
 @export("math.top_k nn.top_k")
 def top_k(input: Any, k: Any = 1, sorted: bool = True, index_type: Any = dtypes.int32, name: Any = None) -> TopKV2:
-    x, k = checked(input, REAL, "top_k"), integers(k, "top_k")
+    x, k = checked(input, REAL, "top_k"), integers(k, "top_k", 0)
     dims = shapes.join(shapes.part(x.dims, 0, -1), known_entries(k))
-    return TopKV2(*_top_k.multiple([x, k], [(x.dtype, dims), (dtypes.as_dtype(index_type), dims)]))
+    return TopKV2(*_top_k.multiple([x, k], [(x.dtype, dims), (dtypes.as_integer(index_type), dims)]))
 
 
 @op()
@@ -305,7 +304,8 @@ def searchsorted(
     sorted_sequence: Any, values: Any, side: str = "left", out_type: Any = dtypes.int32, name: Any = None
 ) -> Tensor:
     sequence, values = convert_alike(sorted_sequence, values)
-    return _searchsorted([sequence, values], dtypes.as_dtype(out_type), values.dims, side=side)
+    shapes.merge(shapes.splice(sequence.dims, -1), shapes.splice(values.dims, -1))
+    return _searchsorted([sequence, values], dtypes.as_integer(out_type), values.dims, side=side)
 
 
 class Unique(NamedTuple):
@@ -330,7 +330,7 @@ def _unique(x: Array) -> Any:
 
 @export("unique_with_counts")
 def unique_with_counts(x: Any, out_idx: Any = dtypes.int32, name: Any = None) -> UniqueWithCounts:
-    x, index = convert(x), dtypes.as_dtype(out_idx)
+    x, index = convert(x), dtypes.as_integer(out_idx)
     return UniqueWithCounts(*_unique.multiple([x], [(x.dtype, (None,)), (index, x.dims), (index, (None,))]))
 
 

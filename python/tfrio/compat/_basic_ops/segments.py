@@ -12,7 +12,7 @@ from tfrio.compat._core import arrays, dtypes, shapes, validation
 from tfrio.compat._core.dtypes import REAL, Array
 from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.names import export, refuse
-from tfrio.compat._core.tensor import Tensor, checked, convert, integers, known_entries
+from tfrio.compat._core.tensor import Tensor, checked, convert, integers, known_entries, scalar
 
 
 def _segments(label: str, how: str, start: Callable[[np.dtype[Any]], Any]) -> Callable[..., Tensor]:
@@ -25,7 +25,7 @@ def _segments(label: str, how: str, start: Callable[[np.dtype[Any]], Any]) -> Ca
     operation = Op(label, kernel)
 
     def function(data: Any, segment_ids: Any, num_segments: Any, name: Any = None) -> Tensor:
-        data, ids, count = checked(data, REAL, label), integers(segment_ids, label), integers(num_segments, label)
+        data, ids, count = checked(data, REAL, label), integers(segment_ids, label), integers(num_segments, label, 0)
         inner = None if ids.ndim is None else shapes.part(data.dims, ids.ndim)
         return operation([data, ids, count], data.dtype, shapes.join(known_entries(count), inner))
 
@@ -108,6 +108,6 @@ def bincount(
         raise ValueError("Give `weights` or `binary_output`, but not both")
     values = integers(arr, "bincount")
     weights = creation.ones_like(values, dtype) if weights is None else convert(weights)
-    limits = convert(0 if minlength is None else minlength), convert(2**62 if maxlength is None else maxlength)
+    limits = scalar(0 if minlength is None else minlength), scalar(2**62 if maxlength is None else maxlength)
     counts = _bincount([values, weights, *limits], weights.dtype, (None,))
     return elementwise.minimum(counts, 1) if binary_output else counts

@@ -28,6 +28,7 @@ from tfrio.compat._core.tensor import (
     describes_shape,
     integers,
     known_entries,
+    scalar,
     shape_dense,
     stack_dense,
     static,
@@ -39,7 +40,7 @@ from tfrio.errors import InvalidArgumentError
 
 @export("shape", v1_order="input name out_type")
 def shape(input: Any, out_type: Any = None, name: Any = None) -> Any:
-    dtype = dtypes.as_dtype(out_type or dtypes.int32)
+    dtype = dtypes.as_integer(out_type or dtypes.int32)
     if isinstance(input, SparseBase):
         return cast(input.dense_shape, dtype)
     if isinstance(input, RaggedBase):
@@ -120,7 +121,7 @@ def _reshape(x: Any, shape: Array) -> Any:
 
 @export("reshape", v1="manip.reshape")
 def reshape(tensor: Any, shape: Any, name: Any = None) -> Tensor:
-    x, shape = convert(tensor), integers(shape, "reshape")
+    x, shape = convert(tensor), integers(shape, "reshape", 0, 1)
     return _reshape([x, shape], x.dtype, reshaped(x.dims, known_entries(shape)))
 
 
@@ -140,7 +141,7 @@ def expand_dims(input: Any, axis: Any, name: Any = None) -> Any:
 
 @op()
 def _squeeze(x: Array, *, axis: tuple[int, ...] | None) -> Any:
-    return x.squeeze(axis)
+    return x.squeeze(axis and tuple(dict.fromkeys(axis)))
 
 
 @export("squeeze", squeeze_dims="axis")
@@ -177,9 +178,9 @@ def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: Any = "tr
 
 
 @export("linalg.matrix_transpose", v1="matrix_transpose linalg.transpose")
-def matrix_transpose(a: Any, name: Any = None) -> Tensor:
+def matrix_transpose(a: Any, name: Any = None, conjugate: bool = False) -> Tensor:
     count = len(convert(a).shape.with_rank_at_least(2))
-    return transpose(a, [*range(count - 2), count - 1, count - 2])
+    return transpose(a, [*range(count - 2), count - 1, count - 2], conjugate)
 
 
 def _first_ragged(values: Sequence[Any]) -> RaggedBase | None:
@@ -193,7 +194,7 @@ def _concat(*parts: Array, axis: int) -> Any:
 
 @export("concat")
 def concat(values: Any, axis: Any, name: Any = "concat") -> Any:
-    values, axis = values if isinstance(values, list | tuple) else [values], static(axis)
+    values, (axis,) = values if isinstance(values, list | tuple) else [values], axes_of(axis) or ()
     if (ragged := _first_ragged(values)) is not None:
         return ragged.concatenated(values, axis)
     parts = convert_alike(*values)
@@ -260,13 +261,15 @@ def _split(x: Array, sizes: Array, *, axis: int) -> Any:
 
 @export("split")
 def split(value: Any, num_or_size_splits: Any, axis: Any = 0, num: Any = None, name: Any = "split") -> list[Tensor]:
-    x, request, axis = convert(value), integers(num_or_size_splits, "split"), static(axis)
+    x, request, axis = convert(value), integers(num_or_size_splits, "split", 0, 1), static(axis)
     total = shapes.size_at(x.dims, axis)
     if request.dims == ():
         count = static(request)
-        if total is not None and total % count:
+        if count < 1 or (total is not None and total % count):
             raise InvalidArgumentError(f"Cannot split an axis of size {total} evenly into {count}")
         sizes = (None if total is None else total // count,) * count
+    elif request.dims in (None, (None,)) and num is None:
+        raise ValueError(f"Cannot infer argument `num` from shape {request.shape}")
     else:
         sizes = _split_sizes(total, known_entries(request) or (None,) * num)
         if num is not None and num != len(sizes):
@@ -283,7 +286,7 @@ def _tile(x: Array, multiples: Array) -> Any:
 
 @export("tile", v1="manip.tile")
 def tile(input: Any, multiples: Any, name: Any = None) -> Tensor:
-    x, multiples = convert(input), integers(multiples, "tile")
+    x, multiples = convert(input), integers(multiples, "tile", 1)
     entries = known_entries(multiples)
     dims = shapes.unknown(x.ndim)
     if entries is not None:
@@ -299,7 +302,7 @@ def _repeat(x: Array, repeats: Array, *, axis: int) -> Any:
 
 @export("repeat")
 def repeat(input: Any, repeats: Any, axis: int | None = None, name: Any = None) -> Tensor:
-    x, repeats = convert(input), integers(repeats, "repeat")
+    x, repeats = convert(input), integers(repeats, "repeat", 0, 1)
     if axis is None or x.dims == ():
         x, axis = reshape(x, [-1]), 0
     total = None
@@ -325,11 +328,11 @@ def _pad(x: Array, paddings: Array, value: Array, *, mode: Any) -> Any:
 
 @export("pad", v1_order="tensor paddings mode name constant_values")
 def pad(tensor: Any, paddings: Any, mode: str = "CONSTANT", constant_values: Any = 0, name: Any = None) -> Tensor:
-    x, widths = convert(tensor), integers(paddings, "pad")
+    x, widths = convert(tensor), integers(paddings, "pad", 2)
     if mode.lower() not in ("constant", "reflect", "symmetric"):
         raise ValueError(f"Argument `mode` must be CONSTANT, REFLECT or SYMMETRIC, not {mode!r}")
     default = isinstance(constant_values, int) and constant_values == 0
-    value = convert(dtypes.zero(x.dtype) if default else constant_values, x.dtype)
+    value = scalar(dtypes.zero(x.dtype) if default else constant_values, x.dtype)
     count = shapes.size_at(widths.dims, 0)
     dims = shapes.unknown(x.ndim if count is None else count)
     if count is not None and (isinstance(widths, EagerTensor) or isinstance(paddings, list | tuple)):
@@ -346,7 +349,7 @@ def _reverse(x: Array, *, axis: tuple[int, ...]) -> Any:
 
 @export("reverse", v1="reverse_v2 manip.reverse")
 def reverse(tensor: Any, axis: Any, name: Any = None) -> Tensor:
-    return _reverse.like(convert(tensor), axis=axes_of(axis))
+    return _reverse.like(convert(tensor), axis=static(integers(axis, "reverse", 1)))
 
 
 @op()
@@ -358,9 +361,9 @@ def _roll(x: Array, shift: Array, axis: Array) -> Any:
 
 @export("roll", v1="manip.roll")
 def roll(input: Any, shift: Any, axis: Any, name: Any = None) -> Tensor:
-    x, shift, axis = convert(input), integers(shift, "roll"), integers(axis, "roll")
+    x, shift, axis = convert(input), integers(shift, "roll", 0, 1), integers(axis, "roll", 0, 1)
     x.shape.with_rank_at_least(1)
-    shift.shape.merge_with(axis.shape).with_rank_at_most(1)
+    shapes.merge(shift.dims, axis.dims)
     return _roll.like(x, shift, axis)
 
 
@@ -371,5 +374,5 @@ def _broadcast_to(x: Array, shape: Array) -> Any:
 
 @export("broadcast_to")
 def broadcast_to(input: Any, shape: Any, name: Any = None) -> Tensor:
-    x, shape = convert(input), integers(shape, "broadcast_to")
+    x, shape = convert(input), integers(shape, "broadcast_to", 1)
     return _broadcast_to([x, shape], x.dtype, known_entries(shape))

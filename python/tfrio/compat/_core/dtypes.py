@@ -145,6 +145,14 @@ def as_dtype(type_value: Any) -> DType:
     raise TypeError(f"Cannot convert {type_value!r} to a TensorFlow DType")
 
 
+def as_integer(type_value: Any) -> DType:
+    """Converts the dtype that is asked for indices or sizes."""
+    dtype = as_dtype(type_value)
+    if not dtype.is_integer:
+        raise DTypeError(f"Indices and sizes are integers, not {dtype.name}")
+    return dtype
+
+
 _FROM_NUMPY: dict[np.dtype[Any], DType] = {}
 
 

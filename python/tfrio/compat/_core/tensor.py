@@ -20,7 +20,7 @@ from tfrio.compat._core.literals import to_array
 from tfrio.compat._core.names import export
 from tfrio.compat._core.op_def import OpDef, Type
 from tfrio.compat._core.shapes import Dims, TensorShape
-from tfrio.errors import OpError, UnimplementedError
+from tfrio.errors import InvalidArgumentError, OpError, UnimplementedError
 
 
 class Operators:
@@ -395,15 +395,26 @@ def checked(value: Any, kinds: str, what: str) -> Tensor:
 
 def convert_alike(*values: Any) -> list[Tensor]:
     """Converts the operands of an op that needs one dtype: that of the first tensor, or else of the first value."""
+    if not values:
+        raise InvalidArgumentError("Expected one or more tensors, but got none")
     leader = _first_tensor(values)
     if leader is None:
         leader = convert(next((value for value in values if hasattr(value, "dtype")), values[0]))
     return [convert(value, leader.dtype) for value in values]
 
 
-def integers(value: Any, what: str) -> Tensor:
-    """Converts a shape, a size or indices."""
-    return checked(value, dtypes.INTEGER, what)
+def integers(value: Any, what: str, *ranks: int) -> Tensor:
+    """Converts a shape, a size or indices, which must have one of the `ranks` if any is given."""
+    tensor = checked(value, dtypes.INTEGER, what)
+    if ranks and tensor.ndim not in (None, *ranks):
+        raise InvalidArgumentError(f"{what} takes integers of rank {ranks[-1]} here, not of the shape {tensor.shape}")
+    return tensor
+
+
+def scalar(value: Any, dtype: DType | None = None) -> Tensor:
+    tensor = convert(value, dtype)
+    shapes.merge(tensor.dims, ())
+    return tensor
 
 
 def static(value: Any) -> Any:
@@ -528,6 +539,8 @@ def _sliced(x: Tensor, key: tuple[Any, ...]) -> Tensor:
         return operators.INPUT
 
     key = operators.map_key(resolve, key)
+    if key.count(...) > 1:
+        raise InvalidArgumentError("An index has one `...` at most")
     dims = operators.sliced_dims(x.dims, key)
     (result,) = apply(operators.STRIDED_SLICE, [x, *bounds], [(x.dtype, dims)], {"key": key})
     if isinstance(x, SymbolicTensor) and x.known is not None and x.ndim == 1 and not bounds:

@@ -76,6 +76,10 @@ def decode_raw(
         return _decode_raw(
             [encoded], dtype, shapes.join(encoded.dims, (None,)), dtype=dtype, little_endian=little_endian
         )
+    if length < 1 or length % dtype.size:
+        raise tfrio.errors.InvalidArgumentError(
+            f"fixed_length must be a multiple of {dtype.size} above 0, not {length}"
+        )
     values = decode_raw(_with_length(dtypes.string, encoded, length=length), dtype, little_endian)
     return shaping.reshape(values, shaping.concat([shaping.shape(encoded), [length // dtype.size]], 0))
 

@@ -32,6 +32,7 @@ _MEMBER = rf"\[:\^?\w+:\]|{_ESCAPE}"
 _TOKEN = re.compile(
     rf"\[(?P<members>\^?\]?(?:{_MEMBER}|[^\]])*)\]"
     r"|\\Q(?P<quoted>.*?)(?:\\E|\Z)"
+    r"|(?P<foreign>\(\?(?:<?[=!]|[>#(]|P=)|\\[1-9](?![0-7])|[*+?]\+)"
     r"|\(\?(?P<on>[a-z]*)(?:-(?P<off>[a-z]*))?[:)]"
     rf"|{_ESCAPE}|[$()]|\{{,",
     re.DOTALL,
@@ -66,6 +67,8 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
 
     def translate(token: re.Match[str]) -> str:
         text = token[0]
+        if token["foreign"]:
+            raise re.error(f"RE2 has no {text}")
         if token["members"] is not None:
             return f"[{re.sub(_MEMBER, _member, token['members'])}]"
         if token["quoted"] is not None:
@@ -86,12 +89,14 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
         raise InvalidArgumentError(f"tfrio.compat cannot use the pattern {pattern!r}: {error}") from None
 
 
-def compile_rewrite(rewrite: str) -> str:
+def compile_rewrite(rewrite: str, groups: int) -> str:
     """A template for `Match.expand`."""
 
     def translate(escape: re.Match[str]) -> str:
         if escape[1] != "\\" and not escape[1].isdigit():
             raise ValueError(f"A backslash in the rewrite {rewrite!r} must come before a digit or another backslash")
+        if escape[1].isdigit() and int(escape[1]) > groups:
+            raise ValueError(f"The rewrite {rewrite!r} names a group that the pattern lacks")
         return escape[0] if escape[1] == "\\" else rf"\g<{escape[1]}>"
 
     return re.sub(r"\\(.?)", translate, rewrite)

@@ -22,7 +22,7 @@ from tfrio.compat._core.dtypes import FLOAT, REAL, Array, DType, DTypeError
 from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.names import Described, export, refuse
 from tfrio.compat._core.shapes import Dims
-from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, integers, known_entries
+from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, integers, known_entries, scalar
 
 
 class Stateless:
@@ -87,9 +87,7 @@ def _random_normal(rng: Any, shape: Any, *, limit: float | None) -> Any:
 
 
 def _shape(shape: Any) -> Tensor:
-    tensor = integers(shape, "a random op")
-    tensor.shape.assert_has_rank(1)
-    return tensor
+    return integers(shape, "a random op", 1)
 
 
 @export("random.uniform", v1="random_uniform")
@@ -103,7 +101,7 @@ def uniform(
         raise ValueError(f"Must specify maxval for integer dtype {dtype!r}")
     low, high = convert(minval, dtype), convert(1 if maxval is None else maxval, dtype)
     if dtype.is_integer:
-        return _random_integers(seed, [shape, low, high], dtype, known_entries(shape))
+        return _random_integers(seed, [shape, scalar(low), scalar(high)], dtype, known_entries(shape))
     unit = _random_uniform(seed, [shape], dtype, known_entries(shape), dtype=dtype)
     return unit if maxval is None and isinstance(minval, int) and minval == 0 else unit * (high - low) + low
 

@@ -14,7 +14,7 @@ from tfrio.compat._core import arrays, dtypes, shapes, validation
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
-from tfrio.compat._core.tensor import SymbolicTensor, Tensor, checked, convert, integers, known_entries, static
+from tfrio.compat._core.tensor import SymbolicTensor, Tensor, checked, convert, integers, known_entries, scalar, static
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.sparse_tensor import SparseTensor
 
@@ -46,7 +46,7 @@ TO_DENSE = _sparse_to_dense
 @export("sparse.to_dense", v1="sparse_tensor_to_dense")
 def to_dense(sp_input: Any, default_value: Any = None, validate_indices: bool = True, name: Any = None) -> Tensor:
     x = as_sparse(sp_input)
-    default = convert(dtypes.zero(x.dtype) if default_value is None else default_value, x.dtype)
+    default = scalar(dtypes.zero(x.dtype) if default_value is None else default_value, x.dtype)
     return TO_DENSE([*x.components(), default], x.dtype, x.dims, validate=validate_indices)
 
 
@@ -61,7 +61,7 @@ def sparse_to_dense(
 ) -> Tensor:
     indices, shape = integers(sparse_indices, "sparse_to_dense"), integers(output_shape, "sparse_to_dense")
     values = convert(sparse_values)
-    inputs = [indices, values, shape, convert(default_value, values.dtype)]
+    inputs = [indices, values, shape, scalar(default_value, values.dtype)]
     return TO_DENSE(inputs, values.dtype, known_entries(shape), validate=validate_indices)
 
 
@@ -145,6 +145,7 @@ def transpose(sp_input: Any, perm: Any = None, name: Any = None) -> SparseTensor
 @export("sparse.slice", v1="sparse_slice")
 def slice_(sp_input: Any, start: Any, size: Any, name: Any = None) -> SparseTensor:
     x, start, size = as_sparse(sp_input), convert(start, dtypes.int64), convert(size, dtypes.int64)
+    shapes.merge(shapes.merge(start.dims, size.dims), x.dense_shape.dims)
     kept = retain(x, reductions.reduce_all((x.indices >= start) & (x.indices < start + size), 1))
     return SparseTensor(kept.indices - start, kept.values, elementwise.clip_by_value(x.dense_shape - start, 0, size))
 

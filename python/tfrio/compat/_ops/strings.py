@@ -24,7 +24,7 @@ from tfrio.compat._core.dtypes import BOOL, INEXACT, INTEGER, NUMBER, REAL, STRI
 from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.literals import as_bytes
 from tfrio.compat._core.names import export, refuse
-from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, integers, static
+from tfrio.compat._core.tensor import Tensor, checked, convert, convert_alike, integers, scalar, static
 from tfrio.compat._ops import hashes, patterns
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.ragged_tensor import RaggedTensor
@@ -74,7 +74,7 @@ def into_pieces(function: Callable[..., list[Any]]) -> Callable[..., Any]:
             return strings.with_values(apply(dtype, strings.values, *others, **attrs))
         count = shapes.size_of(strings.dims)
         types = [(dtype, (None,)), (dtypes.int64, (None if count is None else count + 1,))]
-        pieces, splits = operation.multiple([strings, *map(_scalar, others)], types, **attrs)
+        pieces, splits = operation.multiple([strings, *(scalar(own, dtypes.string) for own in others)], types, **attrs)
         return RaggedTensor(pieces, splits) if strings.dims else pieces
 
     return apply
@@ -82,12 +82,6 @@ def into_pieces(function: Callable[..., list[Any]]) -> Callable[..., Any]:
 
 def _text(argument: Any) -> bytes:
     return as_bytes(static(argument))
-
-
-def _scalar(argument: Any) -> Tensor:
-    tensor = convert(argument, dtypes.string)
-    tensor.shape.assert_has_rank(0)
-    return tensor
 
 
 def _by_character(unit: str) -> bool:
@@ -140,7 +134,7 @@ def substr(input: Any, pos: Any, len: Any, unit: str = "BYTE", name: Any = None)
 
 @for_each
 def _change_case(string: bytes, *, method: str, encoding: str) -> bytes:
-    return _bytes(getattr(_characters(string), method)()) if encoding else getattr(string, method)()
+    return getattr(string.decode(errors="replace"), method)().encode() if encoding else getattr(string, method)()
 
 
 @export("strings.lower")
@@ -181,10 +175,9 @@ def _regex_replace(string: bytes, *, pattern: re.Pattern[str], rewrite: str, lim
 
 @export("strings.regex_replace", v1="regex_replace")
 def regex_replace(input: Any, pattern: Any, rewrite: Any, replace_global: bool = True, name: Any = None) -> Any:
-    template = patterns.compile_rewrite(_text(rewrite).decode())
-    return _regex_replace(
-        dtypes.string, input, pattern=_pattern(pattern), rewrite=template, limit=int(not replace_global)
-    )
+    compiled = _pattern(pattern)
+    template = patterns.compile_rewrite(_text(rewrite).decode(), compiled.groups)
+    return _regex_replace(dtypes.string, input, pattern=compiled, rewrite=template, limit=int(not replace_global))
 
 
 @for_each
@@ -273,7 +266,7 @@ def _decode_csv(
 ) -> Any:
     inner, plain = rb'"((?:[^"]|"")*)"|' * quoted, b'"' * quoted + re.escape(comma)
     field = re.compile(rb"(?:%s([^%s\r\n]*))(?:%s|\Z)" % (inner or b"(?!)()|", plain, re.escape(comma)))
-    if any(default.size > 1 for default in defaults):
+    if any(default.size > 1 or default.ndim > 1 for default in defaults):
         raise ValueError("a column has one default at most")
     columns: list[list[Any]] = [[] for _ in types]
     for record in records.flat:
@@ -360,7 +353,7 @@ def as_string(
 def join(inputs: Any, separator: Any = "", name: Any = None) -> Any:
     parts = [_value(part) for part in inputs]
     reduce(shapes.merge, (part.dims for part in parts if isinstance(part, Tensor) and part.dims), shapes.unknown(None))
-    return reduce(lambda left, right: left + separator + right, parts or [convert(b"")])
+    return reduce(lambda left, right: left + scalar(separator) + right, parts or [convert(b"")])
 
 
 @op()

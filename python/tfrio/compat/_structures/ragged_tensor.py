@@ -16,7 +16,7 @@ from tfrio.compat._core.composite import RaggedBase, as_partition
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import Described, export, refuse
-from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, integers, known_entries, static
+from tfrio.compat._core.tensor import SymbolicTensor, Tensor, convert, convert_alike, integers, known_entries, static
 from tfrio.compat._structures.sparse_tensor import SparseTensor
 from tfrio.errors import UnimplementedError
 
@@ -27,7 +27,7 @@ class RaggedTensor(RaggedBase, Described):
 
     @classmethod
     def from_row_splits(cls, values: Any, row_splits: Any, name: Any = None, validate: bool = True) -> RaggedTensor:
-        ragged = cls(values, row_splits)
+        ragged = cls(values, integers(as_partition(row_splits), "a row partition", 1))
         if validate:
             splits, count = ragged.row_splits, _rows(ragged.values, ragged.row_splits.dtype)
             good = elementwise.equal(splits[0], 0) & elementwise.equal(splits[-1], count)
@@ -146,6 +146,8 @@ class RaggedTensor(RaggedBase, Described):
 
     def merge_dims(self, outer_axis: int, inner_axis: int) -> Any:
         outer, inner = (shapes.check_axis(axis, len(self.shape)) for axis in (outer_axis, inner_axis))
+        if outer > inner:
+            raise ValueError(f"outer_axis {outer_axis} must not come after inner_axis {inner_axis}")
         if outer == inner:
             return self
         if not isinstance(self.values, RaggedTensor):
@@ -174,9 +176,11 @@ class RaggedTensor(RaggedBase, Described):
     def to_tensor(self, default_value: Any = None, name: Any = None, shape: Any = None) -> Tensor:
         bounds, dims = self.bounding_shape(out_type=dtypes.int64), self.dims
         fill = convert(dtypes.zero(self.dtype) if default_value is None else default_value, self.dtype)
+        if fill.ndim and self.flat_values.ndim and fill.ndim >= self.flat_values.ndim:
+            raise ValueError(f"default_value has the shape {fill.shape}, which is more than one of the values has")
         dense = indexing.scatter_update(shaping.broadcast_to(fill, bounds), self._indices(), self.flat_values)
         dense.set_shape(dims)
-        if shape is None:
+        if shape is None or (isinstance(shape, shapes.TensorShape) and not shape):
             return dense
         sizes = [
             bounds[axis] if _is_open(size) else elementwise.cast(size, dtypes.int64) for axis, size in enumerate(shape)
@@ -230,10 +234,13 @@ class RaggedTensor(RaggedBase, Described):
         return RaggedTensor.from_row_lengths(indexing.gather(joined, order), total, validate=False)
 
     @staticmethod
-    def stacked(values: Any, axis: int) -> RaggedTensor:
+    def stacked(values: Any, axis: int) -> Any:
         if axis != 0:
             raise UnimplementedError("Ragged tensors can be stacked only along axis 0")
+        values = values if isinstance(values, list | tuple) else [values]
         parts = [value if isinstance(value, RaggedTensor) else convert(value) for value in values]
+        if all(part.dims == () for part in parts):
+            return shaping.stack(convert_alike(*parts))
         lengths = [shaping.shape(part, dtypes.int32 if len(part.shape) == 1 else dtypes.int64)[0] for part in parts]
         if len(parts[0].shape) > 1:
             parts = [part if isinstance(part, RaggedTensor) else RaggedTensor.from_tensor(part) for part in parts]
@@ -266,7 +273,8 @@ def _rows(value: Any, dtype: Any) -> Any:
 @op()
 def _ragged_range(starts: Array, limits: Array, deltas: Array) -> Any:
     deltas = arrays.require(deltas, deltas != 0, "a step must not be zero")
-    lengths = np.atleast_1d(np.maximum(-((starts - limits) // deltas), 0).astype(np.int64))
+    gaps = (starts.astype(np.int64) if starts.dtype.kind == "i" else starts) - limits
+    lengths = np.atleast_1d(np.maximum(-(gaps // deltas), 0).astype(np.int64))
     splits, rows = np.append(0, np.cumsum(lengths)), np.repeat(arrays.arange(lengths.size), lengths)
     first, step = (arrays.take(arrays.broadcast(own, lengths.shape), rows) for own in (starts, deltas))
     return [first + (arrays.arange(rows.size) - arrays.take(splits, rows)) * step, splits]
@@ -276,7 +284,8 @@ def _ragged_range(starts: Array, limits: Array, deltas: Array) -> Any:
 def range_(starts: Any, limits: Any = None, deltas: Any = 1, dtype: Any = None, name: Any = None) -> RaggedTensor:
     bounds = [convert(bound) for bound in ((0, starts, deltas) if limits is None else (starts, limits, deltas))]
     dtype = creation.optional_dtype(dtype) or max((b.dtype for b in bounds), key=lambda d: (d.is_floating, d.size))
-    rows = shapes.size_of(reduce(shapes.broadcast, (bound.dims for bound in bounds)))
+    vectors = [bound.shape.with_rank_at_most(1).sizes for bound in bounds if bound.dims != ()]
+    rows = shapes.size_of(reduce(shapes.merge, vectors or [()]))
     return RaggedTensor(*_ragged_range.multiple(bounds, [(dtype, (None,)), (dtypes.int64, (rows and rows + 1,))]))
 
 
