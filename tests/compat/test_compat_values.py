@@ -115,3 +115,11 @@ def test_a_generator_follows_from_its_seed_alone():
     generator.reset_from_seed(1)
     assert generator.normal([2]).numpy().tolist() == first != second
     assert tf.random.Generator(copy_from=generator).normal([2]).numpy().tolist() == second
+
+
+def test_a_graph_knows_shapes_as_tensorflows_does():
+    tf1 = tf.compat.v1
+    with tf1.Graph().as_default():
+        parsed = tf.io.parse_single_example(b"", {"ids": tf.io.VarLenFeature(tf.int64)})
+        reshaped = tf.reshape(tf1.placeholder(tf.float32), [tf1.placeholder(tf.int32), 37])
+    assert (parsed["ids"].values.shape, reshaped.shape) == ([None], [None, 37])

@@ -509,19 +509,16 @@ FURTHER = [
     *every("tf.nn.conv2d(imgs, tf.reshape(f64[:36], [3, 2, 3, 2]), $0, '$1')", "1 2 [1,3,2,1]", "SAME VALID"),
     *every("tf.nn.conv2d(imgs, tf.reshape(f64[:36], [3, 2, 3, 2]), 1, '$0', dilations=2)", "SAME VALID"),
     *every("tf.sets.$0", "union(i23,i23*2) intersection(s22,s22[::-1]) difference(i23,i23[:,:1]) union(i23,i3)"),
-    *every("tf.math.segment_$0(f64[:5], tf.sort(ids * 2))", "sum mean max min"),
     *every("tf.clip_by_norm($0)", "f23,1. f23,.5,[1] f3,f21 f3*0,1."),
     *every("tf.roll($0)", "f,1,0 f23,[1],0 f23,i2,[0,0] f23,1,i"),
     *every(
         "[tf.debugging.assert_shapes([(f234, $0), (f23, ['a', 'b'])]), i][1]",
         "['a','b',4] [...,'b',None] ['b','a',4] ['a','b'] [2,3,5] ['*',4]",
     ),
-    *every("[tf.debugging.assert_rank_$0, i][1]", "at_least(f23,2) at_least(f23,3) in(f23,[1,2]) in(f23,[1,3])"),
     *lines("""
     tf.nn.conv1d(f234, tf.reshape(f64[:16], [2, 4, 2]), stride=2, padding='SAME')
     tf.nn.conv3d(imgs[None], tf.reshape(f64[:36], [1, 3, 2, 3, 2]), [1] * 5, 'VALID')
     tf.sets.difference(tf.sparse.from_dense(l23), l23[:, 1:], aminusb=False)
-    tf.math.unsorted_segment_mean(f64[:5], ids, 4)
     tf.clip_by_global_norm([f23, f3], 1.)
     tf.compat.v1.clip_by_average_norm(f23, .1)
     tf.clip_by_value(f3, f21, 9.)
@@ -529,8 +526,6 @@ FURTHER = [
     tf.unravel_index(ids, i2)
     tf.unravel_index(i + 5, i2)
     tf.dynamic_stitch([ids[:2], i * 4], [f23, f3])
-    tf.math.invert_permutation(ids[1:4])
-    tf.math.invert_permutation(ids)
     tf.one_hot(ids, 3, 1., 0)
     tf.where(np.array([1, 0, 1]), f3, 0.)
     tf.convert_to_tensor([f3, i3], tf.float64)
@@ -540,5 +535,27 @@ FURTHER = [
     """),
 ]
 
+#: TensorFlow refuses most of these, though numpy would give each a meaning.
+DOUBTFUL = [
+    *every(
+        "tf.$0", "fill(at,1.) reshape(f23,[[3,2]]) broadcast_to(f3,[[3]]) reverse(f23,0) slice(f3,0,1) concat([],0)"
+    ),
+    *every("tf.$0", "split(f23,0) squeeze(f21,[1,1]) concat([f3,f3],[0]) strided_slice(f23,[0],[1,2]) norm(f23,'fro')"),
+    *every("tf.$0", "sequence_mask(i2,[3]) math.top_k(f3,[1]) searchsorted(f3,f23) math.bincount(ids,minlength=[9])"),
+    *every("tf.$0", "shape(f3,tf.float32) pad(f3,[[1,1]],constant_values=[1.]) compat.v1.where(b3[:1],f23,f23)"),
+    *every("tf.one_hot(ids, $0)", "-1 [3] 3,f3,0. 3,axis=-2"),
+    *every("tf.strings.regex_replace(s, r'$0', '')", r"(?=a) (l)\1 l++"),
+    *every("tf.io.decode_raw(raw, tf.int32, fixed_length=$0)", "0 -4 6"),
+    *every("tf.RaggedTensor.from_tensor(f23).$0", "to_tensor(f3) merge_dims(1,0)"),
+    *every("tf.ragged.$0", "stack(f23) stack([f,f]) boolean_mask(f23,i23) range(at) constant([[1],[2]],ragged_rank=3)"),
+    *lines("""
+    f23[..., ...]
+    tf.sparse.to_dense(tf.sparse.from_dense(l23), l3)
+    tf.strings.lower(bad, 'utf-8')
+    tf.sparse.slice(tf.sparse.from_dense(l23), [0], [1])
+    tf.ragged.range(i * 2000000000, -2000000000, -1500000000)
+    """),
+]
+
 CASES = [*ARITHMETIC, *REDUCTIONS, *CREATION, *SHAPING, *STRINGS, *COMPOSITE, *IMAGES, *CODECS, *CONTROL, *KERAS]
-CASES += [*EDGES, *TEXT, *FURTHER]
+CASES += [*EDGES, *TEXT, *FURTHER, *DOUBTFUL]

@@ -121,17 +121,10 @@ def assert_near(x: Any, y: Any, rtol: Any = None, atol: Any = None, message: Any
     return assert_(abs(x - y) <= atol + rtol * abs(y), [message or "", "x and y are not close: x =", x, "y =", y])
 
 
-def _rank(label: str, holds: Callable[[Any, Any], Any], top_level: str = "") -> None:
-    def function(x: Any, rank: Any, message: Any = None, name: Any = None) -> Any:
-        report = [message or "", f"{label} failed for", rank, "since the shape is", shaping.shape(x)]
-        return assert_(reductions.reduce_any(holds(shaping.rank(x), rank)), report)
-
-    export(f"debugging.{label} {top_level}", v1=label, ranks="rank")(function)
-
-
-_rank("assert_rank", elementwise.equal, "assert_rank")
-_rank("assert_rank_in", elementwise.equal)
-_rank("assert_rank_at_least", operator.ge)
+@export("assert_rank debugging.assert_rank")
+def assert_rank(x: Any, rank: Any, message: Any = None, name: Any = None) -> Any:
+    holds = elementwise.equal(shaping.rank(x), rank)
+    return assert_(holds, [message or "", "Expected rank", rank, "but the shape is", shaping.shape(x)])
 
 
 @export("debugging.assert_shapes")

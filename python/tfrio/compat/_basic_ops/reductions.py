@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfrio.compat._basic_ops import elementwise
-from tfrio.compat._core import arrays, dtypes, shapes, validation
+from tfrio.compat._core import arrays, dtypes, shapes
 from tfrio.compat._core.composite import RaggedBase
 from tfrio.compat._core.dtypes import BOOL, FLOAT, INEXACT, NUMBER, REAL, Array
 from tfrio.compat._core.graph import Op, op
@@ -261,14 +261,6 @@ def argsort(
 @export("sort")
 def sort(values: Any, axis: Any = -1, direction: str = "ASCENDING", name: Any = None) -> Tensor:
     return _sort.like(checked(values, REAL, "sort"), axis=static(axis), descending=_is_descending(direction))
-
-
-@export("math.invert_permutation", v1="invert_permutation")
-def invert_permutation(x: Any, name: Any = None) -> Any:
-    x = integers(x, "invert_permutation", 1)
-    inverse = elementwise.cast(argsort(x), x.dtype)
-    what = "the sorted permutation and the range of its length"
-    return validation.validated(inverse, validation.alike, what, sort(x), sort(inverse))
 
 
 class TopKV2(NamedTuple):

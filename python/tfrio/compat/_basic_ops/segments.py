@@ -33,34 +33,14 @@ def _segments(label: str, how: str, start: Callable[[np.dtype[Any]], Any]) -> Ca
 
 
 unsorted_segment_sum = _segments("unsorted_segment_sum", "sum", lambda _: 0)
-_largest = _segments("unsorted_segment_max", "max", lambda dtype: dtypes.from_numpy(dtype).min)
-_smallest = _segments("unsorted_segment_min", "min", lambda dtype: dtypes.from_numpy(dtype).max)
+_segments("unsorted_segment_max", "max", lambda dtype: dtypes.from_numpy(dtype).min)
+_segments("unsorted_segment_min", "min", lambda dtype: dtypes.from_numpy(dtype).max)
 
 
-def _counts(data: Any, ids: Any, count: Any) -> Tensor:
-    return unsorted_segment_sum(creation.ones_like(data), ids, count)
-
-
-@export("math.unsorted_segment_mean", v1="unsorted_segment_mean")
-def _mean(data: Any, segment_ids: Any, num_segments: Any, name: Any = None) -> Any:
-    counts = elementwise.maximum(_counts(data, segment_ids, num_segments), 1)
-    return unsorted_segment_sum(data, segment_ids, num_segments) / counts
-
-
-def _sorted(label: str, unsorted: Callable[..., Any]) -> None:
-    def function(data: Any, segment_ids: Any, name: Any = None) -> Any:
-        ids = validation.validated(integers(segment_ids, label), validation.ascending, "the segment id")
-        arguments = (data := convert(data)), ids, elementwise.maximum(reductions.reduce_max(ids), -1) + 1
-        result = elementwise.cast(unsorted(*arguments), data.dtype)
-        return result if label == "segment_sum" else elementwise.select(_counts(*arguments) > 0, result, 0)
-
-    export(f"math.{label}", v1=label)(function)
-
-
-_sorted("segment_sum", unsorted_segment_sum)
-_sorted("segment_mean", _mean)
-_sorted("segment_max", _largest)
-_sorted("segment_min", _smallest)
+@export("math.segment_sum", v1="segment_sum")
+def segment_sum(data: Any, segment_ids: Any, name: Any = None) -> Tensor:
+    ids = validation.validated(integers(segment_ids, "segment_sum"), validation.ascending, "the segment id")
+    return unsorted_segment_sum(data, ids, elementwise.maximum(reductions.reduce_max(ids), -1) + 1)
 
 
 @op()

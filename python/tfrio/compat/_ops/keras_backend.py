@@ -2,27 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from tfrio.compat._basic_ops import creation, elementwise, indexing, reductions, shaping
 from tfrio.compat._core import dtypes
-from tfrio.compat._core.names import export
+from tfrio.compat._core.names import V2, export
 from tfrio.compat._core.tensor import convert
 from tfrio.compat._ops import linalg
 
-export("keras.backend.abs")(elementwise.abs_)
-export("keras.backend.cast")(elementwise.cast)
-export("keras.backend.cos")(elementwise.cos)
-export("keras.backend.equal")(elementwise.equal)
-export("keras.backend.exp")(elementwise.exp)
-export("keras.backend.greater")(elementwise.greater)
-export("keras.backend.less")(elementwise.less)
-export("keras.backend.maximum")(elementwise.maximum)
-export("keras.backend.minimum")(elementwise.minimum)
-export("keras.backend.round")(elementwise.round_)
-export("keras.backend.sign")(elementwise.sign)
-export("keras.backend.sin")(elementwise.sin)
+for _name in ("abs", "cast", "cos", "equal", "exp", "greater", "less", "maximum", "minimum", "round", "sign", "sin"):
+    export(f"keras.backend.{_name}")(V2[_name])
 
 export("keras.backend.argmax")(lambda x, axis=-1: reductions.argmax(x, axis))
 export("keras.backend.argmin")(lambda x, axis=-1: reductions.argmin(x, axis))
@@ -46,25 +35,19 @@ export("keras.backend.transpose")(lambda x: shaping.transpose(x))
 export("keras.backend.zeros_like")(lambda x, dtype=None, name=None: creation.zeros_like(x, dtype))
 
 
-def _publish_reduction(label: str, reduction: Callable[..., Any]) -> None:
+def _publish_reduction(label: str) -> None:
     def function(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
         if label in ("any", "all"):
             x = elementwise.cast(x, dtypes.bool_)
         elif label in ("mean", "std") and getattr(x, "dtype", None) == dtypes.bool_:
             x = elementwise.cast(x, dtypes.float32)
-        return reduction(x, axis, keepdims)
+        return V2[f"math.reduce_{label}"](x, axis, keepdims)
 
     export(f"keras.backend.{label}")(function)
 
 
-_publish_reduction("sum", reductions.reduce_sum)
-_publish_reduction("mean", reductions.reduce_mean)
-_publish_reduction("max", reductions.reduce_max)
-_publish_reduction("min", reductions.reduce_min)
-_publish_reduction("prod", reductions.reduce_prod)
-_publish_reduction("any", reductions.reduce_any)
-_publish_reduction("all", reductions.reduce_all)
-_publish_reduction("std", reductions.reduce_std)
+for _name in ("sum", "mean", "max", "min", "prod", "any", "all", "std"):
+    _publish_reduction(_name)
 
 
 @export("keras.backend.constant")

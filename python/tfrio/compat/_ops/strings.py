@@ -126,14 +126,13 @@ def _substr(string: bytes, start: int, count: int, *, by_character: bool) -> byt
 def substr(input: Any, pos: Any, len: Any, unit: str = "BYTE", name: Any = None) -> Any:
     bounds = convert_alike(pos, len)
     dims = shapes.merge(*(integers(bound, "substr").dims for bound in bounds))
-    if not isinstance(input := _value(input), RaggedTensor) and dims and (input.ndim or 0) > 2:
-        if not shapes.compatible(dims, input.dims):
-            raise UnimplementedError(f"substr broadcasts `pos` only up to rank 2, not against the shape {input.shape}")
+    if dims and ((x := _value(input)).shape.rank or 0) > 2 and not shapes.compatible(dims, x.dims):
+        raise UnimplementedError(f"substr broadcasts `pos` only up to rank 2, not against the shape {x.shape}")
     return _substr(dtypes.string, input, *bounds, by_character=_by_character(unit))
 
 
 @for_each
-def _change_case(string: bytes, *, method: str, encoding: str) -> bytes:
+def _change_case(string: bytes, *, method: str, encoding: str) -> Any:
     return getattr(string.decode(errors="replace"), method)().encode() if encoding else getattr(string, method)()
 
 
@@ -264,13 +263,14 @@ def decode_json_example(json_examples: Any, name: Any = None) -> Any:
 def _decode_csv(
     records: Array, *defaults: Array, types: list[DType], comma: bytes, quoted: bool, **options: Any
 ) -> Any:
+    # Group 1 is a quoted field, and group 2 a bare one.
     inner, plain = rb'"((?:[^"]|"")*)"|' * quoted, b'"' * quoted + re.escape(comma)
     field = re.compile(rb"(?:%s([^%s\r\n]*))(?:%s|\Z)" % (inner or b"(?!)()|", plain, re.escape(comma)))
     if any(default.size > 1 or default.ndim > 1 for default in defaults):
         raise ValueError("a column has one default at most")
     columns: list[list[Any]] = [[] for _ in types]
     for record in records.flat:
-        texts, at, chosen = [], 0, options["chosen"]
+        texts, at, chosen = list[bytes](), 0, options["chosen"]
         while at < len(record) and not (chosen and len(texts) > chosen[-1]):
             if (match := field.match(record, at)) is None:
                 raise ValueError(f"a quote or a line break is out of place in {record!r}")
@@ -315,13 +315,13 @@ def decode_csv(
 
 
 @for_each
-def _as_string(value: Any, *, template: bytes) -> bytes:
+def _as_string(value: Any, *, template: bytes) -> Any:
     if isinstance(value, complex):
         return b"(%s,%s)" % (_printf(template, value.real), _printf(template, value.imag))
     return (b"true" if value else b"false") if isinstance(value, bool) else _printf(template, value)
 
 
-def _printf(template: bytes, value: Any) -> bytes:
+def _printf(template: bytes, value: Any) -> Any:
     """C pads only finite numbers with zeros."""
     return (template if isinstance(value, bytes) or math.isfinite(value) else template.replace(b"%0", b"%")) % value
 
