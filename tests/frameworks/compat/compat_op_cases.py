@@ -540,9 +540,9 @@ DOUBTFUL = [
     *every(
         "tf.$0", "fill(at,1.) reshape(f23,[[3,2]]) broadcast_to(f3,[[3]]) reverse(f23,0) slice(f3,0,1) concat([],0)"
     ),
-    *every("tf.$0", "split(f23,0) squeeze(f21,[1,1]) concat([f3,f3],[0]) strided_slice(f23,[0],[1,2]) norm(f23,'fro')"),
+    *every("tf.$0", "split(f23,0) squeeze(f21,[1,1]) strided_slice(f23,[0],[1,2]) norm(f23,'fro')"),
     *every("tf.$0", "sequence_mask(i2,[3]) math.top_k(f3,[1]) searchsorted(f3,f23) math.bincount(ids,minlength=[9])"),
-    *every("tf.$0", "shape(f3,tf.float32) pad(f3,[[1,1]],constant_values=[1.]) compat.v1.where(b3[:1],f23,f23)"),
+    *every("tf.$0", "shape(f3,tf.float32) pad(f3,[[1,1]],constant_values=[1.]) compat.v1.where(b23[None],f23,f23)"),
     *every("tf.one_hot(ids, $0)", "-1 [3] 3,f3,0. 3,axis=-2"),
     *every("tf.strings.regex_replace(s, r'$0', '')", r"(?=a) (l)\1 l++"),
     *every("tf.io.decode_raw(raw, tf.int32, fixed_length=$0)", "0 -4 6"),

@@ -220,7 +220,7 @@ def to_hash_bucket_strong(input: Any, num_buckets: int, key: Any, name: Any = No
     return _hash_slowly(dtypes.int64, input, buckets=integer("num_buckets", static(num_buckets), 1), key=static(key))
 
 
-def _read_number(string: bytes, *, dtype: DType) -> Any:
+def _to_number(string: bytes, *, dtype: DType) -> Any:
     with suppress(ValueError, OverflowError):
         is_hex = dtype.is_floating and b"0x" in string.lower()
         number = float.fromhex(string.decode()) if is_hex else float(string) if dtype.is_floating else int(string)
@@ -229,7 +229,7 @@ def _read_number(string: bytes, *, dtype: DType) -> Any:
     raise ValueError(f"could not convert the string {string!r} to {dtype.name}")
 
 
-_to_number = for_each(_read_number)
+_to_numbers = for_each(_to_number)
 
 
 def _number_type(value: Any) -> DType:
@@ -241,7 +241,7 @@ def _number_type(value: Any) -> DType:
 
 @export("strings.to_number", v1="string_to_number", string_tensor="input")
 def to_number(input: Any, out_type: Any = dtypes.float32, name: Any = None) -> Any:
-    return _to_number(dtypes.as_dtype(out_type), input, dtype=_number_type(out_type))
+    return _to_numbers(dtypes.as_dtype(out_type), input, dtype=_number_type(out_type))
 
 
 @for_each
@@ -282,7 +282,7 @@ def _decode_csv(
             raise ValueError(f"expected {len(types)} fields, but {record!r} has {len(texts)}")
         for column, text, default, dtype in zip(columns, texts, defaults, types, strict=True):
             if text and text != options["missing"]:
-                column.append(text if dtype is dtypes.string else _read_number(text, dtype=dtype))
+                column.append(text if dtype is dtypes.string else _to_number(text, dtype=dtype))
             elif default.size:
                 column.append(default.item())
             else:
