@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._basic_ops import creation, elementwise
+from tfrio.compat._basic_ops import creation, elementwise, reductions, shaping
 from tfrio.compat._core import arrays, dtypes, shapes, validation
 from tfrio.compat._core.composite import RaggedBase
 from tfrio.compat._core.dtypes import BOOL, NUMBER, Array
@@ -46,14 +46,16 @@ def strided_slice(
     name: Any = None,
 ) -> Any:
     key: list[Any] = []
-    for axis in range(len(begin)):
-        bit, step = 1 << axis, None if strides is None else strides[axis]
+    for axis, (start, stop, step) in enumerate(
+        zip(begin, end, [None] * len(begin) if strides is None else strides, strict=True)
+    ):
+        bit = 1 << axis
         if bit & (ellipsis_mask | new_axis_mask):
             key.append(... if bit & ellipsis_mask else None)
         elif bit & shrink_axis_mask:
-            key.append(begin[axis])
+            key.append(start)
         else:
-            key.append(slice(None if bit & begin_mask else begin[axis], None if bit & end_mask else end[axis], step))
+            key.append(slice(None if bit & begin_mask else start, None if bit & end_mask else stop, step))
     return convert(input_)[tuple(key)]
 
 
@@ -74,7 +76,7 @@ def _slice(x: Array, begin: Array, size: Array) -> Any:
 
 @export("slice")
 def slice_(input_: Any, begin: Any, size: Any, name: Any = None) -> Tensor:
-    x, begin, size = convert(input_), integers(begin, "slice"), integers(size, "slice")
+    x, begin, size = convert(input_), integers(begin, "slice", 1), integers(size, "slice", 1)
     sizes, dims = known_entries(size), shapes.unknown(x.ndim)
     if sizes is not None:
         starts = known_entries(begin) or (None,) * len(sizes)
@@ -106,7 +108,7 @@ def gather(
     batch_dims: int = 0,
     name: Any = None,
 ) -> Any:
-    axis = static(axis)
+    axis, batch_dims = static(axis), static(batch_dims)
     if isinstance(params, RaggedBase) or isinstance(indices, RaggedBase):
         refuse("gather of a ragged tensor", axis=axis or None, batch_dims=batch_dims or None)
         if isinstance(indices, RaggedBase):
@@ -195,7 +197,9 @@ def where_v1(condition: Any, x: Any = None, y: Any = None, name: Any = None) -> 
     """Unlike TF2's, a vector condition chooses whole rows."""
     if x is not None and y is not None:
         condition, (x, y) = convert(condition), convert_alike(x, y)
-        shapes.merge(x.dims, y.dims)
+        dims = shapes.merge(x.dims, y.dims)
+        if condition.ndim:
+            shapes.merge(condition.dims, shapes.part(dims, 0, 1 if condition.ndim == 1 else None))
         if condition.ndim == 1 and x.ndim:
             condition = condition[(..., *[None] * (x.ndim - 1))]
     return where(condition, x, y)
@@ -245,3 +249,21 @@ def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: Any
     ids = integers(partitions, "dynamic_partition")
     ids = validation.validated(ids, validation.in_range, "the partition", num_partitions)
     return [boolean_mask(data, elementwise.equal(ids, number)) for number in range(num_partitions)]
+
+
+@export("dynamic_stitch")
+def dynamic_stitch(indices: Any, data: Any, name: Any = None) -> Tensor:
+    pairs = list(zip((integers(own, "dynamic_stitch") for own in indices), convert_alike(*data), strict=True))
+    places = shaping.concat([shaping.reshape(own, [-1, 1]) for own, _ in pairs], 0)
+    inner = shaping.shape(pairs[0][1])[len(pairs[0][0].shape) :]
+    rows = shaping.concat([shaping.reshape(part, shaping.concat([[-1], inner], 0)) for _, part in pairs], 0)
+    count = elementwise.maximum(reductions.reduce_max(places), -1) + 1
+    return scatter_update(creation.zeros(shaping.concat([[count], inner], 0), rows.dtype), places, rows)
+
+
+@export("unravel_index")
+def unravel_index(indices: Any, dims: Any, name: Any = None) -> Any:
+    flat, sizes = convert_alike(integers(indices, "unravel_index"), dims)
+    flat = validation.validated(flat, validation.in_range, "index", reductions.reduce_prod(sizes))
+    steps = reductions.cumprod(sizes, exclusive=True, reverse=True)
+    return shaping.transpose(flat[..., None] // steps % sizes)

@@ -20,7 +20,7 @@ from tfrio.compat._core.literals import to_array
 from tfrio.compat._core.names import export
 from tfrio.compat._core.op_def import OpDef, Type
 from tfrio.compat._core.shapes import Dims, TensorShape
-from tfrio.errors import OpError, UnimplementedError
+from tfrio.errors import InvalidArgumentError, OpError, UnimplementedError
 
 
 class Operators:
@@ -354,12 +354,17 @@ def convert(value: Any, dtype: DType | None = None) -> Tensor:
             raise DTypeError(f"Expected a tensor of dtype {dtype.name}, but got one of {value.dtype.name}")
         return value
     if isinstance(value, list | tuple) and (first := _first_tensor(value)) is not None:
-        return stack_dense([_stackable(item, dtype or first.dtype) for item in value], 0)
+        return _packed(value, dtype or first.dtype, casts=dtype not in (None, first.dtype))
     array = to_array(value, dtype)
     return EagerTensor(array, dtype or dtypes.from_numpy(array.dtype))
 
 
-def _stackable(item: Any, dtype: DType) -> Tensor:
+def _packed(item: Any, dtype: DType, casts: bool) -> Tensor:
+    """TensorFlow casts the tensors in a list if it is asked for another dtype than that of the first."""
+    if isinstance(item, list | tuple) and _first_tensor(item) is not None:
+        return stack_dense([_packed(part, dtype, casts) for part in item], 0)
+    if casts and isinstance(item, Tensor) and dtypes.string not in (item.dtype, dtype):
+        return cast_dense(item, dtype)
     # Eager TensorFlow reads scalar tensors in a list as numbers, so `[int64 tensor, int32 tensor]` converts.
     if isinstance(item, Tensor) and item.dtype.is_integer and dtype.is_integer:
         values = item.value if isinstance(item, EagerTensor) else np.array([item.dtype.min, item.dtype.max], object)
@@ -390,15 +395,26 @@ def checked(value: Any, kinds: str, what: str) -> Tensor:
 
 def convert_alike(*values: Any) -> list[Tensor]:
     """Converts the operands of an op that needs one dtype: that of the first tensor, or else of the first value."""
+    if not values:
+        raise InvalidArgumentError("Expected one or more tensors, but got none")
     leader = _first_tensor(values)
     if leader is None:
         leader = convert(next((value for value in values if hasattr(value, "dtype")), values[0]))
     return [convert(value, leader.dtype) for value in values]
 
 
-def integers(value: Any, what: str) -> Tensor:
-    """Converts a shape, a size or indices."""
-    return checked(value, dtypes.INTEGER, what)
+def integers(value: Any, what: str, *ranks: int) -> Tensor:
+    """Converts a shape, a size or indices, which must have one of the `ranks` if any is given."""
+    tensor = checked(value, dtypes.INTEGER, what)
+    if ranks and tensor.ndim not in (None, *ranks):
+        raise InvalidArgumentError(f"{what} takes integers of rank {ranks[-1]} here, not of the shape {tensor.shape}")
+    return tensor
+
+
+def scalar(value: Any, dtype: DType | None = None) -> Tensor:
+    tensor = convert(value, dtype)
+    shapes.merge(tensor.dims, ())
+    return tensor
 
 
 def static(value: Any) -> Any:
@@ -435,7 +451,10 @@ def describes_shape(tensor: Tensor) -> bool:
 
 
 def with_joined_entries(result: Tensor, parts: Sequence[Tensor]) -> Tensor:
-    return with_known(result, shapes.join(*map(known_entries, parts))) if describes_shape(result) else result
+    if not describes_shape(result):
+        return result
+    # A part of unknown rank can only have been stacked, so it is a scalar.
+    return with_known(result, shapes.join(*((None,) if x.dims is None else known_entries(x) for x in parts)))
 
 
 def first_ragged(*operands: Any) -> RaggedOperand | None:
@@ -520,6 +539,8 @@ def _sliced(x: Tensor, key: tuple[Any, ...]) -> Tensor:
         return operators.INPUT
 
     key = operators.map_key(resolve, key)
+    if key.count(...) > 1:
+        raise InvalidArgumentError("An index has one `...` at most")
     dims = operators.sliced_dims(x.dims, key)
     (result,) = apply(operators.STRIDED_SLICE, [x, *bounds], [(x.dtype, dims)], {"key": key})
     if isinstance(x, SymbolicTensor) and x.known is not None and x.ndim == 1 and not bounds:
