@@ -97,6 +97,13 @@ def test_going_on_after_an_error_is_not_taken_for_the_end():
         next(elements)
 
 
+@pytest.mark.parametrize("again", [False, True])
+def test_random_numbers_follow_their_seed(again):
+    one, twin, other = (Dataset.random(seed, again).take(20) for seed in (1, 1, 2))
+    first = values(one)
+    assert (first == values(twin) != values(other), len(set(first)), first != values(one)) == (True, 20, again)
+
+
 @dataclasses.dataclass
 class Pair:
     label: str

@@ -71,7 +71,9 @@ class _Builder:
                 return self._call(Plan.range(step.size([], lambda _: UNKNOWN_CARDINALITY)), step.element)
             case sources.Generated():
                 start = functools.partial(_start_generator, step, inputs, self._threads)
-                return Plan.epoch().interleave(self._held(start), 1, 1)
+                # A state can tell the source of a number only if some work has been done on it.
+                epoch = self._call(Plan.epoch(), int) if step.is_pure else Plan.epoch()
+                return epoch.interleave(self._held(start), 1, 1)
             case combine.Sample():
                 return Plan.sample(inputs, step.weights, self._seed(step.seed), step.reshuffle, step.stop_on_empty)
             case combine.Concatenate():

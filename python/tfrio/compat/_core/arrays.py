@@ -43,7 +43,7 @@ def are_equal(first: Sequence[Any], second: Sequence[Any]) -> Any:
 
 def item(x: Any, index: int) -> Any:
     """`x[index]`. If `x` has just been stacked, that is the part itself, so that what is known of it is kept."""
-    node = x.node if isinstance(x, Traced) else None
+    node: Any = x.node if isinstance(x, Traced) else None
     if node and node.op == "concatenate" and node.attrs == 0 and node.dims[0] == len(node.inputs):
         if all(part.dims[0] == 1 and None not in part.dims for part in node.inputs):
             return item(Traced(node.inputs[index]), 0)
@@ -96,7 +96,7 @@ def window(x: Any, axis: int, start: Any, count: Any) -> Any:
     """`count` places from `start` on, which the caller has checked to exist."""
     if not is_traced(x, start, count):
         return x[(*[slice(None)] * (axis % x.ndim), slice(start, start + count))]
-    node = basics.sliced(lift(x), axis := axis % x.ndim, slice(start, start + count)).node
+    node: Any = basics.sliced(lift(x), axis := axis % x.ndim, slice(start, start + count)).node
     return Traced(node.but(dims=(*node.dims[:axis], basics.known(count), *node.dims[axis + 1 :])))
 
 

@@ -290,8 +290,7 @@ class GroupingStages(MappingStages):
 
     @checking_flags
     def rebatch(self, batch_size: Any, drop_remainder: Any = False, name: Any = None) -> Dataset:
-        sizes = convert(batch_size)
-        sizes = [batch_size] if isinstance(sizes, SymbolicTensor) else np.ravel(sizes).tolist()
+        sizes: Any = [batch_size] if isinstance(batch_size, SymbolicTensor) else np.ravel(batch_size).tolist()
         if len(set(sizes)) == 1:
             is_whole = isinstance(sizes[0], int) and sizes[0] > 0 and (self._rows() or 0.5) % sizes[0] == 0
             return self.unbatch().batch(sizes[0], drop_remainder or is_whole)

@@ -109,7 +109,7 @@ def repeated(native: Native, count: int) -> Native:
 def is_all_native(native: Native) -> bool:
     """Whether the last steps are a parse, and perhaps a function that calls no Python."""
     step = native._step
-    if step.is_compiled and not step.function.uses("call"):
+    if step.name in ("map", "filter") and step.is_compiled and not step.function.uses("call"):
         step = step.input
     return isinstance(step, values.Parse)
 

@@ -14,6 +14,11 @@ class AutoShardPolicy(enum.IntEnum):
     OFF, AUTO, FILE, DATA, HINT = range(-1, 4)
 
 
+@export("data.experimental.AutotuneAlgorithm")
+class AutotuneAlgorithm(enum.IntEnum):
+    DEFAULT, HILL_CLIMB, GRADIENT_DESCENT, MAX_PARALLELISM, STAGE_BASED = range(5)
+
+
 @export("data.experimental.ExternalStatePolicy")
 class ExternalStatePolicy(enum.IntEnum):
     WARN, IGNORE, FAIL = range(3)

@@ -41,7 +41,9 @@ def take_parse(records: Any, outputs: Sequence[Tensor]) -> Parse | None:
     features, lists, lengths = specs.assemble(node.attrs["result_specs"], node.outputs)
     if features.keys() & lists.keys() or any(readers[length] for length in lengths.values()):
         return None
-    wanted, inputs, replacements = request.features | (request.lists or {}), {}, {}
+    wanted = request.features | (request.lists or {})
+    inputs: dict[str, Any] = {}
+    replacements: dict[Tensor, Tensor] = {}
     for key, value in (features | lists).items():
         parts = specs.components(value)
         if not isinstance(wanted[key], tfrio.FixedLenFeature) and not any(readers[part] for part in parts):

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import tfrio
 from tfrio._storage.secrets import scrubbed
 from tfrio.compat._basic_ops import debugging, elementwise, shaping
-from tfrio.compat._core import dtypes, nest, shapes
+from tfrio.compat._core import context, dtypes, nest, shapes
 from tfrio.compat._core.dtypes import STRING
 from tfrio.compat._core.names import checking_flags
-from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert, integers
+from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert, integers, static
 from tfrio.compat._data.base import INFINITE, UNKNOWN, DatasetBase
 from tfrio.compat._data.elements import as_element, generated, resolved, rows_of, to_native
 from tfrio.compat._data.flow import Flow, Scope
-from tfrio.compat._ops import files, python_calls
+from tfrio.compat._ops import files, python_calls, random
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.specs import TensorSpec
 
@@ -85,6 +85,14 @@ class Constructors(DatasetBase):
         start, step = elementwise.cast(start, dtype), elementwise.cast(step, dtype)
         numbers = cls.range(2**63 - 1, output_type=dtype).map(lambda n: start + n * step)
         return numbers.derive(lambda flow, _: flow, count=lambda *_: INFINITE)
+
+    @classmethod
+    @checking_flags
+    def random(cls, seed: Any = None, rerandomize_each_iteration: bool | None = None, name: Any = None) -> Dataset:
+        if rerandomize_each_iteration or (seed is None and context.process.seed is None):
+            return cls.counter().map(lambda _: random.uniform([], 0, 2**32, dtypes.int64, seed))
+        first = context.Stream(static(seed)).as_seed() % 2**63
+        return cls.counter().map(lambda n: random.stateless_uniform([], [n, first], 0, 2**32, dtypes.int64))
 
     @classmethod
     def from_generator(

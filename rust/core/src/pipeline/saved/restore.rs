@@ -137,7 +137,7 @@ impl<'a> Restorer<'a> {
         let depth = cursor.producer.scope.depth;
         let element = match (&*cursor.node, item) {
             (_, Item::Hole) => Element::Hole,
-            (Node::Range { .. }, &Item::Number { value, stamp, .. }) => Element::Number { value, stamp },
+            (Node::Range { .. } | Node::Epoch, &Item::Number { value, stamp, .. }) => Element::Number { value, stamp },
             (Node::Rows { whole, count }, &Item::Number { value, stamp, .. }) if value < *count => {
                 let (whole, producer) = (Arc::clone(whole), Arc::clone(&cursor.producer));
                 Element::part(Parts { whole, rows: value..value + 1, producer, stamp })
