@@ -5,29 +5,12 @@ import io
 import numpy as np
 import pytest
 from elements import assert_fits, is_native, listed, plain, stored
+from pictures import encoded, picture, pillow
 from PIL import Image
 
 import tfrio
 from tfrio import FixedLenFeature, ImageFeature, RawFeature, TensorFeature, float32, uint8
 from tfrio.errors import InvalidArgumentError, OpError, SkippedDataWarning
-
-
-def picture(height, width, channels=3, seed=0):
-    """Smooth shapes with some noise."""
-    y, x, c = np.mgrid[:height, :width, :channels]
-    noise = np.random.default_rng(seed).normal(0, 12, y.shape)
-    return np.clip(128 + 100 * np.sin(x / 5 + c + seed) * np.cos(y / 7 - c) + noise, 0, 255).astype(np.uint8)
-
-
-def encoded(pixels, kind="PNG", mode=None, **options):
-    image, file = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), io.BytesIO()
-    (image.convert(mode) if mode else image).save(file, kind, **options)
-    return file.getvalue()
-
-
-def pillow(data, mode=None):
-    image = Image.open(io.BytesIO(data))
-    return np.atleast_3d(image.convert(mode) if mode else image)
 
 
 def decode(data, feature, **others):
@@ -246,7 +229,7 @@ TENSOR = tfrio.serialize_tensor(np.zeros((2, 3), np.float32))
         (ImageFeature(), JPEG, JPEG[:-200], "cut"),
         (ImageFeature(), JPEG, JPEG[:-2], "cut"),
         (ImageFeature(), PNG, PNG[:-200], "PNG"),
-        (ImageFeature(), PNG, encoded(picture(4, 4), "GIF"), "GIF"),
+        (ImageFeature(), PNG, encoded(picture(4, 4), "TIFF"), "TIFF"),
         (ImageFeature(), PNG, b"", "JPEG"),
         (ImageFeature(), PNG, [PNG, PNG], "found 2"),
         (ImageFeature(), PNG, None, "required"),

@@ -8,10 +8,12 @@ import fsspec
 import numpy as np
 import pytest
 from commands import ok, refused, report
+from pictures import encoded, picture, pillow
 from tfds_folders import MODULE, feature, frame, group, image, label, numbered, rewrite, robot, steps, tensor, write
 
 import tfrio
 from tfrio import TFDSDataset, errors
+from tfrio.cli.content import sniff
 
 TRAIN, TEST = list(range(20)), list(range(100, 105))
 
@@ -219,6 +221,14 @@ def test_an_image_of_another_shape_than_described(tmp_path):
         errors.InvalidArgumentError, match=r"'x': expected a value of shape \[8, 8, 3\], found \[16, 16"
     ):
         list(TFDSDataset(folder))
+
+
+@pytest.mark.parametrize("kind", ["GIF", "BMP", "WEBP"])
+def test_images_of_other_formats(tmp_path, kind):
+    data = encoded(picture(6, 5), kind)
+    (example,) = TFDSDataset(write(tmp_path / "1.0.0", group(x=image()), {"train": [[{"x": data}]]}))
+    np.testing.assert_array_equal(example["x"], pillow(data, "RGB"))
+    assert f"{kind} 6X5X3" == str(sniff(data)).upper()
 
 
 def test_info(tmp_path):

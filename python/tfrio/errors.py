@@ -7,6 +7,7 @@ from typing import Any
 __all__ = [
     "AlreadyExistsError",
     "CancelledError",
+    "DamagedImageWarning",
     "DataLossError",
     "FailedPreconditionError",
     "InternalError",
@@ -107,6 +108,10 @@ class UnimplementedError(OpError, NotImplementedError):
 
 class UnknownError(OpError, OSError):
     """Any other failure of the operating system."""
+
+
+class DamagedImageWarning(UserWarning):
+    """The drop-in has decoded a damaged JPEG, as TensorFlow would."""
 
 
 class SkippedDataWarning(UserWarning):

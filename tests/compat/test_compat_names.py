@@ -37,7 +37,9 @@ def test_a_name_means_what_its_version_says():
     assert tf1.image.resize(row, [1, 2]).numpy().ravel().tolist() == [0, 20]
 
 
-@pytest.mark.parametrize("name", ["GradientTape", "keras.layers", "image.ssim", "data.experimental.service"])
+@pytest.mark.parametrize(
+    "name", ["GradientTape", "keras.layers", "image.combined_non_max_suppression", "data.experimental.service"]
+)
 def test_a_missing_name_says_which_it_is(name):
     with pytest.raises(AttributeError, match=rf"no tf\.{name}\..*docs/compat-names\.md"):
         attrgetter(name)(tf)
@@ -50,8 +52,8 @@ def test_so_does_a_missing_method(owner):
 
 
 def test_an_argument_that_is_not_honoured_is_refused():
-    with pytest.raises(tf.errors.UnimplementedError, match="try_recover_truncated=True"):
-        tf.io.decode_jpeg(b"", try_recover_truncated=True)
+    with pytest.raises(tf.errors.UnimplementedError, match="xmp_metadata='x'"):
+        tf.io.encode_jpeg(np.zeros((1, 1, 1), np.uint8), xmp_metadata="x")
 
 
 def test_a_tf1_script_runs_without_tensorflow(tmp_path):

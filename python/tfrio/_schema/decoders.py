@@ -128,7 +128,7 @@ def _pixel_dtype(name: str, dtype: Any) -> Any:
 
 
 class ImageFeature(_Transforming):
-    """A JPEG or PNG image, told by its content. `docs/images.md` describes each argument."""
+    """A JPEG, PNG, GIF, BMP or WebP image, told by its content. `docs/images.md` describes each argument."""
 
     _required = 0
 
@@ -184,6 +184,17 @@ class ImageFeature(_Transforming):
     def decoder(self) -> dict[str, Any]:
         names = ("channels", "dct_method", "fancy_upscaling", "ratio", "reduce", "max_pixels")
         return {name: getattr(self, name) for name in names} | {"transform": self.transform(self.dtype)}
+
+
+class TensorFlowImage(ImageFeature):
+    """Takes and refuses what one of TensorFlow's functions does. The core's `Rules` explain the keys of `rules`."""
+
+    def __init__(self, rules: dict[str, Any] | None = None, **options: Any) -> None:
+        vars(self).update(vars(ImageFeature(**options)))
+        self.rules = rules
+
+    def decoder(self) -> dict[str, Any]:
+        return super().decoder() | {"tensorflow": self.rules}
 
 
 class RawFeature(_Transforming):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,7 @@ from tfrio._base.dtypes import Array, DType, float32, int64, uint8, uint16
 from tfrio._base.traceable import traceable
 from tfrio._schema.decoders import NEAREST_METHODS, ImageFeature, RawFeature, stored_bytes
 from tfrio._schema.identity import identity_for
-from tfrio.errors import InvalidArgumentError
+from tfrio.errors import DamagedImageWarning, InvalidArgumentError
 
 #: A decoder for headers, which no size is too large for.
 ANY_SIZE = {"max_pixels": 2**63}
@@ -33,7 +34,7 @@ def checked_feature(feature: Any) -> ImageFeature:
 
 @traceable
 def decode_image(data: Any, feature: ImageFeature | None = None) -> Array:
-    """Decodes a JPEG or PNG image as `feature` says. The axes of an array of them lead, and all are cropped alike."""
+    """Decodes an image file as `feature` says. The axes of an array of them lead, and all are cropped alike."""
     is_array = isinstance(data, np.ndarray) and data.dtype.kind in "OS" and data.ndim
     strings = [stored_bytes("decode_image", each) for each in (data.flat if is_array else [data])]
     feature = checked_feature(feature)
@@ -46,6 +47,13 @@ def decode_image(data: Any, feature: ImageFeature | None = None) -> Array:
     if others:
         raise InvalidArgumentError(f"images of the shapes {shape} and {others[0]} cannot be stacked; give a size")
     return np.array(images, feature.dtype).reshape(*data.shape, *shape)
+
+
+def report_salvaged() -> None:
+    """The core calls it. Python shows a warning once for each place, and this one has a single place."""
+    advice = 'tfrio.ImageFeature refuses such images and names their records, and on_error="skip" drops them'
+    message = f"a damaged JPEG was decoded as TensorFlow would, so some pixels may be blank or wrong; {advice}"
+    warnings.warn(message, DamagedImageWarning, stacklevel=1)
 
 
 def transforming(dtype: DType, rank: int, **options: Any) -> RawFeature:

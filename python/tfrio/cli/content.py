@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import tfrio
 
-IMAGES = ("JPEG", "PNG")
+IMAGES = ("JPEG", "PNG", "GIF", "BMP", "WebP")
+_SIGNATURES = re.compile(rb"(\xff\xd8\xff)|(\x89PNG\r\n\x1a\n)|(GIF8)|(BM)|(RIFF.{4}WEBP)", re.DOTALL)
 
 # TensorFlow's `DataType` numbers.
 _TENSOR_DTYPES = {
@@ -46,8 +47,8 @@ class Content(NamedTuple):
 
 def sniff(value: bytes) -> Content:
     with contextlib.suppress(tfrio.errors.OpError):
-        if value.startswith((b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n")):
-            return Content("JPEG" if value[0] == 0xFF else "PNG", tfrio.image_shape(value))
+        if found := _SIGNATURES.match(value):
+            return Content(IMAGES[found.groups().index(found[0])], tfrio.image_shape(value))
         # A TensorProto starts with its dtype, in field 1, and then its shape, in field 2.
         if value[:3:2] == b"\x08\x12" and (dtype := _TENSOR_DTYPES.get(value[1])):
             tensor = tfrio.parse_tensor(value, dtype, max_batch_bytes=_MAX_TENSOR_BYTES)

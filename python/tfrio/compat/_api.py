@@ -6,9 +6,11 @@ from tfrio.compat._core import names
 from tfrio.compat._data import experimental, readers
 from tfrio.compat._graph_mode import batch_queues, coordinator, queues, session
 from tfrio.compat._ops import (
+    boxes,
     control,
     feature_column,
     filters,
+    image_measures,
     keras_backend,
     linalg,
     lookup,
@@ -25,6 +27,7 @@ MODULES = (
     (experimental, readers),
     (batch_queues, coordinator, queues, session),
     (control, feature_column, filters, keras_backend, linalg, lookup, ragged, resizing, signal, strings, tensor_protos),
+    (boxes, image_measures),
     (environment, flags, records),
 )
 

@@ -16,6 +16,7 @@ use crate::arrays::to_python;
 use crate::borrowed::Borrowed;
 use crate::current::draw_key;
 use crate::errors::OrRaise;
+use crate::images::report_salvaged;
 use crate::interpreter::{attached, call, detached, options};
 
 #[pyclass(name = "Program", module = "tfrio._native", frozen)]
@@ -48,6 +49,9 @@ impl PyProgram {
                 (columns.into_iter().map(|it| it.row(0)).collect(), Budget::new(self.0.limit));
             rows.into_iter().map(|row| row.into_row(&budget)).collect::<Result<Vec<_>>>()
         })?;
+        if tfrio_image::take_salvaged() {
+            report_salvaged(py)?;
+        }
         arrays.into_iter().map(|array| to_python(py, array)).collect()
     }
 }

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tfrio_core::Error;
 use tfrio_core::kernels::image;
-use tfrio_image::{Decoder, Transform};
+use tfrio_image::{Decoder, Transform, take_salvaged};
 
 use crate::arrays::to_python;
 use crate::borrowed::Borrowed;
@@ -35,7 +35,17 @@ pub fn image_shape(py: Python<'_>, data: &[u8], decoder: &str) -> PyResult<(usiz
 #[pyfunction]
 pub fn decode_image<'py>(py: Python<'py>, data: &[u8], decoder: &str, seed: u64) -> PyResult<Bound<'py, PyAny>> {
     let decoder: Decoder = options(decoder)?;
-    to_python(py, detached(py, |_| image::decode(data, &decoder, seed))?)
+    let pixels = detached(py, |_| image::decode(data, &decoder, seed))?;
+    if take_salvaged() {
+        report_salvaged(py)?;
+    }
+    to_python(py, pixels)
+}
+
+/// Warns that a damaged JPEG has been decoded.
+#[cold]
+pub fn report_salvaged(py: Python<'_>) -> PyResult<()> {
+    py.import("tfrio._schema.images")?.call_method0("report_salvaged").map(drop)
 }
 
 #[pyfunction]

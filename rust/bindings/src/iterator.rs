@@ -11,6 +11,7 @@ use tfrio_core::{Error, ErrorKind};
 
 use crate::errors::{OrRaise, to_python};
 use crate::exclusive::{Exclusive, Held};
+use crate::images::report_salvaged;
 use crate::interpreter::{TimeSlice, Turn, detached};
 use crate::plan::{PyPlan, element_to_python, tuning_of};
 
@@ -30,6 +31,8 @@ struct Run {
     delivered: u64,
     /// Before the element of this number, from 1, the method `_reach` is called. It gives the next such number.
     milestone: Option<u64>,
+    /// Whether it has warned of a damaged JPEG, which it does once.
+    has_warned: bool,
 }
 
 impl PyIterator {
@@ -63,7 +66,7 @@ impl PyIterator {
         loop {
             py.check_signals()?;
             let mut held = this.get().hold(py)?;
-            let Run { pipeline: Some(pipeline), closed: false, time_slice, presents, delivered, milestone } =
+            let Run { pipeline: Some(pipeline), closed: false, time_slice, presents, delivered, milestone, has_warned } =
                 &mut *held
             else {
                 return Ok(None);
@@ -77,8 +80,10 @@ impl PyIterator {
                 _ => pipeline.take_skipped(),
             };
             let due = milestone.filter(|&number| number <= *delivered + 1);
+            let warns = tfrio_image::take_salvaged() && !std::mem::replace(has_warned, true);
+            let tell = |skipped| report(this, skipped).and_then(|()| if warns { report_salvaged(py) } else { Ok(()) });
             match result {
-                Ok(Some(element)) if skipped.is_empty() && due.is_none() && !turn.has_waited() => {
+                Ok(Some(element)) if skipped.is_empty() && !warns && due.is_none() && !turn.has_waited() => {
                     let presents = *presents;
                     *delivered += 1;
                     drop(held);
@@ -87,7 +92,7 @@ impl PyIterator {
                 Ok(Some(element)) => {
                     pipeline.put_back(element);
                     drop(held);
-                    report(this, skipped)?;
+                    tell(skipped)?;
                     if let Some(number) = due {
                         let next = this.call_method1("_reach", (number,))?.extract()?;
                         this.get().hold(py)?.milestone = next;
@@ -95,12 +100,12 @@ impl PyIterator {
                 }
                 Err(error) if error.is_end_of_turn() => {
                     drop(held);
-                    report(this, skipped)?;
+                    tell(skipped)?;
                     py.detach(|| ());
                 }
                 end => {
                     drop(held);
-                    report(this, skipped)?;
+                    tell(skipped)?;
                     if end.is_ok() {
                         this.call_method0("_finish")?;
                     }

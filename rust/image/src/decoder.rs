@@ -6,20 +6,21 @@ use crate::channels::Format;
 use crate::crop::Window;
 use crate::dct::DctMethod;
 use crate::error::{Error, Result};
-use crate::jpeg::{self, Jpeg, Settings};
+use crate::image::Image;
+use crate::jpeg::Settings;
 use crate::plan::Plan;
-use crate::png::{self, Png};
 use crate::render::render;
 use crate::sample::Sample;
 use crate::scratch::Scratch;
 use crate::simd::Simd;
 use crate::source::{Recent, Stored};
+use crate::tensorflow::{self, Rules};
 use crate::transform::Transform;
 
 /// The factors by which a JPEG can be shrunk as it is decoded.
 const RATIOS: [usize; 4] = [1, 2, 4, 8];
 
-/// Decodes JPEG and PNG, told apart by content, and transforms the result.
+/// Decodes an image, or the first frame of an animation, and transforms the result.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Decoder {
@@ -33,6 +34,8 @@ pub struct Decoder {
     reduce: bool,
     /// Bounds both the stored image and the output.
     max_pixels: u64,
+    /// Makes it one of TensorFlow's functions.
+    tensorflow: Option<Rules>,
     /// The part of the image to transform, if not all. The rows outside it are never made into pixels.
     #[serde(skip)]
     pub part: Option<Window>,
@@ -48,15 +51,11 @@ impl Default for Decoder {
             ratio: 1,
             reduce: false,
             max_pixels: 1 << 27,
+            tensorflow: None,
             part: None,
             transform: Transform::default(),
         }
     }
-}
-
-enum Image<'a> {
-    Jpeg(Jpeg<'a>),
-    Png(Box<Png<'a>>),
 }
 
 impl Decoder {
@@ -96,23 +95,36 @@ impl Decoder {
         let reduction = if matches!(image, Image::Jpeg(_)) { self.reduction(&plan) } else { 1 };
         plan.window = plan.window.shrunk(reduction);
         let ratio = self.ratio * reduction;
-        let [height, width] = image.size(ratio);
+        let [height, width] = self.size_of(&image, ratio);
         let sample = if transform.dtype() == Sample::U16 { Sample::U16 } else { Sample::U8 };
         let format = Format { channels: plan.channels, wide: sample == Sample::U16 };
         let row_len = width * format.pixel_size();
         let is_plain =
             plan.window == Window::whole([height, width]) && transform.only_crops(&plan) && sample == transform.dtype();
-        match image {
-            Image::Png(png) if is_plain => png.decode(format, out)?,
-            Image::Png(png) => {
-                let mut pixels = Scratch::new(height * row_len)?;
-                png.decode(format, &mut pixels)?;
-                render(simd, transform, &plan, &mut Stored { pixels: &pixels, height }, sample, out);
+        let pads = format.wide && self.tensorflow.is_some_and(|rules| rules.pads) && !matches!(image, Image::Png(_));
+        let mut whole = |decode: &mut dyn FnMut(&mut [u8]) -> Result<()>| {
+            if is_plain {
+                return decode(out);
             }
+            let mut pixels = Scratch::new(height * row_len)?;
+            decode(&mut pixels)?;
+            render(simd, transform, &plan, &mut Stored { pixels: &pixels, height }, sample, out);
+            Ok(())
+        };
+        match image {
+            Image::Png(mut png) => whole(&mut |pixels| png.decode(format, pixels))?,
+            Image::Gif(gif) => whole(&mut |pixels| gif.decode(format, pixels))?,
+            Image::Bmp(bmp) => whole(&mut |pixels| bmp.decode(format, pixels))?,
+            Image::Webp(mut webp) => whole(&mut |pixels| webp.decode(format, pixels))?,
             Image::Jpeg(jpeg) => {
                 let Self { dct_method, fancy_upscaling, .. } = *self;
                 let rows = plan.window.start[0]..plan.window.start[0] + plan.window.size[0];
-                let mut picture = jpeg.decode(&Settings { simd, dct_method, fancy_upscaling, ratio, format, rows })?;
+                let settings = Settings { simd, dct_method, fancy_upscaling, ratio, format, rows };
+                let mut picture = jpeg.decode(&settings).or_else(|error| {
+                    let rules = self.tensorflow.ok_or(error)?;
+                    let salvaged = jpeg.salvage(&settings, rules.try_recover_truncated, rules.acceptable_fraction);
+                    salvaged.inspect(|_| tensorflow::note_salvaged())
+                })?;
                 if is_plain {
                     out.chunks_exact_mut(row_len).enumerate().for_each(|(y, row)| picture.write_row(y, row));
                 } else {
@@ -122,7 +134,16 @@ impl Decoder {
                 }
             }
         }
+        if pads {
+            out.iter_mut().step_by(2).for_each(|low| *low = 0);
+        }
         Ok(())
+    }
+
+    /// The height and width of the frames that are wanted, one below the other.
+    fn size_of(&self, image: &Image, ratio: usize) -> [usize; 2] {
+        let [height, width] = image.size(ratio);
+        [if self.tensorflow.is_some_and(|rules| rules.all_frames) { height * image.frames() } else { height }, width]
     }
 
     /// How many more times a JPEG can be shrunk, with its window still as large as the output.
@@ -134,15 +155,13 @@ impl Decoder {
 
     fn open<'a>(&self, encoded: &'a [u8], seed: u64) -> Result<(Image<'a>, Plan)> {
         self.validate()?;
-        let admit = |size| self.check_pixels("the image", size);
-        let image = if encoded.starts_with(jpeg::SIGNATURE) {
-            Image::Jpeg(Jpeg::open(encoded, admit)?)
-        } else if encoded.starts_with(png::SIGNATURE) {
-            Image::Png(Box::new(Png::open(encoded, admit)?))
-        } else {
-            return Err(Error::invalid(format!("expected a JPEG or PNG image, found {}", describe(encoded))));
-        };
-        let Window { start, size: [height, width] } = self.part.unwrap_or(Window::whole(image.size(self.ratio)));
+        let image = Image::open(encoded, self.tensorflow.is_some(), |size| self.check_pixels("the image", size))?;
+        let size = self.size_of(&image, self.ratio);
+        if let Some(rules) = self.tensorflow {
+            rules.check(&image, self.channels, self.transform.dtype() == Sample::U16)?;
+            self.check_pixels("the stack of all frames", size)?;
+        }
+        let Window { start, size: [height, width] } = self.part.unwrap_or(Window::whole(size));
         let channels = if self.channels == 0 { image.channels() } else { self.channels };
         let mut plan = self.transform.plan([height, width, channels], seed)?;
         plan.window.start = [0, 1].map(|axis| start[axis] + plan.window.start[axis]);
@@ -157,39 +176,4 @@ impl Decoder {
         }
         Ok(())
     }
-}
-
-impl Image<'_> {
-    fn size(&self, ratio: usize) -> [usize; 2] {
-        match self {
-            Self::Jpeg(jpeg) => jpeg.size(ratio),
-            Self::Png(png) => png.size(),
-        }
-    }
-
-    fn channels(&self) -> usize {
-        match self {
-            Self::Jpeg(jpeg) => jpeg.channels(),
-            Self::Png(png) => png.channels(),
-        }
-    }
-}
-
-/// Says what bytes that are neither JPEG nor PNG look like.
-fn describe(encoded: &[u8]) -> String {
-    let format = match encoded {
-        [] => return "no bytes".into(),
-        [b'G', b'I', b'F', b'8', ..] => "GIF",
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "WebP",
-        [b'B', b'M', ..] => "BMP",
-        [b'I', b'I', b'*', 0, ..] | [b'M', b'M', 0, b'*', ..] => "TIFF",
-        _ if [&b"/9j/"[..], b"_9j_", b"iVBORw0KGg", b"data:image/"].iter().any(|start| encoded.starts_with(start)) => {
-            return "an image as base64 text; decode that first, and store the bytes".into();
-        }
-        _ => {
-            let start = encoded[..encoded.len().min(8)].escape_ascii();
-            return format!("{} bytes that start with b\"{start}\" (RawFeature reads bare pixels)", encoded.len());
-        }
-    };
-    format!("a {format} image")
 }

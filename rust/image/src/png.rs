@@ -56,7 +56,7 @@ impl<'a> Png<'a> {
         }
     }
 
-    pub fn decode(mut self, to: Format, out: &mut [u8]) -> Result<()> {
+    pub fn decode(&mut self, to: Format, out: &mut [u8]) -> Result<()> {
         let (colors, depth) = self.reader.output_color_type();
         let from = Format { channels: colors.samples(), wide: depth == BitDepth::Sixteen };
         if from == to && !from.wide {

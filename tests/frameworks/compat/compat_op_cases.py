@@ -75,6 +75,7 @@ ARRAYS = {
     "fimg": (photo / 255).astype(np.float32),
     "imgs": rng.uniform(size=(2, 6, 5, 3)).astype(np.float32),
     "jpeg": encoded(photo, "JPEG"),
+    **{kind: encoded(photo, kind) for kind in ("gif", "bmp", "webp")},
     "png": encoded(photo, "PNG"),
     "wav": sound(),
 }
@@ -337,6 +338,7 @@ COMPOSITE = [
 ]
 
 METHODS = "'bilinear' 'nearest' 'bicubic' 'area' 'lanczos3' 'lanczos5' 'gaussian' 'mitchellcubic'"
+BOXES = "tf.sort(tf.reshape(f64[:48],[1,12,4]))/3+0.5"
 IMAGES = [
     *every("tf.image.resize(fimg, $1, $0)", METHODS, "[5,7] [20,31]"),
     *every("tf.image.resize(fimg, [5, 25], $0, antialias=True)", METHODS),
@@ -348,7 +350,21 @@ IMAGES = [
     *every("tf.image.adjust_$0(fimg, $1)", "brightness contrast saturation gamma", "0.3 f"),
     *every("tf.image.adjust_$0(img, 0.3)", "brightness contrast gamma"),
     *every("tf.image.central_crop($0)", "img,0.6 imgs,0.875 img,1.0 img,1.5"),
+    *every("tf.image.$0($1)", "rgb_to_yiq yiq_to_rgb rgb_to_yuv yuv_to_rgb total_variation", "fimg imgs"),
+    *every("tf.image.$0($1)", "image_gradients sobel_edges", "imgs fimg[None] fimg"),
+    *every("tf.image.$0($1)", "psnr ssim", "img,img//2,255 fimg,fimg[None]**2,1.0"),
+    *every("tf.image.draw_bounding_boxes($0, $1, $2)", "fimg[None] fimg[None,...,:1]", BOXES, "None f23"),
+    *every("tf.image.non_max_suppression(($0)[0], f64[:12], $1)", BOXES, "9 2,0.1 9,0.,0. 9,1.5"),
+    *every("tf.image.non_max_suppression_with_scores(($0)[0], f64[:12] + 3, 9, 0.3, 1.5, $1)", BOXES, "0. 0.4"),
+    *every("tf.image.crop_and_resize(imgs, $0)", "[[0,0,1,np.inf]],[0],[2,2] [[0,0,1,1]],[0,1],[2,2]"),
     *lines("""
+    tf.image.ssim(fimg, fimg * fimg, 1, 4, return_index_map=True)
+    tf.image.ssim_multiscale(fimg, fimg * fimg, 1, (0.2, 0.3, 0.5), 3)
+    tf.image.non_max_suppression_overlaps(f33, f3, 3, 0.1)
+    tf.image.crop_and_resize(imgs, [[0, 0, 1, 1]], [0], [0, 2])
+    tf.image.pad_to_bounding_box(img[:0], 0, 0, 20, 20)
+    tf.image.crop_to_bounding_box(img[..., :0], 0, 0, 2, 2)
+    tf.image.adjust_gamma(fimg, -f)
     tf.compat.v1.image.resize_images(fimg, [5, 7], 3)
     tf.compat.v1.image.resize_bilinear(imgs, [4, 9], half_pixel_centers=True)
     tf.compat.v1.image.resize_nearest_neighbor(imgs, [4, 9])
@@ -380,7 +396,11 @@ CODECS = [
     ),
     *every("tf.io.decode_jpeg(jpeg$0)", ", ,1 ,3,2 ,dct_method='INTEGER_ACCURATE' ,fancy_upscaling=False ,2"),
     *every("tf.io.decode_png(png$0)", ", ,1 ,4 ,dtype=tf.uint16"),
-    *every("tf.io.decode_image($0, 3, $1, expand_animations=False)", "jpeg png", "tf.uint8 tf.float32"),
+    *every("tf.io.decode_image($0, 3, $1, expand_animations=False)", "jpeg png gif bmp", "tf.uint8 tf.float32"),
+    *every("tf.io.decode_image($0, $1, expand_animations=False)", "jpeg gif bmp webp", "0 1 4 0,tf.uint16"),
+    *every("tf.io.decode_$0($1)", "jpeg gif bmp", "jpeg png gif bmp"),
+    *every("tf.io.decode_webp($0)", "webp gif"),
+    *every("tf.io.decode_jpeg(tf.strings.substr(jpeg, 0, 700)$0)", ", ,try_recover_truncated=True"),
     *every(
         "tf.nn.depthwise_conv2d(tf.cast(img, tf.float32)[None], "
         "tf.reshape(f64[:36], [3, 2, 3, 2]), [1, $0, $0, 1], '$1')",
@@ -402,7 +422,9 @@ CODECS = [
     tf.io.decode_jpeg(raw)
     tf.io.decode_and_crop_jpeg(jpeg, [0, 0, 13, 18], 3)
     tf.io.extract_jpeg_shape(jpeg)
+    tf.io.extract_jpeg_shape(png)
     tf.io.is_jpeg(png)
+    tf.io.decode_png(tf.io.encode_png(tf.stack([img, img // 2]))[1])
     tf.io.decode_png(tf.io.encode_png(img))
     tf.io.encode_jpeg(img, quality=80)
     tf.io.encode_jpeg(img[..., :1], 'grayscale', density_unit='cm', x_density=72)

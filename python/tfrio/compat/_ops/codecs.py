@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import struct
 import wave
 from functools import lru_cache
@@ -16,15 +17,15 @@ from tfrio._graph.eager import run
 from tfrio._graph.recording import record
 from tfrio._graph.table import basics
 from tfrio._graph.traced import Traced
+from tfrio._schema.decoders import TensorFlowImage
 from tfrio.compat._basic_ops import shaping
 from tfrio.compat._core import arrays, dtypes, shapes
 from tfrio.compat._core.dtypes import STRING, Array, DType, DTypeError
 from tfrio.compat._core.graph import op
 from tfrio.compat._core.names import export, refuse
-from tfrio.compat._core.tensor import Tensor, checked, convert, integers, static
+from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert, integers, static
 from tfrio.compat._ops import image_colour, image_geometry, random, strings
 from tfrio.compat._support.contents import inflated
-from tfrio.errors import UnimplementedError
 
 
 def scalar_string(value: Any, what: str) -> Tensor:
@@ -122,8 +123,9 @@ def decode_compressed(bytes: Any, compression_type: str = "", name: Any = None) 
 
 
 @lru_cache(maxsize=64)
-def _image_feature(**options: Any) -> Any:
-    return tfrio.ImageFeature(**options)
+def _image_feature(rules: tuple[Any, ...], **options: Any) -> Any:
+    names = ("function", "all_frames", "pads", "try_recover_truncated", "acceptable_fraction")
+    return TensorFlowImage(dict(zip(names, rules, strict=True)), **options)
 
 
 @op(costly=True)
@@ -131,13 +133,40 @@ def _decode_image(contents: Array, **options: Any) -> Any:
     return tfrio.decode_image(_one(contents), _image_feature(**options))
 
 
-def _decoded(contents: Any, channels: Any, dtype: DType = dtypes.uint8, **options: Any) -> Tensor:
-    channels = static(channels) or 0
-    if channels not in (0, 1, 3, 4):
-        raise tfrio.errors.InvalidArgumentError(f"channels must be 0, 1, 3 or 4, not {channels}")
-    dims = (None, None, channels or None)
-    options = {"dct_method": "INTEGER_FAST", "channels": channels, "dtype": dtype.numpy} | options
-    return _decode_image([scalar_string(contents, "an image decoder")], dtype, dims, **options)
+@op()
+def _split_frames(pixels: Array, contents: Array) -> Any:
+    return pixels.reshape([-1, arrays.number(tfrio.image_shape(_one(contents))[0]), *arrays.shape_of(pixels)[1:]])
+
+
+#: The files to which a function gives an axis of frames. Unless it is listed here, those are WebP.
+_WITH_FRAMES = {"gif": b"", "expanded": b"GIF8|RIFF", "image": b"(?!)", "and_crop_jpeg": b"(?!)"}
+
+
+def _decoded(
+    function: str,
+    contents: Any,
+    channels: Any,
+    dtype: DType = dtypes.uint8,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    recover: bool = False,
+    fraction: float = 1,
+    dct_method: str = "",
+) -> Any:
+    channels, contents = static(channels) or 0, scalar_string(contents, "an image decoder")
+    # TensorFlow's rank follows the file. Where that is not known yet, it is the usual one, and the core refuses others.
+    has_frames = function in ("gif", "webp")
+    if isinstance(contents, EagerTensor):
+        has_frames = bool(re.match(_WITH_FRAMES.get(function, b"RIFF"), contents.value.item(), re.DOTALL))
+    # By way of 16 bits, so that a deep PNG keeps its precision.
+    stored = dtypes.uint8 if dtype is dtypes.uint8 else dtypes.uint16
+    options = {"channels": channels, "dtype": stored.numpy, "ratio": ratio, "fancy_upscaling": fancy_upscaling}
+    options["rules"] = function, has_frames, dtype is not dtypes.float32, bool(recover), float(fraction)
+    _image_feature(**options, dct_method=(dct_method := dct_method or "INTEGER_FAST"))
+    pixels = _decode_image([contents], stored, (None, None, channels or None), **options, dct_method=dct_method)
+    if has_frames:
+        pixels = _split_frames([pixels, contents], stored, (None, None, None, channels or None))
+    return pixels if dtype is stored else image_colour.convert_image_dtype(pixels, dtype)
 
 
 @export("io.decode_jpeg image.decode_jpeg")
@@ -150,15 +179,9 @@ def decode_jpeg(
     acceptable_fraction: float = 1,
     dct_method: str = "",
     name: Any = None,
-) -> Tensor:
-    refuse(
-        "io.decode_jpeg",
-        try_recover_truncated=try_recover_truncated,
-        acceptable_fraction=None if acceptable_fraction == 1 else acceptable_fraction,
-    )
-    return _decoded(
-        contents, channels, ratio=ratio, fancy_upscaling=fancy_upscaling, dct_method=dct_method or "INTEGER_FAST"
-    )
+) -> Any:
+    options = ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method
+    return _decoded("jpeg", contents, channels, dtypes.uint8, *options)
 
 
 @export("io.decode_and_crop_jpeg image.decode_and_crop_jpeg")
@@ -174,17 +197,33 @@ def decode_and_crop_jpeg(
     name: Any = None,
 ) -> Tensor:
     window = shaping.unstack(integers(crop_window, "decode_and_crop_jpeg"), 4)
-    image = decode_jpeg(
-        contents, channels, ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method
-    )
+    options = ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method
+    image = _decoded("and_crop_jpeg", contents, channels, dtypes.uint8, *options)
     return image_geometry.crop_to_bounding_box(image, *window)
 
 
 @export("io.decode_png image.decode_png")
-def decode_png(contents: Any, channels: int = 0, dtype: Any = dtypes.uint8, name: Any = None) -> Tensor:
+def decode_png(contents: Any, channels: int = 0, dtype: Any = dtypes.uint8, name: Any = None) -> Any:
     if dtype not in (dtypes.uint8, dtypes.uint16):
         raise DTypeError(f"decode_png makes uint8 or uint16, not {dtype!r}")
-    return _decoded(contents, channels, dtypes.as_dtype(dtype))
+    return _decoded("png", contents, channels, dtypes.as_dtype(dtype))
+
+
+@export("io.decode_gif image.decode_gif")
+def decode_gif(contents: Any, name: Any = None) -> Any:
+    return _decoded("gif", contents, 3)
+
+
+@export("io.decode_bmp image.decode_bmp")
+def decode_bmp(contents: Any, channels: int = 0, name: Any = None) -> Any:
+    return _decoded("bmp", contents, channels)
+
+
+@export("io.decode_webp image.decode_webp")
+def decode_webp(contents: Any, channels: int = 0, dtype: Any = dtypes.uint8, name: Any = None) -> Any:
+    if dtype != dtypes.uint8:
+        raise DTypeError(f"decode_webp makes uint8, not {dtype!r}")
+    return _decoded("webp", contents, channels)
 
 
 @export("io.decode_image image.decode_image")
@@ -195,16 +234,12 @@ def decode_image(
     name: Any = None,
     expand_animations: bool = True,
 ) -> Any:
-    """JPEG and PNG only, so the rank is always 3, though TensorFlow cannot know that unless told not to expand GIFs."""
-    dtype = dtypes.as_dtype(dtype)
-    # By way of 16 bits, as in TensorFlow, so that a deep PNG keeps its precision.
-    pixels = _decoded(contents, channels, dtypes.uint8 if dtype is dtypes.uint8 else dtypes.uint16)
-    return image_colour.convert_image_dtype(pixels, dtype)
+    return _decoded("expanded" if expand_animations else "image", contents, channels, dtypes.as_dtype(dtype))
 
 
 @op()
 def _image_shape(contents: Array) -> Any:
-    return tfrio.image_shape(_one(contents))
+    return tfrio.image_shape(_one(arrays.require(contents, _is_jpeg.kernel(contents), "the image is not a JPEG")))
 
 
 @export("io.extract_jpeg_shape image.extract_jpeg_shape")
@@ -265,11 +300,10 @@ def random_jpeg_quality(image: Any, min_jpeg_quality: int, max_jpeg_quality: int
 
 @op(costly=True)
 def _encode_png(image: Array, *, level: int) -> Any:
-    if image.ndim > 3:
-        raise UnimplementedError("tfrio.compat does not support a batch of images in encode_png: use tf.map_fn")
     if image.ndim < 3:
-        raise ValueError(f"the image must have rank 3, but has shape {image.shape}")
-    return kernels.encode_png(image, level)
+        raise ValueError(f"the image must have rank 3 or more, but has shape {image.shape}")
+    files = [kernels.encode_png(image[at], level) for at in np.ndindex(image.shape[:-3])]
+    return np.array(files, object).reshape(image.shape[:-3])
 
 
 @export("io.encode_png image.encode_png")
@@ -277,7 +311,7 @@ def encode_png(image: Any, compression: int = -1, name: Any = None) -> Tensor:
     image = convert(image)
     if image.dtype not in (dtypes.uint8, dtypes.uint16):
         raise DTypeError(f"encode_png takes uint8 or uint16, not {image.dtype.name}")
-    return _encode_png([image], dtypes.string, (), level=compression)
+    return _encode_png([image], dtypes.string, shapes.part(image.dims, 0, -3), level=compression)
 
 
 class DecodeWav(NamedTuple):

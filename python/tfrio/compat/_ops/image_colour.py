@@ -10,11 +10,11 @@ import numpy as np
 from tfrio import ops
 from tfrio.compat._basic_ops import elementwise, reductions, shaping
 from tfrio.compat._basic_ops.elementwise import cast
-from tfrio.compat._core import dtypes, shapes
+from tfrio.compat._core import arrays, context, dtypes, shapes, validation
 from tfrio.compat._core.dtypes import FLOAT, REAL, Array
 from tfrio.compat._core.graph import Op, op
 from tfrio.compat._core.names import export
-from tfrio.compat._core.tensor import Tensor, checked, convert
+from tfrio.compat._core.tensor import EagerTensor, Tensor, checked, convert
 from tfrio.compat._ops import random
 from tfrio.compat._ops.random import Stateless
 
@@ -79,6 +79,21 @@ def hsv_to_rgb(images: Any, name: Any = None) -> Tensor:
     return _hsv_to_rgb.like(_with_channels(checked(images, FLOAT, "hsv_to_rgb"), 3, "hsv_to_rgb"))
 
 
+def _mixing(name: str, *rows: list[float]) -> None:
+    def function(images: Any) -> Tensor:
+        x = _with_channels(checked(images, FLOAT, name), 3, name)
+        return shaping.stack([x[..., 0] * a + x[..., 1] * b + x[..., 2] * c for a, b, c in rows], -1)
+
+    export(f"image.{name}")(function)
+
+
+_LUMA = [0.299, 0.587, 0.114]
+_mixing("rgb_to_yiq", _LUMA, [0.59590059, -0.27455667, -0.32134392], [0.21153661, -0.52273617, 0.31119955])
+_mixing("rgb_to_yuv", _LUMA, [-0.14714119, -0.28886916, 0.43601035], [0.61497538, -0.51496512, -0.10001026])
+_mixing("yiq_to_rgb", [1, 0.95598634, 0.6208248], [1, -0.27201283, -0.64720424], [1, -1.10674021, 1.70423049])
+_mixing("yuv_to_rgb", [1, 0, 1.13988303], [1, -0.394642334, -0.58062185], [1, 2.03206185, 0])
+
+
 @export("image.rgb_to_grayscale")
 def rgb_to_grayscale(images: Any, name: Any = None) -> Any:
     images = _with_channels(images, 3, "rgb_to_grayscale")
@@ -119,10 +134,16 @@ def adjust_contrast(images: Any, contrast_factor: Any) -> Any:
     return _adjusted(_adjust_contrast, images, contrast_factor, saturate=True)
 
 
+def _not_negative(what: str, x: Array) -> Any:
+    return arrays.require(x, x >= 0, f"{what} must not be negative")
+
+
 @export("image.adjust_gamma")
 def adjust_gamma(image: Any, gamma: Any = 1, gain: Any = 1) -> Any:
-    if not isinstance(gamma, Tensor) and np.any(np.less(gamma, 0)):
-        raise ValueError(f"Argument `gamma` must not be negative, but is {gamma}")
+    if isinstance(gamma, Tensor):
+        gamma = validation.validated(gamma, _not_negative, "gamma")
+    else:
+        _not_negative("gamma", np.asarray(gamma))
     return _in_floats(image, lambda x: gain * x**gamma, saturate=True)
 
 
@@ -133,6 +154,9 @@ def adjust_saturation(image: Any, saturation_factor: Any, name: Any = None) -> A
 
 @export("image.adjust_hue")
 def adjust_hue(image: Any, delta: Any, name: Any = None) -> Any:
+    # As in TensorFlow, a graph takes any delta.
+    if not context.building() and isinstance(known := convert(delta), EagerTensor) and np.any(abs(known.value) > 1):
+        raise ValueError(f"delta must be from -1 to 1, but is {known.value}")
     return _adjusted(_adjust_hue, _with_channels(image, 3, "adjust_hue"), delta)
 
 

@@ -26,6 +26,8 @@ def as_image(value: Any) -> Tensor:
         return shaping.ensure_shape(image, [None] * 3)
     if len(image.dims) not in (3, 4):
         raise ValueError(f"'image' (shape {image.shape}) must have either 3 or 4 dimensions.")
+    if 0 in image.dims[-3:]:
+        raise ValueError(f"an image needs rows, columns and channels, but the shape is {image.shape}")
     return image
 
 
@@ -105,7 +107,8 @@ _flipping("up_down", -3)
 
 @op()
 def _crop_image(image: Array, *box: Array) -> Any:
-    (top, left, height, width), (rows, columns) = _numbers(box), arrays.shape_of(image)[-3:-1]
+    (top, left, height, width), (rows, columns, depth) = _numbers(box), arrays.shape_of(image)[-3:]
+    top = arrays.require(top, depth > 0, "the image has no channels")
     fits = (top >= 0) & (left >= 0) & (height > 0) & (width > 0) & (top + height <= rows) & (left + width <= columns)
     reason = "a {} x {} box at ({}, {}) does not fit an image of {} x {}"
     top = arrays.require(top, fits, reason, height, width, top, left, rows, columns)
@@ -127,7 +130,8 @@ def crop_to_bounding_box(
 
 @op()
 def _pad_image(image: Array, *box: Array) -> Any:
-    (top, left, height, width), (rows, columns) = _numbers(box), arrays.shape_of(image)[-3:-1]
+    (top, left, height, width), (rows, columns, depth) = _numbers(box), arrays.shape_of(image)[-3:]
+    top = arrays.require(top, rows * columns * depth > 0, "the image is empty")
     bottom, right = height - rows - top, width - columns - left
     reason = "an image of {} x {} does not fit at ({}, {}) in a box of {} x {}"
     fits = (top >= 0) & (left >= 0) & (bottom >= 0) & (right >= 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -95,6 +96,12 @@ def _fitted(images: Tensor, size: Any) -> Any:
     return elementwise.cast(elementwise.round_(elementwise.minimum(factors[0], factors[1]) * old), dtypes.int32)
 
 
+def _possible(dims: shapes.Dims) -> shapes.Dims:
+    if math.prod(size or 1 for size in dims or ()) >= 2**63:
+        raise tfrio.errors.InvalidArgumentError(f"no tensor can have the shape {dims}")
+    return dims
+
+
 def _resized(
     images: Any, size: Any, method: Any, grid: str, antialias: bool = False, keep_ratio: bool = False
 ) -> Tensor:
@@ -110,7 +117,7 @@ def _resized(
         raise ValueError("'size' must be a 1-D int32 Tensor of 2 elements: new_height, new_width")
     if keep_ratio:
         size = _fitted(images, size)
-    dims = shapes.join(images.dims[:-3], known_entries(size) or (None, None), images.dims[-1:])
+    dims = _possible(shapes.join(images.dims[:-3], known_entries(size) or (None, None), images.dims[-1:]))
     dtype = images.dtype if method == "nearest" else dtypes.float32
     name = method + ("" if (method, grid) == ("area", LEGACY) else grid)
     return _resize([images, size], dtype, dims, method=name, antialias=antialias and method not in ("nearest", "area"))
@@ -219,6 +226,9 @@ def _crop_and_resize(images: Array, boxes: Array, sources: Array, size: Array, *
         return [np.where((rows_inside[:, None] & columns_inside)[..., None], pixels, outside)]
 
     sides = arrays.numbers(size)
+    boxes = arrays.require(boxes, np.isfinite(boxes), "the boxes must be finite")
+    boxes = arrays.require(boxes, np.minimum(*sides) > 0, "crop_size must be above 0, not {}", size)
+    boxes = validation.as_long("boxes", boxes, sources)
     fixed = list(map(basics.known, sides))
     return run(lambda: calls.each(crop, [boxes, sources], [images, *sides])[0])
 
@@ -234,8 +244,10 @@ def crop_and_resize(
     name: Any = None,
 ) -> Tensor:
     refuse("image.crop_and_resize", method=None if method in ("bilinear", "nearest") else method)
-    images, boxes, size = checked(image, REAL, "crop_and_resize"), convert(boxes, dtypes.float32), convert(crop_size)
-    sources = convert(box_indices, dtypes.int32)
-    dims = shapes.join((boxes.shape[0],), known_entries(size), (images.shape[-1],))
+    images = shaping.ensure_shape(checked(image, REAL, "crop_and_resize"), [None] * 4)
+    boxes = shaping.ensure_shape(convert(boxes, dtypes.float32), [None, 4])
+    sources, size = shaping.ensure_shape(convert(box_indices, dtypes.int32), [None]), convert(crop_size)
+    size.shape.assert_is_compatible_with([2])
+    dims = _possible(shapes.join((boxes.shape[0],), known_entries(size), (images.shape[-1],)))
     attrs = {"nearest": method == "nearest", "outside": extrapolation_value}
     return _crop_and_resize([images, boxes, sources, size], dtypes.float32, dims, **attrs)

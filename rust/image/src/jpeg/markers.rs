@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 
 pub(super) const HUFFMAN_TABLES: u8 = 0xc4;
 const FIRST_RESTART: u8 = 0xd0;
-const END_OF_IMAGE: u8 = 0xd9;
+pub(super) const END_OF_IMAGE: u8 = 0xd9;
 pub(super) const SCAN: u8 = 0xda;
 pub(super) const QUANTIZATION_TABLES: u8 = 0xdb;
 pub(super) const RESTART_INTERVAL: u8 = 0xdd;
@@ -25,6 +25,24 @@ pub(super) fn pass_restart(input: &mut &[u8], number: usize) -> Result<()> {
         &[0xff, marker] if marker == FIRST_RESTART + (number % 8) as u8 => Ok(()),
         _ => Err(corrupt("a restart marker is missing")),
     }
+}
+
+/// Looks for that marker in a damaged scan, and says whether it has moved past one. Like libjpeg, it passes over the
+/// two markers before it, waits at the two after it, and takes any other for it.
+pub(super) fn seek_restart(input: &mut &[u8], number: usize) -> bool {
+    while let [first, marker, ref rest @ ..] = **input {
+        let ahead = (usize::from(marker % 8) + 8 - number % 8) % 8;
+        match (first, marker, ahead) {
+            (0xff, FIRST_RESTART..=0xd7, 0 | 3..=5) => {
+                *input = rest;
+                return true;
+            }
+            (0xff, FIRST_RESTART..=0xd7, 6..) => *input = rest,
+            (0xff, 0xc0..=0xfe, _) => break,
+            _ => *input = &input[1..],
+        }
+    }
+    false
 }
 
 pub(super) struct Segments<'a> {

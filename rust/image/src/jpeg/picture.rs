@@ -19,6 +19,8 @@ pub(crate) struct Picture {
     planes: Vec<Option<Plane>>,
     /// A row on its way to a format other than 8-bit grey or RGB.
     rgb: Vec<[u8; 3]>,
+    /// The rows from this one on were lost, and are black.
+    pub(super) end: usize,
 }
 
 impl Picture {
@@ -28,7 +30,7 @@ impl Picture {
             colors => (colors, frame.components.len()),
         };
         let planes = (0..count).map(|_| None).collect();
-        Self { simd: settings.simd, colors, format: settings.format, planes, rgb: Vec::new() }
+        Self { simd: settings.simd, colors, format: settings.format, planes, rgb: Vec::new(), end: usize::MAX }
     }
 
     /// Makes room for a component, and fixes its quantization table, which a later segment may replace.
@@ -64,6 +66,9 @@ impl Picture {
     pub fn write_row(&mut self, y: usize, out: &mut [u8]) {
         const GREY: Format = Format { channels: 1, wide: false };
         const RGB: Format = Format { channels: 3, wide: false };
+        if y >= self.end {
+            return out.fill(0);
+        }
         let mut rows: [&[u8]; 4] = [&[]; 4];
         for (row, plane) in rows.iter_mut().zip(self.planes.iter_mut().flatten()) {
             *row = plane.row(y);

@@ -1,9 +1,12 @@
 //! A scan: one pass over the blocks of some components.
 
+use std::rc::Rc;
+
 use super::bits::{Bits, PADDING, unstuff};
 use super::coefficients::Coefficients;
 use super::entropy::{self, Band};
 use super::frame::{Coding, Frame};
+use super::huffman::Table;
 use super::markers::{self, corrupt};
 use super::tables::{Class, Tables};
 use crate::dct::Block;
@@ -19,26 +22,26 @@ pub(super) struct Member {
 }
 
 pub(super) struct Scan<'a> {
-    frame: &'a Frame,
-    tables: &'a Tables,
+    pub frame: &'a Frame,
+    pub tables: &'a Tables,
     pub members: Vec<Member>,
-    band: Band,
-    refines: bool,
+    pub band: Band,
+    pub refines: bool,
 }
 
 /// One block of a unit: it is number `start + row * steps[0] + column * steps[1]`.
-struct Slot<T> {
-    member: usize,
+pub(super) struct Slot<T> {
+    pub member: usize,
     tables: T,
-    start: usize,
-    steps: [usize; 2],
+    pub start: usize,
+    pub steps: [usize; 2],
 }
 
 /// What a block carries over from the ones before it, until the next restart marker.
 #[derive(Default)]
-struct History {
-    last_dc: [i16; 4],
-    idle_blocks: u32,
+pub(super) struct History {
+    pub last_dc: [i16; 4],
+    pub idle_blocks: u32,
 }
 
 /// Is given each row of units as soon as it is read, and leaves its blocks zero for the next.
@@ -77,10 +80,13 @@ impl<'a> Scan<'a> {
         self.frame.coding == Coding::Sequential || self.band.first == 0 && !self.refines
     }
 
+    /// The table of each member.
+    pub fn huffman(&self, class: Class) -> Result<Vec<Rc<Table>>> {
+        self.members.iter().map(|member| self.tables.huffman(class, member.tables[class as usize])).collect()
+    }
+
     pub fn read(&self, pass: Pass) -> Result<()> {
-        let tables = |class: Class| -> Result<Vec<_>> {
-            self.members.iter().map(|member| self.tables.huffman(class, member.tables[class as usize])).collect()
-        };
+        let tables = |class| self.huffman(class);
         let band = self.band;
         match (self.frame.coding, band.first, self.refines) {
             (Coding::Sequential, ..) => {
@@ -131,7 +137,7 @@ impl<'a> Scan<'a> {
     }
 
     /// The rows and columns of units, and the blocks of each. In a scan of one component, a unit is a block.
-    fn layout<T>(&self, pass: &Pass, tables_of: impl Fn(usize) -> T) -> ([usize; 2], Vec<Slot<T>>) {
+    pub fn layout<T>(&self, pass: &Pass, tables_of: impl Fn(usize) -> T) -> ([usize; 2], Vec<Slot<T>>) {
         let mut slots = Vec::with_capacity(6);
         for (member, &Member { component, .. }) in self.members.iter().enumerate() {
             let grid = pass.coefficients.grids[component];

@@ -185,13 +185,11 @@ fn reducing_keeps_the_shape_and_picks_the_largest_ratio_that_fits() {
 #[test]
 fn other_formats_are_named() {
     for (start, found) in [
-        (&b"GIF89a"[..], "a GIF image"),
-        (b"RIFF\0\0\0\0WEBPVP8 ", "a WebP image"),
-        (b"BM\0\0", "a BMP image"),
+        (&b"II*\0"[..], "a TIFF image"),
         (b"", "no bytes"),
         (b"\x1b[0m", "4 bytes that start with b\"\\x1b[0m\" (RawFeature reads bare pixels)"),
     ] {
-        assert_eq!(refusal(json!({}), start), format!("expected a JPEG or PNG image, found {found}"));
+        assert_eq!(refusal(json!({}), start), format!("expected a JPEG, PNG, GIF, BMP or WebP image, found {found}"));
     }
 }
 
