@@ -133,6 +133,13 @@ def test_a_damaged_jpeg_is_decoded_by_the_drop_in_alone(style, fault):
         same(as_pillow(damaged).numpy(), pillow(damaged))
 
 
+def test_damage_in_the_last_scan_of_a_progressive_jpeg():
+    jpeg = encoded(picture(64, 48), "JPEG", progressive=True, quality=90)
+    damaged = jpeg[:-100] + b"\xff\0" * 4 + jpeg[-92:]
+    with pytest.warns(DamagedImageWarning):
+        same(as_pillow(damaged).numpy(), pillow(damaged))
+
+
 def test_a_cut_jpeg_is_recovered_on_request():
     jpeg = encoded(picture(64, 48), "JPEG", subsampling=0)
     cut = jpeg[: len(jpeg) * 3 // 4]

@@ -400,7 +400,7 @@ CODECS = [
     *every("tf.io.decode_image($0, $1, expand_animations=False)", "jpeg gif bmp webp", "0 1 4 0,tf.uint16"),
     *every("tf.io.decode_$0($1)", "jpeg gif bmp", "jpeg png gif bmp"),
     *every("tf.io.decode_webp($0)", "webp gif"),
-    *every("tf.io.decode_jpeg(tf.strings.substr(jpeg, 0, 700)$0)", ", ,try_recover_truncated=True"),
+    *every("tf.io.decode_jpeg(tf.strings.substr(jpeg, 0, 700) + $0)", r"b'' b'\xff\xd9'"),
     *every(
         "tf.nn.depthwise_conv2d(tf.cast(img, tf.float32)[None], "
         "tf.reshape(f64[:36], [3, 2, 3, 2]), [1, $0, $0, 1], '$1')",

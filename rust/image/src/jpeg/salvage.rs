@@ -1,7 +1,7 @@
 //! Reads a damaged scan to its end, and makes of each fault what libjpeg does. Speed does not matter here.
 
 use super::bits::{Bits, PADDING, unstuff};
-use super::entropy::{self, Band};
+use super::entropy::Band;
 use super::frame::Coding;
 use super::huffman::Table;
 use super::markers;
@@ -30,7 +30,7 @@ pub(super) fn read(scan: &Scan, pass: Pass) -> Result<usize> {
             block[0] = *last << band.shift;
         }
         if has_ac && refines {
-            entropy::refine_ac(bits, &ac[member], band, &mut history.idle_blocks, block);
+            refine_ac(bits, &ac[member], band, &mut history.idle_blocks, block);
         } else if has_ac && history.idle_blocks > 0 {
             history.idle_blocks -= 1;
         } else if has_ac {
@@ -85,4 +85,32 @@ fn first_ac(bits: &mut Bits, table: &Table, band: Band, block: &mut Block) -> u3
         next += 1;
     }
     0
+}
+
+/// A new coefficient counts as one bit, whatever size it claims, and one with no room lands past the band.
+fn refine_ac(bits: &mut Bits, table: &Table, band: Band, idle: &mut u32, block: &mut Block) {
+    let (step, mut next) = (1 << band.shift, band.first);
+    while next <= band.last {
+        let (mut zeros, size) = if *idle == 0 { symbol(bits, table) } else { (64, 0) };
+        if size == 0 && zeros < 15 {
+            (*idle, zeros) = ((1 << zeros) + bits.take(zeros), 64);
+        }
+        let value = (size > 0).then(|| bits.take_signed(1) * step);
+        while next <= band.last && (block[next] != 0 || zeros > 0) {
+            bits.refill();
+            match block[next] {
+                0 => zeros -= 1,
+                known if bits.take(1) == 1 && known & step == 0 => {
+                    block[next] = known.wrapping_add(known.signum() * step)
+                }
+                _ => {}
+            }
+            next += 1;
+        }
+        if let Some(value) = value {
+            block[next.min(63)] = value;
+        }
+        next += 1;
+    }
+    *idle = idle.saturating_sub(1);
 }
