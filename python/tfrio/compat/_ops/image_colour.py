@@ -80,7 +80,7 @@ def hsv_to_rgb(images: Any, name: Any = None) -> Tensor:
 
 
 def _mixing(name: str, *rows: list[float]) -> None:
-    def function(images: Any) -> Tensor:
+    def function(images: Any) -> Any:
         x = _with_channels(checked(images, FLOAT, name), 3, name)
         return shaping.stack([x[..., 0] * a + x[..., 1] * b + x[..., 2] * c for a, b, c in rows], -1)
 

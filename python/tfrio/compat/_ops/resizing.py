@@ -55,7 +55,7 @@ def _unscaled(image: Any) -> tuple[Any, list[Any]]:
 
     Interpolation is linear, so that can as well be done after it, on fewer pixels.
     """
-    node, steps = image.node, []
+    node, steps = image.node, list[Any]()
     while node.op == "elementwise" and node.attrs in ("add", "subtract", "multiply", "divide"):
         pixels, other = node.inputs
         if (other.inputs[0] if other.op == "axes" else other).op != "constant" or other.dims[:-1] != (1, 1):
