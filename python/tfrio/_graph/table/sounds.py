@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._base.dtypes import string
+from tfrio._base.dtypes import int64, string
 from tfrio._graph.eager import run
 from tfrio._graph.recording import refuse
 from tfrio._graph.table.basics import lift, op
@@ -19,6 +19,11 @@ def decoded(data: Any, feature: AudioFeature, unscaled: bool = False) -> Traced:
         refuse("decode_audio takes the bytes of a file", "parse the feature as a string")
     decoder = feature.decoder() | {"unscaled": unscaled}
     return op("decode_audio", decoder, [x], feature.dtype, [*x.dims, None, feature.channels])
+
+
+def wav_format(data: Any) -> Traced:
+    """The sample rate, and the bits of a sample."""
+    return op("wav_format", None, [lift(data)], int64, [2])
 
 
 def decode_audio(data: Any, feature: AudioFeature | None = None) -> Any:

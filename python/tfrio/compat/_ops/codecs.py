@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import io
 import re
 import struct
-import wave
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,7 +13,7 @@ import tfrio
 from tfrio._base import kernels
 from tfrio._graph.eager import run
 from tfrio._graph.recording import record
-from tfrio._graph.table import basics
+from tfrio._graph.table import basics, sounds
 from tfrio._graph.traced import Traced
 from tfrio._schema.decoders import TensorFlowImage
 from tfrio.compat._basic_ops import shaping
@@ -325,25 +323,17 @@ class DecodeWav(NamedTuple):
 
 @op()
 def _decode_wav(contents: Array, *, channels: int, samples: int) -> Any:
-    try:
-        with wave.open(io.BytesIO(contents.item())) as sound:
-            if sound.getsampwidth() != 2:
-                raise ValueError(f"can only read 16-bit WAV files, but got {8 * sound.getsampwidth()} bits")
-            data, declared = sound.readframes(sound.getnframes() + 1), sound.getnframes()
-            count, rate = sound.getnchannels(), sound.getframerate()
-    except (wave.Error, EOFError) as error:
-        is_wav = contents.item()[8:12] == b"WAVE"
-        raise ValueError(f"{'a WAV format that cannot be read' if is_wav else 'not a WAV file'}: {error}") from error
-    if len(data) != 2 * count * declared:
-        raise ValueError(
-            f"the WAV file is cut short: it declares {declared} samples, and has {len(data) / count / 2:g}"
-        )
-    frames = np.frombuffer(data, "<i2").reshape(-1, count)
-    if channels >= 0:
-        frames = frames[:, np.minimum(np.arange(channels), count - 1)]
-    if samples >= 0:
-        frames = np.pad(frames[:samples], [(0, max(samples - len(frames), 0)), (0, 0)])
-    return [frames / np.float32(32768), rate]
+    def decoded() -> tuple[Any, Any]:
+        rate, bits = sounds.wav_format(contents)
+        data = arrays.require(contents, bits == 16, "can only read 16-bit WAV files, but got {} bits", bits)
+        frames: Any = tfrio.decode_audio(data)
+        if channels >= 0:
+            frames = np.take(frames, np.minimum(np.arange(channels), frames.shape[1] - 1), 1)
+        if samples >= 0:
+            frames = np.pad(frames[:samples], [(0, np.maximum(samples - frames.shape[0], 0)), (0, 0)])
+        return frames, rate
+
+    return list(run(decoded))
 
 
 @export("audio.decode_wav")

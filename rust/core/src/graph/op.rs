@@ -106,6 +106,7 @@ pub enum Kernel {
     /// This and the next may have a last input, of the strings that theirs were chosen from.
     Decode(Decoder),
     DecodeAudio(audio::Decoder),
+    WavFormat,
     Bytes,
     Inflate,
     /// Bytes as numbers.
@@ -128,7 +129,7 @@ impl Kernel {
         let alike = |inputs: &[Tensor]| inputs.iter().all(|input| input.rows() == 1);
         match self {
             Self::Reshape | Self::Broadcast | Self::Slice { .. } => alike(&inputs[1..]),
-            Self::Nonzero | Self::Arange | Self::ImageShape(_) | Self::Inflate => alike(inputs),
+            Self::Nonzero | Self::Arange | Self::ImageShape(_) | Self::WavFormat | Self::Inflate => alike(inputs),
             Self::Decode(_) | Self::DecodeAudio(_) | Self::Bytes | Self::ParseTensor => alike(inputs),
             Self::Transform { .. } | Self::Adjust(_) | Self::Warp(_) => alike(inputs),
             _ => true,
@@ -198,6 +199,10 @@ impl Kernel {
             }
             Self::Decode(decoder) => stacking().images(first, decoder, &numbers()),
             Self::DecodeAudio(decoder) => stacking().audio(first, decoder),
+            Self::WavFormat => {
+                let format = audio::wav_format(strings::strings(first, &first.elements(budget)?).next().unwrap_or(&[]))?;
+                integers(&[1, 2], format.into_iter().map(i64::from), budget)
+            }
             Self::Bytes => decode::bytes(first, budget),
             Self::Inflate => decode::inflate(first, budget),
             Self::Reinterpret => decode::reinterpret(first, dtype, budget),

@@ -101,6 +101,14 @@ impl Decoder {
     }
 }
 
+/// The sample rate of a WAV file, and the bits that each sample takes.
+pub fn wav_format(encoded: &[u8]) -> Result<[u32; 2]> {
+    if !encoded.starts_with(b"RIFF") {
+        return Err(Error::invalid("this is not a WAV file"));
+    }
+    open_wav(encoded).map(|(header, _)| [header.sample_rate, header.bits])
+}
+
 /// One channel is the mean of many, and many are copies of one.
 fn mix<'a>(block: &[f64], from: usize, to: usize, mixed: &'a mut Vec<f64>) -> &'a [f64] {
     let means = block.chunks_exact(from).map(|frame| frame.iter().sum::<f64>() / from as f64);
