@@ -71,7 +71,7 @@ def test_refused(call, message):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda ids: tf.dynamic_partition(ids, ids, 2), r"partition .*2.* is not in \[0, 2\)"),
+        (lambda ids: tf.dynamic_partition(ids, ids, 2), r"partition 2 is not in \[0, 2\)"),
         (lambda ids: tf.math.segment_sum(ids, ids), "must be sorted"),
         (lambda ids: tf.RaggedTensor.from_value_rowids(ids, ids), "must be sorted"),
         (lambda ids: tf.RaggedTensor.from_sparse(sparse(ids[None])), "without gaps"),

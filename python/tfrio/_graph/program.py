@@ -14,6 +14,9 @@ from tfrio._graph.nodes import Node, Place, behind
 
 #: The ops that need to know the shape of their result.
 _SHAPED = ("input", "pick", "ensure", *DECODES)
+#: The ops whose nodes are told apart by their numbers, or that are read only once.
+_UNSHARED = ("rows", "call", "pick")
+_FEW = 16
 
 
 def program_of(
@@ -49,6 +52,13 @@ def program_of(
     return _native.Program(json.dumps(description), layout.constants, layout.programs, layout.functions)
 
 
+def _as_constant(node: Node) -> Array | None:
+    """Its value, if it is a constant or a scalar one with more axes."""
+    if node.op == "axes" and (scalar := node.inputs[0]).op == "constant" and not scalar.attrs.ndim:
+        return scalar.attrs.reshape(node.dims)  # type: ignore[no-any-return]
+    return node.attrs if node.op == "constant" else None
+
+
 class _Layout:
     def __init__(self, outputs: set[Node]) -> None:
         self._outputs = outputs
@@ -59,6 +69,7 @@ class _Layout:
         self.places: dict[Place, int] = {}
         self.numbers: dict[Node, int] = {}
         self.kept: int | None = None
+        self._made: dict[Any, int] = {}
 
     def keep(self, condition: Node) -> None:
         self.add([rows := Node("rows", True, [condition], bool_, ())])
@@ -68,22 +79,37 @@ class _Layout:
 
     def add(self, wanted: Sequence[Node]) -> None:
         for node in behind(wanted, self.numbers):
-            attrs, self.numbers[node] = node.attrs, len(self.nodes)
-            if node.op == "constant":
-                attrs = len(self.constants)
-                self.constants.append(node.attrs)
-            elif node.op == "call":
-                attrs = self._numbered(attrs)
-            self.nodes.append(
-                {
-                    "op": node.op if attrs is None else {node.op: attrs},
-                    "inputs": [self.numbers[each] for each in node.inputs],
-                    "within": self.kept if node.within is None else self.numbers[node.within],
-                    "dtype": dtype_name(node.dtype),
-                    "shape": node.dims if node.op in _SHAPED or node in self._outputs else None,
-                    "place": self.places.setdefault(node.place, len(self.places)),
-                }
-            )
+            if node in self._outputs or _as_constant(node) is None:
+                self._number(node)
+
+    def _number(self, node: Node) -> int:
+        """A constant is laid out when it is used, in the shape in which it is, and a value that is made twice once."""
+        if node in self.numbers:
+            return self.numbers[node]
+        op, attrs, inputs = node.op, node.attrs, node.inputs
+        if (constant := _as_constant(node)) is not None:
+            op, attrs, inputs = "constant", self._constant(constant), ()
+        elif op == "call":
+            attrs = self._numbered(attrs)
+        within = None if op == "constant" else self.kept if node.within is None else self._number(node.within)
+        entry = {
+            "op": op if attrs is None else {op: attrs},
+            "inputs": [self._number(each) for each in inputs],
+            "within": within,
+            "dtype": dtype_name(node.dtype),
+            "shape": node.dims if op in _SHAPED or node in self._outputs else None,
+        }
+        key = node if op in _UNSHARED else (repr(entry), node.place.feature, node.place.skips)
+        number = self.numbers[node] = self._made.setdefault(key, len(self.nodes))
+        if number == len(self.nodes):
+            self.nodes.append(entry | {"place": self.places.setdefault(node.place, len(self.places))})
+        return number
+
+    def _constant(self, array: Array) -> int:
+        key = (array.dtype, array.shape, array.tobytes() if array.size <= _FEW else id(array))
+        if (number := self._made.setdefault(key, len(self.constants))) == len(self.constants):
+            self.constants.append(array)
+        return number
 
     def _numbered(self, attrs: Any) -> Any:
         """Those of a call, with a number in place of each graph or function."""

@@ -116,24 +116,24 @@ def as_open(step: Step) -> Compute | None:
     return step if isinstance(step, Compute) and not isinstance(step, Sieve) and step.batches is None else None
 
 
-def then(below: Step, function: Function) -> Step | None:
-    """`below`, and then `function`, if the core holds the elements."""
+def then(below: Step, function: Function, may_run_ahead: bool = False) -> Step | None:
+    """`below`, and then `function`, if the core holds the elements or can take them over."""
     compute = as_open(below)
     if function.role != "map" and compute and compute.reads_records:
         return compute.on(sieve_for(compute, function))
     if compute and (function.role == "map" or "take_while" not in {function.role, *compute.roles()}):
         return with_function(compute, function)
-    compute = on_top_of(below, function)
+    compute = on_top_of(below, function, may_run_ahead)
     return sieve_for(compute) if compute and below.is_stored and function.role != "map" else compute
 
 
-def on_top_of(step: Step, function: Function) -> Compute | None:
+def on_top_of(step: Step, function: Function, may_run_ahead: bool = False) -> Compute | None:
     """One that runs `function` on the elements of `step`, if the core holds those or can take them over."""
     if parses_records(step) and isinstance(step, Parse):
         return with_function(of_parse(step, step.input), function)
     if step.is_stored:
         return None if step.is_listed else Compute({(): 0}, (function,), True, None, step.is_skipping).on(step)
-    if slots_of(step) is None and not step.is_listed and all(map(_may_run_ahead, step.walk())):
+    if slots_of(step) is None and not step.is_listed and (may_run_ahead or all(map(_may_run_ahead, step.walk()))):
         step = Adopt(function.graph.element, ignores_errors=function.skips).on(step)
     slots = slots_of(step)
     return None if slots is None else Compute(slots, (function,)).on(step)

@@ -109,7 +109,7 @@ def _outline(string: str) -> str:
     """Without what the drop-in's planner chose."""
     drops = "drop_remainder" in string
     string = re.sub(r"^(filter|take_while)\(.*", r"\1", _without_detail(string), flags=re.S)
-    string = re.sub(r"^(?:padded_)?batch\((\d+).*", rf"batch \1 {drops}", string, flags=re.S)
+    string = re.sub(r"^(?:padded_|ragged_)?batch\((\d+).*", rf"batch \1 {drops}", string, flags=re.S)
     return re.sub(r"^bucket.*?(\[[\d, ]*\], \[[\d, ]*\]).*", rf"bucket \1 {drops}", string, flags=re.S)
 
 

@@ -56,13 +56,17 @@ impl PyProgram {
     }
 }
 
-/// Takes the interpreter's lock once for all the rows. `function` takes a list of arrays, and gives one.
+/// Takes the interpreter's lock once for all the rows. `function` takes a list of arrays. It gives another, and
+/// anything that is to live until the run ends.
 fn for_rows(function: Py<PyAny>) -> HostFunction {
-    Box::new(move |rows| {
+    Box::new(move |rows, budget| {
         attached(|py| {
             let results = |row: Vec<Array>| {
                 let arguments = row.into_iter().map(|array| to_python(py, array)).collect::<PyResult<Vec<_>>>()?;
-                all_copied(&call(function.bind(py), (arguments,))?)
+                let (arrays, held): (Bound<'_, PyAny>, Option<Py<PyAny>>) =
+                    call(function.bind(py), (arguments,))?.extract()?;
+                budget.hold(held.map(|held| Arc::new(held) as _));
+                all_copied(&arrays)
             };
             rows.into_iter().map(results).collect()
         })

@@ -38,6 +38,9 @@ pub fn copy(from: &[u8], start: usize, to: &mut [u8], axes: impl Iterator<Item =
 fn nested(from: &[u8], start: usize, to: &mut [u8], axes: &[Axis], size: usize) {
     match *axes {
         [] => to[..size].copy_from_slice(&from[start..][..size]),
+        [Axis { count, from: 0, to: step }] if step == size && size.is_power_of_two() && size <= 8 => {
+            spread(&from[start..][..size], count, 0, &mut to[..count * size], size);
+        }
         [axis] => match size {
             1 => line::<1>(from, start, to, axis, 1),
             2..4 => line::<2>(from, start, to, axis, size),
@@ -69,6 +72,36 @@ fn line<const N: usize>(from: &[u8], start: usize, to: &mut [u8], axis: Axis, si
                 (from.as_ptr().add(start).offset(at as isize * axis.from), to.as_mut_ptr().add(at * axis.to));
             to.copy_from_nonoverlapping(from, if N == 0 { size } else { N });
             to.add(size - N).copy_from_nonoverlapping(from.add(size - N), N);
+        }
+    }
+}
+
+/// Fills `to` with each element of `from` in turn, `times` over and round and round, but for the first `skipped`.
+pub fn spread(from: &[u8], times: usize, skipped: usize, to: &mut [u8], size: usize) {
+    match size {
+        1 => spread_as::<1>(from, times, skipped, to),
+        2 => spread_as::<2>(from, times, skipped, to),
+        4 => spread_as::<4>(from, times, skipped, to),
+        _ => spread_as::<8>(from, times, skipped, to),
+    }
+}
+
+fn spread_as<const N: usize>(from: &[u8], times: usize, mut at: usize, to: &mut [u8]) {
+    fn each<T: Copy, const TIMES: usize>(from: &[T], to: &mut [T]) {
+        to.as_chunks_mut().0.iter_mut().zip(from).for_each(|(slots, &value)| *slots = [value; TIMES]);
+    }
+    let (from, mut to) = (from.as_chunks::<N>().0, to.as_chunks_mut::<N>().0);
+    while !to.is_empty() {
+        let (rest, begun) = (&from[at / times % from.len()..], at % times);
+        let whole = if begun == 0 { rest.len().min(to.len() / times) } else { 0 };
+        let count = if whole > 0 { whole * times } else { to.len().min(times - begun) };
+        let slots;
+        ((slots, to), at) = (to.split_at_mut(count), at + count);
+        match times {
+            2 if whole > 0 => each::<_, 2>(rest, slots),
+            3 if whole > 0 => each::<_, 3>(rest, slots),
+            4 if whole > 0 => each::<_, 4>(rest, slots),
+            _ => slots.chunks_mut(times).zip(rest).for_each(|(slots, &value)| slots.fill(value)),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Shared, strided views of arrays. Slicing, flipping, transposing and broadcasting one copies nothing.
 
-use std::cell::Cell;
+use std::any::Any;
+use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -19,11 +20,15 @@ pub type Sizes = SmallVec<[usize; 5]>;
 pub struct Budget {
     limit: usize,
     made: Cell<usize>,
+    held: RefCell<Vec<Held>>,
 }
+
+/// Something of the host's that a value stands for, and that must live as long.
+pub type Held = Arc<dyn Any + Send + Sync>;
 
 impl Budget {
     pub fn new(limit: usize) -> Self {
-        Self { limit, made: Cell::new(0) }
+        Self { limit, made: Cell::new(0), held: RefCell::default() }
     }
 
     pub fn limit(&self) -> usize {
@@ -37,6 +42,14 @@ impl Budget {
 
     pub fn count(&self, bytes: usize) {
         self.made.set(self.made().saturating_add(bytes));
+    }
+
+    pub fn hold(&self, held: impl IntoIterator<Item = Held>) {
+        self.held.borrow_mut().extend(held);
+    }
+
+    pub fn into_held(self) -> Vec<Held> {
+        self.held.into_inner()
     }
 
     pub fn array(&self, dtype: DType, shape: &[usize]) -> Result<Array> {
@@ -180,11 +193,21 @@ impl Tensor {
 
     /// The part that, repeated, gives all the elements in order.
     pub fn period(&self) -> Self {
-        let repeats = |axis: &usize| self.shape[*axis] == 1 || self.strides[*axis] == 0;
-        (0..self.shape.len()).take_while(repeats).fold(self.clone(), |part, axis| part.narrowed(axis, 0, 1, 1))
+        self.without_repeats(0..self.shape.len())
     }
 
-    fn in_order(&self) -> Option<&[u8]> {
+    /// The part that gives all the elements in order if each of its own is repeated.
+    pub fn distinct(&self) -> Self {
+        self.without_repeats((0..self.shape.len()).rev())
+    }
+
+    fn without_repeats(&self, axes: impl Iterator<Item = usize>) -> Self {
+        let repeats = |axis: &usize| self.shape[*axis] == 1 || self.strides[*axis] == 0;
+        axes.take_while(repeats).fold(self.clone(), |part, axis| part.narrowed(axis, 0, 1, 1))
+    }
+
+    /// The elements, if they lie in C order.
+    pub fn in_order(&self) -> Option<&[u8]> {
         let (element, mut count) = (self.dtype().size(), 1);
         if self.size() == 0 {
             return Some(&self.array.data[..0]);

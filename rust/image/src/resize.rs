@@ -188,13 +188,13 @@ impl Spans {
         Self { firsts, weights, len }
     }
 
-    /// Resizes a row, which must be followed by `LANES` spare values. Inlined, so that `channels` may be a constant.
+    /// Resizes a row, which must be followed by `LANES` spare values. Inlined, so that the sizes may be constants.
     #[inline(always)]
-    fn apply(&self, source: &[f32], channels: usize, row: &mut [f32]) {
-        for (x, (first, weights)) in self.firsts.iter().zip(self.weights.chunks_exact(self.len)).enumerate() {
+    fn apply(&self, source: &[f32], channels: usize, len: usize, row: &mut [f32]) {
+        for (x, (first, weights)) in self.firsts.iter().zip(self.weights.chunks_exact(len)).enumerate() {
             for channel in (0..channels).step_by(LANES) {
                 let mut sums = [0.0; LANES];
-                let span = &source[first * channels + channel..][..(self.len - 1) * channels + LANES];
+                let span = &source[first * channels + channel..][..(len - 1) * channels + LANES];
                 for (i, weight) in weights.iter().enumerate() {
                     let values = &span[i * channels..i * channels + LANES];
                     sums = std::array::from_fn(|lane| sums[lane] + weight * values[lane]);
@@ -240,15 +240,18 @@ impl<const N: usize> Rows for Filtered<'_, N> {
             #[inline(always)]
             || {
                 let (first, weights) = (self.down.firsts[y], &self.down.weights[y * self.down.len..][..self.down.len]);
-                blended.fill(0.0);
-                for (i, &weight) in weights.iter().enumerate().filter(|(_, weight)| **weight != 0.0) {
+                let mut rows = weights.iter().enumerate().filter(|(_, weight)| **weight != 0.0);
+                let (i, weight) = rows.next().unwrap_or((0, &0.0));
+                blended.iter_mut().zip(self.view.row(first + i)).for_each(|(sum, it)| *sum = 0.0 + weight * load(it));
+                for (i, &weight) in rows {
                     for (sum, sample) in blended.iter_mut().zip(self.view.row(first + i)) {
                         *sum += weight * load(sample);
                     }
                 }
-                match channels {
-                    3 => self.across.apply(blended, 3, row),
-                    _ => self.across.apply(blended, channels, row),
+                match (channels, self.across.len) {
+                    (3, 4) => self.across.apply(blended, 3, 4, row),
+                    (3, len) => self.across.apply(blended, 3, len, row),
+                    (_, len) => self.across.apply(blended, channels, len, row),
                 }
             },
         );

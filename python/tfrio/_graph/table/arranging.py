@@ -193,7 +193,9 @@ def _repeat(a: Traced, repeats: Any, axis: int | None = None) -> Traced:
         return reshape(spread, [*shape[:own], product([shape[own], count]), *shape[own + 1 :]])
     counts: Any = basics.broadcast(basics.integers(repeats, "the counts"), [shape[own]])
     counts = basics.require(counts, counts >= 0, "a count must not be negative")
-    return take(x, np.searchsorted(np.cumsum(counts), arange(counts.sum()), "right"), own)
+    if x.ndim == 1 and x.dtype.kind in "biuf":
+        return basics.op("repeat", None, [x, counts], x.dtype, [None])
+    return take(x, _repeat(arange(shape[own]), counts), own)
 
 
 @implements(np.tile)

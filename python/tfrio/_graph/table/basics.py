@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tfrio._base.arrays import RaggedArray, SparseArray, as_array
-from tfrio._base.dtypes import Array, DType, as_dtype, bool_, float16, float32, float64, int64, string, uint64
+from tfrio._base.dtypes import Array, DType, as_dtype, bool_, float16, float32, float64, int32, int64, string, uint64
 from tfrio._graph.nodes import Dims, Node, digest
 from tfrio._graph.recording import TABLE, current, misfit, record, refuse
 from tfrio._graph.traced import Memory, Traced
@@ -122,6 +122,8 @@ def astype(value: Any, dtype: Any) -> Traced:
         return x
     if string in (x.dtype, dtype) or "c" in (x.dtype.kind, dtype.kind):
         refuse(f"{x.dtype} cannot be converted to {dtype}", "tfrio.ops.lookup and hash_bucket make numbers of strings")
+    if x.node.op == "arange" and dtype == int32:
+        return Traced(x.node.but(dtype=dtype))
     is_half = [each.name in ("float16", "bfloat16") for each in (x.dtype, dtype)]
     if any(is_half) and float32 not in (x.dtype, dtype) and (x.dtype, dtype) != (float64, float16):
         x = astype(x, float32)
@@ -140,9 +142,9 @@ def numeric(value: Any, what: str) -> Traced:
 
 
 def wide(x: Traced) -> Traced:
-    """In one of the four types that the less common kernels take."""
+    """In one of the five types that the less common kernels take."""
     return astype(
-        x, np.promote_types(x.dtype, float32) if x.dtype.kind == "f" else uint64 if x.dtype == uint64 else int64
+        x, np.promote_types(x.dtype, float32 if x.dtype.kind == "f" else int32) if x.dtype != uint64 else uint64
     )
 
 
@@ -234,6 +236,11 @@ def require(x: Traced, condition: Any, reason: str, *numbers: Any) -> Traced:
     return Traced(record("require", reason, inputs, x.dtype, x.held.dims))
 
 
+def within(indices: Traced, limit: Size, what: str) -> Traced:
+    """`indices`, of int32 or int64, but using them is an error unless all lie from 0 to below `limit`."""
+    return op("within", what, [indices, astype(limit, int64)], indices.dtype, indices.dims)
+
+
 def reshape(x: Traced, sizes: Sequence[Size]) -> Traced:
     dims, own = [known(size) for size in sizes], x.held.dims
     if own is not None and None not in (*own, *dims):
@@ -274,7 +281,7 @@ def sliced(x: Traced, axis: int, part: slice) -> Traced:
 def take(x: Traced, indices: Any, axis: int = 0) -> Traced:
     if isinstance(indices, int) and (size := x.dims[axis]) is not None and not -size <= indices < size:
         misfit(IndexError(f"index {indices} is out of bounds for a size of {size}"))
-    places = integers(indices)
+    places = indices if isinstance(indices, Traced) and indices.dtype == int32 else integers(indices)
     return op("take", axis, [x, places], x.dtype, [*x.dims[:axis], *places.dims, *x.dims[axis + 1 :]])
 
 

@@ -61,7 +61,10 @@ def after(x: Traced, checks: Sequence[Node]) -> Traced:
 
 
 def in_python(function: Callable[..., Any], arguments: Sequence[Traced], types: Sequence[Type]) -> list[Traced]:
-    """Has the workers call `function`, which takes a list of arrays and gives one. They may do so more than once."""
+    """Has the workers call `function`, perhaps more than once.
+
+    It takes a list of arrays. It gives another, and anything that is to live until the graph's run ends.
+    """
     return _called({"host": function}, arguments, types)
 
 

@@ -22,7 +22,7 @@ from tfrio._plan.rewrite import rewrite
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Batch, Bucket, Grouping
 from tfrio._plan.steps.combine import Concatenate, Unbatch
-from tfrio._plan.steps.computing import Compute, Function
+from tfrio._plan.steps.computing import Compute, Function, Sieve
 from tfrio._plan.steps.kernels import Kernel
 from tfrio._plan.steps.order import Distribute, IgnoreErrors, Prefetch, Repeat, Shuffle
 from tfrio._plan.steps.packing import NativePack, Pack, PackedBatches
@@ -44,7 +44,10 @@ def _fused(step: Step, takes_apart: bool) -> Step:
     # Python then does the step, and raises any error in its place.
     with contextlib.suppress(NotNativeError, TypeError, InvalidArgumentError):
         if isinstance(step, Call) and step.is_compiled and not step.marks_its_result:
-            return computes.then(step.input, computes.function_of(step)) or step
+            # To ask for threads is to ask for reading ahead.
+            return (
+                computes.then(step.input, computes.function_of(step), bool(step.threads) and not step.consumes) or step
+            )
         if isinstance(step, Kernel) and _follows_graph(step):
             written = step.as_written()
             return (
@@ -61,16 +64,27 @@ def _fused(step: Step, takes_apart: bool) -> Step:
             return (parts.packed(step) if isinstance(step, Pack) else parts.taken_apart(step)) or step
     if isinstance(step, Concatenate):
         return _before_their_decode(step)
+    if isinstance(step, Repeat | Prefetch):
+        return _past_passes(step)
     if len(step.inputs) != 1 or (compute := computes.as_open(step.input)) is None:
         return step
-    if isinstance(step, Prefetch):
-        return step if compute.calls_python else compute
     if isinstance(step, Distribute) and step.remainder == "pad":
         return _before_marking(step, compute)
     # What drops elements must do so in its place.
-    is_free = not compute.may_drop or (_only_decodes(compute) and isinstance(step, Shuffle | Repeat))
+    is_free = not compute.may_drop or (_only_decodes(compute) and isinstance(step, Shuffle))
     waits = isinstance(step, IgnoreErrors) or (computes.only_moves(step) and is_free)
     return compute.on(step.rewired(compute.input)) if waits else step
+
+
+def _past_passes(step: Repeat | Prefetch) -> Step:
+    """The workers run ahead anyway, and need not come to rest at the end of each pass."""
+    compute = step.input
+    if not isinstance(compute, Compute) or isinstance(compute, Sieve):
+        return step
+    if isinstance(step, Prefetch):
+        return step if compute.calls_python else compute
+    drops = (compute.may_drop and not _only_decodes(compute)) or (compute.batches and compute.batches.skips)
+    return step if drops else compute.on(_past_passes(step.rewired(compute.input)))
 
 
 def _only_decodes(compute: Compute) -> bool:

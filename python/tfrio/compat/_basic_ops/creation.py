@@ -171,6 +171,10 @@ def eye(
 def _one_hot(indices: Array, depth: Array, on: Array, off: Array, *, axis: int) -> Any:
     count = arrays.number(depth)
     count = arrays.require(count, count >= 0, "depth must not be negative, but is {}", count)
+    if isinstance(count, int) and count <= 64 and not arrays.is_traced(on, off):  # A row of a table is one move.
+        places = indices.astype(np.int32 if indices.dtype.itemsize < 4 or indices.dtype == np.int32 else np.int64)
+        table = np.where(np.arange(count + 1)[:, None] == np.arange(count), on, off)
+        return np.moveaxis(arrays.take(table, np.clip(places, -1, count)), -1, axis)
     return np.moveaxis(np.where(indices[..., None] == arrays.arange(count), on, off), -1, axis)
 
 

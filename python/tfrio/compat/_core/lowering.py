@@ -6,13 +6,14 @@ A kernel that needs the values themselves stays in numpy, and the core's workers
 from __future__ import annotations
 
 import contextlib
-import pickle
+import weakref
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tfrio._base.dtypes import bool_
+from tfrio._base.dtypes import bool_, int64
 from tfrio._graph.recording import current, recorded
 from tfrio._graph.table import calls, draws, entries
 from tfrio._graph.table.basics import astype, has_traced, lift
@@ -51,10 +52,14 @@ class Call:
         """Each of the values and the results is traced, or is a constant array."""
         recording = current()
         recording.line, older = self.line, len(recording.checks)
+        has_items = dtypes.items in (*self.takes, *(dtype for dtype, _ in self.gives))
+        if has_items and "programs" in self.attrs:  # A branch or a loop only passes them on.
+            pairs = zip(values, self.takes, strict=True)
+            values, has_items = [_as_handle(value) if dtype is dtypes.items else value for value, dtype in pairs], False
         if not self.op.stateful and not has_traced(values):
             with contextlib.suppress(OpError), recorded(None):  # It is an error only if it is ever run.
                 return self.run(values)
-        elif dtypes.items not in (*self.takes, *(dtype for dtype, _ in self.gives)):
+        elif not has_items:
             # numpy hands a call over only for some of its arguments, so the constants may have to be traced too.
             for prepare in (lambda value: value, lift):
                 with contextlib.suppress(TypeError, ValueError, IndexError, ArithmeticError, OpError):
@@ -93,14 +98,29 @@ def _conformed(result: Any, dtype: DType, dims: Dims) -> Any:
         return np.empty((), object)
     if not has_traced(result):
         return np.asarray(result, dtype.numpy)
+    if dtype is dtypes.items:
+        return result
     x, wanted = lift(result), _trusted(dims)
     x = x if x.dtype == dtype.numpy else astype(x, dtype.numpy)
     return Traced((x if wanted is None else calls.ensure(x, wanted)).node)
 
 
 def _carried(dtype: DType, dims: Dims) -> calls.Type:
-    """The core has no Python objects: it carries the items of a `TensorArray` as a string."""
-    return (bool_, ()) if dtype is _OPERATION else (dtype.numpy, _trusted(dims))
+    """The core has no Python objects: it carries the items of a `TensorArray` as a number, and keeps them alive."""
+    return (
+        (bool_, ()) if dtype is _OPERATION else (int64, ()) if dtype is dtypes.items else (dtype.numpy, _trusted(dims))
+    )
+
+
+_ITEMS: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
+
+
+def _as_handle(items: Any) -> Any:
+    return items if has_traced(items) else calls.in_python(partial(_constant, items), [lift(0)], [(int64, ())])[0]
+
+
+def _constant(items: Array, _: Any) -> tuple[list[Array], None]:
+    return [_sent(items, dtypes.items)], None
 
 
 class InNumpy:
@@ -110,22 +130,24 @@ class InNumpy:
         self.call, self._twist = call, context.current_frame().twist
         self._constants = [None if isinstance(value, Traced) else value for value in values]
 
-    def __call__(self, arguments: list[Any]) -> list[Array]:
+    def __call__(self, arguments: list[Any]) -> tuple[list[Array], Any]:
         given, call = iter(arguments), self.call
         frame = context.Frame(int(next(given)), salt=0)
         frame.twist = self._twist
-        pairs = zip(self._constants, call.takes, strict=True)
-        arrays = [_received(next(given), dtype) if constant is None else constant for constant, dtype in pairs]
+        takes = zip(self._constants, call.takes, strict=True)
+        arrays = [_received(next(given), dtype) if constant is None else constant for constant, dtype in takes]
         with context.running(frame), np.errstate(all="ignore"):
             results = call.run(arrays)
-        return [_sent(result, dtype) for result, (dtype, _) in zip(results, call.gives, strict=True)]
+        pairs = list(zip(results, (dtype for dtype, _ in call.gives), strict=True))
+        return [_sent(*pair) for pair in pairs], [result for result, dtype in pairs if dtype is dtypes.items] or None
 
 
 def _received(value: Any, dtype: DType) -> Array:
-    return dtypes.box(pickle.loads(value)) if dtype is dtypes.items else np.asarray(value, dtype.numpy)
+    return _ITEMS[int(value)] if dtype is dtypes.items else np.asarray(value, dtype.numpy)
 
 
 def _sent(array: Array, dtype: DType) -> Array:
     if dtype is dtypes.items:
-        return dtypes.box(pickle.dumps(array.item()))
+        _ITEMS[id(array)] = array
+        return np.array(id(array), int64)
     return np.ones((), bool_) if dtype is _OPERATION else array

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tfrio._graph.table.basics import within
+from tfrio._graph.traced import Traced
 from tfrio.compat._core import arrays
 from tfrio.compat._core.arrays import require
 from tfrio.compat._core.dtypes import Array
@@ -25,6 +27,8 @@ def validated(x: Any, check: Callable[..., Any], what: str, *others: Any) -> Ten
 
 
 def in_range(what: str, indices: Array, limits: Any) -> Any:
+    if isinstance(indices, Traced) and indices.dtype in (np.int32, np.int64) and not np.ndim(limits):
+        return within(indices, limits, what)
     good = (indices >= 0) & (indices < limits)
     if arrays.is_traced(good):
         return require(indices, good, f"{what} {{}} is not in [0, {{}})", indices, limits)

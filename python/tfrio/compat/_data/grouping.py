@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -94,9 +95,17 @@ def _with_sparse(dataset: DatasetBase, batch_size: Any, drop_remainder: Any, pad
 
 
 def batched(
-    dataset: DatasetBase, batch_size: Any, drop_remainder: Any, paddings: Any = None, calls: Any = None
+    dataset: DatasetBase,
+    batch_size: Any,
+    drop_remainder: Any,
+    paddings: Any = None,
+    calls: Any = None,
+    splits: Any = None,
 ) -> Dataset:
-    """`paddings` is `None`, or has a `(shape, value)` or `None` for each leaf; both may be symbolic."""
+    """`paddings` is `None`, or has a `(shape, value)` or `None` for each leaf; both may be symbolic.
+
+    With the dtype of the `splits`, leaves whose first size varies become ragged.
+    """
     require_positive(batch_size, "batch_size")
     drop, leaves = bool(static(drop_remainder)), specs.leaves(dataset.element_spec)
     paddings = paddings or [None] * len(leaves)
@@ -112,6 +121,9 @@ def batched(
         if any(paddings):
             options = _padding_options(flow, _resolved(paddings, scope))
             return flow.changed(flow.native.padded_batch(rows, drop_remainder=drop, **options), element_spec)
+        if splits is not None:
+            flow = flow.computed()  # Lists whose sizes the core knew would stay dense.
+            return flow.changed(flow.native.ragged_batch(rows, drop, dtypes.as_dtype(splits).numpy), element_spec)
         # The core would pad the lists that come straight from a parse.
         if flow.parsed is not None and any(type(x) is TensorSpec and not shapes.is_static(x.dims) for x in leaves):
             flow = flow.computed()
@@ -121,8 +133,12 @@ def batched(
         full, rest = divmod(elements, int(scope.python(batch_size)))
         return elements if elements < 0 else full + (rest > 0 and not drop)
 
+    def as_batched(spec: Any) -> Any:
+        is_list = splits is not None and spec.dims and spec.dims[0] is None
+        return (specs.RaggedTensorSpec(spec.dims, spec.dtype, 0, splits) if is_list else spec).batched(size)
+
     padded = (spec.with_dims(_dims_of(way[0])) if way else spec for spec, way in zip(leaves, paddings, strict=True))
-    element_spec = specs.with_leaves(dataset.element_spec, (spec.batched(size) for spec in padded))
+    element_spec = specs.with_leaves(dataset.element_spec, (as_batched(spec) for spec in padded))
     return dataset.derive(
         stage, batch_size, paddings, element_spec=element_spec, count=count, calls=calls or noted("batch")
     )
@@ -217,7 +233,7 @@ class GroupingStages(MappingStages):
     def ragged_batch(
         self, batch_size: Any, drop_remainder: Any = False, row_splits_dtype: Any = dtypes.int64, name: Any = None
     ) -> Dataset:
-        """Leaves that vary in shape are padded, and then cut back to their own sizes."""
+        """Unless all are scalars or lists, leaves that vary are padded, and then cut back to their own sizes."""
 
         def varies(leaf: Any) -> bool:
             return isinstance(leaf, Tensor) and leaf.dims is not None and not shapes.is_static(leaf.dims)
@@ -247,6 +263,8 @@ class GroupingStages(MappingStages):
             )
 
         example = specs.placeholders(self.element_spec)
+        if all(type(x) is TensorSpec and x.dims in ((), (None,)) for x in specs.leaves(self.element_spec)):
+            return batched(self, batch_size, drop_remainder, calls=noted("ragged_batch"), splits=row_splits_dtype)
         measured = self.map(measure)
         ways = [
             (leaf.dims, convert(dtypes.zero(leaf.dtype))) if varies(leaf) else None
@@ -361,13 +379,14 @@ class GroupingStages(MappingStages):
             def on(function: Function, argument_specs: Any) -> Any:
                 return Flow.of(None, argument_specs).function(function, scope)
 
-            reducing = on(reduce, (key_spec, self.type_spec()))
-            native = flow.flattened().group_by_window(
-                on(key, self.element_spec),
-                lambda number, elements: open_dataset(reducing(number, self._held(self.element_spec, elements))),
-                window_size_func=lru_cache(1024)(on(size, key_spec)),
-            )
-            return flow.continued(native, spec)
+            def reduced(number: Any, rows: Native) -> Native:
+                held = self._held(self.element_spec, rows.map(lambda _, *leaves: flat(leaves)))
+                return open_dataset(reducing(number, held))
+
+            reducing, keyed = on(reduce, (key_spec, self.type_spec())), flow.mapped(key, scope)
+            rows = replace(keyed, element=(keyed.element, flow.element)).flattened()
+            sizes = lru_cache(1024)(on(size, key_spec))
+            return flow.continued(rows.group_by_window(lambda number, *_: number, reduced, None, sizes), spec)
 
         captures = key.captures, size.captures, reduce.captures
 

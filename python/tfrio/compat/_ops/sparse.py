@@ -91,6 +91,9 @@ def _picking(x: SparseTensor, entries: Tensor) -> SparseTensor:
 @export("sparse.reorder", v1="sparse_reorder")
 def reorder(sp_input: Any, name: Any = None) -> SparseTensor:
     x = as_sparse(sp_input)
+    request = x.indices.node.attrs.get("request") if isinstance(x.indices, SymbolicTensor) else None
+    if request and not any(isinstance(each, tfrio.SparseFeature) for each in request.features.values()):
+        return x  # A list that has just been parsed is in order.
     return _picking(x, _row_major_order([x.indices], dtypes.int64, x.values.dims))
 
 

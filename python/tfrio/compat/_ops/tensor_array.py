@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._basic_ops import indexing, shaping
+from tfrio.compat._basic_ops import indexing
 from tfrio.compat._core import context, dtypes, shapes, validation
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
@@ -18,38 +18,60 @@ from tfrio.compat._core.shapes import Dims
 from tfrio.compat._core.tensor import Tensor, convert, integers, known_entries
 from tfrio.compat._structures.specs import TypeSpec
 
-# The handle is a scalar that holds a tuple of arrays, with `None` for those not written yet.
+# The handle is a scalar that holds the size, the place and the value of the last write, and what it held before that.
+# So a write costs the same however many there have been.
 
 
 @op()
 def _new_list(size: Array) -> Any:
-    return dtypes.box((None,) * int(size))
+    return dtypes.box((int(size), None, None, None))
 
 
 @op()
 def _list_of_rows(x: Array) -> Any:
-    return dtypes.box(tuple(x[row, ...] for row in range(len(x))))
+    return dtypes.box((len(x), None, x, None))
 
 
 @op()
 def _write_item(handle: Array, index: Array, value: Array, *, grow: bool) -> Any:
-    items, position = handle.item(), int(index)
-    if position < 0 or (position >= len(items) and not grow):
-        raise ValueError(f"cannot write index {position} of a TensorArray of size {len(items)}")
-    return dtypes.box((*items[:position], *[None] * (position - len(items)), value, *items[position + 1 :]))
+    (size, *_), position = handle.item(), int(index)
+    if position < 0 or (position >= size and not grow):
+        raise ValueError(f"cannot write index {position} of a TensorArray of size {size}")
+    return dtypes.box((max(size, position + 1), position, value, handle.item()))
+
+
+@op()
+def _count_items(handle: Array) -> Any:
+    return handle.item()[0]
+
+
+def _items(handle: Array) -> list[Any]:
+    """With `None` for those not written yet."""
+    size, position, value, before = handle.item()
+    written: dict[int, Array] = {}
+    while position is not None:
+        written.setdefault(position, value)
+        _, position, value, before = before
+    rows = 0 if value is None else len(value)
+    return [written[at] if at in written else value[at, ...] if at < rows else None for at in range(size)]
 
 
 def _filled(handle: Array, dtype: DType, dims: Dims) -> list[Array]:
     """The items, with zeros for those never written."""
-    items = handle.item()
+    items = _items(handle)
     shape = next((item.shape for item in items if item is not None), tuple(size or 0 for size in dims or ()))
     return [np.full(shape, dtypes.zero(dtype)) if item is None else item for item in items]
 
 
 @op()
 def _read_item(handle: Array, index: Array, *, dtype: DType, dims: Dims) -> Any:
-    validation.in_range("index", index, len(handle.item()))
-    return _filled(handle, dtype, dims)[int(index)]
+    size, position, value, before = handle.item()
+    wanted = int(validation.in_range("index", index, size))
+    while position not in (None, wanted):
+        _, position, value, before = before
+    if position is None:
+        return value[wanted] if value is not None and wanted < len(value) else _filled(handle, dtype, dims)[wanted]
+    return value
 
 
 @op()
@@ -61,7 +83,7 @@ def _join_items(handle: Array, *, dtype: DType, dims: Dims, stack: bool) -> Any:
 
 @op()
 def _item_lengths(handle: Array) -> Any:
-    return np.array([len(item) if item is not None and item.ndim else 0 for item in handle.item()])
+    return np.array([len(item) if item is not None and item.ndim else 0 for item in _items(handle)])
 
 
 class _TensorArraySpec(TypeSpec):
@@ -78,6 +100,9 @@ class _TensorArraySpec(TypeSpec):
         array = TensorArray.__new__(TensorArray)
         array.flow, array.spec = components[0], self
         return array
+
+    def to_arrays(self, native: Any) -> list[Array]:
+        return [dtypes.box(native)]
 
     def relaxed(self, other: Any) -> Any:
         spec = super().relaxed(other) if self.written and other.written else other if other.written else self
@@ -151,7 +176,7 @@ class TensorArray(Composite, Described):
         return _item_lengths([self.flow], dtypes.int64, (None,))
 
     def size(self, name: Any = None) -> Any:
-        return shaping.size(self.lengths())
+        return _count_items([self.flow], dtypes.int32, ())
 
     def type_spec(self) -> TypeSpec:
         return self.spec

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrio._graph.table.basics import lift
 from tfrio.compat._basic_ops import creation, debugging, elementwise, indexing, reductions, segments, shaping
 from tfrio.compat._basic_ops.dependencies import control_dependencies
 from tfrio.compat._core import arrays, dtypes, shapes, validation
@@ -275,9 +276,19 @@ def _ragged_range(starts: Array, limits: Array, deltas: Array) -> Any:
     deltas = arrays.require(deltas, deltas != 0, "a step must not be zero")
     gaps = (starts.astype(np.int64) if starts.dtype.kind == "i" else starts) - limits
     lengths = np.atleast_1d(np.maximum(-(gaps // deltas), 0).astype(np.int64))
-    splits, rows = np.append(0, np.cumsum(lengths)), np.repeat(arrays.arange(lengths.size), lengths)
-    first, step = (arrays.take(arrays.broadcast(own, lengths.shape), rows) for own in (starts, deltas))
-    return [first + (arrays.arange(rows.size) - arrays.take(splits, rows)) * step, splits]
+    splits = np.append(0, np.cumsum(lengths))
+
+    def spread(each: Any) -> Any:
+        each = arrays.broadcast(each, lengths.shape)
+        return np.repeat(lift(each) if arrays.is_traced(lengths) else each, lengths)
+
+    if (
+        starts.dtype.kind == "i" and not arrays.is_traced(deltas) and np.all(deltas == 1)
+    ):  # As for every gather of rows.
+        shifts = spread((starts - splits[:-1]).astype(starts.dtype))
+        return [shifts + arrays.arange(shifts.size).astype(starts.dtype), splits]
+    first = spread(starts)
+    return [first + (arrays.arange(first.size) - spread(splits[:-1])) * spread(deltas), splits]
 
 
 @export("ragged.range")

@@ -26,7 +26,7 @@ impl Caller<'_> {
         match *call {
             Call::Host(number) => {
                 let arrays = |row: Vec<Tensor>| row.into_iter().map(|tensor| tensor.into_row(budget)).collect();
-                let results = to.functions[number](rows.map(arrays).collect::<Result<_>>()?)?;
+                let results = to.functions[number](rows.map(arrays).collect::<Result<_>>()?, budget)?;
                 results.iter().flatten().for_each(|array| budget.count(array.data.len() + array.text.len()));
                 Ok(results.into_iter().map(|row| row.into_iter().map(Tensor::row_of).collect()).collect())
             }
@@ -39,6 +39,7 @@ impl Caller<'_> {
 
     fn run(&self, program: &Program, mut arguments: Arguments<'_>, count: usize) -> Result<(Vec<Column>, usize)> {
         let results = (self.run)(program, &mut arguments, count, self.poll).map_err(|failure| failure.error)?;
+        self.budget.hold(results.held);
         Ok((results.columns, results.made))
     }
 

@@ -66,7 +66,7 @@ impl Program {
             }
         };
         let columns = self.outputs.iter().map(column).collect::<Result<_, _>>()?;
-        Ok(Results { kept, columns, made: run.budget.made() })
+        Ok(Results { kept, columns, made: run.budget.made(), held: run.budget.into_held() })
     }
 }
 

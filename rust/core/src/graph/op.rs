@@ -70,6 +70,8 @@ pub enum Kernel {
     Narrow,
     /// Gives its first input if the second is true, and else fails with this reason. Any others fill its `{}`.
     Require(String),
+    /// Gives its first input, if all of that lies from 0 to below the second. It says what the values are.
+    Within(String),
     Size(usize),
     Axes(Vec<Option<usize>>),
     Reshape,
@@ -81,6 +83,8 @@ pub enum Kernel {
     },
     Concatenate(usize),
     Take(usize),
+    /// Of a list of numbers.
+    Repeat,
     Put,
     /// As `Put`, but combines each value with what is there.
     Accumulate(Reduction),
@@ -128,8 +132,10 @@ impl Kernel {
     pub fn takes_all_rows(&self, inputs: &[Tensor]) -> bool {
         let alike = |inputs: &[Tensor]| inputs.iter().all(|input| input.rows() == 1);
         match self {
-            Self::Reshape | Self::Broadcast | Self::Slice { .. } => alike(&inputs[1..]),
-            Self::Nonzero | Self::Arange | Self::ImageShape(_) | Self::WavFormat | Self::Inflate => alike(inputs),
+            Self::Reshape | Self::Broadcast | Self::Slice { .. } | Self::Within(_) => alike(&inputs[1..]),
+            Self::Nonzero | Self::Arange | Self::Repeat | Self::ImageShape(_) | Self::WavFormat | Self::Inflate => {
+                alike(inputs)
+            }
             Self::Decode(_) | Self::DecodeAudio(_) | Self::Bytes | Self::ParseTensor => alike(inputs),
             Self::Transform { .. } | Self::Adjust(_) | Self::Warp(_) => alike(inputs),
             _ => true,
@@ -153,6 +159,10 @@ impl Kernel {
             }
             Self::Require(reason) if rest[0].elements(budget)?.contains(&0) => Err(unmet(reason, &rest[1..], budget)?),
             Self::Require(_) => Ok(first.clone()),
+            Self::Within(what) => match arrange::first_outside(first, rest[0].integer(), budget)? {
+                Some(index) => Err(Error::invalid(format!("{what} {index} is not in [0, {})", rest[0].integer()))),
+                None => Ok(first.clone()),
+            },
             Self::Size(axis) => integers(&[1], [first.shape[axis + 1] as i64].into_iter(), budget),
             Self::Axes(order) => {
                 let result = first.with_axes([Some(0)].into_iter().chain(order.iter().map(|at| at.map(|at| at + 1))));
@@ -178,7 +188,8 @@ impl Kernel {
             Self::Put => arrange::put(first, &rest[0], &rest[1], budget),
             Self::Accumulate(how) => reduce::accumulate(first, &rest[0], &rest[1], *how, budget),
             Self::Nonzero => arrange::nonzero(first, budget),
-            Self::Arange => integers(&[1, size_from(first.integer())?], 0.., budget),
+            Self::Arange => arrange::arange(size_from(first.integer())?, dtype, budget),
+            Self::Repeat => arrange::repeat(first, &rest[0], budget),
             Self::Reduce { how, first: from, last } => reduce::reduce(first, *how, from + 1, last + 1, budget),
             Self::Scan(how) => reduce::scan(first, *how, budget),
             Self::SearchSorted { right } => reduce::search_sorted(first, &rest[0], *right, budget),
@@ -200,7 +211,8 @@ impl Kernel {
             Self::Decode(decoder) => stacking().images(first, decoder, &numbers()),
             Self::DecodeAudio(decoder) => stacking().audio(first, decoder),
             Self::WavFormat => {
-                let format = audio::wav_format(strings::strings(first, &first.elements(budget)?).next().unwrap_or(&[]))?;
+                let format =
+                    audio::wav_format(strings::strings(first, &first.elements(budget)?).next().unwrap_or(&[]))?;
                 integers(&[1, 2], format.into_iter().map(i64::from), budget)
             }
             Self::Bytes => decode::bytes(first, budget),

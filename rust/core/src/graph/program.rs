@@ -8,7 +8,7 @@ use super::op::Op;
 use crate::array::Array;
 use crate::dtype::DType;
 use crate::kernels::elementwise::{self, Loop};
-use crate::tensor::Tensor;
+use crate::tensor::{Budget, Tensor};
 use crate::{Error, Result};
 
 /// It makes one value, which has the node's own number.
@@ -42,7 +42,7 @@ pub struct Place {
 }
 
 /// Takes the arguments of each of some rows, and gives the results of each.
-pub type HostFunction = Box<dyn Fn(Vec<Vec<Array>>) -> Result<Vec<Vec<Array>>> + Send + Sync>;
+pub type HostFunction = Box<dyn Fn(Vec<Vec<Array>>, &Budget) -> Result<Vec<Vec<Array>>> + Send + Sync>;
 
 /// What the calls of a program name by their numbers.
 #[derive(Default)]

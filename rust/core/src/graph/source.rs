@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::kernels::column::Column;
-use crate::tensor::Budget;
+use crate::tensor::{Budget, Held};
 use crate::{Error, Result};
 
 /// The numbers of some rows, in order.
@@ -26,6 +26,7 @@ pub struct Results {
     pub columns: Vec<Column>,
     /// The bytes of all that was made on the way.
     pub made: usize,
+    pub held: Vec<Held>,
 }
 
 /// It does not tell which row is to blame. Running fewer does.

@@ -1,10 +1,14 @@
 //! Kernels that choose and move the elements of tensors. Axes count the rows' axis as 0.
 
+use bytemuck::Pod;
+use tfrio_image::Simd;
+
 use super::fused::common_shape;
+use super::number::{unsupported, with_type};
 use crate::array::Array;
 use crate::dtype::DType;
 use crate::tensor::{Budget, Sizes, Tensor};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, strided};
 
 pub fn size_from(size: i64) -> Result<usize> {
     size.try_into().map_err(|_| Error::invalid(format!("a size must not be negative, found {size}")))
@@ -75,29 +79,37 @@ fn place(index: i64, len: usize) -> Result<usize> {
 
 /// numpy's `take`, with indices of its own for each row. On axis 0 it takes rows, and `indices` has one.
 pub fn take(from: Tensor, indices: &Tensor, axis: usize, budget: &Budget) -> Result<Tensor> {
+    with_type!([Int32 i32, Int64 i64], indices.dtype(), T => take_at::<T>(from, indices, axis, budget))
+        .ok_or_else(|| unsupported("an index", indices.dtype()))?
+}
+
+fn take_at<T: Pod + Into<i64>>(from: Tensor, indices: &Tensor, axis: usize, budget: &Budget) -> Result<Tensor> {
     let mut shape: Sizes = [&from.shape[..axis], &indices.shape[1..], &from.shape[axis + 1..]].concat().into();
-    let len = from.shape[axis];
-    if indices.size() == 1 {
-        return from.narrowed(axis, place(indices.integer(), len)?, 1, 1).reshaped(&shape, budget);
+    let (len, places) = (from.shape[axis], indices.elements(budget)?);
+    let (places, count) = (places.values::<T>(), indices.size() / indices.rows());
+    if let &[only] = places {
+        return from.narrowed(axis, place(only.into(), len)?, 1, 1).reshaped(&shape, budget);
     }
     shape[0] = if axis == 0 { shape[0] } else { shape[0].max(indices.rows()) };
-    let (mut result, places) = (budget.array(from.dtype(), &shape)?, indices.elements(budget)?);
-    let (places, count) = (places.values::<i64>(), indices.size() / indices.rows());
-    places.iter().try_for_each(|&index| place(index, len).map(drop))?;
-    if !result.data.is_empty() {
+    let mut result = budget.array(from.dtype(), &shape)?;
+    if result.data.is_empty() || len == 0 {
+        places.iter().try_for_each(|&index| place(index.into(), len).map(drop))?;
+    } else {
         let size = from.shape[axis + 1..].iter().product::<usize>() * from.dtype().size();
         let (source, lines_in_row) = (from.elements(budget)?, from.shape[..axis].iter().skip(1).product::<usize>());
         let lines = result.data.chunks_exact_mut(count * size).zip(source.chunks_exact(len * size).cycle());
         for (number, (out, line)) in lines.enumerate() {
             let places = &places[number / lines_in_row % indices.rows() * count..][..count];
             match size {
-                1 => gather(line, places, out, 1),
-                3 => gather(line, places, out, 3),
-                4 => gather(line, places, out, 4),
-                8 => gather(line, places, out, 8),
-                16 => gather(line, places, out, 16),
-                _ => gather(line, places, out, size),
-            }
+                1 => gather::<T, 1>(line, places, out),
+                3 => gather::<T, 3>(line, places, out),
+                4 => gather::<T, 4>(line, places, out),
+                8 => gather::<T, 8>(line, places, out),
+                16 => gather::<T, 16>(line, places, out),
+                _ => out.chunks_exact_mut(size).zip(places).try_for_each(|(slot, &index)| {
+                    place(index.into(), len).map(|at| slot.copy_from_slice(&line[at * size..][..size]))
+                }),
+            }?;
         }
     }
     if result.dtype == DType::String && axis == 0 {
@@ -108,12 +120,56 @@ pub fn take(from: Tensor, indices: &Tensor, axis: usize, budget: &Budget) -> Res
     Ok(result.into())
 }
 
-#[inline(always)]
-fn gather(line: &[u8], places: &[i64], out: &mut [u8], size: usize) {
-    for (slot, &index) in out.chunks_exact_mut(size).zip(places) {
-        let start = if index < 0 { line.len() - index.unsigned_abs() as usize * size } else { index as usize * size };
-        slot.copy_from_slice(&line[start..][..size]);
+fn gather<T: Copy + Into<i64>, const N: usize>(line: &[u8], places: &[T], out: &mut [u8]) -> Result<()> {
+    let line = line.as_chunks::<N>().0;
+    for (slot, &index) in out.as_chunks_mut().0.iter_mut().zip(places) {
+        *slot = match line.get(index.into() as usize) {
+            Some(value) => *value,
+            None => line[place(index.into(), line.len())?],
+        };
     }
+    Ok(())
+}
+
+/// The first of `indices` that is negative or reaches `limit`.
+pub fn first_outside(indices: &Tensor, limit: i64, budget: &Budget) -> Result<Option<i64>> {
+    let values = indices.elements(budget)?;
+    #[allow(clippy::useless_conversion, clippy::unnecessary_fallible_conversions, reason = "it serves both types")]
+    with_type!([Int32 i32, Int64 i64], indices.dtype(), T => {
+        let (values, last) = (values.values::<T>(), T::try_from(limit.max(0) - 1).unwrap_or(T::MAX));
+        let is_outside = |&index: &T| (index < 0) | (index > last);
+        let has_any = Simd::detect().vectorize(
+            #[inline(always)]
+            || values.iter().fold(false, |any, index| any | is_outside(index)),
+        );
+        has_any.then(|| values.iter().copied().find(is_outside).map(i64::from)).flatten()
+    })
+    .ok_or_else(|| unsupported("an index", indices.dtype()))
+}
+
+/// Each number of the only row as often as `counts` says.
+pub fn repeat(numbers: &Tensor, counts: &Tensor, budget: &Budget) -> Result<Tensor> {
+    let (values, counts, size) = (numbers.elements(budget)?, counts.elements(budget)?, numbers.dtype().size());
+    let counts = counts.values::<i64>();
+    let total =
+        counts.iter().try_fold(0usize, |sum, &count| size_from(count).map(|count| sum.saturating_add(count)))?;
+    let mut result = budget.array(numbers.dtype(), &[1, total])?;
+    let mut rest = &mut result.data[..];
+    for (value, &count) in values.chunks_exact(size).zip(counts) {
+        let out = rest.split_off_mut(..count as usize * size);
+        out.into_iter().for_each(|out| strided::spread(value, count as usize, 0, out, size));
+    }
+    Ok(result.into())
+}
+
+/// One row of the first `count` numbers.
+pub fn arange(count: usize, dtype: DType, budget: &Budget) -> Result<Tensor> {
+    let mut array = budget.array(dtype, &[1, count])?;
+    with_type!([Int32 i32, Int64 i64], dtype, T => {
+        array.values_mut::<T>().iter_mut().enumerate().for_each(|(at, slot)| *slot = at as T)
+    })
+    .ok_or_else(|| unsupported("arange", dtype))?;
+    Ok(array.into())
 }
 
 /// A copy of flat rows of numbers, with `values` at `indices`. Of a repeated index, the last counts.

@@ -1,5 +1,7 @@
 //! Loops over runs of elements. Each has numpy's name and values, and its operands have one type.
 
+use std::ops::BitXor;
+
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::{bf16, f16};
 use tfrio_image::Simd;
@@ -31,12 +33,13 @@ fn pairs<A: Pod, B: Pod, R: Pod>(operands: &[&[u8]], out: &mut [u8], function: i
     );
 }
 
-fn select<T: Pod>(operands: &[&[u8]], out: &mut [u8]) {
+/// By arithmetic, since a choice would be made a branch.
+fn select<T: Real + From<bool> + BitXor<Output = T>>(operands: &[&[u8]], out: &mut [u8]) {
     let choices = cast_slice::<_, T>(operands[1]).iter().zip(cast_slice::<_, T>(operands[2])).zip(operands[0]);
     let slots = cast_slice_mut::<_, T>(out).iter_mut().zip(choices);
     Simd::detect().vectorize(
         #[inline(always)]
-        || slots.for_each(|(out, ((&yes, &no), &condition))| *out = if condition != 0 { yes } else { no }),
+        || slots.for_each(|(out, ((&yes, &no), &condition))| *out = no ^ (yes ^ no).multiply((condition != 0).into())),
     );
 }
 

@@ -8,7 +8,7 @@ use super::elementwise::Loop;
 use crate::buffer::Buffer;
 use crate::dtype::DType;
 use crate::tensor::{Budget, Elements, Sizes, Tensor};
-use crate::{Error, Result};
+use crate::{Error, Result, strided};
 
 /// In elements.
 const BLOCK: usize = 1024;
@@ -106,6 +106,12 @@ enum Source<'a> {
         values: Buffer,
         period: usize,
     },
+    /// Each element stands `times` in a row, as a mask's does for the channels. Then they start again.
+    Spread {
+        values: Buffer,
+        times: usize,
+        block: Buffer,
+    },
     Computed {
         link: Link<'a>,
         block: Buffer,
@@ -130,6 +136,10 @@ impl<'a> Link<'a> {
             let from = match source {
                 Source::Whole(elements) => &elements[range.start * *size..],
                 Source::Repeating { values, period } => &values[range.start % *period * *size..],
+                Source::Spread { values, times, block } => {
+                    strided::spread(values, *times, range.start, &mut block[..range.len() * *size], *size);
+                    block
+                }
                 Source::Computed { link, block } => {
                     link.write(range.clone(), &mut block[..range.len() * *size]);
                     block
@@ -145,6 +155,12 @@ impl<'a> Source<'a> {
     fn of(tensor: &'a Tensor, budget: &Budget) -> Result<Self> {
         let part = tensor.period();
         let (period, size) = (part.size(), tensor.dtype().size());
+        let distinct = part.distinct();
+        if distinct.size() < period && period > BLOCK && size <= 8 {
+            let mut values = Buffer::new(distinct.size() * size)?;
+            distinct.write(&mut values, &distinct.shape);
+            return Ok(Self::Spread { values, times: period / distinct.size(), block: Buffer::new(BLOCK * size)? });
+        }
         if period == tensor.size() {
             return tensor.elements(budget).map(Self::Whole);
         }

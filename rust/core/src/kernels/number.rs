@@ -153,7 +153,7 @@ macro_rules! with_type {
     };
     (floats, $($rest:tt)*) => { with_type!([Float32 f32, Float64 f64], $($rest)*) };
     // Kernels that are seldom hot take only these, which hold every other type's values.
-    (wide, $($rest:tt)*) => { with_type!([Int64 i64, UInt64 u64, Float32 f32, Float64 f64], $($rest)*) };
+    (wide, $($rest:tt)*) => { with_type!([Int32 i32, Int64 i64, UInt64 u64, Float32 f32, Float64 f64], $($rest)*) };
     ([$($variant:ident $type:ty),*], $dtype:expr, $name:ident => $body:expr) => {
         match $dtype {
             $($crate::dtype::DType::$variant => {

@@ -1,5 +1,8 @@
 //! Kernels that look along an axis. Each sees its tensor as rows, lines, the axis itself, and what lies after it.
 
+use std::hint::select_unpredictable;
+
+use bytemuck::Pod;
 use serde::Deserialize;
 use tfrio_image::Simd;
 
@@ -113,43 +116,69 @@ pub enum Scan {
 }
 
 pub fn scan(tensor: &Tensor, how: Scan, budget: &Budget) -> Result<Tensor> {
-    let (dtype, mut shape) = (tensor.dtype(), tensor.shape.clone());
-    let len = shape.pop().unwrap_or(0);
-    let is_search = matches!(how, Scan::ArgMin | Scan::ArgMax);
-    if is_search && len == 0 {
-        return Err(empty(how));
-    }
-    let kept = if is_search { 1 } else { len };
-    shape.push(kept);
-    let mut result = budget.array(if how == Scan::Cumsum { dtype } else { DType::Int64 }, &shape)?;
-    let (from, size) = (tensor.elements(budget)?, kept.max(1) * result.dtype.size());
-    let lines = result.data.chunks_exact_mut(size).enumerate();
-    with_type!(wide, dtype, T => lines.for_each(|(at, out)| scan_line::<T>(how, &from.values()[at * len..][..len], out)))
-        .ok_or_else(|| unsupported("a scan", dtype))?;
+    with_type!(wide, tensor.dtype(), T => match how {
+        Scan::Cumsum => each_line(tensor, tensor.dtype(), budget, cumsum::<T>),
+        Scan::Argsort => each_line(tensor, DType::Int64, budget, argsort::<T>),
+        Scan::ArgMin => first_best(tensor, how, budget, |own: T, best| own < best),
+        Scan::ArgMax => first_best(tensor, how, budget, |own: T, best| own > best),
+    })
+    .ok_or_else(|| unsupported("a scan", tensor.dtype()))?
+}
+
+fn each_line<T: Pod, U: Pod>(tensor: &Tensor, to: DType, budget: &Budget, scan: fn(&[T], &mut [U])) -> Result<Tensor> {
+    let (mut result, from) = (budget.array(to, &tensor.shape)?, tensor.elements(budget)?);
+    let len = tensor.shape.last().map_or(1, |&len| len.max(1));
+    from.values().chunks_exact(len).zip(result.values_mut().chunks_exact_mut(len)).for_each(|(it, out)| scan(it, out));
     Ok(result.into())
 }
 
-fn scan_line<T: Real>(how: Scan, line: &[T], out: &mut [u8]) {
-    let first_best = |is_better: fn(&T, &T) -> bool| {
-        let wins = |at: usize, best: usize| is_better(&line[at], &line[best]);
-        let best = (1..line.len()).fold(0, |best, at| if wins(at, best) { at } else { best });
-        line.iter().position(|value| value.is_nan()).unwrap_or(best) as i64
-    };
-    match how {
-        Scan::Cumsum => {
-            let out: &mut [T] = bytemuck::cast_slice_mut(out);
-            out.copy_from_slice(line);
-            (1..out.len()).for_each(|at| out[at] = out[at - 1].add(out[at]));
-        }
-        Scan::Argsort => {
-            let out: &mut [i64] = bytemuck::cast_slice_mut(out);
-            out.iter_mut().zip(0..).for_each(|(slot, place)| *slot = place);
-            let before = |a: i64, b: i64| line[a as usize].comes_before(line[b as usize]);
-            out.sort_by(|&a, &b| before(b, a).cmp(&before(a, b)));
-        }
-        Scan::ArgMin => out.copy_from_slice(&first_best(T::lt).to_le_bytes()),
-        Scan::ArgMax => out.copy_from_slice(&first_best(T::gt).to_le_bytes()),
+fn cumsum<T: Real>(line: &[T], out: &mut [T]) {
+    let mut total = line[0];
+    out[0] = total;
+    for (out, &value) in out.iter_mut().zip(line).skip(1) {
+        total = total.add(value);
+        *out = total;
     }
+}
+
+fn argsort<T: Real>(line: &[T], out: &mut [i64]) {
+    out.iter_mut().zip(0..).for_each(|(slot, place)| *slot = place);
+    let before = |a: i64, b: i64| line[a as usize].comes_before(line[b as usize]);
+    out.sort_by(|&a, &b| before(b, a).cmp(&before(a, b)));
+}
+
+/// NaN is better than any number.
+fn first_best<T: Real>(tensor: &Tensor, how: Scan, budget: &Budget, beats: impl Fn(T, T) -> bool) -> Result<Tensor> {
+    let (last, mut shape) = (tensor.shape.len() - 1, tensor.shape.clone());
+    let len @ 1.. = std::mem::replace(&mut shape[last], 1) else { return Err(empty(how)) };
+    let (mut result, inner) = (budget.array(DType::Int64, &shape)?, shape[1..].iter().product::<usize>());
+    let wins = |own: T, best: T| beats(own, best) | (own.is_nan() & !best.is_nan());
+    // A search down the first axis arrives transposed. Turned back, it runs on all the lines at once.
+    let turned = tensor.with_axes([0, last].into_iter().chain(1..last).map(Some));
+    if let Some(from) = turned.in_order().filter(|_| inner > LANES) {
+        let rows = bytemuck::cast_slice::<_, T>(from).chunks_exact(len * inner);
+        for (row, out) in rows.zip(result.values_mut::<i64>().chunks_exact_mut(inner)) {
+            let mut bests = row[..inner].to_vec();
+            out.fill(0);
+            Simd::detect().vectorize(
+                #[inline(always)]
+                || {
+                    for (at, part) in (0..).zip(row.chunks_exact(inner)).skip(1) {
+                        for ((best, place), &own) in bests.iter_mut().zip(&mut *out).zip(part) {
+                            (*best, *place) = select_unpredictable(wins(own, *best), (own, at), (*best, *place));
+                        }
+                    }
+                },
+            );
+        }
+    } else {
+        let from = tensor.elements(budget)?;
+        for (line, out) in from.values::<T>().chunks_exact(len).zip(result.values_mut::<i64>()) {
+            let better = |best: (i64, T), own: (i64, T)| select_unpredictable(wins(own.1, best.1), own, best);
+            *out = (0..).zip(line.iter().copied()).fold((0, line[0]), better).0;
+        }
+    }
+    Ok(result.into())
 }
 
 /// Where each of the `values` would go in its row of `sorted`: after its equals if `right`, and else before them.

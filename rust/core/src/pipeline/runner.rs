@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::{Duration, Instant};
 
 use super::tile::Tile;
 use crate::graph::{Failure, Program, Results};
@@ -30,6 +31,7 @@ pub struct Runner {
     /// What each of the last rows made on its way, and how much of that was its results.
     row_bytes: AtomicUsize,
     result_bytes: AtomicUsize,
+    row_nanoseconds: AtomicUsize,
     /// Whether most of the last rows passed the filters.
     most_pass: AtomicBool,
 }
@@ -40,12 +42,26 @@ impl Runner {
         let [row_bytes, result_bytes] = [TILE_BYTES / 16, TILE_BYTES].map(AtomicUsize::new);
         let fixed_columns = Some(program.inputs()).filter(|used| parser.as_ref().is_some_and(|it| it.are_fixed(used)));
         let most_pass = AtomicBool::new(!program.filters());
-        Self { program, parser, skips, fixed_columns, row_bytes, result_bytes, most_pass }
+        Self {
+            program,
+            parser,
+            skips,
+            fixed_columns,
+            row_bytes,
+            result_bytes,
+            row_nanoseconds: AtomicUsize::new(0),
+            most_pass,
+        }
     }
 
     /// A guess at the memory that the results of so many rows take, for sizing read-ahead.
     pub fn expected_bytes(&self, rows: usize) -> usize {
         rows.saturating_mul(self.result_bytes.load(Relaxed))
+    }
+
+    /// A guess at how long so many rows take.
+    pub fn expected_time(&self, rows: usize) -> Duration {
+        Duration::from_nanos(rows.saturating_mul(self.row_nanoseconds.load(Relaxed)) as u64)
     }
 
     pub fn learn(&self, results: &Results, rows: usize) {
@@ -73,7 +89,9 @@ impl Runner {
     pub fn run(&self, tile: Tile, workers: Option<&Workers>) -> Vec<Piece> {
         let (mut pieces, mut waiting) = (Vec::new(), vec![tile]);
         while let Some(mut tile) = waiting.pop() {
+            let start = Instant::now();
             let outcome = tile.run(&self.program, self.parser.as_deref(), self.parsed_first(), self.skips, workers);
+            self.row_nanoseconds.store(start.elapsed().as_nanos() as usize / tile.len().max(1), Relaxed);
             match &outcome {
                 Ok(results) => self.learn(results, tile.len()),
                 Err(_) if tile.len() > 1 => {

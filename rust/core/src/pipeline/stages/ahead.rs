@@ -29,6 +29,8 @@ const GATHER_BYTES: usize = 16 << 20;
 const BYTES_PER_THREAD: usize = 24 << 20;
 /// What a reference to a record costs.
 const RECORD_BYTES: usize = 128;
+/// Work that takes this long is worth a group of its own, however few bytes it has.
+const GROUP_TIME: Duration = Duration::from_millis(10);
 /// The longest that a finished group waits for the next.
 const LINGER: Duration = Duration::from_millis(2);
 
@@ -188,7 +190,10 @@ impl Feed {
             Work::Parse { parser, .. } | Work::Check { parser: Some(parser), .. } => {
                 (parser.expected_bytes(records, stored), false)
             }
-            Work::Compute(compute) => (compute.runner.expected_bytes(records), false),
+            Work::Compute(compute) => {
+                let time = compute.runner.expected_time(records * (self.elements.len() + 1));
+                (compute.runner.expected_bytes(records), count == 1 && time > GROUP_TIME)
+            }
             Work::Pack { .. } => (packing::expected_bytes(&element), false),
             Work::Check { .. } | Work::Gather { .. } => (0, false),
             Work::Call { .. } | Work::Hold { .. } => (0, true),
