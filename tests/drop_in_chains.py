@@ -114,6 +114,7 @@ STEPS = {
     "add to batches": ("batches", None, changed(lambda ids: ids + 1)),
     "filter batches": ("batches", None, lambda ds: ds.filter(lambda row: row["id"][0] % 3 > 0)),
     "unbatch": ("batches", "values", lambda ds: ds.unbatch()),
+    "interleaved slices": ("batches", "values", lambda ds: ds.interleave(Dataset.from_tensor_slices, 2, 2)),
     "slices": ("batches", "values", lambda ds: ds.flat_map(Dataset.from_tensor_slices)),
 }
 

@@ -16,7 +16,18 @@ Every name that [the drop-in](migration.md) supports. Any other raises `Attribut
 
 `python tests/compat/names_page.py` generates this page from the code.
 """
-INTERNAL = {"bound", "components", "derive", "flow", "iterate", "mapping", "type_spec", "with_components"}
+INTERNAL = {
+    "batching",
+    "slices",
+    "bound",
+    "components",
+    "derive",
+    "flow",
+    "iterate",
+    "mapping",
+    "type_spec",
+    "with_components",
+}
 INTERNAL |= {"aligned", "concrete", "cursor", "dims", "lengths"}
 INTERNAL |= {"concatenated", "expanded", "gathered", "on_values", "stacked"}
 

@@ -165,7 +165,7 @@ class _Builder:
                     self._held(expand), min(step.cycle, size) if size > 0 else step.cycle, step.block
                 )
             case combine.Unbatch():
-                return plan.interleave(self._held(functools.partial(_rows, step)), 1, 1)
+                return plan.interleave(self._held(functools.partial(_rows, step)), step.cycle, step.block)
             case packing.Pack():
                 if step.needs_values:
                     plan = self._call(plan, step.lister(), "lists", skip=step.ignores_errors)

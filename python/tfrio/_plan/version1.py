@@ -27,7 +27,7 @@ from tfrio._plan.passes.share_early import share_early
 from tfrio._plan.planner import Planner
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Windows
-from tfrio._plan.steps.combine import Interleave
+from tfrio._plan.steps.combine import Interleave, Unbatch
 from tfrio._plan.steps.order import Prefetch
 from tfrio._plan.steps.values import Map, Parse
 from tfrio._schema.decoders import ImageFeature
@@ -83,8 +83,8 @@ def _shape(root: Step, strings: list[str]) -> Step:
             pass
         elif is_planned and step.name == "bucket_by_sequence_length" and take("group_by_window") and take(_FLAT_MAP):
             made[-1], step = Windows(id, 1).on(made[-1]), Interleave(id, 1, 1)
-        elif is_planned and step.name == "unbatch" and take(_FLAT_MAP):
-            step = Interleave(id, 1, 1)
+        elif is_planned and isinstance(step, Unbatch) and take(_string(like := Interleave(id, step.cycle, step.block))):
+            step = like
         elif left and (_outline(left[0]) == _outline(own) if is_planned else _without_detail(left[0]) == own):
             left.popleft()
             step = _without_options(step) if is_planned else step

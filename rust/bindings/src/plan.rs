@@ -260,9 +260,16 @@ impl PyPlan {
     }
 
     /// `model` has the structure of a row, and `levels` the number of arrays of row splits that each value has.
-    fn unbatch(&self, levels: Vec<usize>, model: &Bound<'_, PyAny>, skips: bool) -> PyResult<Self> {
+    fn unbatch(
+        &self,
+        levels: Vec<usize>,
+        model: &Bound<'_, PyAny>,
+        skips: bool,
+        cycle: usize,
+        block: usize,
+    ) -> PyResult<Self> {
         let expand = unbatching(levels, Arc::new(Label::of(model)?), skips);
-        Ok(Node::Interleave { input: self.input(), expand, cycle: 1, block: 1 }.into())
+        Ok(Node::Interleave { input: self.input(), expand, cycle, block }.into())
     }
 
     /// The elements must have been made with a `Packing`.

@@ -232,15 +232,20 @@ def row_spec(leaf: ArraySpec) -> ArraySpec:
 
 
 class Unbatch(Step):
-    """The rows of each element."""
+    """The rows of each element, `block` at a time from each of `cycle`."""
 
     name = "unbatch"
     needs_values = True
 
+    cycle: int = 1
+    block: int = 1
     #: Whether a `zip` follows, which could not tell how many rows a batch that fails would have had.
     is_paired: bool = field(default=False, kw_only=True)
     #: Whether it gives Python's values as runs of rows, for the batch after it. The pass `move_runs` sets this.
     in_runs: bool = field(default=False, kw_only=True)
+
+    def arguments(self) -> dict[str, Any]:
+        return {} if self.cycle == self.block == 1 else {"cycle_length": self.cycle, "block_length": self.block}
 
     def size(self, sizes: list[int], counter: Counter) -> int:
         size, spec = sizes[0], self.input.spec

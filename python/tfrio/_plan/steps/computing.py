@@ -186,4 +186,6 @@ class NativeUnbatch(Unbatch):
     levels: list[int]
 
     def lowered(self, plan: _native.Plan, _: Any) -> _native.Plan:
-        return plan.unbatch(self.levels, self.leaves, self.ignores_errors and not self.is_paired)
+        return plan.unbatch(
+            self.levels, self.leaves, self.ignores_errors and not self.is_paired, self.cycle, self.block
+        )

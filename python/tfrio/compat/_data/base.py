@@ -40,6 +40,10 @@ class DatasetBase(nest.Composite, Described):
 
     #: For the result of `map`, what was mapped and how.
     mapping: tuple[DatasetBase, Function, Any] | None = None
+    #: For that of a `batch` that keeps its remainder, what was batched and the size.
+    batching: tuple[DatasetBase, Any] | None = None
+    #: For that of `from_tensor_slices`, the tensors, if all are dense.
+    slices: Any = None
 
     def __init__(
         self,
@@ -107,7 +111,7 @@ class DatasetBase(nest.Composite, Described):
         """The dataset with values for its `needs`."""
         scope, result = Scope(dict(zip(self.needs, arrays, strict=True))), copy.copy(self)
         result.plan, result.count_elements = lambda _: self.plan(scope), lambda _: self.count_elements(scope)
-        result.needs, result.mapping, result._flow = [], None, None
+        result.needs, result.mapping, result.batching, result.slices, result._flow = [], None, None, None, None
         return result
 
     def flow(self) -> Flow:

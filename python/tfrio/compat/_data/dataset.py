@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from tfrio.compat._autograph.calls import callee
+from tfrio.compat._basic_ops import debugging, elementwise, shaping
 from tfrio.compat._core import context, dtypes
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import op
@@ -21,6 +23,7 @@ from tfrio.compat._data.elements import as_element
 from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._data.grouping import GroupingStages
 from tfrio.compat._data.iterators import DatasetIterator, OwnIterator
+from tfrio.compat._data.mapping import stacked
 from tfrio.compat._data.native import Native, NativePass, Passes
 from tfrio.compat._data.options import Options
 from tfrio.compat._data.ordering import OrderingStages
@@ -119,6 +122,10 @@ class Dataset(Constructors, OrderingStages, GroupingStages, CombiningStages, gra
         return state
 
     def get_single_element(self, name: Any = None) -> Any:
+        if context.thread.trace is not None and self.batching and (rows := stacked(self.batching[0])) is not None:
+            count = shaping.shape(specs.leaves(rows)[0], dtypes.int64)[0]
+            is_one = (count > 0) & (count <= elementwise.cast(self.batching[1], dtypes.int64))
+            return specs.each(partial(debugging.require, is_one, "The dataset must have exactly one element"), rows)
         types = specs.component_types(self.element_spec)
         return specs.assemble(self.element_spec, _single_element.multiple(self.components(), types))
 

@@ -6,7 +6,7 @@ import itertools
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from tfrio.compat._data.base import INFINITE, UNKNOWN, DatasetBase
 from tfrio.compat._data.callables import flat
 from tfrio.compat._data.flow import Flow, Scope
 from tfrio.compat._data.mapping import MappingStages, as_dataset, inner_passes, mapped, open_dataset, traced
-from tfrio.compat._data.native import Native, bucketed, from_own_generator, noted
+from tfrio.compat._data.native import Native, bucketed, from_own_generator, grouped, noted
 from tfrio.compat._data.ordering import require_positive
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.ragged_tensor import RaggedTensor
@@ -139,9 +139,11 @@ def batched(
 
     padded = (spec.with_dims(_dims_of(way[0])) if way else spec for spec, way in zip(leaves, paddings, strict=True))
     element_spec = specs.with_leaves(dataset.element_spec, (as_batched(spec) for spec in padded))
-    return dataset.derive(
+    result = dataset.derive(
         stage, batch_size, paddings, element_spec=element_spec, count=count, calls=calls or noted("batch")
     )
+    result.batching = None if any(paddings) or splits or drop else (dataset, batch_size)
+    return result
 
 
 def _padded_shape(spec: Any, shape: Any) -> list[Any]:
@@ -380,13 +382,12 @@ class GroupingStages(MappingStages):
                 return Flow.of(None, argument_specs).function(function, scope)
 
             def reduced(number: Any, rows: Native) -> Native:
-                held = self._held(self.element_spec, rows.map(lambda _, *leaves: flat(leaves)))
-                return open_dataset(reducing(number, held))
+                return open_dataset(reducing(number, self._held(self.element_spec, rows)))
 
             reducing, keyed = on(reduce, (key_spec, self.type_spec())), flow.mapped(key, scope)
             rows = replace(keyed, element=(keyed.element, flow.element)).flattened()
-            sizes = lru_cache(1024)(on(size, key_spec))
-            return flow.continued(rows.group_by_window(lambda number, *_: number, reduced, None, sizes), spec)
+            is_pure = not reducing.stateful and all(op.name != "cardinality" for op in reduce.program().ops())
+            return flow.continued(grouped(rows, on(size, key_spec), reduced, is_pure), spec)
 
         captures = key.captures, size.captures, reduce.captures
 
@@ -394,7 +395,9 @@ class GroupingStages(MappingStages):
             return INFINITE if elements == INFINITE else UNKNOWN
 
         calls = noted("group_by_window", key_func, reduce_func)
-        return self.derive(stage, captures, element_spec=spec, count=count, passes=inner_passes(reduce), calls=calls)
+        return self.derive(
+            stage, captures, element_spec=spec, count=count, passes=inner_passes(reduce.result), calls=calls
+        )
 
     @checking_flags
     def bucket_by_sequence_length(

@@ -11,14 +11,24 @@ import numpy as np
 
 from tfrio._base.collate import copy_leaf
 from tfrio.compat._autograph.calls import callee
-from tfrio.compat._core import dtypes
+from tfrio.compat._core import dtypes, nest
 from tfrio.compat._core.names import checking_flags
 from tfrio.compat._core.tensor import Tensor
 from tfrio.compat._data.base import UNKNOWN, DatasetBase
 from tfrio.compat._data.callables import Step, flat
 from tfrio.compat._data.elements import as_element, resolved, to_native
 from tfrio.compat._data.flow import Flow, Scope
-from tfrio.compat._data.native import Native, Passes, ended, from_own_generator, keeping_marks, noted, selected
+from tfrio.compat._data.native import (
+    Native,
+    Passes,
+    ended,
+    from_own_generator,
+    keeping_marks,
+    noted,
+    selected,
+    unbatched,
+)
+from tfrio.compat._ops import control
 from tfrio.compat._structures import specs
 from tfrio.compat._structures.specs import TensorSpec
 from tfrio.compat._structures.tracing import Function, trace
@@ -81,9 +91,9 @@ def open_dataset(dataset: DatasetBase) -> Native:
     return ended(dataset.plan(Scope({})).flattened(), dataset.calls)
 
 
-def inner_passes(function: Function) -> Passes:
+def inner_passes(dataset: DatasetBase) -> Passes:
     """A function that returns a dataset may shuffle it."""
-    inner = function.result.passes
+    inner = dataset.passes
     return Passes(all(passes.seeded for passes in inner), tuple(seed for passes in inner for seed in passes.drawn))
 
 
@@ -93,13 +103,15 @@ def as_dataset(result: Any) -> DatasetBase:
     return result
 
 
-def _expanding(
-    dataset: DatasetBase, map_func: Any, expand: Callable[[Native, Scope], Native], *arguments: Any
-) -> Dataset:
-    """Maps that end the inner dataset and use nothing of the outer element are moved out, where they can be batched."""
-    moved: list[tuple[Function, Any]] = []
+def _expanding(dataset: DatasetBase, map_func: Any, cycle: Any, block: Any) -> Dataset:
+    """Maps that end the inner dataset and use nothing of the outer element are moved out, where they can be batched.
 
-    def without_maps(result: Any) -> DatasetBase:
+    An inner dataset of slices is never made: the core takes its tensors apart.
+    """
+    moved: list[tuple[Function, Any]] = []
+    inners: list[DatasetBase] = []
+
+    def without_maps(result: Any) -> Any:
         inner = as_dataset(result)
         while inner.mapping:
             parent, function, threads = inner.mapping
@@ -107,21 +119,33 @@ def _expanding(
                 break
             moved.insert(0, (function, threads))
             inner = parent
-        return inner
+        inners.append(inner)
+        return inner if inner.slices is None else inner.slices
 
     function = traced(map_func, dataset.element_spec, without_maps)
-    spec = function.result_specs.element_spec
+    (inner,) = inners
 
     def stage(flow: Flow, scope: Scope) -> Flow:
-        return flow.continued(expand(flow.mapped(function, scope).flattened(), scope), spec)
+        native, turns = flow.mapped(function, scope).flattened(), (scope.python(cycle), scope.python(block) or 1)
+        native = native.interleave(open_dataset, *turns) if inner.slices is None else unbatched(native, *turns)
+        return flow.continued(native, inner.element_spec)
 
-    passes, calls = inner_passes(function), noted("interleave", map_func)
-    result = dataset.derive(
-        stage, function.captures, arguments, element_spec=spec, count=unknown_count, passes=passes, calls=calls
-    )
+    options: dict[str, Any] = {"element_spec": inner.element_spec, "passes": inner_passes(inner)}
+    calls = noted("interleave", map_func)
+    result = dataset.derive(stage, function.captures, cycle, block, count=unknown_count, calls=calls, **options)
     for each, threads in moved:
         result = mapped(result, each, threads)
     return result
+
+
+def stacked(dataset: DatasetBase) -> Any:
+    """All the elements as one batch, if they are slices that have only been mapped to dense tensors. Else `None`."""
+    if dataset.mapping is None or not all(type(spec) is TensorSpec for spec in nest.flatten(dataset.element_spec)):
+        return dataset.slices
+    parent, function, _ = dataset.mapping
+    if (rows := stacked(parent)) is None:
+        return None
+    return control.over_rows(function, specs.leaves(rows))
 
 
 def _scan(step: Step, state: tuple[Any, ...], elements: Iterator[Any]) -> Iterator[Any]:
@@ -164,7 +188,7 @@ class MappingStages(DatasetBase):
         return _selecting(self, predicate, ends=True)
 
     def flat_map(self, map_func: Any, name: Any = None) -> Dataset:
-        return _expanding(self, map_func, lambda native, _: native.flat_map(open_dataset))
+        return _expanding(self, map_func, 1, 1)
 
     @checking_flags
     def interleave(
@@ -176,10 +200,7 @@ class MappingStages(DatasetBase):
         deterministic: bool | None = None,
         name: Any = None,
     ) -> Dataset:
-        def expand(native: Native, scope: Scope) -> Native:
-            return native.interleave(open_dataset, scope.python(cycle_length), scope.python(block_length) or 1)
-
-        return _expanding(self, map_func, expand, cycle_length, block_length)
+        return _expanding(self, map_func, cycle_length, block_length)
 
     def scan(self, initial_state: Any, scan_func: Any, name: Any = None) -> Dataset:
         first = as_element(initial_state)

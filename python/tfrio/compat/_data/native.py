@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import tfrio
-from tfrio._base.arguments import ENDLESS, Seed, tunable
+from tfrio._base.arguments import AUTOTUNE, ENDLESS, Seed, integer, tunable
 from tfrio._graph.graph import Graph
 from tfrio._plan.steps import padding, values
 from tfrio._plan.steps.base import name_of
+from tfrio._plan.steps.batches import Batch, Windows
+from tfrio._plan.steps.combine import Unbatch
 from tfrio._plan.steps.order import Counted, Lowered, Shuffle
 from tfrio._plan.steps.sources import Generated
+from tfrio._read.dataset import DEFAULT_CYCLE_LENGTH
 from tfrio._read.epochs import Epochs
 from tfrio._read.iterator import Iterator as NativeIterator
 from tfrio._schema.schema import PADDING_KEY
+from tfrio.compat._data.callables import flat
 
 Native = Any  # A `tfrio.Dataset`.
-_PATIENCE = 100
+_PATIENCE, _MOST_KEYS = 100, 1024
 
 
 @dataclass(eq=False)
@@ -94,6 +99,34 @@ def selected(native: Native, function: Any, ends: bool) -> Native:
 def bucketed(native: Native, length: Any, **options: Any) -> Native:
     step = native.bucket_by_sequence_length(length, **options)._step
     return native._then(replace(step, is_compiled=isinstance(length, Graph)))
+
+
+def unbatched(native: Native, cycle: int | None, block: int) -> Native:
+    """The rows of each element, in the order in which `interleave` would give them."""
+    cycle = tunable("cycle_length", cycle) or AUTOTUNE
+    return native._then(
+        Unbatch(DEFAULT_CYCLE_LENGTH if cycle == AUTOTUNE else cycle, integer("block_length", block, 1))
+    )
+
+
+def grouped(
+    keyed: Native, sizes: Callable[[Any], Any], reduce: Callable[[Any, Native], Native], is_pure: bool
+) -> Native:
+    """`group_by_window` of elements whose first part is their key. A pure `reduce` that only batches is asked once."""
+    batches: dict[int, Batch] = {}
+
+    def reduced(key: Any, items: list[Any]) -> Native:
+        rows = tfrio.Dataset.range(len(items)).map(lambda at: flat(items[at][1:]))
+        if key in batches:
+            return rows._then(batches[key])
+        step = (result := reduce(key, rows))._step.input
+        if not is_pure or not isinstance(step, Batch) or step.input is not rows._step:
+            return result
+        if len(batches) < _MOST_KEYS:
+            batches[key] = replace(step, inputs=())
+        return rows._then(step)
+
+    return keyed._then(Windows(lambda key, *_: key, lru_cache(_MOST_KEYS)(sizes))).flat_map(reduced)
 
 
 def counted(native: Native, count: int) -> Native:

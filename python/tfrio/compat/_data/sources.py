@@ -59,9 +59,11 @@ class Constructors(DatasetBase):
                 return Flow.of(tfrio.Dataset.from_tensor_slices(to_native(values)), spec)
             return generated(spec, lambda: rows_of(values))
 
-        return cls._new(
+        result = cls._new(
             spec, plan, arguments=element, count=lambda scope: int(shaping.shape(resolved(first, scope))[0])
         )
+        result.slices = element if all(isinstance(leaf, Tensor) and leaf.ndim for leaf in (first, *others)) else None
+        return result
 
     @classmethod
     def range(cls, *args: Any, output_type: Any = dtypes.int64, name: Any = None) -> Dataset:

@@ -266,11 +266,14 @@ def map_fn(
         pairs = zip(nest.flatten(fn(row)), nest.flatten(wanted), strict=True)
         return [convert(value, dtypes.as_dtype(getattr(kind, "dtype", kind))) for value, kind in pairs]
 
-    function, count = trace(body, row_specs), reduce(shapes.merge, (shapes.part(rows.dims, 0, 1) for rows in lists))
-    stacked = [spec.batched(shapes.size_at(count, 0)) for spec in function.result_specs]
-    return nest.pack_sequence_as(
-        wanted, _call_graphs(_map_rows, lists, [function], stacked, rows=function.result_specs)
-    )
+    return nest.pack_sequence_as(wanted, over_rows(trace(body, row_specs), lists))
+
+
+def over_rows(function: Function, lists: list[Tensor]) -> Any:
+    """The stacked results of `function` for each row of `lists`."""
+    count = shapes.size_at(reduce(shapes.merge, (shapes.part(rows.dims, 0, 1) for rows in lists)), 0)
+    stacked = specs.each(lambda spec: spec.batched(count), function.result_specs)
+    return _call_graphs(_map_rows, lists, [function], stacked, rows=specs.leaves(function.result_specs))
 
 
 @export("vectorized_map")

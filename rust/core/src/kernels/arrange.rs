@@ -102,9 +102,12 @@ fn take_at<T: Pod + Into<i64>>(from: Tensor, indices: &Tensor, axis: usize, budg
             let places = &places[number / lines_in_row % indices.rows() * count..][..count];
             match size {
                 1 => gather::<T, 1>(line, places, out),
+                2 => gather::<T, 2>(line, places, out),
                 3 => gather::<T, 3>(line, places, out),
                 4 => gather::<T, 4>(line, places, out),
+                5 => gather::<T, 5>(line, places, out),
                 8 => gather::<T, 8>(line, places, out),
+                12 => gather::<T, 12>(line, places, out),
                 16 => gather::<T, 16>(line, places, out),
                 _ => out.chunks_exact_mut(size).zip(places).try_for_each(|(slot, &index)| {
                     place(index.into(), len).map(|at| slot.copy_from_slice(&line[at * size..][..size]))
