@@ -48,9 +48,16 @@ def shape(input: Any, out_type: Any = None, name: Any = None) -> Any:
     return shape_dense(convert(input), dtype)
 
 
+@op()
+def _size(x: Array) -> Any:
+    return arrays.product(arrays.shape_of(x))
+
+
 @export("size", v1_order="input name out_type")
 def size(input: Any, out_type: Any = None, name: Any = None) -> Any:
-    return reduce_prod(shape(input.flat_values if isinstance(input, RaggedBase) else input, out_type))
+    x = input.flat_values if isinstance(input, RaggedBase) else input
+    count = reduce_prod(shape(x, out_type))
+    return _size([x], count.dtype, ()) if isinstance(x, Tensor) and not shapes.is_static(x.dims) else count
 
 
 @export("rank")

@@ -128,12 +128,15 @@ class InNumpy:
 
     def __init__(self, call: Call, values: list[Any]) -> None:
         self.call, self._twist = call, context.current_frame().twist
+        self._is_stateful = any(op.stateful for op in call.ops())
         self._constants = [None if isinstance(value, Traced) else value for value in values]
 
     def __call__(self, arguments: list[Any]) -> tuple[list[Array], Any]:
         given, call = iter(arguments), self.call
-        frame = context.Frame(int(next(given)), salt=0)
-        frame.twist = self._twist
+        key, frame = int(next(given)), context.process.frame
+        if self._is_stateful:
+            frame = context.Frame(key, salt=0)
+            frame.twist = self._twist
         takes = zip(self._constants, call.takes, strict=True)
         arrays = [_received(next(given), dtype) if constant is None else constant for constant, dtype in takes]
         with context.running(frame), np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrio.compat._basic_ops import indexing
+from tfrio.compat._basic_ops import elementwise, indexing, shaping
 from tfrio.compat._core import context, dtypes, shapes, validation
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
@@ -38,11 +38,6 @@ def _write_item(handle: Array, index: Array, value: Array, *, grow: bool) -> Any
     if position < 0 or (position >= size and not grow):
         raise ValueError(f"cannot write index {position} of a TensorArray of size {size}")
     return dtypes.box((max(size, position + 1), position, value, handle.item()))
-
-
-@op()
-def _count_items(handle: Array) -> Any:
-    return handle.item()[0]
 
 
 def _items(handle: Array) -> list[Any]:
@@ -94,15 +89,15 @@ class _TensorArraySpec(TypeSpec):
         self.grow, self.written, self.count = grow, written, count
 
     def component_types(self) -> list[Type]:
-        return [(dtypes.items, ())]
+        return [(dtypes.items, ()), (dtypes.int32, ())]
 
     def from_components(self, components: Sequence[Tensor]) -> TensorArray:
         array = TensorArray.__new__(TensorArray)
-        array.flow, array.spec = components[0], self
+        (array.flow, array._size), array.spec = components, self
         return array
 
     def to_arrays(self, native: Any) -> list[Array]:
-        return [dtypes.box(native)]
+        return [dtypes.box(native), np.int32(native[0])[...]]
 
     def relaxed(self, other: Any) -> Any:
         spec = super().relaxed(other) if self.written and other.written else other if other.written else self
@@ -133,26 +128,29 @@ class TensorArray(Composite, Described):
         self.spec = _TensorArraySpec(
             shapes.as_dims(element_shape), dtypes.as_dtype(dtype), bool(dynamic_size), False, count
         )
-        self.flow = _new_list([length], dtypes.items, ())
+        self.flow, self._size = _new_list([length], dtypes.items, ()), elementwise.cast(length, dtypes.int32)
 
     @property
     def dtype(self) -> DType:
         return self.spec.dtype
 
-    def _holding(self, flow: Tensor, dims: Dims) -> TensorArray:
+    def _holding(self, flow: Tensor, size: Tensor, dims: Dims) -> TensorArray:
         spec = self.spec.relaxed(_TensorArraySpec(dims, self.dtype, self.spec.grow, True, self.spec.count))
         if not context.building():  # Eager code may rely on the array itself changing.
-            self.flow, self.spec = flow, spec
-        array: TensorArray = spec.from_components([flow])
+            self.flow, self._size, self.spec = flow, size, spec
+        array: TensorArray = spec.from_components([flow, size])
         return array
 
     def write(self, index: Any, value: Any, name: Any = None) -> TensorArray:
-        value = convert(value, self.dtype)
-        return self._holding(_write_item.like(self.flow, convert(index), value, grow=self.spec.grow), value.dims)
+        value, index = convert(value, self.dtype), convert(index)
+        size = (
+            elementwise.maximum(self._size, elementwise.cast(index, dtypes.int32) + 1) if self.spec.grow else self._size
+        )
+        return self._holding(_write_item.like(self.flow, index, value, grow=self.spec.grow), size, value.dims)
 
     def unstack(self, value: Any, name: Any = None) -> TensorArray:
         rows = convert(value, self.dtype)
-        return self._holding(_list_of_rows([rows], dtypes.items, ()), shapes.part(rows.dims, 1))
+        return self._holding(_list_of_rows([rows], dtypes.items, ()), shaping.shape(rows)[0], shapes.part(rows.dims, 1))
 
     def read(self, index: Any, name: Any = None) -> Tensor:
         return _read_item(
@@ -176,13 +174,13 @@ class TensorArray(Composite, Described):
         return _item_lengths([self.flow], dtypes.int64, (None,))
 
     def size(self, name: Any = None) -> Any:
-        return _count_items([self.flow], dtypes.int32, ())
+        return self._size
 
     def type_spec(self) -> TypeSpec:
         return self.spec
 
     def components(self) -> list[Any]:
-        return [self.flow]
+        return [self.flow, self._size]
 
     def with_components(self, components: list[Any]) -> TensorArray:
         return self.spec.from_components(components)
