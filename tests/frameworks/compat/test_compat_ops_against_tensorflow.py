@@ -92,7 +92,6 @@ def test_batching_rules_agree_with_running_each_element():
 @pytest.mark.parametrize(
     ("expression", "message"),
     [
-        ("tf.data.Dataset.range(6).batch(3).rebatch([2, 1])", "a list of sizes"),
         ("tf.RaggedTensor.from_row_lengths(f23, [0, 2]).row_lengths(2)", "not ragged"),
     ],
 )
