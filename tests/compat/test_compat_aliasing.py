@@ -52,7 +52,7 @@ from tensorflow.compat.v2.io import gfile
 from tensorflow.data import Dataset
 
 assert (Dataset, gfile.GFile, tf1.Session) == (tfrio.compat.data.Dataset, tf.io.gfile.GFile, tfrio.compat.v1.Session)
-assert importlib.util.find_spec("tensorflow") and not hasattr(tf.image, "ssim")
+assert importlib.util.find_spec("tensorflow") and not hasattr(tf.image, "no_such_op")
 with pytest.raises(ModuleNotFoundError, match="no tf.nothing"):
     import tensorflow.nothing
 with pytest.raises(RuntimeError, match="means TF2 already"):

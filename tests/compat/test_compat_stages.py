@@ -125,3 +125,71 @@ def test_a_class_may_be_a_structure():
 def test_a_numpy_iterator_makes_sparse_tensors_dense():
     rows = Dataset.from_tensor_slices(tf.SparseTensor([[0, 1], [1, 0]], [5, 6], [2, 2]))
     assert values(rows.as_numpy_iterator()) == [[0, 5], [6, 0]]
+
+
+RAGGED = [[1], [2, 3], [4, 5, 6], []]
+
+
+@pytest.mark.parametrize(
+    "batches",
+    [
+        lambda rows: Dataset.from_tensor_slices(rows).batch(2),
+        lambda rows: Dataset.from_tensors(rows).rebatch(2),
+        lambda rows: Dataset.from_tensors(rows).flat_map(Dataset.from_tensor_slices).batch(2),
+    ],
+)
+def test_the_rows_of_a_ragged_tensor_batch_to_one(batches):
+    assert [batch.to_list() for batch in batches(tf.ragged.constant(RAGGED))] == [RAGGED[:2], RAGGED[2:]]
+
+
+def test_lists_of_one_length_are_still_batched_as_ragged():
+    lists = Dataset.range(2).flat_map(lambda n: Dataset.from_tensors(tf.range(n * 0 + 2)))
+    assert [batch.to_list() for batch in lists.ragged_batch(2)] == [[[0, 1], [0, 1]]]
+
+
+@pytest.mark.parametrize(("cycle", "block"), [(1, 1), (2, 1), (3, 2), (None, None)])
+def test_slices_are_interleaved_in_the_core_as_datasets_would_be(cycle, block):
+    lists = Dataset.range(9).map(lambda n: tf.range(n * 5 % 4) + 10 * n)
+    rows = lists.interleave(Dataset.from_tensor_slices, cycle, block)
+    assert "open_dataset" not in rows.explain()
+    assert values(rows) == values(lists.interleave(lambda x: Dataset.from_tensor_slices(x).take(9), cycle, block))
+
+
+def test_a_function_that_maps_and_batches_its_own_slices_runs_in_the_core():
+    def each(most):
+        return lambda n: Dataset.from_tensor_slices(tf.range(n)).map(lambda x: x * n).batch(most).get_single_element()
+
+    assert "numpy" not in Dataset.range(1, 4).map(each(3)).explain()
+    assert values(Dataset.range(1, 4).map(each(3))) == [[0], [0, 2], [0, 3, 6]]
+    for counts in Dataset.range(1), Dataset.range(4, 5):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="exactly one"):
+            list(counts.map(each(3)))
+
+
+@pytest.mark.parametrize(
+    ("reduce", "expected"),
+    [
+        (lambda key, few: few.batch(key + 1), [[0], [2], [4], [1, 3], [5], [6], [8], [7, 9]]),
+        (lambda _, few: few.batch(3, drop_remainder=True), [[0, 2, 4], [1, 3, 5]]),
+        (lambda _, few: few.skip(1).batch(3), [[2, 4], [3, 5], [8], [9]]),
+        (
+            lambda _, few: few.batch(few.reduce(tf.constant(0, tf.int64), lambda n, _: n + 1) - 1),
+            [[0, 2], [4], [1, 3], [5], [6], [8], [7], [9]],
+        ),
+    ],
+)
+def test_each_window_is_reduced_by_its_own_key_and_elements(reduce, expected):
+    assert values(Dataset.range(10).group_by_window(lambda n: n % 2, reduce, 3)) == expected
+
+
+def test_a_loop_that_fills_a_tensor_array_runs_in_the_core():
+    def odd_squares(n):
+        found = tf.TensorArray(tf.int64, 0, dynamic_size=True, element_shape=[])
+        for number in tf.range(n):
+            if number % 2 == 1:
+                found = found.write(found.size(), number * number)
+        return found.stack()
+
+    dataset = Dataset.range(300).map(odd_squares)
+    assert dataset.explain().count("numpy[write_item, join_items]") == 1
+    assert values(dataset) == [[number**2 for number in range(1, n, 2)] for n in range(300)]

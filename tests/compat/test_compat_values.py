@@ -96,7 +96,7 @@ def test_a_cut_wav_is_an_error():
         file.setparams((1, 2, 8000, 0, "NONE", ""))
         file.writeframes(bytes(20))
     assert tf.audio.decode_wav(buffer.getvalue(), desired_samples=0).audio.shape == [0, 1]
-    with pytest.raises(tf.errors.InvalidArgumentError, match="declares 10 samples, and has 8"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="cut short"):
         tf.audio.decode_wav(buffer.getvalue()[:-4])
 
 

@@ -37,7 +37,9 @@ def assert_resized_alike(resize, **options):
     for image in (PIXELS, IMAGES[2], PIXELS[:2, :3, :1], np.tile(PIXELS, (1, 30, 1))):
         for size in [(11, 20), (90, 70), (37, 9), (1, 1), (36, 106), (37, 53)]:
             found = transform_image(image, size=size, output_dtype=np.float32, **options)
-            np.testing.assert_allclose(found, resize(image[None], size)[0], 0, 5e-4)
+            # TensorFlow does not divide an area by the sum of its rounded weights, so it drifts on a wide image.
+            drift = 2e-5 * options["method"].startswith("area")
+            np.testing.assert_allclose(found, resize(image[None], size)[0], drift, 5e-4)
 
 
 @pytest.mark.parametrize(

@@ -149,10 +149,15 @@ def padded_sizes(
 
 
 def _stack_sparse(items: Sequence[SparseArray]) -> SparseArray:
-    rows = np.repeat(np.arange(len(items)), [len(item.values) for item in items])
-    indices = np.column_stack([rows, np.concatenate([item.indices for item in items])])
-    shape = np.max([item.dense_shape for item in items], axis=0)
-    return SparseArray(indices, np.concatenate([item.values for item in items]), [len(items), *shape])
+    indices, values = (np.concatenate([getattr(item, part) for item in items]) for part in ("indices", "values"))
+    counts, shapes = np.array([len(item.values) for item in items]), np.array([item.dense_shape for item in items])
+    indices, shape = sparse_batch(np.arange(len(items)), counts, indices, shapes)
+    return SparseArray(indices, values, shape)
+
+
+def sparse_batch(rows: Any, counts: Any, indices: Any, shapes: Any) -> tuple[Any, Any]:
+    """The indices and the shape of a batch, given its rows' numbers and their indices end to end. They may be traced."""
+    return np.concatenate([np.repeat(rows, counts)[:, None], indices], 1), np.append(counts.size, shapes.max(0))
 
 
 def _ragged(rows: Sequence[Any], dtype: Any, known: Shape | None = None) -> RaggedArray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray
 from tfrio._base.batching import Batching
-from tfrio._base.collate import collate, padded_sizes
+from tfrio._base.collate import collate, padded_sizes, sparse_batch
 from tfrio._base.dtypes import DType, as_dtype, int64
 from tfrio._graph import composite
 from tfrio._graph.graph import Graph, parts_of, split
@@ -111,10 +111,8 @@ class _Collector:
             self._joined(x.indices),
             self._stacked(x.dense_shape),
         )
-        rows: Any = np.repeat(basics.arange(counts.size), counts)
-        return composite.TracedSparse(
-            np.concatenate([rows[:, None], indices], 1), values, np.append(counts.size, shapes.max(0))
-        )
+        indices, shape = sparse_batch(basics.arange(counts.size), counts, indices, shapes)
+        return composite.TracedSparse(indices, values, shape)
 
     def _ragged(self, x: Any, dtype: DType) -> Any:
         values, *levels = split(x)

@@ -217,6 +217,9 @@ class GroupingStages(MappingStages):
         deterministic: bool | None = None,
         name: Any = None,
     ) -> Dataset:
+        ragged = [spec for spec in specs.leaves(self.element_spec) if isinstance(spec, specs.RaggedTensorSpec)]
+        if ragged and not any(spec.ragged_rank for spec in ragged):  # The rows of a ragged tensor make one again.
+            return self.ragged_batch(batch_size, drop_remainder, ragged[0].row_splits_dtype)
         return batched(self, batch_size, drop_remainder)
 
     @checking_flags
@@ -316,6 +319,8 @@ class GroupingStages(MappingStages):
             return self.unbatch().batch(sizes[0], drop_remainder or is_whole)
         if min(sizes, default=0) < 0:
             raise InvalidArgumentError(f"The sizes of batches must not be negative, but are {sizes}")
+        if sizes[:1] == [0]:
+            raise UnimplementedError("tfrio.compat does not support a first size of 0 in rebatch")
         ends = np.cumsum(sizes)
         bounds: Any = self.from_tensor_slices((ends - sizes, ends))  # type: ignore[attr-defined]
 
