@@ -156,7 +156,7 @@ def _stack_sparse(items: Sequence[SparseArray]) -> SparseArray:
 
 
 def sparse_batch(rows: Any, counts: Any, indices: Any, shapes: Any) -> tuple[Any, Any]:
-    """The indices and the shape of a batch, given its rows' numbers and their indices end to end. They may be traced."""
+    """The indices and shape of a batch, given its rows' numbers and their indices end to end. They may be traced."""
     return np.concatenate([np.repeat(rows, counts)[:, None], indices], 1), np.append(counts.size, shapes.max(0))
 
 

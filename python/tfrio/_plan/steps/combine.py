@@ -237,8 +237,8 @@ class Unbatch(Step):
     name = "unbatch"
     needs_values = True
 
-    cycle: int = 1
-    block: int = 1
+    cycle: int = field(default=1, kw_only=True)
+    block: int = field(default=1, kw_only=True)
     #: Whether a `zip` follows, which could not tell how many rows a batch that fails would have had.
     is_paired: bool = field(default=False, kw_only=True)
     #: Whether it gives Python's values as runs of rows, for the batch after it. The pass `move_runs` sets this.

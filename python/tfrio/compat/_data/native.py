@@ -103,10 +103,8 @@ def bucketed(native: Native, length: Any, **options: Any) -> Native:
 
 def unbatched(native: Native, cycle: int | None, block: int) -> Native:
     """The rows of each element, in the order in which `interleave` would give them."""
-    cycle = tunable("cycle_length", cycle) or AUTOTUNE
-    return native._then(
-        Unbatch(DEFAULT_CYCLE_LENGTH if cycle == AUTOTUNE else cycle, integer("block_length", block, 1))
-    )
+    cycle, block = tunable("cycle_length", cycle) or AUTOTUNE, integer("block_length", block, 1)
+    return native._then(Unbatch(cycle=DEFAULT_CYCLE_LENGTH if cycle == AUTOTUNE else cycle, block=block))
 
 
 def grouped(

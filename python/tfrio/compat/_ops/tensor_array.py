@@ -97,7 +97,7 @@ class _TensorArraySpec(TypeSpec):
         return array
 
     def to_arrays(self, native: Any) -> list[Array]:
-        return [dtypes.box(native), np.int32(native[0])[...]]
+        return [dtypes.box(native), np.array(native[0], np.int32)]
 
     def relaxed(self, other: Any) -> Any:
         spec = super().relaxed(other) if self.written and other.written else other if other.written else self
