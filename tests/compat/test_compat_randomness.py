@@ -125,3 +125,44 @@ def test_beta_has_its_mean_and_variance():
     assert (draws.shape, draws.dtype) == ((20_000, 2), np.float32)
     np.testing.assert_allclose([draws.mean(0), draws.var(0)], [[0.4, 0.0625], [0.04, 0.01395]], rtol=0.06)
     assert tf.compat.v1.distributions.Beta(1.0, 1.0).sample().shape == ()
+
+
+Dataset = tf.data.Dataset
+
+
+def draw(*_):
+    return tf.random.uniform([], 0, 2**60, tf.int64)
+
+
+def twice(dataset):
+    return dataset.concatenate(dataset)
+
+
+def read_twice(_):
+    batches = Dataset.from_tensor_slices(tf.range(3)).map(draw).batch(3)
+    return tf.stack([batches.get_single_element(), batches.get_single_element()])
+
+
+NESTED_DRAWS = [
+    lambda: Dataset.range(6).map(lambda _: tf.py_function(draw, [], tf.int64)),
+    lambda: Dataset.range(3).flat_map(lambda _: Dataset.range(2).map(draw).unique()),
+    lambda: Dataset.range(3).flat_map(lambda _: Dataset.range(2).map(draw).cache()),
+    lambda: twice(Dataset.range(3).map(draw).unique()),
+    lambda: Dataset.choose_from_datasets([Dataset.range(3).map(draw)] * 2, Dataset.range(2).repeat(3)),
+    lambda: Dataset.range(6).map(lambda _: Dataset.range(1).map(draw).get_single_element()),
+    lambda: Dataset.range(4).map(read_twice),
+]
+
+
+@pytest.mark.parametrize("build", NESTED_DRAWS)
+def test_nested_draws_differ_follow_the_seed_and_resume(build):
+    def seeded(seed):
+        tf.random.set_seed(seed)
+        return build()
+
+    found = values(seeded(1))
+    assert len(set(found + values(seeded(2)))) == 2 * len(found)
+    first, resumed = seeded(1).as_numpy_iterator(), seeded(1).as_numpy_iterator()
+    head = [next(first) for _ in range(3)]
+    resumed.load_state_dict(first.state_dict())
+    assert np.ravel([*head, *resumed]).tolist() == found

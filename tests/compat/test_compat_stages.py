@@ -7,6 +7,7 @@ import pickle
 import pytest
 from compat.compat_values import plain
 
+import tfrio
 import tfrio.compat as tf
 
 Dataset = tf.data.Dataset
@@ -193,3 +194,31 @@ def test_a_loop_that_fills_a_tensor_array_runs_in_the_core():
     dataset = Dataset.range(300).map(odd_squares)
     assert dataset.explain().count("numpy[write_item, join_items]") == 1
     assert values(dataset) == [[number**2 for number in range(1, n, 2)] for n in range(300)]
+
+
+def test_a_window_knows_its_length():
+    halves = Dataset.range(7).group_by_window(lambda n: n % 2, lambda _, few: few.batch(few.cardinality() - 1), 4)
+    assert values(halves) == [[0, 2, 4], [6], [1, 3], [5]]
+
+
+def test_slices_of_unequal_length_are_refused_in_a_function():
+    def unequal(n):
+        return Dataset.from_tensor_slices((tf.range(n), tf.range(n + 1))).batch(5).get_single_element()
+
+    with pytest.raises(tf.errors.InvalidArgumentError, match="equally long"):
+        list(Dataset.range(1, 3).map(unequal))
+
+
+def test_ignore_errors_covers_what_comes_before_a_generator_stage():
+    with pytest.warns(tfrio.errors.SkippedDataWarning):
+        assert values(Dataset.range(4).map(lambda n: 6 // (n - 1)).unique().ignore_errors()) == [-6, 6, 3]
+
+
+def test_a_loop_with_no_turn_may_leave_a_variable_unset_that_is_set_again():
+    def twice(n):
+        total = tf.constant(0, tf.int64)
+        for number in tf.range(n): total += number  # fmt: skip  # noqa: E701
+        for number in tf.range(n): total += number  # fmt: skip  # noqa: E701
+        return total
+
+    assert values(Dataset.range(4).map(twice)) == [0, 0, 2, 6]

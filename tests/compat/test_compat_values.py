@@ -90,6 +90,18 @@ def test_entries_are_not_dropped_or_misplaced(function, message):
             run(tf.constant([2, 0, 1]))
 
 
+def test_a_wav_may_have_no_samples():
+    buffer = io.BytesIO()
+    with wave.open(buffer, "wb") as file:
+        file.setparams((2, 2, 8000, 0, "NONE", ""))
+    assert tf.audio.decode_wav(buffer.getvalue(), desired_samples=1).audio.numpy().tolist() == [[0, 0]]
+
+
+def test_ragged_ranges_have_tensorflows_lengths():
+    assert tf.ragged.range(0.0, [0.3, 0.6, 0.7, 1.2], 0.1).row_lengths().numpy().tolist() == [3, 6, 7, 12]
+    assert [rows.to_list() for rows in Dataset.from_tensors([1, 2]).map(lambda x: tf.ragged.range(x[:0]))] == [[]]
+
+
 def test_a_cut_wav_is_an_error():
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:

@@ -204,6 +204,7 @@ writer.initialize_splits(["train"])
 writer.add_examples({"train": [{"id": n} for n in range(5)]})
 writer.close_all()
 dataset = tfds.builder_from_directory(sys.argv[1]).as_dataset("train[1:]")
+assert "parse what is used, map(traced) (workers)" in dataset.explain()
 print(type(dataset).__module__.split(".")[0], sorted(int(row["id"]) for row in tfds.as_numpy(dataset)))
 """
     )

@@ -71,8 +71,10 @@ class _Builder:
                 return self._call(Plan.range(step.size([], lambda _: UNKNOWN_CARDINALITY)), step.element)
             case sources.Generated():
                 start = functools.partial(_start_generator, step, inputs, self._threads)
-                # A state can tell the source of a number only if some work has been done on it.
-                epoch = self._call(Plan.epoch(), int) if step.is_pure else Plan.epoch()
+                # A number has a source, for states and draws to tell, only once some work has been done on it.
+                epoch = self._call(Plan.epoch(), int) if step.is_pure or inputs else Plan.epoch()
+                if inputs:
+                    epoch = self._call(epoch, lambda *pair: pair, keyed=True)
                 return epoch.interleave(self._held(start), 1, 1)
             case combine.Sample():
                 return Plan.sample(inputs, step.weights, self._seed(step.seed), step.reshuffle, step.stop_on_empty)
@@ -233,11 +235,13 @@ def _reporting(step: combine.Interleave | combine.Unbatch, error: Exception) -> 
     return Plan.range(1).call(fail, "map", False, True, 0), None
 
 
-def _start_generator(step: sources.Generated, inputs: list[Plan], threads: int, epoch: int, _: int) -> _Inner:
+def _start_generator(step: sources.Generated, inputs: list[Plan], threads: int, start: Any, _: int) -> _Inner:
+    """`start` is the epoch, and if there are inputs, a pair of that and what their draws follow from."""
+
     def started() -> Iterator[Any]:
         passes = [Run() for _ in inputs]
-        for run, plan in zip(passes, inputs, strict=True):
-            run._start(plan, epoch, (threads, None), None, None)
+        for number, (run, plan) in enumerate(zip(passes, inputs, strict=True)):
+            run._start(plan, start[0], (threads, None), None, None, hash((start[1], number)) % 2**64)
         return iter(step.generator(*passes))
 
     items, given, ended = started(), 0, object()

@@ -56,7 +56,7 @@ class Iterator(Run):
         counts_at = self._counts_at if position is None else 0
         may_repeat = (counts_at is None or counts_at > _LONG_PASS) and _follows_epoch(step) and not self._epochs.pinned
         milestone = _LONG_PASS if may_repeat else counts_at or None
-        self._start(lowering.plan, epoch, (lowering.threads, self._planner.group_bytes), position, milestone)
+        self._start(lowering.plan, epoch, (lowering.threads, self._planner.group_bytes), position, milestone, 0)
         self.epoch, self._seeds, self._lowering = epoch, seeds, lowering
         self._epochs.move_to(epoch + 1 if counts_at == 0 else epoch)
         self._has_counted = counts_at == 0

@@ -173,9 +173,10 @@ impl PyIterator {
         tuning: (usize, Option<usize>),
         state: Option<&str>,
         milestone: Option<u64>,
+        key: u64,
     ) -> PyResult<()> {
         let (py, presents) = (this.py(), this.hasattr("_present")?);
-        let pipeline = Some(detached(py, |host| Pipeline::new(&plan.0, epoch, tuning_of(tuning), state, host))?);
+        let pipeline = Some(detached(py, |host| Pipeline::keyed(&plan.0, epoch, key, tuning_of(tuning), state, host))?);
         let old =
             std::mem::replace(&mut *this.get().hold(py)?, Run { pipeline, presents, milestone, ..Run::default() });
         py.detach(|| drop(old));

@@ -24,7 +24,7 @@ def skip_errors(root: Step, outer: Interleave | None = None) -> Step:
 
 def _down(step: Step, number: int, later: _Later) -> _Later:
     if isinstance(step, Generated):
-        return _Later(False, False)
+        return _Later(later.ignores_errors and not later.is_paired, False)
     if isinstance(step, Zip | Enumerate):
         return later._replace(is_paired=_is_paired(step, step.inputs[number], later))
     return later._replace(ignores_errors=True) if isinstance(step, IgnoreErrors) else later

@@ -33,14 +33,24 @@ def _limit(first: ast.stmt) -> ast.expr:
     return ast.Constant(None)
 
 
+def _end(node: Any) -> tuple[int, int]:
+    return node.end_lineno or 0, node.end_col_offset or 0
+
+
 class _Jumps(syntax.Jumps):
     def function(self, node: ast.FunctionDef) -> list[ast.stmt]:
         changed = {each.target for each in ast.walk(node) if isinstance(each, ast.AugAssign)}
-        names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
-        #: From last to first: the line of each use of a variable, whether it only sets it, and its name.
-        self._uses = sorted(
-            ((x.lineno, type(x.ctx) is ast.Store and x not in changed, x.id) for x in names), reverse=True
-        )
+        # A name is set once its value has been worked out.
+        set_after = {
+            name: getattr(each, "iter", each)
+            for each in ast.walk(node)
+            if isinstance(each, ast.Assign | ast.For)
+            for target in (each.targets if isinstance(each, ast.Assign) else [each.target])
+            for name in ast.walk(target)
+        }
+        names = [(x, type(x.ctx) is ast.Store and x not in changed) for x in ast.walk(node) if isinstance(x, ast.Name)]
+        #: From last to first: the place of each use of a variable, whether it only sets it, and its name.
+        self._uses = sorted(((_end(set_after.get(x, x) if sets else x), sets, x.id) for x, sets in names), reverse=True)
         return super().function(node)
 
     def _guarded(self, body: list[ast.stmt], place: Any, returns: bool, flag: str | bool) -> list[ast.stmt]:
@@ -52,7 +62,7 @@ class _Jumps(syntax.Jumps):
         stops = [RETURNED] * syntax.has(node.body, ast.Return) + [broke] * syntax.has(
             node.body, ast.Break, *syntax.LOOPS
         )
-        is_set = {name: sets for line, sets, name in self._uses if line > (node.body[-1].end_lineno or 0)}
+        is_set = {name: sets for place, sets, name in self._uses if place > _end(node.body[-1])}
         later = [name for name in sorted(syntax.bound(node)) if is_set.get(name) is False]
         node.body, after = self._loop_parts(node, outer)
         node.orelse = []

@@ -165,6 +165,13 @@ class Stream:
         return int(np.random.default_rng(self.entropy).integers(2**63))
 
 
+def inner_epoch() -> int | None:
+    """That of a pass which a function makes for an element. It follows from the element, so that it can be resumed."""
+    frame = current_frame()
+    frame.draws[inner_epoch] += 1
+    return hash((frame.key, frame.draws[inner_epoch])) % 2**62 if frame.key else None
+
+
 def require_graph_mode(what: str) -> None:
     imply_graph_mode()
     if not building():

@@ -123,9 +123,16 @@ class Dataset(Constructors, OrderingStages, GroupingStages, CombiningStages, gra
 
     def get_single_element(self, name: Any = None) -> Any:
         if context.thread.trace is not None and self.batching and (rows := stacked(self.batching[0])) is not None:
-            count = shaping.shape(specs.leaves(rows)[0], dtypes.int64)[0]
+            count, *others = (shaping.shape(leaf, dtypes.int64)[0] for leaf in specs.leaves(rows))
             is_one = (count > 0) & (count <= elementwise.cast(self.batching[1], dtypes.int64))
-            return specs.each(partial(debugging.require, is_one, "The dataset must have exactly one element"), rows)
+            for other in others:
+                is_one &= elementwise.equal(count, other)
+            return specs.each(
+                partial(
+                    debugging.require, is_one, "The slices must make exactly one batch, of parts that are equally long"
+                ),
+                rows,
+            )
         types = specs.component_types(self.element_spec)
         return specs.assemble(self.element_spec, _single_element.multiple(self.components(), types))
 
@@ -160,7 +167,7 @@ def _cardinality(handle: Array) -> Any:
 
 @op(stateful=True)
 def _single_element(handle: Array) -> Any:
-    elements = list(itertools.islice(handle.item().iterate("arrays"), 2))
+    elements = list(itertools.islice(handle.item().iterate("arrays", context.inner_epoch()), 2))
     if len(elements) != 1:
         raise InvalidArgumentError("Dataset had more than one element." if elements else "Dataset was empty.")
     return elements[0]

@@ -387,7 +387,7 @@ class GroupingStages(MappingStages):
                 return Flow.of(None, argument_specs).function(function, scope)
 
             def reduced(number: Any, rows: Native) -> Native:
-                return open_dataset(reducing(number, self._held(self.element_spec, rows)))
+                return open_dataset(reducing(number, self._held(self.element_spec, rows, len(rows))))
 
             reducing, keyed = on(reduce, (key_spec, self.type_spec())), flow.mapped(key, scope)
             rows = replace(keyed, element=(keyed.element, flow.element)).flattened()

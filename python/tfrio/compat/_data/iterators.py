@@ -91,7 +91,7 @@ class OwnIterator(DatasetIterator):
 
 @op(stateful=True)
 def _open(handle: Array) -> Any:
-    return dtypes.box(handle.item().iterate("arrays"))
+    return dtypes.box(handle.item().iterate("arrays", context.inner_epoch()))
 
 
 @op(stateful=True, effect=True)

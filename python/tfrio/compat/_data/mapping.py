@@ -145,6 +145,8 @@ def stacked(dataset: DatasetBase) -> Any:
     parent, function, _ = dataset.mapping
     if (rows := stacked(parent)) is None:
         return None
+    if passes_of(function):  # A second pass must draw other numbers, so it goes the long way.
+        dataset.mapping = None
     return control.over_rows(function, specs.leaves(rows))
 
 

@@ -124,10 +124,11 @@ class OrderingStages(DatasetBase):
     def cache(self, filename: Any = "", name: Any = None) -> Dataset:
         """Keeps the elements in memory. A `filename` is accepted, and no file is written."""
         kept: list[Flow] = []
+        is_inner = context.thread.trace is not None
 
         def plan(scope: Scope) -> Flow:
-            # Every dataset built on this one shares the cache, unless its contents depend on symbolic arguments.
-            if self.needs or not kept:
+            # Every dataset built on this one shares the cache, unless a function makes it anew for each element.
+            if self.needs or is_inner or not kept:
                 kept[:] = [self.plan(scope).cached()]
             return kept[0].copied()
 

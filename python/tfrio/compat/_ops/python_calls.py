@@ -33,9 +33,12 @@ def python_errors() -> Iterator[None]:
 
 
 @op(stateful=True, effect=True)
-def _py_function(*arrays: Array, function: Any, argument_specs: Any, result_specs: list[Any], as_numpy: bool) -> Any:
-    arguments = specs.from_arrays(argument_specs, arrays)
-    with python_errors(), context.running(context.current_frame()):
+def _py_function(
+    *arrays: Array, function: Any, argument_specs: Any, result_specs: list[Any], as_numpy: bool, salt: int
+) -> Any:
+    arguments, frame = specs.from_arrays(argument_specs, arrays), context.current_frame()
+    frame.salt = frame.salt or salt  # An element has none, and the random ops that it is about to make need one.
+    with python_errors(), context.running(frame):
         returned = function(*([argument.numpy() for argument in arguments] if as_numpy else arguments))
         if not result_specs:
             return [None]
@@ -66,7 +69,7 @@ def _call_python(func: Any, inp: Any, declared: Any, as_numpy: bool) -> Any:
     attrs = {"argument_specs": [specs.spec_of(argument) for argument in arguments], "result_specs": result_specs}
     types = [*specs.component_types(result_specs), (dtypes.operation, ())]
     *tensors, done = _py_function.multiple(
-        specs.components(arguments), types, function=func, as_numpy=as_numpy, **attrs
+        specs.components(arguments), types, function=func, as_numpy=as_numpy, salt=context.current_frame().salt, **attrs
     )
     results = specs.assemble(result_specs, tensors)
     if not results:

@@ -275,7 +275,9 @@ def _rows(value: Any, dtype: Any) -> Any:
 def _ragged_range(starts: Array, limits: Array, deltas: Array) -> Any:
     deltas = arrays.require(deltas, deltas != 0, "a step must not be zero")
     gaps = (starts.astype(np.int64) if starts.dtype.kind == "i" else starts) - limits
-    lengths = np.atleast_1d(np.maximum(-(gaps // deltas), 0).astype(np.int64))
+    lengths = np.atleast_1d(
+        np.maximum(-(gaps // deltas) if starts.dtype.kind == "i" else np.ceil(-gaps / deltas), 0).astype(np.int64)
+    )
     splits = np.append(0, np.cumsum(lengths))
 
     def spread(each: Any) -> Any:
@@ -297,7 +299,9 @@ def range_(starts: Any, limits: Any = None, deltas: Any = 1, dtype: Any = None, 
     dtype = creation.optional_dtype(dtype) or max((b.dtype for b in bounds), key=lambda d: (d.is_floating, d.size))
     vectors = [bound.shape.with_rank_at_most(1).sizes for bound in bounds if bound.dims != ()]
     rows = shapes.size_of(reduce(shapes.merge, vectors or [()]))
-    return RaggedTensor(*_ragged_range.multiple(bounds, [(dtype, (None,)), (dtypes.int64, (rows and rows + 1,))]))
+    return RaggedTensor(
+        *_ragged_range.multiple(bounds, [(dtype, (None,)), (dtypes.int64, (None if rows is None else rows + 1,))])
+    )
 
 
 def _take(values: Any, positions: RaggedTensor, like: RaggedTensor) -> RaggedTensor:

@@ -154,7 +154,8 @@ fn open_wav(encoded: &[u8]) -> Result<(Header, Samples<'_>)> {
             }
             error => damaged("WAV", error),
         })?;
-    let (spec, width) = (reader.spec(), data.len().checked_div(reader.len() as usize).unwrap_or(4));
+    let spec = reader.spec();
+    let width = data.len().checked_div(reader.len() as usize).unwrap_or(spec.bits_per_sample.div_ceil(8).into());
     let is_float = spec.sample_format == hound::SampleFormat::Float;
     if width > 4 || (is_float && width != 4) {
         return Err(damaged("WAV", format!("its samples have {} bits", 8 * width)));

@@ -62,8 +62,12 @@ pub fn warp(
         _ if result.data.is_empty() => {}
         _ if how.nearest => {
             let source = Source { pixels: &pixels, size, fill: &fill };
-            map.each_pixel(&mut result.data, |[y, x], out| {
-                out.copy_from_slice(source.pixel(y.round() as i64, x.round() as i64));
+            // `round` would be a call, and so would a copy of any size.
+            let nearest = |place: f64| (place + 0.5f64.next_down().copysign(place)) as i64;
+            map.each_pixel(&mut result.data, |[y, x], out| match (source.pixel(nearest(y), nearest(x)), out.len()) {
+                (pixel, 3) => out.copy_from_slice(&pixel[..3]),
+                (pixel, 12) => out.copy_from_slice(&pixel[..12]),
+                (pixel, _) => out.copy_from_slice(pixel),
             });
         }
         DType::UInt8 => {
@@ -104,11 +108,12 @@ impl Map<'_> {
     #[inline(always)]
     fn each_pixel<T>(&self, out: &mut [T], mut visit: impl FnMut([f64; 2], &mut [T])) {
         let (m, [height, width]) = (self.matrix, self.to);
-        let channels = out.len() / (height * width);
+        let (channels, is_affine) = (out.len() / (height * width), m[6..] == [0.0, 0.0, 1.0]);
         for (y, row) in out.chunks_exact_mut(width * channels).enumerate() {
             for (x, pixel) in row.chunks_exact_mut(channels).enumerate() {
                 let line = |at: usize| m[at] * x as f64 + m[at + 1] * y as f64 + m[at + 2];
-                visit([0, 1].map(|axis| self.edges.place(line(3 - 3 * axis) / line(6), self.from[axis])), pixel);
+                let [y, x] = if is_affine { [line(3), line(0)] } else { [line(3) / line(6), line(0) / line(6)] };
+                visit([self.edges.place(y, self.from[0]), self.edges.place(x, self.from[1])], pixel);
             }
         }
     }

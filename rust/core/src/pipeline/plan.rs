@@ -173,7 +173,11 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn root(plan: &Plan) -> Self {
-        Self::top_of(Scope::root(), plan)
+        Self::keyed(plan, 0)
+    }
+
+    pub fn keyed(plan: &Plan, key: u64) -> Self {
+        Self::top_of(Scope::root(key), plan)
     }
 
     fn top_of(scope: Arc<Scope>, plan: &Plan) -> Self {

@@ -36,8 +36,8 @@ pub enum Parent {
 }
 
 impl Scope {
-    pub fn root() -> Arc<Self> {
-        Arc::new(Self { parent: Parent::None, depth: 0, salt: 0, source_key: 0 })
+    pub fn root(source_key: u64) -> Arc<Self> {
+        Arc::new(Self { parent: Parent::None, depth: 0, salt: 0, source_key })
     }
 
     pub fn for_element(self: &Arc<Self>, element: Recipe) -> Arc<Self> {

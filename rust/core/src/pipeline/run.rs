@@ -35,8 +35,20 @@ pub struct Pipeline {
 impl Pipeline {
     /// Starts at the beginning, or where [`Pipeline::save`] left off. No thread starts until an element is asked for.
     pub fn new(plan: &Plan, epoch: u64, tuning: Tuning, state: Option<&str>, host: &dyn Host) -> Result<Self> {
+        Self::keyed(plan, epoch, 0, tuning, state, host)
+    }
+
+    /// As [`Pipeline::new`], for one that runs inside another. Each `key` gives the elements other random numbers.
+    pub fn keyed(
+        plan: &Plan,
+        epoch: u64,
+        key: u64,
+        tuning: Tuning,
+        state: Option<&str>,
+        host: &dyn Host,
+    ) -> Result<Self> {
         let workers = Workers::new(tuning.threads);
-        let context = Context::root(Cursor::root(plan), epoch, Arc::clone(&workers), tuning.group_bytes);
+        let context = Context::root(Cursor::keyed(plan, key), epoch, Arc::clone(&workers), tuning.group_bytes);
         let root = guarded(|| match state {
             None => context.build(Start::FRESH),
             Some(state) => context.build(Restorer::new(document::from_json(state)?, host).start(&context.cursor)?),
