@@ -93,6 +93,25 @@ def test_fork_during_and_after_iteration(folder, pipeline):
     assert succeeds(code, folder) == "True True\n" * 4
 
 
+def test_a_child_starts_while_threads_keep_entering_python(folder):
+    """Without a guard, about one child in 300 hangs before its first line."""
+    code = """
+        import select, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        iterator = iter(Dataset.range(10**12).map(lambda n: n, 4).filter(lambda n: n == 0).prefetch(4))
+        next(iterator)
+        for _ in range(600):
+            reading, writing = os.pipe()
+            if (child := os.fork()) == 0:
+                os._exit(0)
+            os.close(writing)
+            has_ended = select.select([reading], [], [], 20)[0]
+            os.kill(child, signal.SIGKILL), os.waitpid(child, 0), os.close(reading)
+            assert has_ended
+    """
+    succeeds(code, folder)
+
+
 def test_a_record_source_is_shared_with_forked_children(folder):
     code = f"""
         import multiprocessing

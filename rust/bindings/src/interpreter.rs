@@ -11,6 +11,7 @@ use tfrio_core::runtime::{Host, guarded};
 use tfrio_core::{Error, ErrorKind, Result};
 
 use crate::errors::{OrRaise, from_python};
+use crate::forking::Entering;
 
 /// A host that holds the GIL except while it waits, and breaks off after one turn. Its caller then handles signals
 /// with no lock held, so that a handler may save the iterator's state, and calls again.
@@ -83,8 +84,12 @@ pub fn detached<T: Send>(py: Python<'_>, job: impl FnOnce(&dyn Host) -> Result<T
 
 /// Runs Python code for the core, on any thread.
 pub fn attached<T>(action: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
-    Python::try_attach(|py| action(py).map_err(|exception| from_python(py, exception)))
-        .unwrap_or_else(|| Err(Error::new(ErrorKind::Cancelled, "Python is shutting down")))
+    let entering = Entering::begin();
+    Python::try_attach(|py| {
+        drop(entering);
+        action(py).map_err(|exception| from_python(py, exception))
+    })
+    .unwrap_or_else(|| Err(Error::new(ErrorKind::Cancelled, "Python is shutting down")))
 }
 
 /// Calls a function that may still be running when the interpreter shuts down.

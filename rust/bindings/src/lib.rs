@@ -6,6 +6,7 @@ mod current;
 mod errors;
 mod exclusive;
 mod files;
+mod forking;
 mod graph;
 mod images;
 mod interpreter;
@@ -48,6 +49,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(images::transform_image, module)?)?;
     module.add_function(wrap_pyfunction!(parser::parse_tensor, module)?)?;
     module.add_function(wrap_pyfunction!(usable_cores, module)?)?;
+    forking::register(module.py())?;
     kernels::register(module)?;
     write::register(module)
 }
