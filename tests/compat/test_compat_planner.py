@@ -156,6 +156,16 @@ def test_parsing_and_decoding_run_in_the_core(start, path):
     assert "numpy[" not in str(parsed(path, start).shuffle(3).repeat().padded_batch(2).prefetch(1).explain())
 
 
+def test_raw_bytes_of_a_fixed_shape_are_parsed_straight_into_batches(path):
+    def raw(record):
+        spec = {"raw": SPEC["raw"]}
+        return tf.reshape(tf.io.decode_raw(tf.io.parse_single_example(record, spec)["raw"], tf.int16), [2, 3])
+
+    records = tf.data.TFRecordDataset(path)
+    assert "parse raw into batches" in records.map(raw).batch(9).explain()
+    assert_same(list(records.map(raw).batch(9)), [np.stack(list(map(raw, records)))])
+
+
 def test_a_rare_op_is_named_and_leaves_its_neighbours_in_the_core(path):
     def function(example):
         return tf.strings.length(tf.strings.as_string(example["label"] * 3)) + 1, tf.one_hot(example["label"], 9)

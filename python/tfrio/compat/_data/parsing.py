@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import tfrio
 from tfrio.compat._basic_ops import creation, shaping
-from tfrio.compat._core import dtypes
+from tfrio.compat._core import dtypes, shapes
 from tfrio.compat._core.graph import copy_graph, nodes_behind, placeholder
-from tfrio.compat._core.tensor import Node, SymbolicTensor, Tensor
+from tfrio.compat._core.tensor import Node, SymbolicTensor, Tensor, known_entries
 from tfrio.compat._ops import parsing, sparse
 from tfrio.compat._structures import specs
 
@@ -56,6 +56,9 @@ def take_parse(records: Any, outputs: Sequence[Tensor]) -> Parse | None:
             replacements |= zip(parts, [indices, vector, shaping.shape(vector, dtypes.int64)], strict=True)
             for dense in filter(None, readers[value.indices]):
                 replacements[dense.outputs[0]] = copy_graph([dense.inputs[1]], replacements)[0]
+        elif key in features and (array := _as_array(wanted[key], value, readers)) is not None:
+            wanted[key] = tfrio.RawFeature(array.dtype.numpy, array.dims)
+            inputs[key] = replacements[array] = placeholder(array.dtype, array.dims)
         else:
             inputs[key] = specs.spec_of(value).placeholder()
             replacements |= zip(parts, specs.components(inputs[key]), strict=True)
@@ -68,6 +71,21 @@ def take_parse(records: Any, outputs: Sequence[Tensor]) -> Parse | None:
         copy_graph(outputs, replacements),
         tuple(inputs[key] for key in inputs if isinstance(wanted[key], tfrio.FixedLenFeature) and key in features),
     )
+
+
+def _as_array(feature: Any, value: Any, readers: dict[Tensor, list[Node | None]]) -> Tensor | None:
+    """The array of a fixed shape that is all that a string is used for. The parse can copy that straight to a batch."""
+    if not isinstance(feature, tfrio.FixedLenFeature) or feature.default_value is not None or value.dims != ():
+        return None
+    for name in ("decode_raw", "reshape"):
+        node, *others = readers[value] or [None]
+        if node is None or others or node.after or node.op.name != name or not node.attrs.get("little_endian", True):
+            return None
+        if any(isinstance(size, SymbolicTensor) for size in node.inputs[1:]):
+            return None
+        value = node.outputs[0]
+    is_plain = value.dtype.kind in dtypes.REAL and value.dtype is not dtypes.bfloat16
+    return value if is_plain and shapes.size_of(value.dims) and value.dims == known_entries(node.inputs[1]) else None  # type: ignore[union-attr]
 
 
 def _only_densifies(node: Node | None, value: Any) -> bool:
