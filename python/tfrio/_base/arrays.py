@@ -63,6 +63,15 @@ def as_array_of(value: Any, dtype: DType) -> Array:
     return converted(array, dtype)
 
 
+def common_shape(
+    first: tuple[int | None, ...] | None, second: tuple[int | None, ...] | None
+) -> tuple[int | None, ...] | None:
+    """What holds for a value that may have either shape. `None` is a size or a rank that is not known."""
+    if first is None or second is None or len(first) != len(second):
+        return None
+    return tuple(own if own == other else None for own, other in zip(first, second, strict=True))
+
+
 def as_shape(shape: Any) -> list[Any]:
     """A list of sizes, from a sequence, one size or a `TensorShape`. Unknown sizes are `None`."""
     if isinstance(shape, list | tuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from tfrio._base.arrays import MAX_BATCH_BYTES, ArraySpec
+from tfrio._base.arrays import MAX_BATCH_BYTES, ArraySpec, common_shape
 from tfrio._base.dtypes import DType, bool_, int64
 from tfrio._graph.graph import Graph
 from tfrio._graph.nodes import Dims, Leaf, Node
@@ -15,13 +15,6 @@ from tfrio._graph.traced import Traced
 
 Type: TypeAlias = tuple[DType, Dims | None]
 Function: TypeAlias = Callable[[list[Traced]], Sequence[Any]]
-
-
-def common_dims(first: Dims | None, second: Dims | None) -> Dims | None:
-    """What holds for a value that may have either shape."""
-    if first is None or second is None or len(first) != len(second):
-        return None
-    return tuple(own if own == other else None for own, other in zip(first, second, strict=True))
 
 
 def ensure(x: Traced, dims: Dims) -> Traced:
@@ -48,7 +41,7 @@ def branch(condition: Any, first: Callable[[], Sequence[Any]], second: Callable[
     finally:
         recording.branch = outer
     *merged, checks = (
-        record("merge", None, [rows[0], one, rows[1], other], one.dtype, common_dims(one.dims, other.dims))
+        record("merge", None, [rows[0], one, rows[1], other], one.dtype, common_shape(one.dims, other.dims))
         for one, other in zip(*sides, strict=True)
     )
     recording.checks += [checks] * has_checks
@@ -84,7 +77,7 @@ def repeated(condition: Function, body: Function, state: Sequence[Any], shared: 
     while True:
         step = _graph(body, types + fixed)
         pairs = zip(types, step.result, strict=True)
-        if types == (types := [(dtype, common_dims(dims, leaf.spec.shape)) for (dtype, dims), leaf in pairs]):
+        if types == (types := [(dtype, common_shape(dims, leaf.spec.shape)) for (dtype, dims), leaf in pairs]):
             break
     test = _graph(condition, types + fixed)
     return _called({"while": {"condition": test, "body": step}}, given, types, test, step)

@@ -9,7 +9,7 @@ from typing import Any
 
 from tfrio._base import nest
 from tfrio._base.arguments import INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Seed
-from tfrio._base.arrays import ArraySpec
+from tfrio._base.arrays import ArraySpec, common_shape
 from tfrio._base.dtypes import int64
 from tfrio._plan.steps.base import Counter, Step, fact, given, name_of
 from tfrio._plan.steps.padding import refuse_padding
@@ -25,10 +25,7 @@ def _common_spec(first: Any, second: Any) -> Any:
         return nest.rebuild(first, {key: _common_spec(first[key], second[key]) for key in nest.keys(first)})
     if not isinstance(second, ArraySpec) or (first.dtype, first.kind) != (second.dtype, second.kind):
         raise TypeError(f"the datasets' elements differ in type: {first} and {second}")
-    if first.shape is None or second.shape is None or len(first.shape) != len(second.shape):
-        return first._replace(shape=None)
-    sizes = zip(first.shape, second.shape, strict=True)
-    return first._replace(shape=tuple(own if own == other else None for own, other in sizes))
+    return first._replace(shape=common_shape(first.shape, second.shape))
 
 
 class Concatenate(Step):

@@ -175,7 +175,8 @@ class Flow:
         rest = nodes_behind(self._outputs(), done)
         used = [*specs.components(self.element), *(t for node in rest for t in (*node.inputs, *node.after))]
         crossing = [tensor for tensor in dict.fromkeys(used) if tensor in done and tensor.dtype.kind != "O"]
-        effects = tuple(t for t in (*self.effects, *used) if t in done and t not in set(crossing))
+        staying = done.difference(crossing)
+        effects = tuple(t for t in (*self.effects, *used) if t in staying)
         first = replace(self, element=(*crossing, _NOTHING), effects=effects)._in_one_step()
         replacements = dict.fromkeys(effects, _NOTHING) | dict(zip(crossing, first.element, strict=False))
         left = replace(self, effects=tuple(effect for effect in self.effects if effect not in done))
@@ -189,7 +190,8 @@ class Flow:
             self.inputs, leaves, self.effects
         )
         # Light ops hold the interpreter's lock throughout, and threads would race for the elements of an iterator.
-        has_threads = any(op.costly for op in self._ops()) and not any(op.consumes for op in self._ops())
+        ops = self._ops()
+        has_threads = any(op.costly for op in ops) and not any(op.consumes for op in ops)
         native = steps.mapped(self.native, function, self.threads if has_threads else None)
         return self.continued(native, specs.each(specs.spec_of, self.element))
 
