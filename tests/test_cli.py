@@ -75,14 +75,15 @@ def test_repair_writes_nothing_for_a_file_of_another_kind():
 
 def test_index():
     ok("index", "data")
-    assert Path(".tfrio/data").read_text().splitlines()[:2] == [f"0 {FRAME}", f"{FRAME} {FRAME}"]
+    assert Path(".tfrio/data").read_bytes().endswith(b"tfrioidx")
     assert "--force" in refused(2, "index", "data")
     ok("index", "data", "--force")
     assert ok("index", "data", "--dali").endswith("data.idx\n")
-    assert Path("data.idx").read_text() == Path(".tfrio/data").read_text()
+    assert Path("data.idx").read_text().splitlines()[:2] == [f"0 {FRAME}", f"{FRAME} {FRAME}"]
     ok("index", "data", "--index-dir", "indexes")
-    assert everything_in("indexes") == ["data.idx"]
-    assert "--compression none" in refused(2, "index", write("packed", ROWS, "GZIP"))
+    assert everything_in("indexes/.tfrio") == ["data"]
+    assert ok("index", write("packed", ROWS, "GZIP")).endswith(".tfrio/packed\n")
+    assert "DALI" in refused(2, "index", "packed", "--dali")
     assert "taken" in refused(2, "index", "data", "--index-dir", write("taken", []))
 
 

@@ -15,7 +15,6 @@ from tfrio import RecordSource, TFRecordDataset
 from tfrio._storage.file_set import FileSet
 from tfrio.errors import (
     DataLossError,
-    FailedPreconditionError,
     InvalidArgumentError,
     OutOfRangeError,
     SkippedDataWarning,
@@ -103,14 +102,6 @@ def test_a_file_that_is_rewritten_under_a_source_is_an_error(tmp_path, path):
         list(source)
 
 
-@pytest.mark.parametrize(
-    "access", [RecordSource, tfrio.build_index, lambda f: iter(TFRecordDataset(f).global_shuffle())]
-)
-def test_random_access_to_a_compressed_file_says_how_to_convert_it(tmp_path, access):
-    with pytest.raises(FailedPreconditionError, match=r"part-0000: .*`tfrio convert"):
-        access(shards(tmp_path, RECORDS, [40], "GZIP"))
-
-
 # len and count
 
 
@@ -167,7 +158,6 @@ def test_indexes_lie_out_of_reach_of_patterns(tmp_path, files):
     before = names(tmp_path)
     assert tfrio.build_index(tmp_path) == [str(tmp_path / ".tfrio" / name) for name in before]
     assert names(tmp_path) == [".tfrio", *before] and all(map(is_trusted, files))
-    assert (tmp_path / ".tfrio" / before[1]).read_text() == "".join(lines(RECORDS[:11]))
 
 
 def test_a_huge_index_file_is_not_read_into_memory(tmp_path):
@@ -191,11 +181,16 @@ def test_a_writers_index_is_trusted(tmp_path):
 
 def test_index_dir_is_filled_on_demand(tmp_path, path):
     assert not is_trusted(path, index_dir=tmp_path / "a/b") and is_trusted(path, index_dir=tmp_path / "a/b")
-    assert names(tmp_path / "a/b") == ["data.idx"] and names(tmp_path) == ["a", "data"]
+    assert names(tmp_path / "a/b/.tfrio") == ["data"] and names(tmp_path) == ["a", "data"]
+
+
+def test_dalis_index_in_index_dir_is_used(tmp_path, path):
+    assert tfrio.build_index(path, tmp_path / "a", format="dali") == [str(tmp_path / "a/data.idx")]
+    assert is_trusted(path, index_dir=tmp_path / "a") and names(tmp_path / "a") == ["data.idx"]
 
 
 def test_index_dir_may_be_a_file_url(tmp_path, path):
-    assert tfrio.build_index(path, f"file://{tmp_path}/indexes") == [str(tmp_path / "indexes/data.idx")]
+    assert tfrio.build_index(path, f"file://{tmp_path}/indexes") == [str(tmp_path / "indexes/.tfrio/data")]
 
 
 def test_an_index_dir_that_cannot_be_written_is_no_obstacle(path):
@@ -252,7 +247,7 @@ def test_an_index_is_stale_even_if_only_two_of_many_records_changed(tmp_path):
     assert list(RecordSource(path)) == records
 
 
-def test_an_index_takes_at_most_16_bytes_a_record(tmp_path):
+def test_an_index_takes_at_most_4_bytes_a_record(tmp_path):
     put(tmp_path / "small", framed([b""]) * 200_000)
     put(tmp_path / "large", framed([b""]) * 4_200_000)
     code = """
@@ -263,7 +258,7 @@ def test_an_index_takes_at_most_16_bytes_a_record(tmp_path):
         source = tfrio.RecordSource("large", threads=1)
         print((resident() - before) / len(source))
     """
-    assert float(run(code, tmp_path).stdout) <= 16
+    assert float(run(code, tmp_path).stdout) <= 4
 
 
 # global_shuffle

@@ -107,7 +107,7 @@ def test_descriptions_hold_no_secret(url):
     with tfrio.ShardedWriter(url("t"), 2, index=True) as writer:
         source = tfrio.RecordSource(url("a"), index_dir="indexes")
     said = [writer, source, dataset, dataset.explain(), records.skipped, records.state_dict(), caught[0].message]
-    assert "SECRET" not in repr(said) and everything_in("indexes") == ["a.idx"]
+    assert "SECRET" not in repr(said) and everything_in("indexes/.tfrio") == ["a"]
     assert writer.paths == [url(f"t-0000{number}-of-00002") for number in range(2)]
     assert list(tfrio.Dataset.list_files(url("a*"))) == [url("a").encode()]
 
@@ -142,7 +142,7 @@ def modes(folder="."):
         ("convert data out/a@2", "convert data out/a@3"),
         ("repair data out/a", None),
         ("view data --out out/a", None),
-        ("index data --index-dir out", None),
+        ("index data --index-dir out --dali", None),
         ("pack in out --shards 1", "pack in out --shards 2"),
     ],
 )

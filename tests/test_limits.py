@@ -103,10 +103,10 @@ def test_offsets_over_4_gib(tmp_path):
         start = file.tell()
         file.write(framed(tail))
 
-    (index,) = tfrio.build_index(path)
+    (index,) = tfrio.build_index(path, format="dali")
     with open(index) as lines:
         assert lines.readlines()[5] == f"{start} {len(tail[0]) + 16}\n" and start > 2**32
-    assert tfrio.RecordSource(path)[5:] == tail
+    assert tfrio.build_index(path) and tfrio.RecordSource(path)[5:] == tail
 
     os.truncate(path, start + offsets(tail)[3] - 1)
     dataset = tfrio.TFRecordDataset(path, verify=False).skip(5).parse(ID)

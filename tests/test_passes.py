@@ -72,12 +72,12 @@ def test_a_kernel_joins_only_a_parse_that_is_straight_before_it(records):
     ],
 )
 def test_records_are_read_as_late_as_is_safe(records, later, access):
-    assert place_reads(later(records)._step, Reader(), 512).walk()[0].access == access
+    assert place_reads(later(records)._step, Reader(), 512, True).walk()[0].access == access
 
 
 def test_only_small_records_are_gathered(records):
     written = records.global_shuffle(1).parse(ID)._step
-    assert [names(place_reads(written, Reader(), size)) for size in (512, 8)] == ["check parse", "parse"]
+    assert [names(place_reads(written, Reader(), size, True)) for size in (512, 8)] == ["check parse", "parse"]
 
 
 def test_explain_shows_what_was_written_and_what_runs(records):

@@ -316,7 +316,7 @@ def test_lengths(records, tmp_path):
         (lambda ds: ds.take(1.5), TypeError, "count must be an integer"),
         (lambda ds: ds.map(None), TypeError, "map_func must be a function"),
         (lambda ds: ds.map(len, 0), ValueError, "num_parallel_calls"),
-        (lambda ds: ds.cache("file"), ValueError, "in memory only"),
+        (lambda ds: ds.cache("s3://b/file"), ValueError, "local file"),
         (lambda ds: ds.unbatch(), ValueError, "a scalar cannot be unbatched"),
         (lambda ds: Dataset.zip(ds, 3), TypeError, "tfrio datasets"),
         (lambda ds: Dataset.sample_from_datasets([ds], [0]), ValueError, "not all 0"),

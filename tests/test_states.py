@@ -47,9 +47,16 @@ def plan_with(monkeypatch):
 def test_a_released_state_goes_on_as_it_did(folder, plan_with, case):
     assert case["state"]["version"] == 1
     for planner in PLANNERS[:2]:
-        plan_with(planner)
+        plan_with(planner._replace(indexes_compressed=False))
         assert "whole" not in case or digest(build(case["words"], folder)) == case["whole"]
+        plan_with(planner)
         assert resumed(build(case["words"], folder), case["state"]) == case["rest"]
+
+
+def test_a_released_pass_that_deals_gzip_in_turn_can_be_saved_again(folder):
+    case = next(case for case in RELEASED if case["words"][:3] == ["gzip", "parse", "distribute"])
+    (iterator := iter(build(case["words"], folder))).load_state_dict(case["state"])
+    assert resumed(build(case["words"], folder), iterator.state_dict()) == case["rest"]
 
 
 @pytest.mark.parametrize("case", RELEASED_DROP_IN, ids=lambda case: ", ".join(case["words"]))

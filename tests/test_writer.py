@@ -10,7 +10,7 @@ import zlib
 
 import numpy as np
 import pytest
-from written import features, names, records, run, write
+from written import features, indexed, names, records, run, write
 
 import tfrio
 from tfrio import errors
@@ -111,8 +111,8 @@ def test_bad_destinations_fail_at_once(tmp_path):
         tfrio.TFRecordWriter(tmp_path)
     with pytest.raises(TypeError, match="binary"):
         tfrio.TFRecordWriter(io.StringIO())
-    with pytest.raises(ValueError, match="uncompressed"):
-        tfrio.TFRecordWriter(tmp_path / "a", "GZIP", index=True)
+    with pytest.raises(ValueError, match="compressed"):
+        tfrio.TFRecordWriter(tmp_path / "a", "GZIP", index="dali")
     with pytest.raises(ValueError, match="index=True"):
         tfrio.TFRecordWriter(io.BytesIO(), index=True)
     assert names(tmp_path) == []
@@ -163,9 +163,9 @@ def test_index(tmp_path, kind, name):
     with tfrio.TFRecordWriter(path, index=kind) as writer:
         writer.write(b"abc")
         writer.write_batch({"x": [1, 300]})
-    assert index.read_text() == "0 19\n19 30\n49 31\n"
+    assert indexed(path) == "0 19\n19 30\n49 31\n"
     write(path, [b""], append=True, index=kind)
-    assert index.read_text() == "0 19\n19 30\n49 31\n80 16\n"
+    assert indexed(path) == "0 19\n19 30\n49 31\n80 16\n"
     with pytest.raises(KeyError), tfrio.TFRecordWriter(path, index=True):
         raise KeyError
     assert sorted(file for file in tmp_path.rglob("*") if file.is_file()) == sorted([path, index])
@@ -232,7 +232,7 @@ def test_shards_fill_up_to_a_size(tmp_path):
         writer.write_records([bytes(99), b"1234", b"5678", b"", b"123456789"])
     assert writer.paths == [tfrio.shard_name(tmp_path / "a", number, 4) for number in range(4)]
     assert [records(path) for path in writer.paths] == [[bytes(99)], [b"1234", b"5678"], [b""], [b"123456789"]]
-    assert (tmp_path / ".tfrio/a-00001-of-00004").read_text() == "0 20\n20 20\n"
+    assert indexed(writer.paths[1]) == "0 20\n20 20\n"
     assert names(tmp_path) == [".tfrio", *names(tmp_path / ".tfrio")]
 
 

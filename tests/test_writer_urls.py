@@ -39,7 +39,7 @@ def remote(request, monkeypatch):
 def test_a_url_appears_only_at_close(remote):
     url, keywords = remote
     write(url, [b"old"], index=True, **keywords)
-    assert stored()["/b/.tfrio/a"] == b"0 19\n"
+    assert stored()["/b/.tfrio/a"].endswith(b"tfrioidx")
     with tfrio.TFRecordWriter(url, "GZIP", **keywords) as writer:
         writer.write(b"new")
         writer.flush()

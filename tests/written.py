@@ -10,6 +10,7 @@ import zlib
 from pathlib import Path
 
 import tfrio
+from tfrio._storage.file_set import FileSet
 
 INFLATE = {None: bytes, "GZIP": gzip.decompress, "ZLIB": zlib.decompress}
 
@@ -37,6 +38,13 @@ def features(record):
 def write(path, items, *arguments, **keywords):
     with tfrio.TFRecordWriter(path, *arguments, **keywords) as writer:
         writer.write_records(items)
+
+
+def indexed(path, **options):
+    """A file's saved index, which must be trusted, in DALI's text."""
+    index = FileSet(path, **options).index()
+    assert index.trusted == [True]
+    return index.saved(0, True).decode()
 
 
 def names(folder):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import warnings
 from multiprocessing import context, reduction
 from typing import Any, NamedTuple
@@ -14,8 +15,9 @@ from tfrio._base import nest
 from tfrio._base.arguments import flag
 from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray
 from tfrio._base.extras import needs_extra
-from tfrio._interop.workers import SharedEpochs, SharedIndex, WorkerEpochs
+from tfrio._interop.workers import SharedEpochs, WorkerEpochs
 from tfrio._plan.planner import Planner
+from tfrio._plan.states import ranks_of
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.order import WorkerShare
 from tfrio._read.agreement import check_shares, compare, try_out
@@ -101,7 +103,6 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
         if pin_memory and not self._pins:
             warnings.warn("pin_memory has no effect, since there is no GPU", stacklevel=3)
         self._epochs = SharedEpochs.take_over(dataset._epochs)
-        self._indexes: dict[Any, SharedIndex] = {}
         self._last_pass: WorkerEpochs | None = None
         # Planning builds any index, which workers would otherwise each build for each epoch. Iterating tells of faults.
         with contextlib.suppress(OpError):
@@ -109,6 +110,13 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
 
     def set_epoch(self, epoch: int) -> None:
         """Makes every later pass this epoch, in workers too, until the next call."""
+        # Accelerate's loaders call this before each pass. They would deal out one rank's share, and drop the others.
+        is_prepared = sys._getframe(1).f_globals.get("__name__") == "accelerate.data_loader"
+        if is_prepared and any(size > 1 for _, size in ranks_of(self.dataset._step)):
+            raise FailedPreconditionError(
+                "distribute() has given this rank its share already, and Accelerate would split that again; "
+                "leave the loader out of accelerator.prepare"
+            )
         self.dataset.set_epoch(epoch)
 
     def __len__(self) -> int:
@@ -125,8 +133,6 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
             raise FailedPreconditionError("a worker cannot pin memory; give pin_memory=True to the DataLoader instead")
         if pipes := [file.name for source in self._sources() for file in source.files if file.is_pipe]:
             raise FailedPreconditionError(f"{pipes[0]}: workers cannot share a pipe; use num_workers=0", pipes[0])
-        while self._indexes:
-            self._indexes.popitem()[1].install()
         # A loader draws one seed, and each worker adds its number.
         loader = f"{os.getppid()} {worker.seed - worker.id} {worker.num_workers}"
         # Under `distribute` a pass moves the epoch when it ends, which is when its last worker does.
@@ -147,9 +153,8 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         if context.get_spawning_popen() is None:
-            return vars(self) | {"_indexes": {}, "_last_pass": None}
+            return vars(self) | {"_last_pass": None}
         check_shares(self.dataset._step)  # a spawned worker cannot ask torch for the rank
-        self._indexes = SharedIndex.of_all(self._sources(), self._indexes)
         return self.__dict__
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -97,6 +97,10 @@ def compression(value: Any, *, allow_auto: bool = False) -> str | None:
     return _COMPRESSIONS[key]
 
 
+class Drawn(int):
+    """A number that was left to chance, so that results which were made with another will do as well."""
+
+
 class Seed:
     """A seed that was given, or else one drawn now, so that copies of a dataset agree and a state can carry it."""
 

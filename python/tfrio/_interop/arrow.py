@@ -20,8 +20,9 @@ from tfrio._base.numbers import converted
 from tfrio._plan.rewrite import edited
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Batch
+from tfrio._plan.steps.caching import Cache
 from tfrio._plan.steps.kernels import Kernel
-from tfrio._plan.steps.order import Cache, Prefetch
+from tfrio._plan.steps.order import Prefetch
 from tfrio._plan.steps.sources import Records
 from tfrio._plan.steps.values import Parse
 from tfrio._read.dataset import Dataset

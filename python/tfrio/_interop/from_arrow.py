@@ -57,5 +57,7 @@ def _flattened(name: str, column: pa.Array) -> tuple[pa.Array, Array | None]:
 
 def _plain(array: pa.Array) -> pa.Array:
     if isinstance(array, pa.ExtensionArray):
-        return _plain(array.storage)
+        # Tensors whose shapes vary, Arrow's and Ray's, are stored as their items and their shapes.
+        has_shapes = "variable_shape" in array.type.extension_name
+        return _plain(pc.struct_field(array.storage, "data") if has_shapes else array.storage)
     return _plain(array.dictionary_decode()) if isinstance(array, pa.DictionaryArray) else array

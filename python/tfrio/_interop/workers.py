@@ -16,10 +16,8 @@ from collections.abc import Iterator
 from multiprocessing import context, reduction
 from typing import Any, cast
 
-from tfrio import _native
 from tfrio._base.shared import HANDED_DOWN
 from tfrio._read.epochs import Epochs
-from tfrio._storage.file_set import FileSet, default_threads
 
 # Several loaders may run over one dataset at a time.
 _PASSES_KEPT = 16
@@ -200,40 +198,3 @@ class SharedEpochs(Epochs):
             return Epochs, (self.value, self.pinned, self.restored)
         self.hand_down()
         return object.__new__, (SharedEpochs,), vars(self)
-
-
-class SharedIndex:
-    """A source's index as text, for spawned workers to load. Forked ones inherit the index itself."""
-
-    def __init__(self, source: FileSet, key: Any, index: _native.Index) -> None:
-        self._source, self._key, self._file = source, key, SharedFile()
-        self._spans: list[tuple[int, int]] = []  # the start and size of each file's text
-        with open(self._file.descriptor, "wb", closefd=False) as file:
-            for number in range(len(source.files)):
-                text = index.text(number)
-                self._spans.append((file.tell(), len(text)))
-                file.write(text)
-
-    @classmethod
-    def of_all(cls, sources: list[FileSet], earlier: dict[Any, SharedIndex]) -> dict[Any, SharedIndex]:
-        """One for each sound index that has been built. Those that are `earlier` and still hold are used again."""
-        shared = {}
-        for number, source in enumerate(sources):
-            for key, index in source._learned.items():
-                if isinstance(index, _native.Index) and not index.damaged:
-                    name = number, key, tuple(source._stamps)
-                    shared[name] = earlier.get(name) or cls(source, key, index)
-        return shared
-
-    def install(self) -> None:
-        """The core checks it against the files, as it does any saved index."""
-
-        def storage(start: int, size: int) -> _native.Storage:
-            opened = size, lambda offset, count: self._file.read(start + offset, count)
-            return _native.Storage.hosted(lambda: opened, "an index", False)
-
-        source, (_, skip) = self._source, self._key
-        if self._key in source.learned():
-            return
-        saved = [storage(*span) for span in self._spans]
-        source.learned()[self._key] = _native.Index(source.native(skip), saved, source.threads or default_threads())

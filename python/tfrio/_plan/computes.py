@@ -18,10 +18,11 @@ from tfrio._graph.traced import Traced
 from tfrio._graph.tracing import Raggedness, Tracer, inputs_for
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Bucket
+from tfrio._plan.steps.caching import Cache
 from tfrio._plan.steps.combine import Interleave
 from tfrio._plan.steps.computing import Adopt, Compute, Function, NativeUnbatch, Sieve, Slots
 from tfrio._plan.steps.kernels import Kernel
-from tfrio._plan.steps.order import Cache, Distribute, IgnoreErrors, Prefetch
+from tfrio._plan.steps.order import Distribute, IgnoreErrors, Prefetch
 from tfrio._plan.steps.packing import NativePack, PackedBatches
 from tfrio._plan.steps.sources import Generated
 from tfrio._plan.steps.values import Call, Parse

@@ -7,8 +7,8 @@ from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Bucket, Grouping
 from tfrio._plan.steps.combine import Interleave
 from tfrio._plan.steps.order import IgnoreErrors, Lowered
-from tfrio._plan.steps.reading import Check
-from tfrio._plan.steps.sources import Records
+from tfrio._plan.steps.reading import Check, Copy
+from tfrio._plan.steps.sources import Permuted, Records
 from tfrio._plan.steps.values import Call, Collect, Parse
 
 
@@ -43,6 +43,8 @@ def as_it_runs(root: Step) -> list[str]:
 
 
 def _advice(step: Step) -> str:
+    if isinstance(step, Permuted):
+        return step.caution and f": {step.caution}"
     function = step.function if isinstance(step, Call) else getattr(step, "length", None)
     if not callable(function) or getattr(step, "is_measured", False):
         return ""
@@ -53,16 +55,21 @@ def _advice(step: Step) -> str:
     return ": tfrio.jit may make it native"
 
 
-def _line(step: Step, level: int) -> str:
-    text, is_python = step.describe(), step.needs_values or (isinstance(step, Bucket) and step.fills)
+def what_it_does(step: Step) -> str:
     if isinstance(step, Records):
-        text += ": read and check (workers)" if step.access in ("checked", "deferred") else ", by index"
-    if isinstance(step, Parse):
-        names = [*map(str, step.schema.columns)]
-        text = f"parse {', '.join(names[:6])}{', ...' * (len(names) > 6)}{' into batches' * bool(step.batching)}"
-        text += ", cast" * any(column.casts for column in step.schema.columns.values())
-        text += ", stack" * bool(step.schema.stacks)
+        return step.describe() + (": read and check" if step.access in ("checked", "deferred") else ", by index")
+    if not isinstance(step, Parse):
+        return step.describe()
+    names = [*map(str, step.schema.columns)]
+    text = f"parse {', '.join(names[:6])}{', ...' * (len(names) > 6)}{' into batches' * bool(step.batching)}"
+    text += ", cast" * any(column.casts for column in step.schema.columns.values())
+    return text + ", stack" * bool(step.schema.stacks)
+
+
+def _line(step: Step, level: int) -> str:
+    is_python = step.needs_values or (isinstance(step, Bucket) and step.fills)
     if isinstance(step, Parse | Collect):
         is_python = isinstance(step, Collect) or not step.input.is_stored
-    on_workers = (isinstance(step, Check | Parse) or step.runs_graph) and not is_python and step.name != "unbatch"
-    return f"{'python' if is_python else 'native'}  {'  ' * level}{text}{' (workers)' * on_workers}"
+    works = isinstance(step, Check | Copy | Parse) or (step.runs_graph and step.name != "unbatch")
+    on_workers = step.access in ("checked", "deferred") if isinstance(step, Records) else works and not is_python
+    return f"{'python' if is_python else 'native'}  {'  ' * level}{what_it_does(step)}{' (workers)' * on_workers}"

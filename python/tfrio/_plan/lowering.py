@@ -21,7 +21,7 @@ from tfrio._plan.describe import plain
 from tfrio._plan.planner import Planner
 from tfrio._plan.python_parse import python_parser
 from tfrio._plan.running import Run
-from tfrio._plan.steps import batches, combine, kernels, order, packing, reading, sources, values
+from tfrio._plan.steps import batches, caching, combine, kernels, order, packing, reading, sources, values
 from tfrio._plan.steps.base import Step, size_of
 from tfrio._schema.schema import Schema
 from tfrio._storage.file_set import default_threads
@@ -36,6 +36,7 @@ class Lowering:
 
     Attributes:
         steps: What runs.
+        by_address: Those steps, by the address of the last stage of each.
         threads: How many the core is to use.
     """
 
@@ -49,18 +50,20 @@ class Lowering:
         # The core holds these only weakly, so that a cycle through an iterator can be collected.
         self._kept: list[Any] = []
         builder = _Builder(planner, self.threads, lambda seed: chosen.get(seed, seed.value), self._kept)
-        self.plan = builder.lower(self.steps)
+        self.plan, self.by_address = builder.lower(self.steps), builder.by_address
 
 
 class _Builder:
     def __init__(self, planner: Planner, threads: int, seeds: Callable[[Seed], int], kept: list[Any] | None) -> None:
         self._planner, self._threads, self._seeds, self._kept = planner, threads, seeds, kept
+        self.by_address: dict[int, Step] = {}
 
     def lower(self, root: Step) -> Plan:
         plans: list[Plan] = []
         for step in root.walk():
             first = len(plans) - len(step.inputs)
             plans[first:] = [self._stage(step, plans[first:])]
+            self.by_address.setdefault(plans[-1].address, step)
         return plans[0]
 
     def _stage(self, step: Step, inputs: list[Plan]) -> Plan:
@@ -92,9 +95,9 @@ class _Builder:
         return self._values(step, inputs[0])
 
     def _records(self, step: sources.Records) -> Plan:
-        if step.access in ("checked", "deferred"):
+        if (index := step.index) is None:
             return Plan.files(step.source.native(step.is_skipping), step.cycle, step.access == "deferred")
-        index, checked = step.source.index(step.is_skipping), step.access == "checked by index"
+        checked = step.access == "checked by index"
         if isinstance(step, sources.Permuted):
             return Plan.permuted(index, self._seed(step.seed), step.block, step.reshuffle, checked)
         return Plan.dealt(index, step.ranks) if step.ranks else Plan.indexed(index, step.cycle, checked)
@@ -112,13 +115,15 @@ class _Builder:
             case order.Distribute():
                 # A record carries its own mark. A value of Python's comes paired with one.
                 tells = step.remainder == "pad" and not step.is_stored
-                plan = plan.distribute(step.rank, step.world_size, step.remainder, tells)
+                plan = plan.distribute(step.rank, step.world_size, step.remainder, step.block, tells)
                 return self._call(plan, step.marking()) if tells else plan
-            case order.Cache():
+            case caching.Cache():
                 store = step.store(self._seed)
                 self._held(store)
                 plan = plan.cache(store)
                 return plan if step.is_stored else self._call(plan, functools.partial(nest.map_leaves, copy_leaf))
+            case reading.Copy():
+                return plan.copy_records()
             case reading.Gather():
                 return plan.gather(step.skips)
             case reading.Check():
@@ -241,8 +246,9 @@ def _start_generator(step: sources.Generated, inputs: list[Plan], threads: int, 
     def started() -> Iterator[Any]:
         passes = [Run() for _ in inputs]
         for number, (run, plan) in enumerate(zip(passes, inputs, strict=True)):
-            run._start(plan, start[0], (threads, None), None, None, hash((start[1], number)) % 2**64)
-        return iter(step.generator(*passes))
+            epoch, key = (0, 0) if step.has_one_pass else (start[0], hash((start[1], number)) % 2**64)
+            run._start(plan, epoch, (threads, None), None, None, key)
+        return iter(step.started(*passes))
 
     items, given, ended = started(), 0, object()
 

@@ -17,9 +17,10 @@ from tfrio._graph.table.basics import require
 from tfrio._graph.tracing import Raggedness, Tracer, inputs_for
 from tfrio._plan.steps.base import Step, name_of
 from tfrio._plan.steps.batches import Bucket, Grouping
+from tfrio._plan.steps.caching import Cache
 from tfrio._plan.steps.combine import Concatenate, Enumerate, Zip
 from tfrio._plan.steps.kernels import Cast, Stack
-from tfrio._plan.steps.order import Cache, Prefetch
+from tfrio._plan.steps.order import Prefetch
 from tfrio._plan.steps.padding import has_dict, keeping_marks
 from tfrio._plan.steps.values import Call, Filter, Map, Parse, limit_for
 

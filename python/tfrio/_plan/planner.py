@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from tfrio._plan.passes.copy_early import copy_early
 from tfrio._plan.passes.defer_parse import defer_parse
 from tfrio._plan.passes.fuse_kernels import fuse_kernels
 from tfrio._plan.passes.move_runs import move_runs
@@ -11,8 +12,8 @@ from tfrio._plan.passes.place_reads import loaded, place_reads
 from tfrio._plan.passes.share_early import share_early
 from tfrio._plan.passes.skip_errors import skip_errors
 from tfrio._plan.steps.base import Step
+from tfrio._plan.steps.caching import Cache
 from tfrio._plan.steps.combine import Interleave, Unbatch, UnlikeError
-from tfrio._plan.steps.order import Cache
 from tfrio._plan.steps.packing import Pack
 from tfrio._plan.steps.reading import Reader
 from tfrio._plan.steps.values import Call, split_pending, still_to_do
@@ -24,14 +25,16 @@ _FOR_PARTS = frozenset({"take_apart", "move_runs"})
 
 
 class Planner(NamedTuple):
-    """Its fields set only the speed: a state that was saved under some values loads under any others."""
+    """All but the last of its fields set only the speed: a state saved under some values loads under any others."""
 
     #: The optional passes to run.
-    passes: frozenset[str] = _PLACE_THE_PARSE | _FOR_PARTS
+    passes: frozenset[str] = _PLACE_THE_PARSE | _FOR_PARTS | {"copy_early"}
     #: Up to this mean size, a system call costs more than the record that it reads.
     small_record_bytes: int = 512
     #: How much work the core hands to a thread at once, if not its own choice.
     group_bytes: int | None = None
+    #: Whether a rank takes one range of compressed files. A pass that a state of version 1 began deals them in turn.
+    indexes_compressed: bool = True
 
     def for_dataset(self, written: Step) -> Planner:
         """With the optional passes that this dataset's results depend on."""
@@ -40,17 +43,21 @@ class Planner(NamedTuple):
         return self._replace(passes=self.passes | _PLACE_THE_PARSE)
 
     def plan(self, written: Step) -> Step:
-        return loaded(place_reads(self._arranged(written, None), Reader(), self.small_record_bytes))
+        return loaded(self._with_reads(self._arranged(written, None), Reader()))
 
     def plan_inner(self, written: Step, outer: Interleave) -> Step:
         """As `plan`, for a dataset that the function of `outer` has made."""
         step = self._arranged(written, outer)
         if outer.model is None:
-            return loaded(place_reads(step, outer.reader, self.small_record_bytes))
+            return loaded(self._with_reads(step, outer.reader))
         if still_to_do(step) != outer.left_to_do:
             advice = "parse and batch all alike, or end each with a map"
             raise UnlikeError(f"a dataset that the function made differs from its first; {advice}")
-        return place_reads(split_pending(step)[1], outer.reader, self.small_record_bytes)
+        return self._with_reads(split_pending(step)[1], outer.reader)
+
+    def _with_reads(self, step: Step, reader: Reader) -> Step:
+        step = place_reads(step, reader, self.small_record_bytes, self.indexes_compressed)
+        return copy_early(step) if "copy_early" in self.passes else step
 
     def _arranged(self, written: Step, outer: Interleave | None) -> Step:
         step, before = skip_errors(share_early(written.checked()), outer), None

@@ -133,13 +133,18 @@ def _keeps_step(step: Step) -> bool:
     return step.is_one_to_one or isinstance(step, Batch | Enumerate | Repeat)
 
 
-def check_between_elements(position: str) -> None:
+def check_between_elements(position: str, is_same_size: bool) -> None:
     """Raises if a rank was interrupted with some of its own elements in hand, which no other rank may take."""
     stages = json.loads(position)["stages"]
     stage = stages[-1]
     while True:
         if stage.get("held") or stage.get("dealt") or any("put_back" in since for since in stage.get("since", ())):
             raise InvalidArgumentError("the state was taken in the middle of an element, so it suits only its own rank")
-        if stage["step"] == "distribute" or not stage.get("inputs"):
+        if stage["step"] == "deal" and stage["given"] and not is_same_size:
+            raise InvalidArgumentError(
+                f"the state was taken {stage['given']} elements into a run of block_size, and the number of ranks can "
+                "change only between two runs"
+            )
+        if stage["step"] in ("distribute", "deal") or not stage.get("inputs"):
             return
         stage = stages[stage["inputs"][-1]]

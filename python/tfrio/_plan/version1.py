@@ -45,7 +45,7 @@ class _Planner(Planner):
         return self
 
 
-_PLANNER = _Planner(frozenset({"defer_parse", "fuse_kernels"}), 512)
+_PLANNER = _Planner(frozenset({"defer_parse", "fuse_kernels"}), 512, indexes_compressed=False)
 
 
 def upgraded(state: Mapping[str, Any], root: Step) -> dict[str, Any]:

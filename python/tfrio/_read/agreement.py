@@ -23,8 +23,9 @@ from tfrio._plan.ranks import confirm_rank
 from tfrio._plan.rewrite import edited
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Bucket, Windows
+from tfrio._plan.steps.caching import Cache, DiskCache
 from tfrio._plan.steps.combine import Interleave, Unbatch
-from tfrio._plan.steps.order import Cache, Distribute, Shard
+from tfrio._plan.steps.order import Distribute, Shard
 from tfrio._plan.steps.packing import Pack
 from tfrio._plan.steps.sources import Generated, Slices
 from tfrio._plan.steps.values import Call, Filter, Map
@@ -104,7 +105,7 @@ def _as_trial(root: Step, other_program: bool) -> Step:
     def edit(step: Step) -> Step:
         if other_program and isinstance(step, Call) and hasattr(step.function, "reseeded"):
             return replace(step, function=step.function.reseeded())
-        return step.input if isinstance(step, Cache) else step
+        return step.input if isinstance(step, Cache | DiskCache) else step
 
     return edited(root, edit)
 

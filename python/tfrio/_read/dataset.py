@@ -39,7 +39,7 @@ from tfrio._plan.lowering import Lowering
 from tfrio._plan.planner import Planner
 from tfrio._plan.ranks import find_rank
 from tfrio._plan.rewrite import edited
-from tfrio._plan.steps import batches, combine, kernels, order, packing, sources, values
+from tfrio._plan.steps import batches, caching, combine, kernels, order, packing, sources, values
 from tfrio._plan.steps.base import Step, size_of
 from tfrio._read.agreement import check_shares, chooses
 from tfrio._read.epochs import Epochs
@@ -49,6 +49,8 @@ from tfrio._read.sizes import count_records, count_unasked, counted_before
 from tfrio._schema.features import own_spec
 from tfrio._schema.schema import MAX_NESTING, Schema
 from tfrio._storage.file_set import FileSet
+from tfrio._storage.secrets import shown
+from tfrio._storage.urls import as_name, is_url
 from tfrio.errors import InvalidArgumentError
 
 T = TypeVar("T")
@@ -466,7 +468,7 @@ class Dataset:
     def global_shuffle(
         self, seed: int | None = None, block_size: int = 1, *, reshuffle_each_iteration: bool = True
     ) -> Dataset:
-        """A permutation of all records of plain files. It moves runs of `block_size` records.
+        """A permutation of all records. It moves runs of `block_size` records.
 
         It is new each epoch. Turn that off to split the records with `take` and `skip`.
         """
@@ -511,11 +513,13 @@ class Dataset:
             shard._epochs = self._epochs.of_shard((count, first)) if self._is_random else shard._epochs
         return shard
 
-    def distribute(self, rank: int | None = None, world_size: int | None = None, remainder: str = "drop") -> Dataset:
+    def distribute(
+        self, rank: int | None = None, world_size: int | None = None, remainder: str = "drop", *, block_size: int = 1
+    ) -> Dataset:
         """One rank's share. If the rank and the world's size are left out, torch, JAX and the launchers are asked.
 
         Elements that do not divide evenly are dropped, or repeated and marked as `"_padding"` (`"pad"`), or given to
-        the first ranks (`"uneven"`).
+        the first ranks (`"uneven"`). Ranks take runs of `block_size` elements in turn, and the last runs are shorter.
         """
         found = find_rank() if rank is None and world_size is None else None
         rank, world_size = found or (rank, world_size)
@@ -527,8 +531,8 @@ class Dataset:
                 )
         if world_size > 1:
             _fix_seeds(self._step)
-        step = order.Distribute(rank, world_size, choice("remainder", remainder, "drop", "pad", "uneven"), found)
-        dealt = self._then(step)
+        remainder, block = choice("remainder", remainder, "drop", "pad", "uneven"), integer("block_size", block_size, 1)
+        dealt = self._then(order.Distribute(rank, world_size, remainder, found, block=block))
         dealt._epochs = dealt._epochs.for_ranks()
         return dealt
 
@@ -554,12 +558,25 @@ class Dataset:
         return self.interleave(map_func, 1, name=name)
 
     def cache(self, filename: Any = "", name: str | None = None) -> Dataset:
-        """Keeps the first complete pass in memory."""
-        if filename:
+        """Keeps the first complete pass in memory or, with `filename`, in a local file whose name starts with that.
+
+        A file serves later runs too, but only those of the same steps, files, seeds, code and captured values.
+        """
+        if filename is None or not (prefix := as_name(filename)):
+            return self._then(caching.Cache(), name)
+        from tfrio._read.disk_cache import CacheFile
+
+        if is_url(prefix):
+            raise InvalidArgumentError(f"a cache must be a local file, not {shown(prefix)!r}")
+        if self._step.marks_padding and not any(isinstance(step, values.Parse) for step in self._step.walk()):
             raise InvalidArgumentError(
-                "cache keeps elements in memory only; to keep them on disk, write them as records"
+                'a record on disk would lose the mark of remainder="pad"; parse before the cache'
             )
-        return self._then(order.Cache(), name)
+        files = (file for step in self._step.walk() for source in step.sources() for file in source.files)
+        if pipe := next((file for file in files if file.is_pipe), None):
+            raise InvalidArgumentError(f"{pipe.name}: no later run could tell that a cache is of this pipe", pipe.name)
+        _fix_seeds(self._step, every=True)
+        return self._then(caching.DiskCache(CacheFile(prefix), is_pure=True), name)
 
     def prefetch(self, buffer_size: int | None = AUTOTUNE, name: str | None = None) -> Dataset:
         """Runs the Python functions before it on a thread of their own. Native stages run ahead without it."""
@@ -635,10 +652,10 @@ def _padding(
     return Batching("pad", shapes, fill, multiples, bool(truncate), flag("with_lengths", with_lengths))
 
 
-def _fix_seeds(root: Step) -> None:
+def _fix_seeds(root: Step, *, every: bool = False) -> None:
     """Gives every process the same value for each seed that was left out and that may decide what is in a share."""
     steps = list(root.walk())
-    if not any(step.seeds() for step in steps if isinstance(step, values.Parse)) or not any(map(chooses, steps)):
+    if not every and not (any(s.seeds() for s in steps if isinstance(s, values.Parse)) and any(map(chooses, steps))):
         steps = [step for step in steps if not isinstance(step, values.Parse)]
     left_out = [(step, seed) for step in steps for seed in step.seeds() if not seed.given]
     for number, (step, seed) in enumerate(left_out):

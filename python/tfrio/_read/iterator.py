@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import time
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfrio import _native
 from tfrio._base.arguments import Seed
@@ -17,6 +18,9 @@ from tfrio._plan.steps.combine import Interleave
 from tfrio._plan.steps.order import Distribute, Shard
 from tfrio._read.epochs import Epochs
 from tfrio.errors import FailedPreconditionError
+
+if TYPE_CHECKING:
+    from tfrio._read.stats import Stats
 
 #: A pass of this many elements is training and no look, and that many such passes may have one order.
 _LONG_PASS, _MOST_REPEATS = 16, 2
@@ -57,7 +61,7 @@ class Iterator(Run):
         may_repeat = (counts_at is None or counts_at > _LONG_PASS) and _follows_epoch(step) and not self._epochs.pinned
         milestone = _LONG_PASS if may_repeat else counts_at or None
         self._start(lowering.plan, epoch, (lowering.threads, self._planner.group_bytes), position, milestone, 0)
-        self.epoch, self._seeds, self._lowering = epoch, seeds, lowering
+        self.epoch, self._seeds, self._lowering, self._began = epoch, seeds, lowering, time.perf_counter()
         self._epochs.move_to(epoch + 1 if counts_at == 0 else epoch)
         self._has_counted = counts_at == 0
 
@@ -88,13 +92,27 @@ class Iterator(Run):
         self._finish()
         return count
 
+    def stats(self) -> Stats:
+        """Each stage's elements, bytes and busy time so far, and how long the consumer has waited. Print it."""
+        from tfrio._read.stats import Stats, stages_of
+
+        (readings, ordering, waited), lowering = self._stats(), self._lowering
+        stages = stages_of(readings, lowering.by_address)
+        return Stats(stages, time.perf_counter() - self._began, waited, ordering, lowering.threads)
+
     def _what_it_is_of(self) -> dict[str, Any]:
         self._identity = self._identity or states.identity(self._step)
         return self._identity
 
     def state_dict(self) -> dict[str, Any]:
         """Where the pass stands after the last element delivered, as plain JSON values."""
-        own = {"epoch": self.epoch, "seeds": list(self._seeds.values()), "ranks": states.ranks_of(self._step)}
+        own: dict[str, Any] = {
+            "epoch": self.epoch,
+            "seeds": list(self._seeds.values()),
+            "ranks": states.ranks_of(self._step),
+        }
+        if own["ranks"] and not self._planner.indexes_compressed:
+            own["compressed_in_turn"] = True
         return copy.deepcopy(self._what_it_is_of()) | own | {"position": self._save()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -102,13 +120,16 @@ class Iterator(Run):
         if isinstance(state, Mapping) and state.get("version") == 1:
             from tfrio._plan.version1 import upgraded
 
-            state = self._what_it_is_of() | upgraded(state, self._step)
+            state = self._what_it_is_of() | upgraded(state, self._step) | {"compressed_in_turn": True}
         states.check(state, self._what_it_is_of(), len(self._seeds))
         seeds, before = dict(zip(self._seeds, state["seeds"], strict=True)), {seed: seed.value for seed in self._seeds}
+        planner = self._planner
         try:
+            self._planner = planner._replace(indexes_compressed=not state.get("compressed_in_turn"))
             self._take_seeds(seeds)
             self._begin(self._step, state["epoch"], seeds, self._own_position(state, seeds))
         except BaseException:
+            self._planner = planner
             self._take_seeds(before)
             raise
 
@@ -127,10 +148,11 @@ class Iterator(Run):
         # Restoring as the rank that saved it turns "so many batches since" into a place in the permutation.
         # Each round settles one more of the stages that run ahead.
         with Iterator(saved_by := states.as_rank(self._step, ranks)) as saver:
+            saver._planner = self._planner
             while position != before:
                 saver._begin(saved_by, state["epoch"], seeds, position)
                 before, position = position, saver._save() or ""
-        states.check_between_elements(position)
+        states.check_between_elements(position, ranks[0][1] == states.ranks_of(self._step)[0][1])
         return position
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import operator
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -41,7 +42,7 @@ def _parts_of(dataset: Dataset) -> tuple[FileSet, Schema | None, Callable[[Any],
 
 
 class RecordSource:
-    """The records of plain files as a sequence, for torch's map-style loaders and for Grain.
+    """The records of some files as a sequence, for torch's map-style loaders and for Grain.
 
     An item is `bytes`, or a dict if there is a spec. `options` are the keywords of `TFRecordDataset`. In the place of
     all the arguments, a `TFDSDataset` gives its examples.
@@ -73,6 +74,7 @@ class RecordSource:
 
             self._epoch = shared.SharedNumber(_UNSET)
         self._opened: tuple[_native.Table, _native.Parser | None, int] | None = None
+        self._opener = os.getpid()
         self._open()
         self.skipped = self._left_out() if self._source.skips else []
 
@@ -84,10 +86,11 @@ class RecordSource:
         return records.skipped
 
     def _open(self) -> tuple[_native.Table, _native.Parser | None, int]:
-        if self._opened is None:
+        # A forked child must not share its parent's connections.
+        if self._opened is None or self._opener != os.getpid():
             index = self._source.index(self._source.skips)
             parser = self._schema.compile() if self._schema else None
-            self._opened = _native.Table(index), parser, index.starts[-1]
+            self._opened, self._opener = (_native.Table(index), parser, index.starts[-1]), os.getpid()
         return self._opened
 
     def __getstate__(self) -> dict[str, Any]:

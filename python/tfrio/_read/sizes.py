@@ -13,17 +13,17 @@ def counted_before(source: FileSet) -> int:
     """No work."""
     if source.extents and not source.skips:
         return sum(extent.end - extent.start for extent in source.extents)
-    count: int = source.learned().get("count", UNKNOWN_CARDINALITY)
+    count: int = source.known("count", UNKNOWN_CARDINALITY)
     return count
 
 
 def count_unasked(source: FileSet) -> int:
-    """Only what `len()` may do: a look at the headers of plain, local files."""
+    """Only what `len()` may do: a look at the saved indexes of local files, or at the headers of plain ones."""
     count = counted_before(source)
     if count >= 0 or source.skips or not all(file.is_local for file in source.files):
         return count
     try:
-        return source.index().starts[-1]
+        return source.index(inflates=False).starts[-1]
     except OpError:
         return UNKNOWN_CARDINALITY
 
@@ -39,7 +39,7 @@ def count_records(source: FileSet) -> int:
 def _count(source: FileSet) -> int:
     if not source.skips:
         try:
-            return source.index().starts[-1]
+            return source.index(inflates=False).starts[-1]
         except FailedPreconditionError:
             pass
     # Several compressed files at a time, since each inflates on one core.

@@ -57,7 +57,7 @@ class File(ABC):
         """Its index file, if there is one that is no older than the file."""
         return None
 
-    def save_index(self, text: bytes, format: str, index_dir: str | None) -> str:
+    def save_index(self, content: bytes, format: str, index_dir: str | None) -> str:
         """Writes its index file whole or not at all, and gives that file's name."""
         raise TypeError(f"{self.name} has no place for an index file")
 

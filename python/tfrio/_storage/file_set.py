@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import copy
+import functools
 import json
 import os
 import sys
@@ -16,7 +16,7 @@ from tfrio._storage.base import File
 from tfrio._storage.indexes import FORMATS, checked_index_dir, index_name
 from tfrio._storage.names import entries, listing, locator, no_such_file, require_whole, resolve
 from tfrio._storage.urls import checked_options
-from tfrio.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError
+from tfrio.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError, OpError
 
 MAX_RECORD_BYTES = 2**31
 
@@ -103,20 +103,27 @@ class FileSet:
 
     def with_files(self, files: list[File], extents: Sequence[Extent] = ()) -> FileSet:
         """Other files, read in the same way."""
-        other = copy.copy(self)
-        other.files, other.extents, other._learned, other._stamps = files, extents, {}, []
+        other = object.__new__(FileSet)
+        vars(other).update(vars(self), files=files, extents=extents, _learned={}, _stamps=[])
         return other
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_learned": {key: value for key, value in self._learned.items() if key == "count"}}
+        """A pickle has the indexes that had to be built, or each spawned worker would read all the data again."""
+        learned = {key: value for key, value in self._learned.items() if key in ("count", "handed down")}
+        for index in self._learned.values():
+            if isinstance(index, _native.Index) and not index.damaged:
+                built = {number: index.saved(number, False) for number, saved in enumerate(index.trusted) if not saved}
+                learned["handed down"] = learned.get("handed down", {}) | built
+        return vars(self) | {"_learned": learned}
 
     @property
     def skips(self) -> bool:
         return bool(self.options["skip"])
 
-    def native(self, skip: bool = False) -> _native.Files:
-        options = json.dumps(self.options | {"skip": skip})
-        return _native.Files([file.storage() for file in self.files], options, self.extents)
+    def native(self, skip: bool = False, *, uses_saved: bool = True) -> _native.Files:
+        storages, options = [file.storage() for file in self.files], json.dumps(self.options | {"skip": skip})
+        saved = functools.partial(_saved_index, self.files, self.index_dir, self.known("handed down", {}))
+        return _native.Files(storages, options, self.extents, saved if uses_saved else None)
 
     def learned(self) -> dict[Hashable, Any]:
         """What is known of the files as they are now."""
@@ -125,26 +132,40 @@ class FileSet:
             self._learned, self._stamps = {}, stamps
         return self._learned
 
-    def index(self, skip: bool = False) -> _native.Index:
-        """Raises `FailedPreconditionError` if a file is compressed or a pipe."""
+    def known(self, key: Hashable, default: Any) -> Any:
+        """As `learned().get`, but it looks at no file where nothing would have to be forgotten."""
+        return self.learned().get(key, default) if key in self._learned else default
+
+    def index(self, skip: bool = False, *, inflates: bool = True) -> _native.Index:
+        """Raises `FailedPreconditionError` for a pipe, or for a compressed file with no index unless it `inflates`."""
         if pipe := next((file for file in self.files if file.is_pipe), None):
             raise FailedPreconditionError(
                 f"{pipe.name}: a pipe has no random access; save it to a file first", pipe.name
             )
         learned = self.learned()
         if ("index", skip) not in learned:
-            saved = [file.saved_index(self.index_dir) for file in self.files]
-            index = learned["index", skip] = _native.Index(self.native(skip), saved, self.threads or default_threads())
+            inflation = "refuse" if not inflates else "memory" if self.index_dir is None else "saving"
+            index = learned["index", skip] = _native.Index(
+                self.native(skip), inflation, self.threads or default_threads()
+            )
             if self.index_dir is not None and not index.damaged:
                 # An index that cannot be saved still serves this process.
-                with contextlib.suppress(OSError, TypeError):
+                with contextlib.suppress(OSError, OpError, TypeError):
                     self.save_index(index, [not trusted for trusted in index.trusted])
         found: _native.Index = learned["index", skip]
         return found
 
     def save_index(self, index: _native.Index, which: list[bool], format: str = "tfrio") -> list[str]:
         chosen = (number for number, wanted in enumerate(which) if wanted)
-        return [self.files[number].save_index(index.text(number), format, self.index_dir) for number in chosen]
+        return [self.files[n].save_index(index.saved(n, format == "dali"), format, self.index_dir) for n in chosen]
+
+
+def _saved_index(
+    files: list[File], index_dir: str | None, handed_down: Mapping[int, bytes], number: int
+) -> _native.Storage | None:
+    return (
+        _native.Storage.memory(handed_down[number]) if number in handed_down else files[number].saved_index(index_dir)
+    )
 
 
 def build_index(
@@ -158,8 +179,8 @@ def build_index(
 
     Args:
         filenames: As for `TFRecordDataset`.
-        index_dir: A local folder, which gets a `NAME.idx` for each file.
-        format: Without that, `"tfrio"` writes `.tfrio/NAME` beside each file, and `"dali"` writes `NAME.idx` there.
+        index_dir: A local folder that takes the indexes, in place of each file's own folder.
+        format: `"tfrio"` writes `.tfrio/NAME`. `"dali"` writes `NAME.idx`, which only a plain file can have.
         options: The keywords of `TFRecordDataset`.
     """
     choice("format", format, *FORMATS)
@@ -170,5 +191,10 @@ def build_index(
     names = [index_name(name, format, source.index_dir) for name in {file.location for file in source.files}]
     if len(set(names)) < len(names):
         raise InvalidArgumentError("files of the same name cannot share one index_dir")
-    index = _native.Index(source.native(), [], source.threads or default_threads())
-    return source.save_index(index, [True] * len(source.files), format)
+    threads, names = source.threads or default_threads(), []
+    # A few at a time, since the indexes of all compressed files need not fit in memory.
+    for start in range(0, len(source.files), count := 4 * threads):
+        some = source.with_files(source.files[start : start + count])
+        index = _native.Index(some.native(uses_saved=False), "saving", threads)
+        names += some.save_index(index, [True] * len(some.files), format)
+    return names

@@ -18,7 +18,7 @@ FORMATS = ("tfrio", "dali")
 def index_name(name: str, format: str, index_dir: str | None = None) -> str:
     folder, base, tail = split_name(name)
     if index_dir is not None:
-        return os.path.join(index_dir, f"{base}.idx")
+        folder, tail = os.path.join(index_dir, ""), ""
     return f"{folder}{base}.idx{tail}" if format == "dali" else f"{folder}{FOLDER}/{base}{tail}"
 
 

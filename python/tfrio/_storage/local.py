@@ -49,11 +49,11 @@ class LocalFile(File):
                 return _native.Storage.local(path, path, False)
         return None
 
-    def save_index(self, text: bytes, format: str, index_dir: str | None) -> str:
+    def save_index(self, content: bytes, format: str, index_dir: str | None) -> str:
         from tfrio._storage.publishing import published  # `tempfile` would slow every start
 
         with published(name := index_name(self.path, format, index_dir), is_index=True) as file:
-            file.write(text)
+            file.write(content)
         return name
 
 

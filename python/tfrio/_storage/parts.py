@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import weakref
 from collections.abc import Callable, Hashable
@@ -68,20 +69,13 @@ def split(source: FileSet, count: int) -> list[File]:
     assert isinstance(file, LocalFile | RemoteFile)
     whole = file.fingerprint()
     try:
-        text = source.index().text(0)
+        index = source.index(inflates=False)
     except (FailedPreconditionError, DataLossError):
         return [file]
-    if not text:
+    if index.has_compressed or not (total := index.starts[-1]):
         return [file]
-    # The index has a line of "offset size" for each record. These are where each part's first line starts in it.
-    lines = sorted({text.rfind(b"\n", 0, len(text) * number // count) + 1 for number in range(count)})
-    offsets = [int(text[line : text.index(b" ", line)]) for line in lines]
-    last_offset, last_size = map(int, text[text.rfind(b"\n", 0, -1) + 1 :].split())
-    offsets.append(last_offset + last_size)
-    parts: list[File] = []
-    first = 0
-    for line, end_line, start, end in zip(lines, [*lines[1:], len(text)], offsets, offsets[1:], strict=False):
-        records = text.count(b"\n", line, end_line)
-        parts.append(Part(file, whole, first, records, start, end))
-        first += records
-    return parts
+    firsts = sorted({total * number // count for number in range(count)})
+    cuts = [*((first, index.offset(0, first)) for first in firsts), (total, index.stored_bytes)]
+    return [
+        Part(file, whole, first, last - first, start, end) for (first, start), (last, end) in itertools.pairwise(cuts)
+    ]

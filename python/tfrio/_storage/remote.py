@@ -10,7 +10,8 @@ from typing import IO, Any, Literal, TypeVar
 
 from tfrio import _native
 from tfrio._storage.base import File, FileSystem, fingerprint
-from tfrio._storage.clients import Entry, Place
+from tfrio._storage.clients import Place
+from tfrio._storage.dialects import Entry
 from tfrio._storage.indexes import index_name, index_names
 from tfrio._storage.publishing import published
 from tfrio._storage.remote_reader import RemoteReader
@@ -74,6 +75,11 @@ class RemoteFileSystem(FileSystem):
             except NotFoundError:
                 self._entries[url] = None
         return self._entries[url]
+
+    def known_size(self, url: str) -> int | None:
+        """As last seen, with no request."""
+        entry = self._entries.get(url)
+        return entry and entry.size
 
     def fresh_entry(self, file: RemoteFile) -> Entry | None:
         """Files are asked in rounds, so one listing serves each of them once."""
@@ -216,7 +222,7 @@ class RemoteFile(File):
 
     def storage(self) -> _native.Storage:
         self._system.place(self.location)  # connects now, or each of the core's threads would
-        return _native.Storage.hosted(self.open, self.name, False)
+        return _native.Storage.hosted(self.open, self.name, False, self._system.known_size(self.location))
 
     def open(self) -> tuple[int, Callable[[int, int], bytes]]:
         """The size, and a function that reads some of a range of the version that there is now."""
@@ -252,10 +258,10 @@ class RemoteFile(File):
                     return RemoteFile(self._system, name).storage()
         return None
 
-    def save_index(self, text: bytes, format: str, index_dir: str | None) -> str:
+    def save_index(self, content: bytes, format: str, index_dir: str | None) -> str:
         name = index_name(self.location, format, index_dir)
         with published(name, self._system.options, is_index=True) as file:
-            file.write(text)
+            file.write(content)
         return name
 
 

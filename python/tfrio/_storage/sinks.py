@@ -15,12 +15,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tfrio._storage import indexes
+from tfrio._storage.dialects import dialect_of
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import as_our_errors, connect, is_url, retried, split_name
 from tfrio.errors import InvalidArgumentError
-
-# Where an upload stays invisible until it is committed. Elsewhere a hidden file is renamed.
-_TRANSACTIONAL = {"gcs", "gs", "memory", "s3", "s3a"}
 
 
 def is_stream(name: str) -> bool:
@@ -85,7 +83,7 @@ class RemoteSink(StreamSink):
         self.aim(name)
         self._hidden: str | None = None
         folder, slash, name = self._path.rpartition("/")
-        has_folders = self._url.partition("://")[0] not in _TRANSACTIONAL
+        has_folders = not dialect_of(self._url).commits_uploads
         with as_our_errors(self._url):
             if has_folders and folder.endswith(f"/{indexes.FOLDER}"):
                 fs.makedirs(folder, exist_ok=True)
@@ -159,15 +157,13 @@ class RemoteSink(StreamSink):
 
 
 def remove_object(fs: Any, url: str, path: str) -> None:
-    def request() -> None:
-        # Asking first lets a user who may not delete write new files.
-        try:
-            fs.info(path)
-        except (FileNotFoundError, PermissionError):
-            return
-        fs.rm_file(path)
-
-    retried(url, request)
+    # Asking first lets a user who may not delete write new files.
+    try:
+        retried(url, lambda: fs.info(path))
+    except (FileNotFoundError, PermissionError):
+        return
+    with contextlib.suppress(FileNotFoundError):
+        retried(url, lambda: fs.rm_file(path))
 
 
 def name_and_opener(

@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 
 from tfrio import errors
 from tfrio._base.extras import needs_extra
+from tfrio._storage.dialects import CONNECTIONS, ReplacedError, dialect_of
 from tfrio._storage.secrets import QUERY, may_hold_secret, remember_secrets, scrubbed, shown
 
 T = TypeVar("T")
 
 #: Seconds to wait before each further try. A client such as s3fs makes tries of its own within each.
 RETRY_WAITS = (0.1, 0.4, 1.6, 4.0)
-_CONNECTIONS = 16
 
 
 def as_name(path: Any) -> str:
@@ -64,18 +64,30 @@ def connect(url: str, storage_options: Mapping[str, Any] | None) -> Any:
         import fsspec
     remember_secrets(options := checked_options(storage_options))
     with as_our_errors(url):
-        return fsspec.core.url_to_fs(url, **options)[0]
+        return fsspec.core.url_to_fs(url, **dialect_of(url).options(options))[0]
+
+
+def _status(error: Any) -> int | None:
+    """aiohttp's errors have a status, gcsfs's a code, and the Hub's a response."""
+    own = getattr(error, "status", None) or getattr(error, "code", None)
+    status = own or getattr(getattr(error, "response", None), "status_code", None)
+    return status if isinstance(status, int) else None
 
 
 def _class_for(error: Exception) -> type[errors.OpError]:
     """Clients share no errors but the built-in ones, so whatever is not known to last counts as passing."""
-    status, code = getattr(error, "status", None), getattr(error, "errno", None)
+    status, code = _status(error), getattr(error, "errno", None)
     if isinstance(error, FileNotFoundError) or status in (404, 410):
         return errors.NotFoundError
-    if isinstance(error, PermissionError) or status in (401, 403) or "NoCredentials" in type(error).__name__:
+    has_no_keys = re.search("NoCredentials|DefaultCredentials|RefreshError", type(error).__name__)
+    is_forbidden = type(error) is OSError and str(error).startswith("Forbidden")  # gcsfs's word for 403
+    if (
+        isinstance(error, PermissionError)
+        or status in (401, 403)
+        or is_forbidden
+        or (has_no_keys and not getattr(error, "retryable", False))
+    ):
         return errors.PermissionDeniedError
-    if type(error).__name__ == "FileExpired":  # s3fs's, for an object that has been replaced
-        return errors.DataLossError
     if isinstance(error, FileExistsError):
         return errors.AlreadyExistsError
     if isinstance(error, NotImplementedError):
@@ -89,6 +101,10 @@ def _class_for(error: Exception) -> type[errors.OpError]:
     return errors.UnavailableError
 
 
+def replaced(url: str) -> errors.DataLossError:
+    return errors.DataLossError(f"{shown(url)}: the file was replaced or changed while it was read", shown(url))
+
+
 @contextlib.contextmanager
 def as_our_errors(url: str) -> Iterator[None]:
     """Raises a client's error as one of ours that names the URL."""
@@ -99,6 +115,8 @@ def as_our_errors(url: str) -> Iterator[None]:
     except Exception as error:
         name, words = shown(url), scrubbed(str(error), url)
         ours: Exception = _class_for(error)(f"{name}: {type(error).__name__}: {words}", name)
+        if isinstance(error, ReplacedError) or type(error).__name__ == "FileExpired":  # s3fs's
+            ours = replaced(url)
         if isinstance(error, ImportError):
             ours = ImportError(f"{name} needs fsspec's package for its scheme: {words}", name=error.name)
         try:
@@ -110,18 +128,30 @@ def as_our_errors(url: str) -> Iterator[None]:
 def in_parallel(request: Callable[[str], T], urls: Iterable[str]) -> list[T]:
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(_CONNECTIONS) as pool:
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
         return list(pool.map(request, urls))
 
 
 def retried(url: str, request: Callable[[], T]) -> T:
     """Makes a request that is safe to repeat."""
-    for wait in RETRY_WAITS:
-        with contextlib.suppress(errors.UnavailableError), as_our_errors(url):
+    waits = list(RETRY_WAITS)
+
+    def attempt() -> T:
+        try:
             return request()
-        time.sleep(wait)
-    try:
-        with as_our_errors(url):
-            return request()
-    except errors.UnavailableError as error:
-        raise errors.UnavailableError(f"{error} (tried {len(RETRY_WAITS) + 1} times)", error.path) from error.__cause__
+        except Exception as error:
+            if dialect_of(url).has_retried(error):
+                waits.clear()
+            raise
+
+    tries = 0
+    while True:
+        tries += 1
+        try:
+            with as_our_errors(url):
+                return attempt()
+        except errors.UnavailableError as error:
+            if not waits:
+                count = f"{tries} times" if tries > len(RETRY_WAITS) else "as often as the client does"
+                raise errors.UnavailableError(f"{error} (tried {count})", error.path) from error.__cause__
+        time.sleep(waits.pop(0))

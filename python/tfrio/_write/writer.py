@@ -156,10 +156,8 @@ def path_name(path: PathName) -> str:
 def checked_format(options: Options, index: IndexChoice) -> tuple[Deflate | None, str | None]:
     """The compression, and the format of the index."""
     deflate, index_format = deflate_settings(options), checked_index(index)
-    if deflate and index_format:
-        raise InvalidArgumentError(
-            f"index={index!r} needs an uncompressed file, since a compressed one has no random access"
-        )
+    if deflate and index_format == "dali":
+        raise InvalidArgumentError("DALI's index cannot describe a compressed file; pass index=True")
     return deflate, index_format
 
 

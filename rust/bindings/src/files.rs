@@ -9,12 +9,13 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tfrio_core::pipeline::build_index;
-use tfrio_core::records::{Extent, Files, Index, Table};
-use tfrio_core::source::{self, Local, Medium, Opened, ReadAt, Stop, Storage};
+use tfrio_core::records::{Extent, Files, Index, Inflation, LookUp, Table};
+use tfrio_core::source::index::Places;
+use tfrio_core::source::{self, Local, Medium, Memory, Opened, ReadAt, Stop, Storage};
 use tfrio_core::{Error, ErrorKind, Result};
 
 use crate::errors::OrRaise;
-use crate::interpreter::{attached, call, detached, options};
+use crate::interpreter::{attached, call, choose, detached, options};
 use crate::parser::PyParser;
 
 #[pyclass(name = "Storage", module = "tfrio._native", frozen)]
@@ -27,11 +28,17 @@ impl PyStorage {
         Self(Arc::new(Local::new(path, name.to_string_lossy().into(), if pipe { Medium::Pipe } else { Medium::Disk })))
     }
 
-    /// `open()` gives a size and `read(offset, count)`. A pipe's size is `None`, and its `read` may give `None` for
-    /// "nothing yet".
     #[staticmethod]
-    fn hosted(open: Py<PyAny>, name: String, pipe: bool) -> Self {
-        Self(Arc::new(Hosted { open, name, medium: if pipe { Medium::Pipe } else { Medium::Remote } }))
+    fn memory(bytes: &[u8]) -> Self {
+        Self(Arc::new(Memory(Arc::new(bytes.to_vec()))))
+    }
+
+    /// `open()` gives a size and `read(offset, count)`. A pipe's size is `None`, and its `read` may give `None` for
+    /// "nothing yet". `size` is what the file had when it was last seen.
+    #[staticmethod]
+    #[pyo3(signature = (open, name, pipe, size=None))]
+    fn hosted(open: Py<PyAny>, name: String, pipe: bool, size: Option<u64>) -> Self {
+        Self(Arc::new(Hosted { open, name, size, medium: if pipe { Medium::Pipe } else { Medium::Remote } }))
     }
 
     fn starts_with_record(&self, py: Python<'_>) -> PyResult<bool> {
@@ -42,6 +49,7 @@ impl PyStorage {
 struct Hosted {
     open: Py<PyAny>,
     name: String,
+    size: Option<u64>,
     medium: Medium,
 }
 
@@ -52,6 +60,10 @@ impl Storage for Hosted {
 
     fn medium(&self) -> Medium {
         self.medium
+    }
+
+    fn size_hint(&self) -> Option<u64> {
+        self.size
     }
 
     fn open(&self, stop: &Stop) -> Result<Opened> {
@@ -118,11 +130,25 @@ pub struct PyFiles(pub Arc<Files>);
 
 #[pymethods]
 impl PyFiles {
+    /// `saved` gives the saved index of the file of some number, or `None`.
     #[new]
-    fn new(storages: Vec<PyRef<'_, PyStorage>>, read_options: &str, extents: Vec<[u64; 3]>) -> PyResult<Self> {
+    fn new(
+        storages: Vec<PyRef<'_, PyStorage>>,
+        read_options: &str,
+        extents: Vec<[u64; 3]>,
+        saved: Option<Py<PyAny>>,
+    ) -> PyResult<Self> {
         let extents = extents.into_iter().map(|[count, start, end]| Extent { count, start, end }).collect();
         let storages = storages.iter().map(|storage| Arc::clone(&storage.0)).collect();
-        Ok(Self(Arc::new(Files { storages, options: options(read_options)?, extents })))
+        let look_up = |saved: Py<PyAny>| -> LookUp {
+            Arc::new(move |number| {
+                attached(|py| {
+                    let found: Option<Bound<'_, PyStorage>> = call(saved.bind(py), (number,))?.extract()?;
+                    Ok(found.map(|storage| Arc::clone(&storage.get().0)))
+                })
+            })
+        };
+        Ok(Self(Arc::new(Files { extents, saved: saved.map(look_up), ..Files::new(storages, options(read_options)?) })))
     }
 }
 
@@ -132,14 +158,11 @@ pub struct PyIndex(pub Arc<Index>);
 #[pymethods]
 impl PyIndex {
     #[new]
-    fn new(
-        py: Python<'_>,
-        files: &PyFiles,
-        saved: Vec<Option<PyRef<'_, PyStorage>>>,
-        threads: usize,
-    ) -> PyResult<Self> {
-        let saved: Vec<_> = saved.iter().map(|saved| saved.as_ref().map(|saved| Arc::clone(&saved.0))).collect();
-        detached(py, |host| build_index(&files.0, &saved, threads, host)).map(|index| Self(Arc::new(index)))
+    fn new(py: Python<'_>, files: &PyFiles, inflation: &str, threads: usize) -> PyResult<Self> {
+        let choices =
+            [("refuse", Inflation::Refuse), ("memory", Inflation::ForMemory), ("saving", Inflation::ForSaving)];
+        let inflation = choose(inflation, &choices)?;
+        detached(py, |host| build_index(&files.0, inflation, threads, host)).map(|index| Self(Arc::new(index)))
     }
 
     #[getter]
@@ -162,8 +185,32 @@ impl PyIndex {
         !self.0.skipped.is_empty()
     }
 
-    fn text<'py>(&self, py: Python<'py>, number: usize) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, py.detach(|| self.0.text(number)).or_raise(py)?.as_bytes()))
+    #[getter]
+    fn has_compressed(&self) -> bool {
+        self.0.files.places.iter().any(|places| places.is_compressed())
+    }
+
+    /// One file's index as it is saved.
+    fn saved<'py>(&self, py: Python<'py>, number: usize, dali: bool) -> PyResult<Bound<'py, PyBytes>> {
+        let (places, name) = (self.places(number)?, self.0.files.storages[number].name());
+        let bytes = py.detach(|| if dali { places.to_dali() } else { places.to_bytes() });
+        Ok(PyBytes::new(py, &bytes.map_err(|error| error.in_file(name)).or_raise(py)?))
+    }
+
+    /// Where the record of that number starts in its file.
+    fn offset(&self, py: Python<'_>, number: usize, ordinal: u64) -> PyResult<u64> {
+        let places = self.places(number)?;
+        py.detach(|| places.find(&[ordinal])).map(|found| found[0].offset).or_raise(py)
+    }
+}
+
+impl PyIndex {
+    fn places(&self, number: usize) -> PyResult<&Arc<Places>> {
+        self.0
+            .files
+            .places
+            .get(number)
+            .ok_or_else(|| PyValueError::new_err(format!("there is no file number {number}")))
     }
 }
 

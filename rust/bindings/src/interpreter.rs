@@ -126,3 +126,9 @@ where
 pub fn options<T: serde::de::DeserializeOwned>(json: &str) -> PyResult<T> {
     serde_json::from_str(json).map_err(|error| PyValueError::new_err(error.to_string()))
 }
+
+/// An option that Python has given by name.
+pub fn choose<T: Copy>(name: &str, choices: &[(&str, T)]) -> PyResult<T> {
+    let found = choices.iter().find(|(own, _)| *own == name);
+    found.map(|&(_, choice)| choice).ok_or_else(|| PyValueError::new_err(format!("unknown choice {name:?}")))
+}

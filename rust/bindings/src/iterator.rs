@@ -21,6 +21,9 @@ pub struct PyIterator {
     run: Exclusive<Run>,
 }
 
+/// The fields of a [`tfrio_core::runtime::Reading`].
+type StageStats = (&'static str, usize, Option<usize>, u64, u64, f64);
+
 #[derive(Default)]
 struct Run {
     pipeline: Option<Pipeline>,
@@ -185,6 +188,14 @@ impl PyIterator {
 
     fn _save(&self, py: Python<'_>) -> PyResult<Option<String>> {
         self.hold(py)?.pipeline.as_ref().map(Pipeline::save).transpose().or_raise(py)
+    }
+
+    /// The stages, the seconds of ordering, and those that the consumer has waited.
+    fn _stats(&self, py: Python<'_>) -> PyResult<(Vec<StageStats>, f64, f64)> {
+        let Some(stats) = self.hold(py)?.pipeline.as_ref().map(Pipeline::stats) else { return Ok(Default::default()) };
+        let stages =
+            stats.stages.iter().map(|it| (it.kind, it.node, it.feeds, it.elements, it.bytes, it.busy.as_secs_f64()));
+        Ok((stages.collect(), stats.ordering.as_secs_f64(), stats.waited.as_secs_f64()))
     }
 
     fn _count(this: &Bound<'_, Self>) -> PyResult<u64> {

@@ -20,6 +20,10 @@ mod write;
 
 use pyo3::prelude::*;
 
+/// Most of what one thread allocates another frees, which makes the system's allocator take locks.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pyfunction]
 fn usable_cores() -> usize {
     tfrio_core::process::usable_cores()

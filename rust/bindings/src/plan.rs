@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pyo3::exceptions::{PyRuntimeError, PyStopIteration, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyRuntimeError, PyStopIteration, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 use tfrio_core::pipeline::{
@@ -15,7 +15,7 @@ use crate::current::during;
 use crate::errors::{OrRaise, from_python};
 use crate::files::{PyFiles, PyIndex};
 use crate::graph::{PyProgram, all_copied};
-use crate::interpreter::{attached, call, detached, options};
+use crate::interpreter::{attached, call, choose, detached, options};
 use crate::label::Label;
 use crate::packing::{PyPacking, lists_of};
 use crate::parser::PyParser;
@@ -34,6 +34,7 @@ pub fn element_to_python<'py>(py: Python<'py>, element: &Element) -> PyResult<Bo
             Some(whole) => Ok((whole, parts.rows.start, parts.rows.end).into_pyobject(py)?.into_any()),
             None => element_to_python(py, &Element::part(parts.clone())),
         },
+        Element::Picked(_) | Element::Loose(_) => element_to_python(py, &Element::List(vec![element.clone()])),
         Element::Number { value, .. } => Ok(value.into_pyobject(py)?.into_any()),
         Element::List(items) => {
             let list = PyList::empty(py);
@@ -42,7 +43,8 @@ pub fn element_to_python<'py>(py: Python<'py>, element: &Element) -> PyResult<Bo
                     Element::Records(run) if run.count() > 1 => {
                         run.rows().try_for_each(|row| list.append(PyBytes::new(py, row.data.bytes())))?;
                     }
-                    Element::Parts(run) if run.arrays().is_some() => {
+                    Element::Parts(run) if run.arrays().is_none() => list.append(element_to_python(py, item)?)?,
+                    Element::Parts(_) | Element::Picked(_) | Element::Loose(_) => {
                         item.clone().singles().try_for_each(|row| list.append(element_to_python(py, &row)?))?;
                     }
                     _ => list.append(element_to_python(py, item)?)?,
@@ -94,11 +96,6 @@ fn apply<'py>(
 pub fn tuning_of((threads, group_bytes): (usize, Option<usize>)) -> Tuning {
     let usual = Tuning::for_threads(threads);
     Tuning { group_bytes: group_bytes.unwrap_or(usual.group_bytes).max(1), ..usual }
-}
-
-fn choose<T: Copy>(name: &str, choices: &[(&str, T)]) -> PyResult<T> {
-    let found = choices.iter().find(|(own, _)| *own == name);
-    found.map(|&(_, choice)| choice).ok_or_else(|| PyValueError::new_err(format!("unknown choice {name:?}")))
 }
 
 #[pyclass(name = "Cache", module = "tfrio._native", frozen)]
@@ -206,6 +203,12 @@ impl PyPlan {
         Node::Sample { inputs: plans(&inputs), weights, seed, reshuffle, stop_on_empty }.into()
     }
 
+    /// What tells its last stage in an iterator's stats.
+    #[getter]
+    fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     /// Today's position for one of version 1, which was saved by a plan of this `shape`.
     fn upgrade(&self, py: Python<'_>, shape: &Self, position: &str, epoch: u64, threads: usize) -> PyResult<String> {
         detached(py, |host| upgrade(position, &self.0, &shape.0, epoch, Tuning::for_threads(threads), host))
@@ -281,10 +284,10 @@ impl PyPlan {
         Node::Ahead { input: self.input(), work: Arc::new(Work::Pack { skip }), background }.into()
     }
 
-    fn distribute(&self, rank: u64, world: u64, remainder: &str, tell: bool) -> PyResult<Self> {
+    fn distribute(&self, rank: u64, world: u64, remainder: &str, block: u64, tell: bool) -> PyResult<Self> {
         let remainder =
             choose(remainder, &[("drop", Remainder::Drop), ("pad", Remainder::Pad), ("uneven", Remainder::Uneven)])?;
-        Ok(Node::Distribute { input: self.input(), rank, world, remainder, tell }.into())
+        Ok(Node::Distribute { input: self.input(), block, rank, world, remainder, tell }.into())
     }
 
     fn cache(&self, store: &PyCache) -> Self {
@@ -298,6 +301,10 @@ impl PyPlan {
     fn check(&self, parser: Option<&PyParser>, skip: bool, background: bool) -> Self {
         let work = Arc::new(Work::Check { parser: parser.map(|parser| Arc::clone(&parser.parser)), skip });
         Node::Ahead { input: self.input(), work, background }.into()
+    }
+
+    fn copy_records(&self) -> Self {
+        Node::Ahead { input: self.input(), work: Arc::new(Work::Copy), background: false }.into()
     }
 
     fn gather(&self, skip: bool) -> Self {

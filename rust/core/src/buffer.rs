@@ -2,9 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicPtr, Ordering};
 
-use crate::process::{Process, lock};
+use crate::process::{PerProcess, lock};
 use crate::{Error, Result};
 
 const ALIGN: usize = 64;
@@ -116,20 +115,9 @@ impl Pool {
     }
 }
 
-/// This process's pool. A forked child starts its own, since a thread that it lacks may hold the parent's lock.
 fn pool() -> &'static Mutex<Pool> {
-    static POOL: AtomicPtr<(Process, Mutex<Pool>)> = AtomicPtr::new(std::ptr::null_mut());
-    loop {
-        let known = POOL.load(Ordering::Acquire);
-        // SAFETY: the pointer is null or comes from the `Box::leak` below, and is never freed.
-        match unsafe { known.as_ref() } {
-            Some((owner, pool)) if owner.is_current() => return pool,
-            _ => {
-                let fresh = Box::leak(Box::new((Process::current(), Mutex::default())));
-                let _ = POOL.compare_exchange(known, fresh, Ordering::AcqRel, Ordering::Acquire);
-            }
-        }
-    }
+    static POOL: PerProcess<Mutex<Pool>> = PerProcess::new();
+    POOL.get()
 }
 
 /// Lets the pool grow while it lives.

@@ -1,6 +1,6 @@
-//! What belongs to one process: its cores, its signals, and its identity across `fork`.
+//! What belongs to one process: its cores, its descriptors, its signals, and its identity across `fork`.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
@@ -33,9 +33,71 @@ impl Process {
     }
 }
 
+/// A value that a forked child makes anew, since a thread that it lacks may hold a lock in the parent's.
+pub struct PerProcess<T>(AtomicPtr<(Process, T)>);
+
+impl<T: Default + Sync> PerProcess<T> {
+    #[expect(clippy::new_without_default, reason = "it is only of use as a static")]
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(std::ptr::null_mut()))
+    }
+
+    pub fn get(&'static self) -> &'static T {
+        loop {
+            let known = self.0.load(Ordering::Acquire);
+            // SAFETY: the pointer is null or comes from the `Box::leak` below, and is never freed.
+            match unsafe { known.as_ref() } {
+                Some((owner, value)) if owner.is_current() => return value,
+                _ => {
+                    let fresh = Box::leak(Box::new((Process::current(), T::default())));
+                    let _ = self.0.compare_exchange(known, fresh, Ordering::AcqRel, Ordering::Acquire);
+                }
+            }
+        }
+    }
+}
+
+/// A part of the process's descriptors, which may stay open. Files beyond it are opened anew for each use.
+pub struct Allowance {
+    divisor: u64,
+    taken: AtomicUsize,
+}
+
+/// One descriptor of an [`Allowance`].
+pub struct Permit(&'static Allowance);
+
+impl Allowance {
+    pub const fn one_in(divisor: u64) -> Self {
+        Self { divisor, taken: AtomicUsize::new(0) }
+    }
+
+    pub fn permit(&'static self) -> Option<Permit> {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: `limit` is a valid place for the answer. A failure leaves it at zero.
+        unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+        let most = (limit.rlim_cur.min(1 << 16) / self.divisor) as usize;
+        let taken = self.taken.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |n| (n < most).then_some(n + 1));
+        taken.ok().map(|_| Permit(self))
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        self.0.taken.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 /// The cores that this process may use, by affinity and cgroup quota.
 pub fn usable_cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// The CPU time that this thread has used.
+pub fn thread_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is a valid place for the answer. A failure leaves it at zero.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// Locks a mutex whose holder may have panicked. The panic itself is reported as an error elsewhere.

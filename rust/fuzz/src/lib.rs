@@ -12,24 +12,8 @@ use tfrio_core::example::{Feature, Message};
 use tfrio_core::framing;
 use tfrio_core::padded::Padded;
 use tfrio_core::parse::{Parser, Row};
-use tfrio_core::source::{self, Content, InOrder, Medium, Opened, ReadOptions, Scanner, Stop, Storage};
+use tfrio_core::source::{self, Content, Memory, ReadOptions, Scanner};
 use tfrio_core::write::wire::field;
-
-struct Memory(Vec<u8>);
-
-impl Storage for Memory {
-    fn name(&self) -> &str {
-        "memory"
-    }
-
-    fn medium(&self) -> Medium {
-        Medium::Disk
-    }
-
-    fn open(&self, _: &Stop) -> tfrio_core::Result<Opened> {
-        Ok(Opened::Seekable(Arc::new(self.0.clone())))
-    }
-}
 
 /// The good records of some content. Records and gaps must tile it.
 fn scan(content: Content, options: ReadOptions) -> Vec<Vec<u8>> {
@@ -60,7 +44,7 @@ fn scan(content: Content, options: ReadOptions) -> Vec<Vec<u8>> {
 /// Any bytes as a file, compressed or not: the records that come out of a plain one are a prefix of it.
 pub fn framing(data: &[u8]) {
     let options = ReadOptions::default();
-    let Ok(content) = source::open(&Memory(data.to_vec()), &options, &Stop::default(), InOrder::boxed) else { return };
+    let Ok(content) = source::open(&Memory(Arc::new(data.to_vec())), &options) else { return };
     let plain = matches!(content, Content::Plain(_));
     let mut framed = Vec::new();
     scan(content, options).iter().for_each(|record| framing::append(&mut framed, record));

@@ -13,8 +13,9 @@ from tfrio._base.batching import Batching
 from tfrio._plan.rewrite import rewrite
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Batch, Bucket, Grouping
+from tfrio._plan.steps.caching import Cache
 from tfrio._plan.steps.combine import Concatenate, Interleave
-from tfrio._plan.steps.order import Cache, Distribute, IgnoreErrors, Prefetch
+from tfrio._plan.steps.order import Distribute, IgnoreErrors, Prefetch
 from tfrio._plan.steps.values import Collect, Parse, Pending, split_pending, still_to_do
 from tfrio._schema.columns import NotNativeError
 from tfrio._schema.schema import Schema

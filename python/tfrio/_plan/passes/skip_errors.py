@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from tfrio._plan.rewrite import rewrite
 from tfrio._plan.steps.base import Step
+from tfrio._plan.steps.caching import Cache
 from tfrio._plan.steps.combine import Enumerate, Interleave, Unbatch, Zip
-from tfrio._plan.steps.order import Cache, IgnoreErrors
+from tfrio._plan.steps.order import IgnoreErrors
 from tfrio._plan.steps.sources import Generated
 from tfrio._plan.steps.values import Call, Parse
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from tfrio import _native
 from tfrio._base import nest
 from tfrio._base.arguments import ENDLESS, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY, Seed
 from tfrio._base.arrays import ArraySpec
@@ -160,6 +159,7 @@ class Distribute(Step):
     agreed: list[bool] = field(default_factory=list)
     #: Whether records must be dealt in turn, as the values that it was written after would be.
     in_turn: bool = False
+    block: int = 1
 
     @property
     def shares(self) -> int:
@@ -167,10 +167,11 @@ class Distribute(Step):
 
     def arguments(self) -> dict[str, Any]:
         """A state may go to another rank, so it holds the rank apart."""
-        return {"remainder": self.remainder}
+        return {"remainder": self.remainder, "block_size": self.block if self.block > 1 else None}
 
     def describe(self) -> str:
-        return f"distribute(rank={self.rank}, world_size={self.world_size}, remainder={self.remainder!r})"
+        runs = f", block_size={self.block}" * (self.block > 1)
+        return f"distribute(rank={self.rank}, world_size={self.world_size}, remainder={self.remainder!r}{runs})"
 
     def marking(self) -> Callable[[Any], Any]:
         """A function that puts the mark on an element that comes paired with it."""
@@ -205,44 +206,6 @@ class Distribute(Step):
     @fact
     def marks_padding(self) -> bool:
         return self.remainder == "pad" or self.input.marks_padding
-
-
-class Stores(dict[Any, _native.Cache]):
-    """A cache's contents, which a pickle leaves behind."""
-
-    _seeds: list[Any] | None = None
-
-    def for_seeds(self, seeds: list[Any]) -> Self:
-        if seeds != self._seeds:
-            self.clear()
-            self._seeds = seeds
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Stores, ()
-
-
-class Cache(Step):
-    """Keeps the first complete pass in memory."""
-
-    name = "cache"
-    only_orders = True
-
-    stores: Stores = field(default_factory=Stores)
-    #: Skipping changes the contents, as does a `zip` that wants holes, and a later parse that records are tried with.
-    is_paired: bool = False
-    tried_with: str | None = None
-
-    def store(self, value_of: Callable[[Seed], int]) -> _native.Cache:
-        """A state or a `shard` may have replaced a seed since the cache was filled."""
-        seeds = [(seed.value, seed.is_fixed and value_of(seed)) for step in self.walk() for seed in step.seeds()]
-        variant = self.ignores_errors, self.is_paired, self.tried_with
-        return self.stores.for_seeds(seeds).setdefault(variant, _native.Cache())
-
-    @fact
-    def calls_python(self) -> bool:
-        """Values are copied on their way out."""
-        return self.input.calls_python or not self.is_stored
 
 
 class Prefetch(Step):

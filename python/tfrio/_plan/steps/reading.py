@@ -21,6 +21,8 @@ class Reader(NamedTuple):
     passes_most: bool = False
     #: They deal them to this many ranks, with nothing reordering them first.
     ranks: int | None = None
+    #: They take them in long runs, as they lie in their files.
+    takes_runs: bool = False
     #: They count them, which must not depend on whether they have been read by then.
     counts: bool = False
 
@@ -49,6 +51,16 @@ class Gather(Check):
 
     def describe(self) -> str:
         return "read and check, in file order"
+
+
+class Copy(Step):
+    """Gives each record its own bytes, on the workers."""
+
+    name = "copy"
+    only_orders = True
+
+    def describe(self) -> str:
+        return "copy each record for the buffer"
 
 
 class TryOut(Step):

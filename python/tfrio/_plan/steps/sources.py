@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from tfrio import _native
 from tfrio._base import nest
 from tfrio._base.arguments import UNKNOWN_CARDINALITY, Seed
 from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray
@@ -31,6 +32,8 @@ class Records(Step):
     access: str = field(default="checked", kw_only=True)
     #: If given, they come in the order that gives each of so many ranks one contiguous range.
     ranks: int | None = field(default=None, kw_only=True)
+    #: The index of the files, as they were when it was planned.
+    index: _native.Index | None = field(default=None, kw_only=True)
 
     def arguments(self) -> dict[str, Any]:
         return {"num_parallel_reads": self.cycle} | self._of_source()
@@ -79,6 +82,8 @@ class Permuted(Records):
     seed: Seed
     block: int
     reshuffle: bool = True
+    #: What `explain` says of its speed. The pass `place_reads` sets this.
+    caution: str = field(default="", kw_only=True)
     access: str = field(default="by index", kw_only=True)
 
     def arguments(self) -> dict[str, Any]:
@@ -217,6 +222,8 @@ class Generated(Step):
 
     name = "from_generator"
     needs_values = True
+    #: Whether its inputs give their first epoch every time.
+    has_one_pass: ClassVar[bool] = False
 
     generator: Callable[..., Iterable[Any]]
     #: Whether it is known to yield the same in every process, and so can be resumed.
@@ -224,6 +231,9 @@ class Generated(Step):
 
     def describe(self) -> str:
         return f"{name_of(self.generator).lstrip('_')}()" if self.inputs else super().describe()
+
+    def started(self, *passes: Iterable[Any]) -> Iterable[Any]:
+        return self.generator(*passes)
 
     def counted_inputs(self) -> Sequence[Step]:
         return ()

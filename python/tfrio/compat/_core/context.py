@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfrio._base import traceable
+from tfrio._base.arguments import Drawn
 from tfrio.compat._core.names import export
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class Frame:
 
     def __init__(self, key: int = 0, salt: int | None = None) -> None:
         self.key = key
-        self.salt = secrets.randbits(63) if salt is None else salt
+        self.salt = Drawn(secrets.randbits(63)) if salt is None else salt
         #: Stands in for the other numbers that another process would draw where there is no seed.
         self.twist = 0
         self.streams_made = itertools.count()

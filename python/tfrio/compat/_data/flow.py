@@ -111,9 +111,11 @@ class Flow:
         flow = self if all(op.is_pure for op in self._ops()) else self.settled()
         return replace(flow, native=stage(flow.native))
 
-    def cached(self) -> Flow:
-        """Keeps what the graph starts from, if running it again is quicker than handling each result in Python."""
+    def cached(self, filename: Any) -> Flow:
+        """In memory, keeps what the graph starts from, if running it again beats handling each result in Python."""
         flow = self.settled()
+        if filename:
+            return replace(flow, native=flow.native.cache(filename), parsed=None)
         is_light = not any(op.costly or op.stateful for op in self._ops()) and steps.is_all_native(flow.native)
         flow = self if is_light else replace(flow, parsed=None)
         return replace(flow, native=flow.native.cache())

@@ -71,6 +71,9 @@ class DatasetIterator:
         with nullcontext() if context.thread.trace else context.running(context.current_frame()):
             return Optional(_take_next([], dtypes.variant, (), iterator=self), self.element_spec)
 
+    def stats(self) -> Any:
+        return self._native.stats()
+
     def state_dict(self) -> Any:
         return self._native.state_dict()
 

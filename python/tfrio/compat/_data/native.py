@@ -150,9 +150,9 @@ def from_own_generator(generator: Callable[..., Iterator[Any]], *inputs: Native,
     return tfrio.Dataset(Generated(generator, is_pure).on(*(native._step for native in inputs)), *inputs)
 
 
-def padded_share(native: Native, inputs: Any, mark: Any, rank: Any, world_size: Any) -> tuple[Native, Any]:
+def padded_share(native: Native, inputs: Any, mark: Any, rank: Any, world_size: Any, block: int) -> tuple[Native, Any]:
     """`distribute(remainder="pad")`, and the layout of its elements: `inputs`, with `mark` beside them."""
-    share = native.map(_in_dict).distribute(rank, world_size, "pad")._then(Lowered())
+    share = native.map(_in_dict).distribute(rank, world_size, "pad", block_size=block)._then(Lowered())
     return share, {"parts": inputs if isinstance(inputs, tuple) else (inputs,), PADDING_KEY: mark}
 
 

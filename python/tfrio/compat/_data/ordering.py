@@ -122,17 +122,17 @@ class OrderingStages(DatasetBase):
         return self.derive(stage, buffer_size)
 
     def cache(self, filename: Any = "", name: Any = None) -> Dataset:
-        """Keeps the elements in memory. A `filename` is accepted, and no file is written."""
+        """See `tfrio.Dataset.cache`."""
         kept: list[Flow] = []
         is_inner = context.thread.trace is not None
 
         def plan(scope: Scope) -> Flow:
             # Every dataset built on this one shares the cache, unless a function makes it anew for each element.
             if self.needs or is_inner or not kept:
-                kept[:] = [self.plan(scope).cached()]
+                kept[:] = [self.plan(scope).cached(scope.python(filename))]
             return kept[0].copied()
 
-        return self._new(self.element_spec, plan, [self], count=self.count_elements)
+        return self._new(self.element_spec, plan, [self], [filename], count=self.count_elements)
 
     @checking_flags
     def ignore_errors(self, log_warning: bool = False, name: Any = None) -> Dataset:
@@ -148,7 +148,9 @@ class OrderingStages(DatasetBase):
 
         return self.derive(stage, start, element_spec=(specs.TensorSpec((), dtypes.int64), self.element_spec))
 
-    def distribute(self, rank: Any = None, world_size: Any = None, remainder: str = "drop") -> Dataset:
+    def distribute(
+        self, rank: Any = None, world_size: Any = None, remainder: str = "drop", *, block_size: int = 1
+    ) -> Dataset:
         """See `tfrio.Dataset.distribute`."""
         if not all(passes.seeded for passes in self.passes):
             raise FailedPreconditionError(
@@ -158,9 +160,11 @@ class OrderingStages(DatasetBase):
 
         def stage(flow: Flow, _: Scope) -> Flow:
             if remainder != "pad":
-                return flow.reordered(lambda native: native.distribute(rank, world_size, remainder))
+                return flow.reordered(
+                    lambda native: native.distribute(rank, world_size, remainder, block_size=block_size)
+                )
             flow, mark = flow.settled(), marks.placeholder()
-            native, inputs = padded_share(flow.native, flow.inputs, mark, rank, world_size)
+            native, inputs = padded_share(flow.native, flow.inputs, mark, rank, world_size, block_size)
             return Flow(native, inputs, marked(flow.element, mark), prefetch=flow.prefetch)
 
         result = self.derive(

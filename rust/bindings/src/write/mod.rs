@@ -5,20 +5,41 @@ mod host;
 mod warned;
 mod writer;
 
+use std::path::PathBuf;
+
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tfrio_core::Error;
 use tfrio_core::dtype::DType;
-use tfrio_core::write::tensor;
+use tfrio_core::write::{Publisher, tensor};
 
 use self::warned::Warned;
 use crate::errors::OrRaise;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<writer::PyWriter>()?;
+    module.add_function(wrap_pyfunction!(publish_folder, module)?)?;
+    module.add_function(wrap_pyfunction!(remove_file, module)?)?;
     module.add_function(wrap_pyfunction!(serialize_example, module)?)?;
     module.add_function(wrap_pyfunction!(serialize_tensor, module)?)?;
     module.add_function(wrap_pyfunction!(shard_suffix, module)?)
+}
+
+/// An index need not be synced, since every reader checks it.
+#[pyfunction]
+fn publish_folder(
+    py: Python<'_>,
+    stage: PathBuf,
+    folder: PathBuf,
+    replaced: Vec<PathBuf>,
+    are_indexes: bool,
+) -> PyResult<()> {
+    py.detach(|| Publisher { sync: !are_indexes }.adopt(&stage, &folder, &replaced, are_indexes)).or_raise(py)
+}
+
+#[pyfunction]
+fn remove_file(py: Python<'_>, path: PathBuf) -> PyResult<()> {
+    py.detach(|| Publisher { sync: false }.remove(&path)).or_raise(py)
 }
 
 #[pyfunction]

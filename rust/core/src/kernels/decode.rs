@@ -137,7 +137,8 @@ pub fn inflate(encoded: &Tensor, budget: &Budget) -> Result<Tensor> {
     let (mut result, mut inflated) = (budget.array(DType::String, &encoded.shape)?, Vec::new());
     for (number, string) in strings(encoded, &encoded.elements(budget)?).enumerate() {
         inflated.clear();
-        let read = flate2::bufread::ZlibDecoder::new(string).take(budget.limit() as u64 + 1).read_to_end(&mut inflated);
+        let reader = sirocco::inflate::Reader::new(sirocco::Format::Zlib, string);
+        let read = reader.take(budget.limit() as u64 + 1).read_to_end(&mut inflated);
         read.map_err(|error| Error::invalid(format!("the value is no whole zlib stream: {error}")))?;
         budget.admit(DType::UInt8, &[result.text.len() + inflated.len()])?;
         result.values_mut()[number] = intern(&mut result.text, &inflated);

@@ -1,5 +1,6 @@
 //! Makes the stages of a plan, fresh or from a saved state.
 
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
 use super::element::Element;
@@ -10,11 +11,12 @@ use super::saved::{FirstInner, Start};
 use super::stage::{Input, Pull};
 use super::stages::{self, Order};
 use super::state::{self, Since, mismatch};
+use super::work::Work;
 use crate::Result;
 use crate::process::lock;
 use crate::random::mix;
-use crate::records::{Access, Files, Index, Table, Window};
-use crate::runtime::Workers;
+use crate::records::{Access, Files, Index, REMOTE_BYTES, Table, Window};
+use crate::runtime::{Meter, Workers};
 use crate::source::Medium;
 
 /// From this size on, one file keeps the workers busy, unless it is compressed.
@@ -38,6 +40,7 @@ impl Tuning {
 #[derive(Clone)]
 pub struct Context {
     pub cursor: Cursor,
+    pub meter: Arc<Meter>,
     workers: Arc<Workers>,
     group_bytes: usize,
     epoch: u64,
@@ -50,13 +53,14 @@ pub struct Context {
 
 impl Context {
     pub fn root(cursor: Cursor, epoch: u64, workers: Arc<Workers>, group_bytes: usize) -> Self {
-        Self { cursor, workers, group_bytes, epoch, width: 1, paired: false, first_inners: Arc::default() }
+        let (meter, first_inners) = Default::default();
+        Self { cursor, meter, workers, group_bytes, epoch, width: 1, paired: false, first_inners }
     }
 
     /// The context of each input. That of a `repeat` is for its first pass.
     pub fn inputs(&self) -> Vec<Self> {
         let context = |(number, cursor): (usize, Cursor)| {
-            let input = Self { cursor, ..self.clone() };
+            let input = Self { cursor, meter: self.meter.input(number), ..self.clone() };
             match &*self.cursor.node {
                 Node::Zip { paired, .. } => Self { paired: paired[number], ..input },
                 Node::Sample { inputs, .. } => input.shared_by(inputs.len()),
@@ -94,7 +98,7 @@ impl Context {
             let (interleave, element) = (Arc::clone(&self.cursor.node), element.recipe());
             lock(&self.first_inners).push(FirstInner { interleave, element, description });
         }
-        Ok(Self { cursor, ..self.shared_by(cycle) })
+        Ok(Self { cursor, meter: self.meter.input(1), ..self.shared_by(cycle) })
     }
 
     /// For each of `count` inputs that run side by side.
@@ -108,6 +112,11 @@ impl Context {
     }
 
     pub fn build(&self, start: Start<'_>) -> Result<Input> {
+        self.meter.owner.get_or_init(|| (self.cursor.node.kind(), Arc::as_ptr(&self.cursor.node).addr()));
+        Ok(self.stage(start)?.metered(&self.meter))
+    }
+
+    fn stage(&self, start: Start<'_>) -> Result<Input> {
         if let Some(job) = self.cursor.job() {
             // Work has no state, so `start` is that of the stage below.
             let input = self.input()?.build(start)?;
@@ -115,9 +124,9 @@ impl Context {
                 Node::Ahead { background, .. } => {
                     let (threads, group_bytes) = (self.workers.threads.div_ceil(self.width), self.group_bytes);
                     let pace = stages::Pace { threads, group_bytes, background };
-                    Input::new(stages::Ahead::new(input, job, &self.workers, self.paired, pace))
+                    Input::new(stages::Ahead::new(input, job, &self.workers, &self.meter, self.paired, pace))
                 }
-                _ => Input::new(stages::Map::new(input, job, self.paired)),
+                _ => Input::new(stages::Map::new(input, job, self.paired, &self.meter)),
             });
         }
         catch_up(self.ordering(start)?, &self.cursor, start)
@@ -147,9 +156,11 @@ impl Context {
             Node::Counted { count, .. } => Input::new(Counted::new(input()?, *count, start.position()?)),
             Node::Repeat { count, patience, .. } => self.sequence(*count, *patience, start)?,
             Node::Concatenate { inputs } => self.sequence(inputs.len() as u64, 0, start)?,
-            Node::Shuffle { size, seed, reshuffle, .. } => {
+            Node::Shuffle { input: below, size, seed, reshuffle } => {
+                let in_bulk =
+                    !self.paired && matches!(&**below, Node::Ahead { work, .. } if matches!(**work, Work::Copy));
                 let key = self.key(*seed, *reshuffle);
-                Input::new(Shuffle::new(input()?, *size, key, self.width, start.position()?, held()?))
+                Input::new(Shuffle::new(input()?, *size, key, in_bulk, start.position()?, held()?))
             }
             Node::Batch { size, drop_remainder, .. } => {
                 Input::new(Batch::new(input()?, *size, *drop_remainder, start.position()?, held()?))
@@ -161,11 +172,14 @@ impl Context {
             Node::Interleave { cycle, block, .. } => {
                 let context = self.clone();
                 let open = move |element: &Element, start: Start<'_>| context.open(element)?.build(start);
-                interleave(input()?, held()?, open, Turns { cycle: *cycle, block: *block, early: 0 }, start)?
+                interleave(input()?, held()?, open, Turns { cycle: *cycle, block: *block, early: 0..=0 }, start)?
             }
-            Node::Distribute { rank, world, remainder, tell, .. } => {
+            Node::Distribute { block, rank, world, remainder, tell, .. } => {
                 let share = Share { rank: *rank, world: *world, remainder: *remainder, tell: *tell };
-                Input::new(Distribute::new(input()?, share, start.position()?, held()?.pop()))
+                match *block {
+                    1 => Input::new(Distribute::new(input()?, share, start.position()?, held()?.pop())),
+                    block => Input::new(Deal::new(input()?, share, block, start.position()?)),
+                }
             }
             Node::Cache { store, .. } => {
                 let store = store.upgrade().unwrap_or_default();
@@ -196,18 +210,21 @@ impl Context {
     fn files(&self, files: &Files, cycle: usize, access: Access, start: Start<'_>) -> Result<Input> {
         let (storages, threads) = (&files.storages, self.workers.threads);
         // The next files open early, or small ones would leave the workers idle. A pipe's bytes would be lost if unused.
-        let small = storages.first().and_then(|first| first.size_hint()).is_none_or(|size| size < LARGE_FILE);
-        let early = match storages.iter().map(|storage| storage.medium()).find(|&medium| medium != Medium::Disk) {
-            None if small => 2 * threads + 2,
+        let size = storages.first().and_then(|first| first.size_hint());
+        let medium = storages.iter().map(|storage| storage.medium()).find(|&medium| medium != Medium::Disk);
+        let early = match medium {
+            None if size.is_none_or(|size| size < LARGE_FILE) => 2 * threads + 2,
             None => (threads - 1).clamp(1, 8),
-            Some(Medium::Remote) => 8,
+            Some(Medium::Remote) => size.map_or(2, |size| REMOTE_BYTES / (size as usize).max(1)).clamp(1, 31),
             Some(_) => 0,
         };
         let context = self.shared_by(cycle.min(storages.len()));
         let early = early.div_ceil(context.width.div_ceil(cycle));
+        // A look at the first records of remote files should take few requests.
+        let early = if medium.is_some() { early.min(1)..=early } else { early..=early };
         each_file(storages.len(), cycle, early, start, move |number, start| {
             let member = context.cursor.member(number)?;
-            let window = Window::new(&context.workers, context.width, member.storage.medium());
+            let window = Window::new(&context.workers, &context.meter, context.width, member.storage.medium());
             Ok(Input::new(stages::File::new(member, context.epoch, window, access, context.paired, start.position()?)))
         })
     }
@@ -225,7 +242,7 @@ impl Context {
         match order {
             Order::Files { cycle: cycle @ 2.. } => {
                 let starts = index.starts().to_vec();
-                each_file(starts.len() - 1, cycle, 0, start, move |number, start| {
+                each_file(starts.len() - 1, cycle, 0..=0, start, move |number, start| {
                     part(stages::Ids::consecutive(starts[number]..starts[number + 1]), number == 0, start)
                 })
             }
@@ -267,7 +284,7 @@ fn interleave(
 fn each_file(
     count: usize,
     cycle: usize,
-    early: usize,
+    early: RangeInclusive<usize>,
     start: Start<'_>,
     open: impl Fn(usize, Start<'_>) -> Result<Input> + Send + 'static,
 ) -> Result<Input> {

@@ -1,17 +1,22 @@
 //! What flows between stages.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::parsed::{Foreign, Parsed};
 use super::parts::Parts;
 use super::recipe::{Producer, Recipe, unpaired};
+use crate::prefetch::prefetch;
 use crate::random::{apart, mix};
-use crate::records::Records;
+use crate::records::{Picked, Records};
 use crate::{Error, Result};
 
 #[derive(Clone)]
 pub enum Element {
     Records(Records),
+    /// A run of two or more records, as are those of `Loose`. Work is given them one by one.
+    Picked(Picked),
+    Loose(Loose),
     /// One that is taken by itself comes as `Derived`, unless it is of a value of the host's.
     Parts(Parts),
     /// `stamp` tells one pass over a range from another.
@@ -29,7 +34,73 @@ pub enum Element {
     Hole,
 }
 
+/// Single records that each hold their own bytes, so that a buffer can keep any of them.
+#[derive(Clone)]
+pub struct Loose {
+    pub elements: VecDeque<Box<Element>>,
+    /// About what each takes in its file.
+    pub bytes_each: usize,
+}
+
 impl Element {
+    /// One run for all of some single records.
+    pub fn picked(mut records: Vec<Records>) -> Option<Self> {
+        if records.len() > 1 { Some(Self::Picked(Picked::of(records))) } else { records.pop().map(Self::Records) }
+    }
+
+    /// Copies of the records of `elements`.
+    pub fn loose(elements: Vec<Self>) -> Option<Self> {
+        let (count, bytes) = Self::size_of_all(&elements);
+        let own =
+            |element| if let Self::Records(run) = element { Self::Records(run.with_own_member()) } else { element };
+        let mut copies = VecDeque::with_capacity(count);
+        copies.extend(elements.into_iter().map(own).flat_map(Self::singles).map(|it| Box::new(it.detached())));
+        Self::take_from(
+            &mut (count > 0).then(|| Self::Loose(Loose { elements: copies, bytes_each: bytes / count })),
+            count,
+        )
+    }
+
+    /// A run of records that [`super::stage::Stage::at_hand`] has promised.
+    pub fn into_picked(self) -> Option<Picked> {
+        match self {
+            Self::Records(run) => Some(run.into()),
+            Self::Picked(run) => Some(run),
+            _ => None,
+        }
+    }
+
+    /// `elements`, with each run of scattered records as the single ones, also inside a list.
+    pub fn spelled_out(elements: Vec<Self>) -> Vec<Self> {
+        if !elements.iter().any(|it| matches!(it, Self::Picked(_) | Self::Loose(_) | Self::List(_))) {
+            return elements;
+        }
+        let mut singles = Vec::with_capacity(elements.iter().map(Self::count).sum());
+        for element in elements {
+            match element {
+                Self::Picked(mut run) => singles.extend(std::iter::from_fn(|| run.pop_front()).map(Self::Records)),
+                Self::Loose(mut run) => {
+                    while let Some(record) = run.elements.pop_front() {
+                        run.elements.get(8).inspect(|later| prefetch::<Self>(later));
+                        singles.push(*record);
+                    }
+                }
+                Self::List(items) => singles.push(Self::List(Self::spelled_out(items))),
+                other => singles.push(other),
+            }
+        }
+        singles
+    }
+
+    /// Its records, or those of its items, once they have been spelled out.
+    pub fn records_mut(&mut self) -> impl Iterator<Item = &mut Records> {
+        let items = match self {
+            Self::List(items) => &mut items[..],
+            single => std::slice::from_mut(single),
+        };
+        items.iter_mut().filter_map(|item| if let Self::Records(records) = item { Some(records) } else { None })
+    }
+
     pub fn derived(producer: &Arc<Producer>, input: Recipe, value: Foreign) -> Self {
         Self::Derived { value, recipe: Recipe::Derived(Arc::new((Arc::clone(producer), input))) }
     }
@@ -52,6 +123,8 @@ impl Element {
     pub fn count(&self) -> usize {
         match self {
             Self::Records(records) => records.count(),
+            Self::Picked(run) => run.count(),
+            Self::Loose(run) => run.elements.len(),
             Self::Parts(parts) => parts.count(),
             _ => 1,
         }
@@ -61,22 +134,39 @@ impl Element {
     pub fn size(&self) -> (usize, usize) {
         match self {
             Self::Records(records) => (records.count(), records.bytes() as usize),
-            Self::List(items) => {
-                items.iter().map(Self::size).fold((0, 0), |sum, size| (sum.0 + size.0, sum.1 + size.1))
-            }
+            Self::Picked(run) => (run.count(), run.bytes()),
+            Self::Loose(run) => (run.elements.len(), run.elements.len() * run.bytes_each),
+            Self::List(items) => Self::size_of_all(items),
             other => (other.count(), other.parsed().map_or(0, |parsed| parsed.bytes)),
         }
     }
 
+    fn size_of_all(elements: &[Self]) -> (usize, usize) {
+        elements.iter().map(Self::size).fold((0, 0), |sum, size| (sum.0 + size.0, size.1.saturating_add(sum.1)))
+    }
+
+    /// With one for each of the records of a scattered run.
+    pub fn recipes<'a>(elements: impl ExactSizeIterator<Item = &'a Self>) -> Vec<Recipe> {
+        let mut recipes = Vec::with_capacity(elements.len());
+        for element in elements {
+            match element {
+                Self::Picked(_) | Self::Loose(_) => recipes.extend(element.clone().singles().map(|it| it.recipe())),
+                _ => recipes.push(element.recipe()),
+            }
+        }
+        recipes
+    }
+
     pub fn recipe(&self) -> Recipe {
         match self {
+            Self::Picked(_) | Self::Loose(_) => Recipe::List(Self::recipes(std::iter::once(self)).into()),
             Self::Records(records) => {
                 let (origin, padding) = (records.origin.clone(), records.padding);
                 Recipe::Records { origin, count: records.count(), bytes: records.bytes(), padding }
             }
             Self::Parts(parts) => parts.recipe(),
             &Self::Number { value, stamp } => Recipe::Number { value, stamp },
-            Self::List(items) => Recipe::List(items.iter().map(Self::recipe).collect()),
+            Self::List(items) => Recipe::List(Self::recipes(items.iter()).into()),
             Self::Derived { recipe, .. } => recipe.clone(),
             Self::Hole => Recipe::Hole,
         }
@@ -102,7 +192,7 @@ impl Element {
     #[inline]
     pub fn detached(self) -> Self {
         match self {
-            Self::Records(records) => Self::Records(records.detached(None)),
+            Self::Records(records) => Self::Records(records.detached()),
             Self::List(items) => Self::List(items.into_iter().flat_map(Self::singles).map(Self::detached).collect()),
             other => other,
         }
@@ -119,6 +209,20 @@ impl Element {
     pub fn take_from(slot: &mut Option<Self>, most: usize) -> Option<Self> {
         match slot {
             Some(Self::Records(records)) if records.count() > most => Some(Self::Records(records.split_front(most))),
+            Some(Self::Picked(run)) if most == 1 || run.count() == 1 => {
+                let first = run.pop_front().map(Self::Records);
+                slot.take_if(|rest| rest.count() == 0);
+                first
+            }
+            Some(Self::Loose(run)) if most == 1 || run.elements.len() == 1 => {
+                let first = run.elements.pop_front().map(|first| *first);
+                slot.take_if(|rest| rest.count() == 0);
+                first
+            }
+            Some(Self::Picked(run)) if run.count() > most => Some(Self::Picked(run.split_front(most))),
+            Some(Self::Loose(Loose { elements, bytes_each })) if elements.len() > most => {
+                Some(Self::Loose(Loose { elements: elements.drain(..most).collect(), bytes_each: *bytes_each }))
+            }
             Some(Self::Parts(parts)) => {
                 let front = parts.split_front(most.min(parts.count()));
                 slot.take_if(|rest| rest.count() == 0);
@@ -128,10 +232,21 @@ impl Element {
         }
     }
 
+    /// As [`Element::take_from`], with the first of a queue.
+    pub fn take_first(queue: &mut VecDeque<Self>, most: usize) -> Option<Self> {
+        let mut rest = queue.pop_front();
+        let element = Self::take_from(&mut rest, most);
+        rest.into_iter().for_each(|rest| queue.push_front(rest));
+        element
+    }
+
     pub fn mark_as_padding(&mut self) {
         match self {
             Self::Records(records) => records.padding = true,
-            Self::List(items) => items.iter_mut().for_each(Self::mark_as_padding),
+            Self::List(items) => {
+                *items = Self::spelled_out(std::mem::take(items));
+                items.iter_mut().for_each(Self::mark_as_padding);
+            }
             _ => {}
         }
     }
@@ -143,7 +258,8 @@ impl Element {
             Self::Number { stamp, .. } => *stamp = mix(*stamp, epoch),
             Self::List(items) => *items = items.drain(..).map(|item| item.again_in(epoch)).collect(),
             Self::Derived { recipe, .. } => *recipe = Recipe::Again(epoch, Arc::new(recipe.clone())),
-            Self::Parts(_) | Self::Hole => {}
+            // A cache holds single records.
+            Self::Picked(_) | Self::Loose(_) | Self::Parts(_) | Self::Hole => {}
         }
         self
     }

@@ -34,7 +34,7 @@ pub use parsed::{Foreign, Parsed};
 pub use parts::Parts;
 pub use plan::{Expand, Inner, Node, Plan};
 pub use recipe::Recipe;
-pub use run::{Pipeline, build_index};
+pub use run::{Pipeline, Stats, build_index};
 pub use runner::Runner;
 pub use stages::{CacheStore, Classify, Fitting, Order, Remainder, unbatching};
 pub use version1::upgrade;

@@ -90,9 +90,10 @@ pub enum Node {
         cycle: usize,
         block: usize,
     },
-    /// With `tell`, each element is paired with 1 if it is padding and 0 if not.
+    /// Deals runs of `block`. With `tell`, each element is paired with 1 if it is padding and 0 if not.
     Distribute {
         input: Plan,
+        block: u64,
         rank: u64,
         world: u64,
         remainder: Remainder,
@@ -146,6 +147,28 @@ impl Node {
             Cache { input, .. } | Map { input, .. } | Ahead { input, .. } | Pack { input, .. } => {
                 std::slice::from_ref(input)
             }
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Range { .. } | Self::Epoch => "range",
+            Self::Rows { .. } => "rows",
+            Self::Files { .. } => "read",
+            Self::Indexed { .. } => "index",
+            Self::Slice { .. } | Self::Counted { .. } => "slice",
+            Self::Repeat { .. } => "repeat",
+            Self::Shuffle { .. } => "shuffle",
+            Self::Batch { .. } => "batch",
+            Self::Bucket { .. } => "bucket",
+            Self::Pack { .. } => "pack",
+            Self::Interleave { .. } => "interleave",
+            Self::Distribute { .. } => "distribute",
+            Self::Cache { .. } => "cache",
+            Self::Concatenate { .. } => "concatenate",
+            Self::Zip { .. } => "zip",
+            Self::Sample { .. } => "sample",
+            Self::Map { work, .. } | Self::Ahead { work, .. } => work.kind(),
         }
     }
 

@@ -203,6 +203,11 @@ impl Recipe {
         }
     }
 
+    /// Whether it is that of a filled batch.
+    pub fn is_of_list(&self) -> bool {
+        matches!(self, Self::Derived(step) if matches!(step.1, Self::List(_)))
+    }
+
     pub fn weight(&self) -> usize {
         if let Self::List(items) = self { items.len().div_ceil(64) } else { 1 }
     }

@@ -1,6 +1,7 @@
 //! One pass over a plan.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::build::{Context, Tuning};
 use super::element::Element;
@@ -13,12 +14,18 @@ use super::undelivered::Undelivered;
 use crate::Result;
 use crate::buffer::PoolLease;
 use crate::process::lock;
-use crate::records::{Access, Files, Index, Skipped};
-use crate::runtime::{Host, Owner, Workers, guarded};
-use crate::source::Storage;
+use crate::records::{Access, Files, Index, Inflation, Skipped};
+use crate::runtime::{Host, Meter, Owner, Reading, Workers, guarded};
 
 /// The longest run that is taken from the root at once.
 const RUN_RECORDS: usize = 256;
+
+pub struct Stats {
+    pub stages: Vec<Reading>,
+    /// The CPU time of the threads that only choose and order elements.
+    pub ordering: Duration,
+    pub waited: Duration,
+}
 
 pub struct Pipeline {
     context: Context,
@@ -27,6 +34,8 @@ pub struct Pipeline {
     /// The position, once the stages are gone.
     closed_at: Option<Result<String>>,
     skipped: Vec<Skipped>,
+    /// The time that the host has spent in asking for elements.
+    waited: Meter,
     // After `root`, so that the stages have let go of their tasks when the threads are waited for.
     workers: Owner,
     _pool: PoolLease,
@@ -53,8 +62,8 @@ impl Pipeline {
             None => context.build(Start::FRESH),
             Some(state) => context.build(Restorer::new(document::from_json(state)?, host).start(&context.cursor)?),
         })?;
-        let (undelivered, _pool) = (Undelivered::default(), PoolLease::take());
-        Ok(Self { context, root, undelivered, closed_at: None, skipped: Vec::new(), workers, _pool })
+        let ((undelivered, waited), _pool) = (Default::default(), PoolLease::take());
+        Ok(Self { context, root, undelivered, closed_at: None, skipped: Vec::new(), waited, workers, _pool })
     }
 
     /// The next record, if it is at hand. A loop over bare records tries this first, as it passes no stage.
@@ -81,7 +90,10 @@ impl Pipeline {
     /// As [`Pipeline::next`], but consecutive records may come as one run.
     pub fn next_run(&mut self, host: &dyn Host) -> Result<Option<Element>> {
         match self.undelivered.take() {
-            None => guarded(|| self.root.next(&mut Pull { host, skipped: &mut self.skipped }, RUN_RECORDS)),
+            None => {
+                let mut pull = Pull { host, skipped: &mut self.skipped };
+                self.waited.time(|| guarded(|| self.root.next(&mut pull, RUN_RECORDS)))
+            }
             held => Ok(held),
         }
     }
@@ -95,6 +107,14 @@ impl Pipeline {
                 0 => return Ok(total),
                 count => total += count,
             }
+        }
+    }
+
+    pub fn stats(&self) -> Stats {
+        Stats {
+            stages: self.context.meter.readings(),
+            ordering: self.workers.ordering.busy(),
+            waited: self.waited.busy(),
         }
     }
 
@@ -129,14 +149,9 @@ impl Drop for Pipeline {
     }
 }
 
-/// Finds every record of some plain files. `saved` may hold an index file for each.
-pub fn build_index(
-    files: &Arc<Files>,
-    saved: &[Option<Arc<dyn Storage>>],
-    threads: usize,
-    host: &dyn Host,
-) -> Result<Index> {
-    Index::build(files, saved, threads, host, |files, show| {
+/// Finds every record of some files.
+pub fn build_index(files: &Files, inflation: Inflation, threads: usize, host: &dyn Host) -> Result<Index> {
+    Index::build(files, inflation, threads, host, |files, show| {
         let plan = Arc::new(Node::Files { files: Arc::new(files), cycle: 1, access: Access::Positions });
         let mut pipeline = Pipeline::new(&plan, 0, Tuning::for_threads(threads), None, host)?;
         while let Some(Element::Records(records)) = pipeline.next_run(host)? {

@@ -1,9 +1,12 @@
 //! What every stage does: give elements, and tell where it stands.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
+
 use super::element::Element;
 use super::state::{Since, State, mismatch};
 use crate::records::Skipped;
-use crate::runtime::Host;
+use crate::runtime::{Host, Meter};
 use crate::{Error, ErrorKind, Result};
 
 pub struct Pull<'a> {
@@ -13,12 +16,17 @@ pub struct Pull<'a> {
 
 /// An interruption may come from any pull, so a stage keeps what it has gathered in itself, and can be called again.
 pub trait Stage: Send {
-    /// The next element. Consecutive records may come as one run of at most `most`.
+    /// The next element. Several may come as one run of at most `most`.
     fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>>;
 
     /// Passes over at least one element and at most `most`, and tells how many. 0 is the end.
     fn skip(&mut self, pull: &mut Pull<'_>, most: u64) -> Result<u64> {
         Ok(self.next(pull, most as usize)?.map_or(0, |element| element.count() as u64))
+    }
+
+    /// How many stored records it is sure to give as one run, with no wait and no failure, if asked for no more.
+    fn at_hand(&self) -> usize {
+        0
     }
 
     /// Work gives the state of the stage below it.
@@ -35,26 +43,39 @@ pub struct Input {
     stage: Box<dyn Stage>,
     end: Option<Result<()>>,
     given: u64,
-    /// What comes before the stage's next element, last first.
-    returned: Vec<Element>,
+    /// What comes before the stage's next element.
+    returned: VecDeque<Element>,
+    meter: Option<Arc<Meter>>,
 }
 
 impl Input {
     pub fn new(stage: impl Stage + 'static) -> Self {
-        Self { stage: Box::new(stage), end: None, given: 0, returned: Vec::new() }
+        Self { stage: Box::new(stage), end: None, given: 0, returned: VecDeque::new(), meter: None }
+    }
+
+    pub fn metered(self, meter: &Arc<Meter>) -> Self {
+        Self { meter: Some(Arc::clone(meter)), ..self }
+    }
+
+    #[inline]
+    pub fn at_hand(&self) -> usize {
+        if self.returned.is_empty() && self.end.is_none() { self.stage.at_hand() } else { 0 }
     }
 
     #[inline]
     pub fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
         if !self.returned.is_empty() {
-            return Ok(self.take_returned(most));
+            return Ok(Element::take_first(&mut self.returned, most));
         }
         if let Some(end) = &self.end {
             return end.clone().map(|()| None);
         }
         let result = self.stage.next(pull, most);
         match &result {
-            Ok(Some(element)) => self.given += element.count() as u64,
+            Ok(Some(element)) => {
+                self.given += element.count() as u64;
+                self.meter.iter().for_each(|meter| meter.count(element.count(), element.size().1));
+            }
             _ => self.ended(result.as_ref().err()),
         }
         result
@@ -62,15 +83,7 @@ impl Input {
 
     /// Makes `element` the next again, where the stage above could not use it yet.
     pub fn put_back(&mut self, element: Element) {
-        self.returned.push(element);
-    }
-
-    #[cold]
-    fn take_returned(&mut self, most: usize) -> Option<Element> {
-        let mut rest = self.returned.pop();
-        let element = Element::take_from(&mut rest, most);
-        self.returned.extend(rest);
-        element
+        self.returned.push_front(element);
     }
 
     /// A running count, as [`Stage::progress`]. Only differences mean anything, and they may wrap.
@@ -95,14 +108,19 @@ impl Input {
 
     pub fn skip(&mut self, pull: &mut Pull<'_>, most: u64) -> Result<u64> {
         if !self.returned.is_empty() {
-            return Ok(self.take_returned(most as usize).map_or(0, |element| element.count() as u64));
+            return Ok(
+                Element::take_first(&mut self.returned, most as usize).map_or(0, |element| element.count() as u64)
+            );
         }
         if let Some(end) = &self.end {
             return end.clone().map(|()| 0);
         }
         let result = self.stage.skip(pull, most);
         match &result {
-            Ok(count @ 1..) => self.given += count,
+            Ok(count @ 1..) => {
+                self.given += count;
+                self.meter.iter().for_each(|meter| meter.count(*count as usize, 0));
+            }
             _ => self.ended(result.as_ref().err()),
         }
         result
@@ -126,6 +144,6 @@ impl Input {
     }
 
     pub fn save(&self) -> State {
-        self.stage.save().then(Since::PutBack(self.returned.iter().rev().map(Element::recipe).collect()))
+        self.stage.save().then(Since::PutBack(Element::recipes(self.returned.iter())))
     }
 }

@@ -3,6 +3,8 @@
 //! Only the stages that choose and order elements have a state. Work, such as a parse or a function, has none, so it
 //! may be moved, fused or done ahead without touching one.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::recipe::Recipe;
@@ -69,6 +71,8 @@ positions! {
     }
     /// It holds this rank's element of the round, or the round's first in case padding is needed.
     Distribute { dealt: u64 }
+    /// `distribute` in runs. Its input stands at the start of the round, of which this rank has given so many.
+    Deal { given: u64 }
     /// It holds the elements of each open row, the oldest row first.
     Pack {
         sizes: Vec<usize>,
@@ -94,14 +98,17 @@ pub enum Since<E> {
 #[derive(Clone)]
 pub struct State {
     pub position: Position,
-    pub held: Vec<Recipe>,
+    pub held: Arc<[Recipe]>,
     pub inputs: Vec<State>,
     pub since: Vec<Since<Recipe>>,
+    /// How many times more rarely than usual it is worth taking.
+    pub rarity: usize,
 }
 
 impl State {
     pub fn new(position: impl Into<Position>, inputs: impl IntoIterator<Item = Self>) -> Self {
-        Self { position: position.into(), held: Vec::new(), inputs: inputs.into_iter().collect(), since: Vec::new() }
+        let (position, inputs) = (position.into(), inputs.into_iter().collect());
+        Self { position, held: Arc::default(), inputs, since: Vec::new(), rarity: 1 }
     }
 
     pub fn holding(self, held: impl IntoIterator<Item = Recipe>) -> Self {
@@ -115,8 +122,15 @@ impl State {
         self
     }
 
-    /// What it costs to take, roughly.
+    /// Adds all that it holds to `spent`, at a cost that does not follow their number.
+    pub fn give_up_recipes(self, spent: &mut Vec<Recipe>) {
+        spent.extend((!self.held.is_empty()).then_some(Recipe::List(self.held)));
+        self.inputs.into_iter().for_each(|input| input.give_up_recipes(spent));
+    }
+
+    /// How many records must pass for taking it to cost little in comparison.
     pub fn weight(&self) -> usize {
-        self.held.iter().map(Recipe::weight).chain(self.inputs.iter().map(Self::weight)).sum()
+        self.rarity * self.held.iter().map(Recipe::weight).sum::<usize>()
+            + self.inputs.iter().map(Self::weight).sum::<usize>()
     }
 }

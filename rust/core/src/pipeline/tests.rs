@@ -8,7 +8,7 @@ use flate2::write::GzEncoder;
 
 use super::{Element, Node, Order, Pipeline, Plan, Tuning, Work, build_index};
 use crate::framing::{self, OVERHEAD};
-use crate::records::{Access, Files, Skipped};
+use crate::records::{Access, Files, Inflation, Skipped};
 use crate::source::{InOrder, Medium, Opened, ReadAt, ReadOptions, Stop, Storage};
 use crate::{Error, ErrorKind, Result};
 
@@ -84,13 +84,12 @@ struct Reading {
 
 fn plan(file: &Arc<Flaky>, way: Way, options: ReadOptions) -> Result<Plan> {
     let medium = if let Way::InOrder(medium) = way { medium } else { Medium::Disk };
-    let files =
-        Arc::new(Files { storages: vec![Arc::new(Stored(Arc::clone(file), medium))], options, extents: Vec::new() });
+    let files = Arc::new(Files::new(vec![Arc::new(Stored(Arc::clone(file), medium))], options));
     let input = Arc::new(match way {
         Way::InOrder(_) => return Ok(Arc::new(Node::Files { files, cycle: 1, access: Access::Checked })),
         Way::Deferred => Node::Files { files, cycle: 1, access: Access::Deferred },
         Way::ByIndex => Node::Indexed {
-            index: Arc::new(build_index(&files, &[], 2, &())?),
+            index: Arc::new(build_index(&files, Inflation::ForMemory, 2, &())?),
             order: Order::Files { cycle: 1 },
             checked: false,
         },
@@ -142,7 +141,7 @@ fn gzipped(bytes: &[u8]) -> Vec<u8> {
 /// Each way to read the records, with the file that it reads.
 fn cases(records: &[Vec<u8>]) -> impl Iterator<Item = (Way, Vec<u8>)> {
     let plain = framed(records);
-    let compressed = STREAMING.map(|way| (way, gzipped(&plain)));
+    let compressed: Vec<_> = STREAMING.into_iter().chain([Way::ByIndex]).map(|way| (way, gzipped(&plain))).collect();
     STREAMING.into_iter().chain([Way::Deferred, Way::ByIndex]).map(move |way| (way, plain.clone())).chain(compressed)
 }
 

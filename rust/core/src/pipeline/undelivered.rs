@@ -50,6 +50,6 @@ impl Undelivered {
 
     pub fn recipes(&self) -> Vec<Recipe> {
         let mut copy = Self { runs: self.runs.clone(), taken: self.taken };
-        std::iter::from_fn(|| copy.take()).map(|run| run.recipe()).collect()
+        Element::recipes(Vec::from_iter(std::iter::from_fn(|| copy.take())).iter())
     }
 }

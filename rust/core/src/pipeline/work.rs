@@ -9,7 +9,7 @@ use super::packing;
 use super::parsed::{Foreign, Parsed};
 use super::recipe::{Producer, unpaired};
 use crate::parse::{Outcome, Parser};
-use crate::records::{Records, load, parse, rows};
+use crate::records::{Records, find, load, parse, rows};
 use crate::runtime::Workers;
 use crate::{Error, ErrorKind, Result};
 
@@ -34,6 +34,8 @@ pub enum Work {
     Check { parser: Option<Arc<Parser>>, skip: bool },
     /// Reads and checks small, scattered records, so many at a time that neighbours can share a read.
     Gather { skip: bool },
+    /// Gives each record its own bytes, for a shuffle buffer to keep.
+    Copy,
     /// Parses each batch, or each record. With `whole`, the records before a fault make no batch.
     Parse { parser: Arc<Parser>, label: Foreign, skip: bool, whole: bool },
     /// Runs a graph.
@@ -64,6 +66,20 @@ pub struct Job {
     pub producer: Arc<Producer>,
 }
 
+impl Work {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Check { .. } | Self::Gather { .. } => "read and check",
+            Self::Copy => "copy records",
+            Self::Parse { .. } => "parse",
+            Self::Compute(_) => "compiled functions",
+            Self::Pack { .. } => "fill packed rows",
+            Self::Call { .. } => "python",
+            Self::Hold { .. } => "prefetch",
+        }
+    }
+}
+
 impl Job {
     /// Whether its results are other elements than its inputs.
     pub fn makes_values(&self) -> bool {
@@ -75,7 +91,10 @@ impl Job {
 
     /// Does the work on `elements`, up to the first that fails.
     pub fn run(&self, elements: Vec<Element>, workers: Option<&Workers>) -> Vec<Event> {
-        let mut events = Vec::with_capacity(elements.len());
+        let mut elements = Element::spelled_out(elements);
+        // One that is not found is looked for again when it is loaded, and reported then.
+        let _ = find(elements.iter_mut().flat_map(Element::records_mut), workers);
+        let mut events = Vec::new();
         let mut emit = |event: Event| {
             let go_on = !event.is_final();
             events.push(event);
@@ -86,6 +105,7 @@ impl Job {
                 Check { parser: parser.as_deref(), skip: *skip, workers }.run(elements, 0, &mut emit)
             }
             Work::Gather { skip } => Check { parser: None, skip: *skip, workers }.run(elements, GATHER_GAP, &mut emit),
+            Work::Copy => Element::loose(elements).is_none_or(|run| emit(Event::Element(run))),
             Work::Parse { parser, .. } if parser.is_single() => {
                 let mut records =
                     load_ahead(elements, 0, workers).into_iter().map(Element::Records).flat_map(Element::singles);
@@ -206,6 +226,9 @@ impl Check<'_> {
     fn run(&self, elements: Vec<Element>, gap: u64, emit: &mut impl FnMut(Event) -> bool) -> bool {
         let records = load_ahead(elements, gap, self.workers);
         let done = self.parser.is_none() && records.iter().all(Records::is_loaded);
+        if done && records.iter().all(|run| run.count() == 1) {
+            return Element::picked(records).is_none_or(|run| emit(Event::Element(run)));
+        }
         let mut runs = records.into_iter().map(Element::Records);
         if done {
             return runs.all(|run| emit(Event::Element(run)));

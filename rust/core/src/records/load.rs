@@ -1,14 +1,16 @@
 //! Reads and checks records that were left in their files, in file order and with as few reads as will do.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::files::Member;
-use super::run::{Data, Records};
+use super::run::{Data, Records, UNFOUND};
 use crate::buffer::Buffer;
 use crate::framing::{self, HEADER, OVERHEAD};
 use crate::padded::PAD;
 use crate::parse::{Fault, Outcome};
+use crate::process::lock;
 use crate::runtime::{Lane, Workers};
+use crate::source::index::Places;
 use crate::source::{Chunk, Frame, Medium};
 use crate::{Error, Result};
 
@@ -36,9 +38,46 @@ impl Records {
     }
 }
 
+/// Looks up those of `records` whose places are still unknown. A fault's row is a position among them all.
+pub fn find<'a>(records: impl Iterator<Item = &'a mut Records>, workers: Option<&Workers>) -> Outcome<()> {
+    let mut wanted: Vec<_> = records.enumerate().filter(|(_, record)| record.origin.offset == UNFOUND).collect();
+    let Some(medium) = wanted.first().map(|(_, first)| first.origin.member.storage.medium()) else { return Ok(()) };
+    let key = |record: &Records| (record.origin.member.identity(), record.origin.ordinal);
+    wanted.sort_unstable_by_key(|(_, record)| key(record));
+    let near = wanted.chunk_by_mut(|(_, a), (_, b)| key(a).0 == key(b).0 && Places::are_near(key(a).1, key(b).1));
+    each(near.collect(), medium, workers, |group| {
+        let (row, ordinals) = (group[0].0, Vec::from_iter(group.iter().map(|(_, record)| record.origin.ordinal)));
+        let places = group[0].1.origin.member.places.as_ref().ok_or_else(|| Error::invalid("a record has no offset"));
+        let entries = places.and_then(|places| places.find(&ordinals)).map_err(|error| Fault::at(row, error))?;
+        for ((_, record), entry) in group.iter_mut().zip(entries) {
+            (record.origin.offset, record.data) = (entry.offset, Data::Stored { len: entry.len });
+        }
+        Ok(())
+    })
+}
+
+/// Makes all of some reads, side by side if each is a round trip, and gives the fault of the earliest row.
+fn each<T: Send>(
+    reads: Vec<T>,
+    medium: Medium,
+    workers: Option<&Workers>,
+    read: impl Fn(T) -> Outcome<()> + Sync,
+) -> Outcome<()> {
+    let faults = Mutex::new(Vec::new());
+    let run = |one: T| read(one).unwrap_or_else(|fault| lock(&faults).push(fault));
+    match workers.filter(|_| medium == Medium::Remote) {
+        Some(workers) => {
+            workers.pool(Lane::Fetch)?.scope(|scope| reads.into_iter().for_each(|one| scope.spawn(|_| run(one))));
+        }
+        None => reads.into_iter().for_each(run),
+    }
+    lock(&faults).drain(..).min_by_key(|fault| fault.row).map_or(Ok(()), Err)
+}
+
 /// Loads those of `records` that need it. Records that lie at most `gap` bytes apart share a read. A fault's row is a
 /// position in `records`, though not always the first that is bad.
 pub fn load(records: &mut [Records], gap: u64, workers: Option<&Workers>) -> Outcome<()> {
+    find(records.iter_mut(), workers)?;
     let stored = records.iter().enumerate().filter(|(_, record)| !record.is_loaded());
     let mut wanted: Vec<_> = stored
         .map(|(row, record)| Wanted {
@@ -49,14 +88,12 @@ pub fn load(records: &mut [Records], gap: u64, workers: Option<&Workers>) -> Out
         })
         .collect();
     let Some(medium) = wanted.first().map(|first| first.member.storage.medium()) else { return Ok(()) };
-    wanted.sort_unstable_by_key(|record| {
-        (std::ptr::from_ref(record.member).addr() as u128) << 64 | u128::from(record.offset)
-    });
+    wanted.sort_unstable_by_key(|record| (record.member.identity() as u128) << 64 | u128::from(record.offset));
 
     let size = |stretch: &[Wanted<'_>]| stretch.iter().map(|record| record.bytes).sum::<usize>();
     let mut start = wanted[0].offset;
     let together = |a: &Wanted<'_>, b: &Wanted<'_>| {
-        let near = std::ptr::eq(a.member, b.member) && (a.end()..=a.end() + gap).contains(&b.offset);
+        let near = a.member.identity() == b.member.identity() && (a.end()..=a.end() + gap).contains(&b.offset);
         let together = near && (medium != Medium::Disk || b.offset - start < WINDOW);
         start = if together { start } else { b.offset };
         together
@@ -66,18 +103,9 @@ pub fn load(records: &mut [Records], gap: u64, workers: Option<&Workers>) -> Out
     for stretch in wanted.chunk_by(together) {
         let out;
         (out, rest) = rest.split_at_mut(size(stretch));
-        reads.push((stretch, out, Ok(())));
+        reads.push((stretch, out));
     }
-    let run = |(stretch, out, outcome): &mut (&[Wanted<'_>], &mut [u8], Outcome<()>)| *outcome = read(stretch, out);
-    match workers.filter(|_| medium == Medium::Remote) {
-        Some(workers) => {
-            workers.pool(Lane::Fetch)?.scope(|scope| reads.iter_mut().for_each(|read| scope.spawn(|_| run(read))));
-        }
-        None => reads.iter_mut().for_each(run),
-    }
-    if let Some(fault) = reads.into_iter().filter_map(|read| read.2.err()).min_by_key(|fault| fault.row) {
-        return Err(fault);
-    }
+    each(reads, medium, workers, |(stretch, out)| read(stretch, out))?;
 
     let (mut frames, mut at) = (vec![Frame { start: 0, len: 0 }; records.len()], 0);
     for record in wanted {
@@ -122,7 +150,7 @@ fn check(frame: &[u8], verify: bool) -> Result<()> {
     Err(Error::data_loss(match framing::length(frame) {
         None => "corrupted record: its length does not match its checksum, or the file's index is stale",
         Some(length) if length != (frame.len() - OVERHEAD) as u64 => {
-            "the record's length differs from the index: the file has changed, or its .idx file is wrong"
+            "the record's length differs from the index: the file has changed, or its saved index is wrong"
         }
         Some(_) if verify && !framing::data_is_intact(frame) => {
             "corrupted record: its data does not match its checksum"

@@ -1,4 +1,4 @@
-//! One plain file on many threads.
+//! One file on many threads: a plain one, or the content of a compressed one that has an index.
 //!
 //! With small records, each task reads a range of bytes and guesses where its first record starts. The guess holds if
 //! the range before ended there; if not, the range is read again from the right place. With large records, guessing
@@ -47,9 +47,16 @@ impl Ranges {
         let mut ranges =
             Self { file, options, window, access, pending: VecDeque::new(), aligned: false, typical: 0, warmed: 0 };
         ranges.typical = ranges.record_size(offset).unwrap_or(0);
-        if !ranges.is_large() {
-            let range = offset..ranges.file.size().min(offset + ranges.window.block.min(FIRST_RANGE) as u64);
-            ranges.pending.push_back((range.clone(), Task::done(ranges.scan(range, true)())));
+        if ranges.is_large() {
+            return ranges;
+        }
+        let first = offset..ranges.file.size().min(offset + ranges.window.block.min(FIRST_RANGE) as u64);
+        if ranges.window.medium == Medium::Remote && first.end < ranges.file.size() && !ranges.file.is_inflated() {
+            // The connections must not stand idle between one file and the next.
+            ranges.pending.push_back(ranges.submit(first, true));
+            ranges.top_up(offset, ranges.window.budget / 2);
+        } else {
+            ranges.pending.push_back((first.clone(), Task::done(ranges.scan(first, true)())));
         }
         ranges
     }
@@ -67,7 +74,7 @@ impl Ranges {
             {
                 return Ok(Piece::Stored { len: size - OVERHEAD as u64 });
             }
-            self.top_up(offset);
+            self.top_up(offset, self.window.budget);
             let Some((range, task)) = self.pending.front() else { continue };
             let again = if range.start > offset {
                 offset..range.start
@@ -90,6 +97,8 @@ impl Ranges {
 
     fn is_large(&self) -> bool {
         match (self.window.medium, self.access) {
+            // Following headers would inflate it all on this thread.
+            _ if self.file.is_inflated() => false,
             (Medium::Disk, Access::Positions) => self.typical >= 8 << 10,
             (Medium::Disk, _) => self.typical >= 24 << 10,
             (_, access) => access == Access::Positions && self.typical >= 1 << 20,
@@ -100,11 +109,11 @@ impl Ranges {
         self.is_large() && self.access != Access::Checked
     }
 
-    fn top_up(&mut self, offset: u64) {
+    fn top_up(&mut self, offset: u64, budget: usize) {
         loop {
             let (start, aligned) = self.pending.back().map_or((offset, true), |(range, _)| (range.end, self.aligned));
             // Huge records still get two at a time, so that one is read while the other is used.
-            let full = start - offset >= self.window.budget as u64 && self.pending.len() > usize::from(self.is_large());
+            let full = start - offset >= budget as u64 && self.pending.len() > usize::from(self.is_large());
             if start >= self.file.size() || full || self.defers() || (self.is_large() && !aligned) {
                 return;
             }
@@ -140,7 +149,8 @@ impl Ranges {
     fn scan(&self, range: Range<u64>, aligned: bool) -> impl FnOnce() -> Result<Chunk> + use<> {
         let scanner = Scanner::new(Content::Plain(Arc::clone(&self.file)), self.options, range.start);
         let slack = if self.is_large() { 0 } else { (4 * self.typical as usize + 2048).min(self.window.block) };
-        move || Ok(scanner.range((range.end - range.start) as usize, slack, aligned))
+        let meter = Arc::clone(&self.window.meter);
+        move || Ok(meter.time(|| scanner.range((range.end - range.start) as usize, slack, aligned)))
     }
 
     fn submit(&self, range: Range<u64>, aligned: bool) -> (Range<u64>, Task<Chunk>) {

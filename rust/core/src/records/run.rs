@@ -12,6 +12,9 @@ use crate::parse::{Memo, Row};
 use crate::prefetch::prefetch_ahead;
 use crate::source::Chunk;
 
+/// The offset of a record that is still to be looked up in a saved index. Until then its length is a guess.
+pub const UNFOUND: u64 = u64::MAX;
+
 #[derive(Clone)]
 pub struct Origin {
     pub member: Arc<Member>,
@@ -29,7 +32,8 @@ impl Origin {
     }
 
     pub fn blame(&self, error: Error) -> Error {
-        error.in_file(self.member.storage.name()).at_record(self.ordinal).at_offset(self.offset)
+        let error = error.in_file(self.member.storage.name()).at_record(self.ordinal);
+        if self.offset == UNFOUND { error } else { error.at_offset(self.offset) }
     }
 }
 
@@ -66,17 +70,9 @@ pub enum Data {
 }
 
 impl Data {
-    /// Copies into `spare`, if nothing else refers to it and it is about the right size.
     #[inline]
-    pub fn copy_of(data: Padded<'_>, spare: Option<Arc<[u8]>>) -> Self {
-        let (bytes, len) = (data.with_padding(), data.len());
-        if let Some(mut memory) = spare.filter(|spare| spare.len() <= bytes.len() + bytes.len() / 4)
-            && let Some(room) = Arc::get_mut(&mut memory).and_then(|memory| memory.get_mut(..bytes.len()))
-        {
-            room.copy_from_slice(bytes);
-            return Self::Own { memory, len };
-        }
-        Self::Own { memory: bytes.into(), len }
+    pub fn copy_of(data: Padded<'_>) -> Self {
+        Self::Own { memory: data.with_padding().into(), len: data.len() }
     }
 }
 
@@ -144,7 +140,29 @@ impl Records {
         front
     }
 
-    /// Has them carry these results, from `row` on. A copy of a record is then let go of, to be used for another.
+    /// Record `index` of a run.
+    #[inline]
+    pub fn single(&self, index: usize) -> Self {
+        let mut record = self.clone();
+        if let Data::Shared { chunk, frames } = &mut record.data {
+            let (first, own) = (frames.start, frames.start + index as u32);
+            record.origin.offset += (chunk.frames[own as usize].start - chunk.frames[first as usize].start) as u64;
+            *frames = own..own + 1;
+        }
+        record.origin.ordinal += index as u64;
+        record.ready_row = record.ready_row.wrapping_add(index as u16);
+        record
+    }
+
+    /// For a run that is about to be taken apart: all cores would otherwise count references in one cache line.
+    pub fn with_own_member(mut self) -> Self {
+        if self.count() > 1 {
+            self.origin.member = Arc::new(Member::clone(&self.origin.member));
+        }
+        self
+    }
+
+    /// Has them carry these results, from `row` on. A copy of a record is then let go of.
     #[inline]
     pub fn carry(&mut self, results: Option<Arc<Results>>, row: usize) {
         if let (Some(_), Data::Own { len, .. }) = (&results, &self.data) {
@@ -155,19 +173,15 @@ impl Records {
 
     /// One record that holds no more of its chunk than its own size again.
     #[inline]
-    pub fn detached(mut self, spare: Option<Arc<[u8]>>) -> Self {
-        if matches!(&self.data, Data::Shared { chunk, .. } if self.get(0).len() < chunk.buffer.len() / 2) {
-            self.data = Data::copy_of(self.get(0), spare);
+    pub fn detached(mut self) -> Self {
+        if let Data::Shared { chunk, frames } = &self.data
+            && let frame = chunk.frames[frames.start as usize]
+            && frame.len < chunk.buffer.len() / 2
+        {
+            // What follows it in its chunk will be copied next.
+            prefetch_ahead(&chunk.buffer, frame.start, frame.len);
+            self.data = Data::copy_of(chunk.data(frame));
         }
         self
-    }
-
-    /// Asks the cache for what follows the record in its chunk, which will be copied next.
-    #[inline]
-    pub fn prefetch_following(&self) {
-        if let Data::Shared { chunk, frames } = &self.data {
-            let frame = chunk.frames[frames.start as usize];
-            prefetch_ahead(&chunk.buffer, frame.start, frame.len);
-        }
     }
 }

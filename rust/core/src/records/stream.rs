@@ -57,7 +57,8 @@ fn read_on(shared: &Arc<Monitor<Shared>>, window: &Window) {
     };
     let (shared, window) = (Arc::downgrade(shared), window.clone());
     pool.spawn_fifo(move || {
-        let chunk = guarded(|| Ok(scanner.next(window.block.min(BLOCK), window.medium != Medium::Pipe)));
+        let (least, patient) = (window.block.min(BLOCK), window.medium != Medium::Pipe);
+        let chunk = window.meter.time(|| guarded(|| Ok(scanner.next(least, patient))));
         let Some(shared) = shared.upgrade() else { return };
         shared.update(|state| {
             state.scanner = chunk.as_ref().is_ok_and(|chunk| !chunk.last).then_some(scanner);
@@ -94,7 +95,7 @@ struct Fetcher {
 impl Read for Fetcher {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         if self.used == self.current.len() {
-            while self.asked < self.file.size() && self.pending.len() < (self.window.budget / self.window.block).min(3)
+            while self.asked < self.file.size() && self.pending.len() < (self.window.budget / self.window.block).min(6)
             {
                 let (file, offset) = (Arc::clone(&self.file), self.asked);
                 self.asked = file.size().min(offset + self.window.block as u64);

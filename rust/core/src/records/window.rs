@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use crate::runtime::Workers;
+use crate::runtime::{Meter, Workers};
 use crate::source::Medium;
+
+/// What is on its way from remote files: enough for some dozen connections.
+pub const REMOTE_BYTES: usize = 128 << 20;
 
 #[derive(Clone)]
 pub struct Window {
     pub workers: Arc<Workers>,
+    pub meter: Arc<Meter>,
     pub medium: Medium,
     /// Bytes in one read.
     pub block: usize,
@@ -20,15 +24,22 @@ pub struct Window {
 
 impl Window {
     /// For one of `width` readers that run side by side.
-    pub fn new(workers: &Arc<Workers>, width: usize, medium: Medium) -> Self {
+    pub fn new(workers: &Arc<Workers>, meter: &Arc<Meter>, width: usize, medium: Medium) -> Self {
         let (total, largest) = match medium {
-            Medium::Remote => (96 << 20, 16 << 20),
+            Medium::Remote => (REMOTE_BYTES, 8 << 20),
             _ => ((workers.threads + 1) << 21, 512 << 10),
         };
         let share = total * width.min(2) / width;
         let block = (share / 2).clamp((largest / 32).min(256 << 10), largest);
         let budget = share.max(block);
         let inflated = if medium == Medium::Disk && width == 1 { 24 << 20 } else { budget.min(4 << 20) };
-        Self { workers: Arc::clone(workers), medium, block, budget, inflated }
+        Self { workers: Arc::clone(workers), meter: Arc::clone(meter), medium, block, budget, inflated }
+    }
+
+    /// For the content of a compressed file. A range is longer than the way between two access points, or the threads
+    /// would wait for each other.
+    pub fn widened(self) -> Self {
+        let block = (4 * self.block).min(2 << 20);
+        Self { block, budget: (2 * self.budget).min(32 << 20).max(block).max(self.budget), ..self }
     }
 }

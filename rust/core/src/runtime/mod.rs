@@ -1,7 +1,9 @@
 //! Threads, waiting and cancelling.
 
 mod host;
+mod meter;
 mod workers;
 
 pub use host::Host;
+pub use meter::{Meter, Reading};
 pub use workers::{Lane, Monitor, Owner, Task, Workers, guarded};

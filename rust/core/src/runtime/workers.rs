@@ -9,12 +9,13 @@ use std::time::Duration;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use super::host::Host;
+use super::meter::Meter;
 use crate::process::lock;
 use crate::source::{Medium, Stop};
 use crate::{Error, ErrorKind, Result};
 
 /// Threads in each of the lanes that mostly wait.
-const WAITING_THREADS: usize = 16;
+const WAITING_THREADS: usize = 32;
 /// How long closing waits for threads. One that is stuck in the host's code ends later, by itself.
 const PATIENCE: Duration = Duration::from_millis(50);
 
@@ -39,6 +40,8 @@ pub struct Workers {
     pub stop: Stop,
     /// Set once a pipe is read. Its records must not wait for others that may never come.
     pub reads_pipe: AtomicBool,
+    /// The CPU time of the threads that only choose and order elements.
+    pub ordering: Meter,
     pools: Mutex<[Option<Arc<ThreadPool>>; 3]>,
     live: Arc<Monitor<usize>>,
     handles: Mutex<Vec<JoinHandle<()>>>,
@@ -47,8 +50,8 @@ pub struct Workers {
 impl Workers {
     #[expect(clippy::new_ret_no_self, reason = "workers are only ever reached through their owner")]
     pub fn new(threads: usize) -> Owner {
-        let (stop, reads_pipe, pools, live, handles) = Default::default();
-        Owner(Arc::new(Self { threads: threads.max(1), stop, reads_pipe, pools, live, handles }))
+        let (stop, reads_pipe, ordering, pools, live, handles) = Default::default();
+        Owner(Arc::new(Self { threads: threads.max(1), stop, reads_pipe, ordering, pools, live, handles }))
     }
 
     pub fn thread(&self, name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<()> {

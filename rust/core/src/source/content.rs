@@ -15,34 +15,49 @@ pub enum Content {
     Stream(Box<dyn Read + Send>),
 }
 
-/// Opens a file and tells its compression. `in_order` chooses how a compressed, seekable file is read through.
-pub fn open(
-    storage: &dyn Storage,
-    options: &ReadOptions,
-    stop: &Stop,
-    in_order: impl FnOnce(Arc<dyn ReadAt>) -> Box<dyn Read + Send>,
-) -> Result<Content> {
-    let (compression, stream): (_, Box<dyn Read + Send>) = match storage.open(stop)? {
-        Opened::Seekable(file) => {
-            let mut head = vec![0; file.size().min(sniff::HEAD as u64) as usize];
-            file.read_exact_at(&mut head, 0)?;
-            match sniff::compression(&head, options.compression)? {
-                Compression::Plain => return Ok(Content::Plain(file)),
-                compression => (compression, in_order(file)),
+/// A file as it is stored, and its compression.
+pub struct Stored(pub Opened, pub Compression);
+
+pub fn open_stored(storage: &dyn Storage, options: &ReadOptions) -> Result<Stored> {
+    Stored::of(storage.open(&Stop::default())?, options)
+}
+
+impl Stored {
+    pub fn of(opened: Opened, options: &ReadOptions) -> Result<Self> {
+        let (head, opened) = match opened {
+            Opened::Seekable(file) if file.is_inflated() => {
+                return Ok(Self(Opened::Seekable(file), Compression::Plain));
             }
+            Opened::Seekable(file) => {
+                (file.read_range(0..file.size().min(sniff::HEAD as u64))?, Opened::Seekable(file))
+            }
+            Opened::Stream(mut stream) => {
+                let mut head = Vec::new();
+                stream.by_ref().take(framing::HEADER as u64).read_to_end(&mut head)?;
+                (head.clone(), Opened::Stream(Box::new(Cursor::new(head).chain(stream))))
+            }
+        };
+        Ok(Self(opened, sniff::compression(&head, options.compression)?))
+    }
+
+    /// `in_order` chooses how a compressed, seekable file is read through.
+    pub fn content(self, in_order: impl FnOnce(Arc<dyn ReadAt>) -> Box<dyn Read + Send>) -> Content {
+        match self {
+            Self(Opened::Seekable(file), Compression::Plain) => Content::Plain(file),
+            Self(Opened::Stream(stream), Compression::Plain) => Content::Stream(stream),
+            Self(Opened::Seekable(file), kind) => Content::Stream(Box::new(Inflater::new(in_order(file), kind))),
+            Self(Opened::Stream(stream), kind) => Content::Stream(Box::new(Inflater::new(stream, kind))),
         }
-        Opened::Stream(mut stream) => {
-            let mut head = Vec::new();
-            stream.by_ref().take(framing::HEADER as u64).read_to_end(&mut head)?;
-            (sniff::compression(&head, options.compression)?, Box::new(Cursor::new(head).chain(stream)))
-        }
-    };
-    Ok(self::stream(stream, compression))
+    }
+}
+
+pub fn open(storage: &dyn Storage, options: &ReadOptions) -> Result<Content> {
+    open_stored(storage, options).map(|stored| stored.content(InOrder::boxed))
 }
 
 /// Whether a file, inflated if need be, starts with a record's header.
 pub fn starts_with_record(storage: &dyn Storage) -> Result<bool> {
-    let input = match open(storage, &ReadOptions::default(), &Stop::default(), InOrder::boxed)? {
+    let input = match open(storage, &ReadOptions::default())? {
         Content::Plain(file) => InOrder::boxed(file),
         Content::Stream(stream) => stream,
     };
@@ -51,12 +66,4 @@ pub fn starts_with_record(storage: &dyn Storage) -> Result<bool> {
         Err(error) if error.kind != ErrorKind::DataLoss => Err(error),
         _ => Ok(framing::length(&head).is_some()),
     }
-}
-
-/// The uncompressed bytes of a stream.
-pub fn stream(input: Box<dyn Read + Send>, compression: Compression) -> Content {
-    Content::Stream(match compression {
-        Compression::Plain => input,
-        _ => Box::new(Inflater::new(input, compression)),
-    })
 }

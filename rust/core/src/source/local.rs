@@ -6,13 +6,13 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
 use super::storage::{Medium, Opened, ReadAt, Stop, Storage};
-use crate::process::TURN;
+use crate::process::{Allowance, Permit, TURN};
 use crate::{Error, ErrorKind, Result};
 
-static HELD_OPEN: AtomicUsize = AtomicUsize::new(0);
+static DESCRIPTORS: Allowance = Allowance::one_in(4);
 
 pub struct Local {
     path: PathBuf,
@@ -46,28 +46,15 @@ impl Storage for Local {
         if !metadata.is_file() {
             return Ok(Opened::Stream(Box::new(Pipe { file, stop: stop.clone() })));
         }
-        let budget = descriptor_budget();
-        let hold = HELD_OPEN.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |n| (n < budget).then_some(n + 1));
-        Ok(Opened::Seekable(Arc::new(Regular {
-            path: self.path.clone(),
-            metadata,
-            held: hold.is_ok().then_some(file),
-        })))
+        let held = DESCRIPTORS.permit().map(|permit| (file, permit));
+        Ok(Opened::Seekable(Arc::new(Regular { path: self.path.clone(), metadata, held })))
     }
-}
-
-/// A quarter of the process's descriptors may stay open. Files beyond that are opened anew for each read.
-fn descriptor_budget() -> usize {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is a valid place for the answer. A failure leaves it at zero.
-    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
-    (limit.rlim_cur / 4).min(4096) as usize
 }
 
 struct Regular {
     path: PathBuf,
     metadata: Metadata,
-    held: Option<File>,
+    held: Option<(File, Permit)>,
 }
 
 impl Regular {
@@ -91,7 +78,7 @@ impl ReadAt for Regular {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
         loop {
             let result = match &self.held {
-                Some(file) => file.read_at(buffer, offset),
+                Some((file, _)) => file.read_at(buffer, offset),
                 None => self.reopen()?.read_at(buffer, offset),
             };
             if !matches!(&result, Err(error) if error.kind() == io::ErrorKind::Interrupted) {
@@ -102,16 +89,10 @@ impl ReadAt for Regular {
 
     #[cfg(target_os = "linux")]
     fn will_need(&self, offset: u64, length: u64) {
-        if let Some(file) = &self.held {
+        if let Some((file, _)) = &self.held {
             // SAFETY: the descriptor is open, and the call touches no memory of ours.
             unsafe { libc::posix_fadvise(file.as_raw_fd(), offset as _, length as _, libc::POSIX_FADV_WILLNEED) };
         }
-    }
-}
-
-impl Drop for Regular {
-    fn drop(&mut self) {
-        HELD_OPEN.fetch_sub(usize::from(self.held.is_some()), Ordering::Relaxed);
     }
 }
 

@@ -21,6 +21,15 @@ impl Compression {
             Self::Zlib => "ZLIB",
         }
     }
+
+    /// What follows a stream's last block: a checksum, and for GZIP a size.
+    pub fn trailer_bytes(self) -> usize {
+        match self {
+            Self::Plain => 0,
+            Self::Gzip => 8,
+            Self::Zlib => 4,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]

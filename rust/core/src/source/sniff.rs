@@ -36,11 +36,14 @@ pub fn compression(head: &[u8], declared: Option<Compression>) -> Result<Compres
 /// One pair of bytes in a thousand passes for a zlib header, so the stream must also start to inflate.
 fn is_zlib(head: &[u8]) -> bool {
     let [method, flags, ..] = *head else { return false };
-    let mut inflater = Inflater::new(head, Compression::Zlib);
+    let starts_to_inflate = || {
+        let mut inflater = Inflater::new(head, Compression::Zlib);
+        inflater.read(&mut [0]).is_ok() || inflater.was_cut()
+    };
     method & 0x8f == 8
         && u16::from_be_bytes([method, flags]).is_multiple_of(31)
         && !(head.len() >= framing::HEADER && is_text(head))
-        && (inflater.read(&mut [0]).is_ok() || inflater.was_cut())
+        && starts_to_inflate()
 }
 
 fn is_text(head: &[u8]) -> bool {

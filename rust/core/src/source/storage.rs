@@ -1,6 +1,7 @@
 //! What a file must offer to be read, wherever it lies.
 
 use std::io::Read;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -43,6 +44,11 @@ pub trait ReadAt: Send + Sync {
     /// Reads some bytes, perhaps fewer than fit.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize>;
 
+    /// Whether these are the bytes that a compressed file inflates to, of which even a few cost much to read.
+    fn is_inflated(&self) -> bool {
+        false
+    }
+
     /// A hint that these bytes will soon be read.
     fn will_need(&self, _offset: u64, _length: u64) {}
 
@@ -64,30 +70,55 @@ pub trait ReadAt: Send + Sync {
         }
         Ok(())
     }
+
+    fn read_range(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        self.read_exact_at(&mut bytes, range.start).map(|()| bytes)
+    }
 }
 
-/// Reads a seekable file from its start.
+/// Reads a seekable file, or a range of it, from start to end.
 pub struct InOrder {
     file: Arc<dyn ReadAt>,
-    offset: u64,
+    rest: Range<u64>,
 }
 
 impl InOrder {
     pub fn boxed(file: Arc<dyn ReadAt>) -> Box<dyn Read + Send> {
-        Box::new(Self { file, offset: 0 })
+        Box::new(Self { rest: 0..file.size(), file })
+    }
+
+    pub fn within(file: Arc<dyn ReadAt>, range: Range<u64>) -> Self {
+        Self { file, rest: range }
     }
 }
 
 impl Read for InOrder {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let wanted = (self.file.size() - self.offset).min(buffer.len() as u64) as usize;
-        let count = if wanted == 0 { 0 } else { self.file.read_some_at(&mut buffer[..wanted], self.offset)? };
-        self.offset += count as u64;
+        let wanted = (self.rest.end - self.rest.start).min(buffer.len() as u64) as usize;
+        let count = if wanted == 0 { 0 } else { self.file.read_some_at(&mut buffer[..wanted], self.rest.start)? };
+        self.rest.start += count as u64;
         Ok(count)
     }
 }
 
 /// A file in memory.
+pub struct Memory(pub Arc<Vec<u8>>);
+
+impl Storage for Memory {
+    fn name(&self) -> &str {
+        "memory"
+    }
+
+    fn medium(&self) -> Medium {
+        Medium::Disk
+    }
+
+    fn open(&self, _: &Stop) -> Result<Opened> {
+        Ok(Opened::Seekable(self.0.clone()))
+    }
+}
+
 impl ReadAt for Vec<u8> {
     fn size(&self) -> u64 {
         self.len() as u64

@@ -10,6 +10,8 @@ use std::thread;
 
 use zlib_rs::{Deflate, DeflateConfig, DeflateFlush, Strategy};
 
+use crate::source;
+use crate::source::index::Packed;
 use crate::{Error, ErrorKind, Result};
 
 pub const BLOCK: usize = 128 << 10;
@@ -20,6 +22,12 @@ const LAST_BLOCK: [u8; 2] = [3, 0];
 pub enum Container {
     Gzip,
     Zlib,
+}
+
+impl From<Container> for source::Compression {
+    fn from(container: Container) -> Self {
+        if container == Container::Gzip { Self::Gzip } else { Self::Zlib }
+    }
 }
 
 /// zlib's settings, with zlib's ranges.
@@ -41,12 +49,29 @@ pub struct Deflater {
     history: Vec<u8>,
     checksum: u32,
     length: u32,
+    /// For an index: what has been written so far, and how many bytes that inflates to.
+    noted: Option<(Packed, u64)>,
 }
 
 impl Deflater {
     pub fn new(settings: Compression, threads: usize) -> Self {
         let checksum = u32::from(settings.container == Container::Zlib);
-        Self { settings, threads, started: false, history: Vec::new(), checksum, length: 0 }
+        Self { settings, threads, started: false, history: Vec::new(), checksum, length: 0, noted: None }
+    }
+
+    /// Notes access points, for a stream that follows the members of `packed`, which hold that many bytes.
+    pub fn note_points_after(&mut self, packed: Packed, bytes: u64) {
+        self.noted = Some((packed, bytes));
+    }
+
+    /// What an index must say of the file, once the ending has been written.
+    pub fn into_packed(mut self) -> Option<Packed> {
+        let ((mut packed, _), ending) = (self.noted.take()?, self.ending());
+        if self.started {
+            packed.file_size += ending.len() as u64;
+            packed.trailer = ending[LAST_BLOCK.len()..].to_vec();
+        }
+        Some(packed)
     }
 
     pub fn is_started(&self) -> bool {
@@ -57,14 +82,16 @@ impl Deflater {
     pub fn compress(&mut self, data: &[u8]) -> Result<Vec<u8>> {
         let window = if self.settings.independent_blocks { 0 } else { 1 << self.settings.window_bits };
         let blocks: Vec<_> = data.chunks(BLOCK).map(|block| (block, OnceLock::new())).collect();
+        let history = |number: usize| match number * BLOCK {
+            0 => &self.history[..],
+            start => &data[start - window..start],
+        };
         let next = AtomicUsize::new(0);
         let work = || {
             loop {
                 let number = next.fetch_add(1, Ordering::Relaxed);
                 let Some((block, result)) = blocks.get(number) else { break };
-                let start = number * BLOCK;
-                let history = if number == 0 { &self.history } else { &data[start - window..start] };
-                result.get_or_init(|| deflate(&self.settings, history, block));
+                result.get_or_init(|| deflate(&self.settings, history(number), block));
             }
         };
         let checksum = thread::scope(|scope| {
@@ -80,9 +107,16 @@ impl Deflater {
             checksum
         });
         let mut out = if self.started { Vec::new() } else { self.header() };
-        for (_, result) in blocks {
+        for (number, (block, result)) in blocks.into_iter().enumerate() {
+            if let Some((Packed { points, file_size, .. }, offset)) = &mut self.noted {
+                if points.wants(*offset) {
+                    points.add(*offset, 8 * (*file_size + out.len() as u64), history(number));
+                }
+                *offset += block.len() as u64;
+            }
             out.extend(result.into_inner().flatten().ok_or_else(|| Error::new(ErrorKind::Internal, "deflate failed"))?);
         }
+        self.noted.iter_mut().for_each(|(packed, _)| packed.file_size += out.len() as u64);
         self.history.extend_from_slice(&data[data.len().saturating_sub(window)..]);
         self.history.drain(..self.history.len().saturating_sub(window));
         (self.started, self.checksum, self.length) = (true, checksum, self.length.wrapping_add(data.len() as u32));

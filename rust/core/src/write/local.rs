@@ -3,25 +3,23 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata, OpenOptions, Permissions, TryLockError};
 use std::io;
-use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::sink::{INDEX_FOLDER, IndexPlace, Naming, Opener, Sink};
+use super::publishing::{Publisher, cannot_rename, close, index_folder, inherit, sync, tidy_index_folder};
+use super::sink::{Naming, Opener, Sink};
+use crate::process::{Allowance, Permit};
 use crate::{Error, Result};
 
-/// How many files of one writer hold a descriptor. Later ones are opened for each write, so any number can be written.
-const HELD_DESCRIPTORS: usize = 64;
+/// On some mounts each close uploads the file again, so as many as can be stay open.
+static DESCRIPTORS: Allowance = Allowance::one_in(2);
 
 /// Opens files on the local file system. Relative names keep their meaning if the working directory changes.
 pub fn local_files(sync: bool) -> Opener {
-    let (base, mut opened) = (std::env::current_dir().unwrap_or_default(), 0);
-    Box::new(move |name, naming| {
-        opened += 1;
-        Ok(Box::new(LocalFile::create(&base, name, naming, sync, opened <= HELD_DESCRIPTORS)?))
-    })
+    let base = std::env::current_dir().unwrap_or_default();
+    Box::new(move |name, naming| Ok(Box::new(LocalFile::create(&base, name, naming, sync)?)))
 }
 
 pub(super) struct LocalFile {
@@ -31,30 +29,30 @@ pub(super) struct LocalFile {
     target: PathBuf,
     /// Where the data is until it is published.
     hidden: Option<PathBuf>,
-    held: Option<File>,
+    held: Option<(File, Option<Permit>)>,
     /// The permissions of a new file, for one that is kept private until it is known what it replaces.
     withheld: Option<Permissions>,
-    sync: bool,
+    publisher: Publisher,
     position: u64,
     /// The position and the ending at the last checkpoint.
     kept: Option<(u64, Vec<u8>)>,
 }
 
 impl LocalFile {
-    fn create(base: &Path, name: &OsStr, naming: Naming, sync: bool, hold: bool) -> Result<Self> {
+    fn create(base: &Path, name: &OsStr, naming: Naming, sync: bool) -> Result<Self> {
         let name = base.join(name);
         let target = follow_links(&name);
         let old = replaceable(&target)?;
         let (hidden, file) = create_hidden(&target, old.as_ref().map_or(0o666, |old| old.mode() & 0o777))?;
         if let Some(old) = old {
-            inherit(&file, &old);
+            inherit(&file, &[old]);
         }
         let withheld = (naming == Naming::Provisional).then(|| file.metadata()).transpose()?.map(|it| it.permissions());
         if withheld.is_some() {
             let _ = file.set_permissions(Permissions::from_mode(0o600));
         }
-        let (base, hidden, held) = (base.to_owned(), Some(hidden), hold.then_some(file));
-        Ok(Self { base, name, target, hidden, held, withheld, sync, position: 0, kept: None })
+        let (base, hidden, held) = (base.to_owned(), Some(hidden), DESCRIPTORS.permit().map(|it| (file, Some(it))));
+        Ok(Self { base, name, target, hidden, held, withheld, publisher: Publisher { sync }, position: 0, kept: None })
     }
 
     /// Opens an existing file to be continued in place, once no other writer is doing so.
@@ -71,11 +69,12 @@ impl LocalFile {
     pub fn resume(file: File, name: &OsStr, position: u64, ending: Vec<u8>, sync: bool) -> Result<Self> {
         let name = std::path::absolute(name)?;
         let (base, target, kept) = (PathBuf::new(), follow_links(&name), Some((position, ending)));
-        Ok(Self { base, name, target, hidden: None, held: Some(file), withheld: None, sync, position, kept })
+        let (held, publisher) = (Some((file, None)), Publisher { sync });
+        Ok(Self { base, name, target, hidden: None, held, withheld: None, publisher, position, kept })
     }
 
     fn with_file(&self, action: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
-        if let Some(file) = &self.held {
+        if let Some((file, _)) = &self.held {
             return Ok(action(file)?);
         }
         let file = OpenOptions::new().write(true).open(self.hidden.as_ref().unwrap_or(&self.target))?;
@@ -90,38 +89,15 @@ impl LocalFile {
                 file.set_len(length)?;
             }
             file.write_all_at(ending, position)?;
-            if self.sync { file.sync_all() } else { Ok(()) }
+            if self.publisher.sync { sync(file) } else { Ok(()) }
         })
     }
 
     fn release(&mut self) -> Result<()> {
-        let Some(file) = self.held.take() else { return Ok(()) };
+        let Some((file, _)) = self.held.take() else { return Ok(()) };
         // A forked child may share the descriptor, and then closing it would not free the lock.
         let _ = file.unlock();
         Ok(close(file)?)
-    }
-
-    /// Makes a rename or a removal last.
-    fn sync_folder(&self) -> Result<()> {
-        let Some(folder) = self.target.parent().filter(|_| self.sync) else { return Ok(()) };
-        use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
-        match File::open(folder).and_then(|folder| folder.sync_all()) {
-            // Not every folder can be opened, and not every file system syncs one.
-            Err(error) if !matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => Err(error.into()),
-            _ => Ok(()),
-        }
-    }
-
-    fn remove(&self, path: &Path) -> Result<()> {
-        use io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
-        match fs::remove_file(path) {
-            Ok(()) => {
-                tidy_index_folder(path);
-                self.sync_folder()
-            }
-            Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename) => Ok(()),
-            Err(error) => Err(Error::from(error).in_file(&path.to_string_lossy())),
-        }
     }
 }
 
@@ -141,10 +117,18 @@ impl Sink for LocalFile {
         // Closing a copy of the descriptor brings out a lost write before the file is published.
         self.with_file(|file| close(file.try_clone()?))?;
         self.kept = Some((self.position, ending.to_vec()));
-        if self.hidden.is_some() {
-            self.remove_index()?;
+        let Some(hidden) = &self.hidden else { return Ok(()) };
+        self.publisher.remove_indexes(&[&self.name, &self.target])?;
+        match fs::rename(hidden, &self.target) {
+            Err(error) if cannot_rename(&error) => {
+                return Err(Error::precondition(
+                    "this file system cannot rename, so a file can only be closed, not flushed",
+                ));
+            }
+            renamed => renamed?,
         }
-        self.publish()
+        self.hidden = None;
+        self.publisher.sync_folder_of(&self.target)
     }
 
     fn seal(&mut self) -> Result<()> {
@@ -160,7 +144,7 @@ impl Sink for LocalFile {
         let (old, withheld) = (replaceable(&self.target)?, self.withheld.take());
         self.with_file(|file| {
             match old {
-                Some(old) => inherit(file, &old),
+                Some(old) => inherit(file, &[old]),
                 // Some file systems have no permissions to set.
                 None => drop(withheld.map(|usual| file.set_permissions(usual))),
             }
@@ -169,21 +153,18 @@ impl Sink for LocalFile {
     }
 
     fn withdraw(&mut self) -> Result<()> {
-        self.remove(&self.target)
+        self.publisher.remove(&self.target)
     }
 
     fn remove_index(&mut self) -> Result<()> {
-        for place in [IndexPlace::Hidden, IndexPlace::Dali] {
-            [&self.name, &self.target].iter().try_for_each(|path| self.remove(place.of(path.as_os_str()).as_ref()))?;
-        }
-        Ok(())
+        self.publisher.remove_indexes(&[&self.name, &self.target])
     }
 
     fn publish(&mut self) -> Result<()> {
         let Some(hidden) = &self.hidden else { return Ok(()) };
-        fs::rename(hidden, &self.target)?;
+        self.publisher.put_in_place(hidden, &self.target)?;
         self.hidden = None;
-        self.sync_folder()
+        self.publisher.sync_folder_of(&self.target)
     }
 
     fn abandon(&mut self, keep: bool) -> Option<OsString> {
@@ -200,13 +181,6 @@ impl Sink for LocalFile {
         tidy_index_folder(&hidden);
         None
     }
-}
-
-/// Dropping a file ignores the error, and a network file system may report a lost write only here.
-fn close(file: File) -> io::Result<()> {
-    // SAFETY: the descriptor is ours alone, and is not used again.
-    let failed = unsafe { libc::close(file.into_raw_fd()) } != 0;
-    if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 /// Unlike `canonicalize`, this follows a link to a file that does not exist yet. A loop fails when it is opened.
@@ -227,24 +201,6 @@ fn replaceable(target: &Path) -> Result<Option<Metadata>> {
         }
         Err(error) => Err(error.into()),
     }
-}
-
-/// Passes on the owner, group and mode, as far as this user and this file system allow.
-fn inherit(file: &File, old: &Metadata) {
-    let _ = fchown(file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(file, None, Some(old.gid())));
-    // Another group gets only what everyone had.
-    let same_group = file.metadata().is_ok_and(|new| new.gid() == old.gid());
-    let mode = if same_group { old.mode() } else { old.mode() & (!0o070 | (old.mode() << 3)) };
-    let _ = file.set_permissions(Permissions::from_mode(mode));
-}
-
-fn index_folder(file: &Path) -> Option<&Path> {
-    file.parent().filter(|folder| folder.ends_with(INDEX_FOLDER))
-}
-
-/// The folder of indexes goes with the last of them.
-fn tidy_index_folder(removed: &Path) {
-    let _ = index_folder(removed).map(fs::remove_dir);
 }
 
 fn create_hidden(target: &Path, mode: u32) -> io::Result<(PathBuf, File)> {

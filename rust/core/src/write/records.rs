@@ -1,14 +1,16 @@
 //! One file of records: its buffer, its compression and its index.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{Read, Seek, Write};
+use std::io::{Read, Seek};
 
 use super::append;
 use super::deflate::{BLOCK, Compression, Deflater};
+use super::index::Index;
 use super::local::{LocalFile, local_files};
 use super::sink::{IndexPlace, Naming, Opener, Sink};
 use crate::framing::{self, OVERHEAD};
 use crate::process::usable_cores;
+use crate::source::index::Packed;
 use crate::{Error, Result};
 
 const PLAIN_BUFFER: usize = 256 << 10;
@@ -20,30 +22,6 @@ pub struct Format {
     pub compression: Option<Compression>,
     /// Where an index is written too, if one is.
     pub index: Option<IndexPlace>,
-}
-
-/// DALI's index: a line of `offset size` for each frame.
-struct Index {
-    place: IndexPlace,
-    sink: Box<dyn Sink>,
-    lines: Vec<u8>,
-    offset: u64,
-}
-
-impl Index {
-    fn open(open: &mut Opener, place: IndexPlace, name: &OsStr, naming: Naming) -> Result<Self> {
-        Ok(Self { place, sink: open(&place.of(name), naming)?, lines: Vec::new(), offset: 0 })
-    }
-
-    fn add(&mut self, frame: u64) -> Result<()> {
-        writeln!(self.lines, "{} {frame}", self.offset)?;
-        self.offset += frame;
-        Ok(())
-    }
-
-    fn drain(&mut self) -> Result<()> {
-        self.sink.write(&std::mem::take(&mut self.lines))
-    }
 }
 
 pub struct RecordFile {
@@ -77,7 +55,7 @@ impl RecordFile {
                 .map(|place| Index::open(&mut local_files(sync), place, name, Naming::Final))
                 .transpose()?;
             let container = format.compression.map(|compression| compression.container);
-            let count = append::check(&file, container, |frame| index.as_mut().map_or(Ok(()), |it| it.add(frame)))?;
+            let (count, packed) = append::check(&file, container, index.as_mut().map(|index| &mut index.frames))?;
             // TensorFlow stops at an empty gzip member, so a stream without records is replaced, not continued.
             let (position, mut empty_stream) = (if count > 0 { file.metadata()?.len() } else { 0 }, Vec::new());
             if count == 0 {
@@ -86,10 +64,16 @@ impl RecordFile {
             }
             let mut sink = LocalFile::resume(file, name, position, empty_stream, sync)?;
             sink.remove_index()?;
-            Ok((sink, count > 0))
+            Ok((sink, count > 0, packed.filter(|_| count > 0)))
         };
         match resume() {
-            Ok((sink, continues)) => Ok(Self { continues, ..Self::new(name, Box::new(sink), index, format, 1) }),
+            Ok((sink, continues, packed)) => {
+                let mut file = Self { continues, ..Self::new(name, Box::new(sink), index, format, 1) };
+                if let (Some(deflater), Some(packed), Some(index)) = (&mut file.deflater, packed, &file.index) {
+                    deflater.note_points_after(packed, index.frames.bytes());
+                }
+                Ok(file)
+            }
             Err(error) => {
                 index.and_then(|mut index| index.sink.abandon(false));
                 Err(error.in_file(&name.to_string_lossy()))
@@ -103,7 +87,11 @@ impl RecordFile {
             None => (None, 1 << share.clamp(8 << 10, PLAIN_BUFFER).ilog2()),
             Some(settings) => {
                 let cores = usable_cores();
-                (Some(Deflater::new(settings, cores)), (share / BLOCK).clamp(1, 8 * cores) * BLOCK)
+                let mut deflater = Deflater::new(settings, cores);
+                if index.is_some() {
+                    deflater.note_points_after(Packed::new(settings.container.into()), 0);
+                }
+                (Some(deflater), (share / BLOCK).clamp(1, 8 * cores) * BLOCK)
             }
         };
         let name = name.to_string_lossy().into_owned();
@@ -118,15 +106,18 @@ impl RecordFile {
     pub fn write_record(&mut self, data: &[u8]) -> Result<()> {
         self.located(|file| {
             file.push(&[&framing::header(data.len() as u64), data, &framing::footer(data)])?;
-            file.index.as_mut().map_or(Ok(()), |index| index.add((data.len() + OVERHEAD) as u64))
+            file.index.iter_mut().for_each(|index| index.frames.push((data.len() + OVERHEAD) as u64));
+            Ok(())
         })
     }
 
     pub fn write_frames(&mut self, bytes: &[u8]) -> Result<()> {
         self.located(|file| {
             file.push(&[bytes])?;
-            let Some(index) = &mut file.index else { return Ok(()) };
-            frames(bytes).try_for_each(|frame| index.add(frame.len() as u64))
+            if let Some(index) = &mut file.index {
+                frames(bytes).for_each(|frame| index.frames.push(frame.len() as u64));
+            }
+            Ok(())
         })
     }
 
@@ -143,9 +134,11 @@ impl RecordFile {
             if !ending.is_empty() {
                 file.sink.write(&ending)?;
             }
-            (file.buffer, file.deflater) = (Vec::new(), None);
-            file.index.as_mut().map_or(Ok(()), |index| index.sink.seal())?;
-            file.sink.seal()
+            file.buffer = Vec::new();
+            file.sink.seal()?;
+            // Last, since an index that is older than its file is not trusted.
+            let packed = file.deflater.take().and_then(Deflater::into_packed);
+            file.index.as_mut().map_or(Ok(()), |index| index.seal(packed))
         })
     }
 
@@ -230,7 +223,7 @@ impl RecordFile {
             _ => {}
         }
         self.buffer.clear();
-        self.index.as_mut().filter(|index| !index.lines.is_empty()).map_or(Ok(()), Index::drain)
+        Ok(())
     }
 
     /// Returns what the file then lacks to be whole.

@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, hash_map};
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::document::{Document, Item, Scope, Source, Stage};
@@ -16,7 +17,7 @@ use crate::pipeline::plan::{Cursor, Node};
 use crate::pipeline::state::{Position, Since, mismatch};
 use crate::records::{Data, Member, Origin, Records};
 use crate::runtime::Host;
-use crate::source::{self, Content, InOrder, Medium, Scanner};
+use crate::source::{self, Compression, Content, Frame, InOrder, Medium, Opened, ReadAt, ReadOptions, Scanner, Stored};
 use crate::{Error, Result};
 
 /// What one stage starts from.
@@ -257,7 +258,7 @@ impl<'a> Restorer<'a> {
             };
             let origin = Origin { member: Arc::clone(member), epoch: run.epoch, ordinal, offset };
             let records = Records { padding: run.padding, ..Records::new(origin, data.ok_or_else(mismatch)?) };
-            offset += records.bytes();
+            offset = offset.saturating_add(records.bytes());
             Ok(Element::Records(records))
         };
         (run.record..run.record.saturating_add(run.count)).map(record).collect()
@@ -268,14 +269,20 @@ impl<'a> Restorer<'a> {
         if member.storage.medium() == Medium::Pipe {
             return Err(Error::precondition("a pipe cannot be read again"));
         }
-        let content = source::open(&*member.storage, &member.options, &Arc::default(), InOrder::boxed)?;
-        if let Content::Plain(_) = content {
+        let stored = source::open_stored(&*member.storage, &member.options)?;
+        let Stored(Opened::Seekable(compressed), Compression::Gzip | Compression::Zlib) = &stored else {
             return Ok(None);
-        }
+        };
         let of_file = (0..).map_while(|row| self.document.records.get(row)).filter(|run| run.file == file);
         let mut wanted: Vec<_> = of_file.map(|run| run.offset..run.offset.saturating_add(run.bytes)).collect();
         wanted.sort_by_key(|range| std::cmp::Reverse(range.start));
-        let (mut scanner, mut inflated) = (Scanner::new(content, member.options, 0), Inflated::new());
+        if let Some(content) = member.inflated(compressed)?
+            && let Some(inflated) = self.by_index(Arc::new(content), member.options, &wanted)?
+        {
+            return Ok(Some(inflated));
+        }
+        let (mut scanner, mut inflated) =
+            (Scanner::new(stored.content(InOrder::boxed), member.options, 0), Inflated::new());
         while !wanted.is_empty() {
             self.host.poll()?;
             let chunk = scanner.next(1 << 20, true);
@@ -283,12 +290,33 @@ impl<'a> Restorer<'a> {
                 let offset = chunk.base + (frame.start - HEADER) as u64;
                 while wanted.pop_if(|range| range.end <= offset).is_some() {}
                 if wanted.last().is_some_and(|range| range.contains(&offset)) {
-                    inflated.insert(offset, Data::copy_of(chunk.data(frame), None));
+                    inflated.insert(offset, Data::copy_of(chunk.data(frame)));
                 }
             }
             if chunk.last {
                 break;
             }
+        }
+        Ok(Some(inflated))
+    }
+
+    /// The records of these ranges, last first, unless the file or its index is damaged there.
+    fn by_index(
+        &self,
+        content: Arc<dyn ReadAt>,
+        options: ReadOptions,
+        wanted: &[Range<u64>],
+    ) -> Result<Option<Inflated>> {
+        let (options, mut inflated) = (ReadOptions { verify: true, ..options }, Inflated::new());
+        for range in wanted.iter().rev().filter(|range| range.end <= content.size()) {
+            self.host.poll()?;
+            let scanner = Scanner::new(Content::Plain(Arc::clone(&content)), options, range.start);
+            let chunk = scanner.range((range.end - range.start) as usize, 0, true);
+            if !chunk.gaps.is_empty() {
+                return Ok(None);
+            }
+            let copy = |&frame: &Frame| (chunk.base + (frame.start - HEADER) as u64, Data::copy_of(chunk.data(frame)));
+            inflated.extend(chunk.frames.iter().map(copy));
         }
         Ok(Some(inflated))
     }

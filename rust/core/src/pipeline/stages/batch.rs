@@ -40,7 +40,7 @@ impl Stage for Batch {
     }
 
     fn save(&self) -> State {
-        State::new(state::Batch {}, [self.input.save()]).holding(self.items.iter().map(Element::recipe))
+        State::new(state::Batch {}, [self.input.save()]).holding(Element::recipes(self.items.iter()))
     }
 }
 

@@ -23,6 +23,16 @@ pub struct Share {
     pub tell: bool,
 }
 
+impl Share {
+    pub(super) fn marked(self, mut element: Element, is_padding: bool) -> Element {
+        if is_padding {
+            element.mark_as_padding();
+        }
+        let mark = Element::Number { value: is_padding.into(), stamp: PADDING_STAMP };
+        if self.tell { Element::List(vec![element, mark]) } else { element }
+    }
+}
+
 pub struct Distribute {
     input: Input,
     share: Share,
@@ -39,8 +49,16 @@ impl Distribute {
 }
 
 impl Stage for Distribute {
-    fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
+    fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
         let Share { rank, world, remainder, tell } = self.share;
+        if most > 1
+            && self.dealt == 0
+            && !tell
+            && let rounds @ 2.. = most.min(self.input.at_hand() / world as usize)
+        {
+            let all = self.input.next(pull, rounds * world as usize)?.and_then(Element::into_picked);
+            return Ok(all.map(|all| Element::Picked(all.every(world, rank))));
+        }
         while self.dealt < world {
             let count = if self.dealt == rank || (self.dealt == 0 && remainder == Remainder::Pad) {
                 self.input.next(pull, 1)?.map(|element| self.held = Some(element)).map_or(0, |()| 1)
@@ -54,17 +72,7 @@ impl Stage for Distribute {
         }
         let dealt = std::mem::take(&mut self.dealt);
         let element = self.held.take().filter(|_| dealt == world || remainder != Remainder::Drop);
-        let padding = dealt <= rank;
-        Ok(element.map(|mut element| {
-            if padding {
-                element.mark_as_padding();
-            }
-            if tell {
-                Element::List(vec![element, Element::Number { value: padding.into(), stamp: PADDING_STAMP }])
-            } else {
-                element
-            }
-        }))
+        Ok(element.map(|element| self.share.marked(element, dealt <= rank)))
     }
 
     fn save(&self) -> State {

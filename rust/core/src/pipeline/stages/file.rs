@@ -10,12 +10,16 @@ use crate::pipeline::stage::{Pull, Stage};
 use crate::pipeline::state::{self, State};
 use crate::records::{Access, Data, Extent, Member, Origin, Piece, Ranges, Records, Skipped, Stream, Window, in_order};
 use crate::runtime::{Host, Lane, Task};
-use crate::source::{self, Chunk, Content, Gap, Medium, ReadOptions};
+use crate::source::{Chunk, Compression, Content, Gap, Medium, Opened, ReadAt, ReadOptions, Stored};
 use crate::{Error, ErrorKind, Result};
+
+const SMALL_REMOTE_FILE: u64 = 4 << 20;
 
 enum Supply {
     Opening(Task<Supply>),
     Plain(Ranges),
+    /// A compressed file, by its index.
+    Inflated(Ranges),
     Stream(Stream),
     Done,
 }
@@ -24,6 +28,7 @@ pub struct File {
     /// The place of the next record.
     next: Origin,
     supply: Supply,
+    window: Window,
     chunk: Arc<Chunk>,
     frame: usize,
     gap: usize,
@@ -33,17 +38,11 @@ pub struct File {
 impl File {
     pub fn new(member: Arc<Member>, epoch: u64, window: Window, access: Access, paired: bool, at: state::File) -> Self {
         let next = Origin { member, epoch, ordinal: at.record, offset: at.offset };
-        let (member, offset) = (Arc::clone(&next.member), next.offset);
-        let workers = Arc::clone(&window.workers);
-        workers.reads_pipe.fetch_or(window.medium == Medium::Pipe, Ordering::Relaxed);
-        let supply = match offset {
-            u64::MAX => Supply::Done,
-            _ => {
-                let lane = Lane::for_medium(window.medium, Lane::Stream);
-                Supply::Opening(workers.spawn(lane, move || open(&member, window, access, offset)))
-            }
-        };
-        Self { next, supply, chunk: Arc::default(), frame: 0, gap: 0, paired }
+        window.workers.reads_pipe.fetch_or(window.medium == Medium::Pipe, Ordering::Relaxed);
+        // Over a network, a stream's large reads beat the many small ones of an index.
+        let by_index = at.offset > 0 || (window.medium == Medium::Disk && window.workers.threads > 1);
+        let supply = if at.offset == u64::MAX { Supply::Done } else { opening(&next, &window, access, by_index) };
+        Self { next, supply, window, chunk: Arc::default(), frame: 0, gap: 0, paired }
     }
 
     /// Moves on to the next chunk, or gives the length of a record that is left in the file.
@@ -58,13 +57,21 @@ impl File {
                 Piece::Stored { len } => return Ok(Some(len)),
                 Piece::Chunk(chunk) => chunk,
             },
+            Supply::Inflated(ranges) => match ranges.next(self.next.offset, host)? {
+                Piece::Chunk(chunk) if chunk.gaps.is_empty() => chunk,
+                // The fault may be the index's. If it is the file's, it must be told as it would be without one.
+                _ => {
+                    self.supply = opening(&self.next, &self.window, Access::Checked, false);
+                    return Ok(None);
+                }
+            },
             Supply::Stream(stream) => stream.next(host)?,
             Supply::Done => return Ok(None),
         };
         if chunk.last {
             self.supply = Supply::Done;
         }
-        // A resumed stream is inflated from its start. What lies before the position is passed over.
+        // A stream is inflated from its start. What lies before the position is passed over.
         let offset = self.next.offset;
         self.frame = chunk.frames.partition_point(|frame| chunk.base + ((frame.start - HEADER) as u64) < offset);
         self.gap = chunk.gaps.partition_point(|gap| gap.offset < offset);
@@ -94,6 +101,12 @@ impl File {
     #[inline]
     fn is_wanted(&self, ordinal: u64) -> bool {
         self.next.member.extent.is_none_or(|extent| (extent.start..extent.end).contains(&ordinal))
+    }
+
+    /// How many records of the chunk come before its end or its next gap.
+    #[inline]
+    fn ready(&self) -> usize {
+        self.chunk.gaps.get(self.gap).map_or(self.chunk.frames.len(), |gap| gap.after).saturating_sub(self.frame)
     }
 
     /// How many records may come as one run, which is wanted either whole or not at all.
@@ -129,22 +142,48 @@ impl File {
     }
 }
 
-fn open(member: &Member, window: Window, access: Access, offset: u64) -> Result<Supply> {
+fn opening(next: &Origin, window: &Window, access: Access, by_index: bool) -> Supply {
+    let (member, offset, own) = (Arc::clone(&next.member), next.offset, window.clone());
+    let lane = Lane::for_medium(window.medium, Lane::Stream);
+    Supply::Opening(window.workers.spawn(lane, move || open(&member, own, access, offset, by_index)))
+}
+
+fn open(member: &Member, window: Window, access: Access, offset: u64, by_index: bool) -> Result<Supply> {
     let options = ReadOptions { verify: member.options.verify && access != Access::Positions, ..member.options };
-    match source::open(&*member.storage, &options, &window.workers.stop, |file| in_order(file, &window))? {
+    let stored = match member.storage.open(&window.workers.stop)? {
+        // One request, where a look at the start would make two.
+        Opened::Seekable(file) if window.medium == Medium::Remote && file.size() <= SMALL_REMOTE_FILE => {
+            Stored::of(Opened::Seekable(Arc::new(file.read_range(0..file.size())?)), &options)?
+        }
+        opened => Stored::of(opened, &options)?,
+    };
+    if let Stored(Opened::Seekable(file), Compression::Gzip | Compression::Zlib) = &stored {
+        if access == Access::Positions {
+            return Ok(Supply::Done);
+        }
+        if by_index && let Some(content) = member.inflated(file)?.filter(|content| offset <= content.size()) {
+            // A stream that is entered in the middle has no checksum of its own to go by.
+            let options = ReadOptions { verify: true, ..options };
+            return Ok(Supply::Inflated(Ranges::new(
+                Arc::new(content),
+                options,
+                window.widened(),
+                Access::Checked,
+                offset,
+            )));
+        }
+    }
+    match stored.content(|file| in_order(file, &window)) {
         Content::Plain(file) if offset > file.size() => {
             Err(Error::data_loss("the file is shorter than when the state was saved"))
         }
         Content::Plain(file) => {
-            if access == Access::Deferred {
+            if access == Access::Deferred && window.medium == Medium::Disk {
                 member.file.get_or_init(|| Arc::clone(&file));
             }
             Ok(Supply::Plain(Ranges::new(file, options, window, access, offset)))
         }
-        Content::Stream(_) if access == Access::Positions => Err(Error::precondition(
-            "random access needs a plain file, and this is compressed or a pipe; \
-             convert it with `tfrio convert FILES OUT --compression none`",
-        )),
+        Content::Stream(_) if access == Access::Positions => Err(Error::precondition("a pipe has no random access")),
         content => Ok(Supply::Stream(Stream::new(content, options, window))),
     }
 }
@@ -152,9 +191,8 @@ fn open(member: &Member, window: Window, access: Access, offset: u64) -> Result<
 impl Stage for File {
     fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
         loop {
-            let until = self.chunk.gaps.get(self.gap).map_or(self.chunk.frames.len(), |gap| gap.after);
-            if self.frame < until {
-                let frames = self.frame as u32..(self.frame + self.longest_run(most).min(until - self.frame)) as u32;
+            if let ready @ 1.. = self.ready() {
+                let frames = self.frame as u32..(self.frame + self.longest_run(most).min(ready)) as u32;
                 self.frame = frames.end as usize;
                 match self.deliver(Data::Shared { chunk: Arc::clone(&self.chunk), frames }) {
                     None => continue,
@@ -184,6 +222,10 @@ impl Stage for File {
                 other => return other.map_err(|error| error.in_file(self.next.member.storage.name())),
             }
         }
+    }
+
+    fn at_hand(&self) -> usize {
+        if self.is_wanted(self.next.ordinal) { self.longest_run(self.ready()).min(self.ready()) } else { 0 }
     }
 
     fn save(&self) -> State {

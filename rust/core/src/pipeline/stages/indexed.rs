@@ -10,7 +10,7 @@ use crate::pipeline::stage::{Input, Pull, Stage};
 use crate::pipeline::state::{self, State};
 use crate::pipeline::work::rejection;
 use crate::random::{Permutation, below, mix};
-use crate::records::{Entry, Table};
+use crate::records::{Picked, Table};
 
 /// The order in which an index gives out its records.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ pub enum Order {
 /// The record for each position of a pass.
 pub struct Ids {
     count: u64,
-    at: Box<dyn Fn(u64) -> u64 + Send>,
+    at: Box<dyn Fn(u64) -> u64 + Send + Sync>,
 }
 
 impl Ids {
@@ -59,49 +59,54 @@ impl Ids {
 
 pub struct Indexed {
     table: Arc<Table>,
-    epoch: u64,
+    /// The records that are still to come.
+    rest: Picked,
     position: u64,
     /// Whether the damage that the index left out is still to be reported.
     reports: bool,
-    ids: Ids,
-    /// The entries from `position` on, last first. Looking many up at once overlaps their cache misses.
-    looked_up: Vec<(usize, Entry)>,
 }
 
 impl Indexed {
     pub fn new(table: &Arc<Table>, epoch: u64, ids: Ids, reports: bool, at: state::Indexed) -> Self {
-        Self { table: Arc::clone(table), epoch, position: at.given, reports, ids, looked_up: Vec::new() }
+        let (own, positions) = (Arc::clone(table), at.given.min(ids.count)..ids.count);
+        let rest =
+            Picked::new(positions, table.mean_bytes, Arc::new(move |position| own.get((ids.at)(position), epoch)));
+        Self { table: Arc::clone(table), rest, position: at.given, reports: reports && at.given == 0 }
     }
 
     pub fn checked(self, checked: bool) -> Input {
         if checked { Input::new(Checked(self)) } else { Input::new(self) }
     }
+
+    /// Counts up to `most` records as given, and tells how many.
+    #[inline]
+    fn advance(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<usize> {
+        if most == 1 && self.position.is_multiple_of(1 << 12) {
+            pull.host.poll()?;
+        }
+        if std::mem::take(&mut self.reports) {
+            pull.skipped.extend_from_slice(&self.table.index.skipped);
+        }
+        let count = most.min(self.rest.count());
+        self.position += count as u64;
+        Ok(count)
+    }
 }
 
 impl Stage for Indexed {
     fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
-        if self.looked_up.is_empty() {
-            let positions = self.position..self.ids.count.min(self.position + most.min(64) as u64);
-            let ids: Vec<u64> = positions.rev().map(&self.ids.at).collect();
-            self.looked_up.extend(ids.into_iter().map(|id| self.table.index.get(id)));
-        }
-        let entry = self.looked_up.last().copied();
-        self.skip(pull, 1)?;
-        Ok(entry.map(|entry| Element::Records(self.table.get(entry, self.epoch))))
+        Ok(match self.advance(pull, most)? {
+            0 | 1 => self.rest.pop_front().map(Element::Records),
+            count => Some(Element::Picked(self.rest.split_front(count))),
+        })
     }
 
-    #[inline]
     fn skip(&mut self, pull: &mut Pull<'_>, most: u64) -> Result<u64> {
-        if self.position.is_multiple_of(1 << 12) {
-            pull.host.poll()?;
-            if std::mem::take(&mut self.reports) && self.position == 0 {
-                pull.skipped.extend_from_slice(&self.table.index.skipped);
-            }
-        }
-        let count = most.min(self.ids.count.saturating_sub(self.position));
-        self.position += count;
-        self.looked_up.truncate(self.looked_up.len().saturating_sub(count as usize));
-        Ok(count)
+        self.advance(pull, most as usize).map(|count| self.rest.split_front(count).count() as u64)
+    }
+
+    fn at_hand(&self) -> usize {
+        self.rest.count()
     }
 
     fn save(&self) -> State {
@@ -113,17 +118,17 @@ impl Stage for Indexed {
 struct Checked(Indexed);
 
 impl Stage for Checked {
-    fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
+    fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
         loop {
             pull.host.poll()?;
-            let Some(Element::Records(mut record)) = self.0.next(pull, most)? else { return Ok(None) };
-            match record.load().map_err(|error| rejection(&record, error, true)) {
-                Err(Event::Failed(error)) => {
-                    // It may be an interruption, after which the record is read again.
-                    self.0.position -= 1;
-                    self.0.looked_up.clear();
-                    return Err(error);
-                }
+            // It counts only once it has been read, since that may be interrupted.
+            let Some(mut record) = self.0.rest.clone().pop_front() else { return self.0.next(pull, 1) };
+            let loaded = record.load().map_err(|error| rejection(&record, error, true));
+            if let Err(Event::Failed(error)) = loaded {
+                return Err(error);
+            }
+            self.0.skip(pull, 1)?;
+            match loaded {
                 Err(Event::Dropped(skipped)) => pull.skipped.extend(skipped),
                 _ => return Ok(Some(Element::Records(record))),
             }

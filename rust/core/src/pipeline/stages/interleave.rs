@@ -1,23 +1,24 @@
 //! TensorFlow's interleaving: slots are visited in turn, and finding an input's end uses up that visit.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 
 use crate::Result;
 use crate::pipeline::element::Element;
 use crate::pipeline::recipe::Recipe;
 use crate::pipeline::stage::{Input, Pull, Stage};
 use crate::pipeline::state::{self, State};
+use crate::records::Picked;
 
 pub type Open = Box<dyn Fn(&Element) -> Result<Input> + Send>;
 /// An inner input, and the element that it was opened for.
 type Child = (Recipe, Input);
 
-#[derive(Clone, Copy)]
 pub struct Turns {
     pub cycle: usize,
     pub block: usize,
-    /// How many children are opened before their turn.
-    pub early: usize,
+    /// How many children are opened before their turn: at first, and at most.
+    pub early: RangeInclusive<usize>,
 }
 
 pub struct Interleave {
@@ -39,13 +40,14 @@ impl Interleave {
         let slots: VecDeque<_> =
             at.filled.iter().map(|filled| filled.then(|| upcoming.pop_front()).flatten()).collect();
         let room = turns.cycle.saturating_sub(slots.len());
+        let taken = at.taken.min(turns.block - 1);
         let mut stage = Self { input, open, turns, slots, room, turn: 0, taken: 0, upcoming };
         stage.move_to(at.turn);
-        Self { taken: at.taken.min(turns.block - 1), ..stage }
+        Self { taken, ..stage }
     }
 
     fn next_child(&mut self, pull: &mut Pull<'_>) -> Result<Option<Child>> {
-        while self.upcoming.len() <= self.turns.early
+        while self.upcoming.len() <= *self.turns.early.start()
             && let Some(element) = self.input.next(pull, 1)?
         {
             match (self.open)(&element) {
@@ -56,7 +58,27 @@ impl Interleave {
                 }
             }
         }
+        let (now, most) = (*self.turns.early.start(), *self.turns.early.end());
+        self.turns.early = (2 * now).min(most)..=most;
         Ok(self.upcoming.pop_front())
+    }
+
+    fn is_alone(&self) -> bool {
+        self.slots.len() == 1 && self.room == 0
+    }
+
+    /// As many whole rounds as every slot has at hand, as one run.
+    fn weave(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
+        let (block, at_hand) = (self.turns.block, |slot: &Option<Child>| slot.as_ref().map_or(0, |it| it.1.at_hand()));
+        let rounds = self.slots.iter().map(at_hand).fold(most / self.slots.len(), usize::min) / block;
+        if rounds < 2 {
+            return Ok(None);
+        }
+        let mut parts = Vec::with_capacity(self.slots.len());
+        for (_, child) in self.slots.iter_mut().flatten() {
+            parts.extend(child.next(pull, rounds * block)?.and_then(Element::into_picked));
+        }
+        Ok(Some(Element::Picked(Picked::woven(parts, block as u64))))
     }
 
     #[inline]
@@ -71,8 +93,15 @@ impl Interleave {
 
 impl Stage for Interleave {
     fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
+        let starts_round = (self.turn, self.taken, self.room) == (0, 0, 0) && self.slots.len() > 1;
+        if most > 1
+            && starts_round
+            && let Some(run) = self.weave(pull, most)?
+        {
+            return Ok(Some(run));
+        }
         loop {
-            let alone = self.slots.len() == 1 && self.room == 0;
+            let alone = self.is_alone();
             let Some(slot) = self.slots.get_mut(self.turn) else { return Ok(None) };
             let Some((_, child)) = slot else {
                 self.slots[self.turn] = self.next_child(pull)?;
@@ -95,6 +124,10 @@ impl Stage for Interleave {
                 return Ok(element);
             }
         }
+    }
+
+    fn at_hand(&self) -> usize {
+        self.slots.front().filter(|_| self.is_alone()).and_then(Option::as_ref).map_or(0, |(_, child)| child.at_hand())
     }
 
     fn save(&self) -> State {

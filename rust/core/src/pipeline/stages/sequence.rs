@@ -53,6 +53,10 @@ impl Stage for Sequence {
         Ok(self.ask(pull, |input, pull| Ok(Some(input.skip(pull, most)?).filter(|&count| count > 0)))?.unwrap_or(0))
     }
 
+    fn at_hand(&self) -> usize {
+        self.input.as_ref().map_or(0, Input::at_hand)
+    }
+
     fn save(&self) -> State {
         State::new(self.at.clone(), self.input.iter().map(Input::save))
     }

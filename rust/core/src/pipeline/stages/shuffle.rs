@@ -1,12 +1,11 @@
 //! A shuffle buffer.
 
 use crate::Result;
-use crate::pipeline::element::Element;
+use crate::pipeline::element::{Element, Loose};
 use crate::pipeline::stage::{Input, Pull, Stage};
 use crate::pipeline::state::{self, State};
 use crate::prefetch::prefetch;
 use crate::random::{below, mix};
-use crate::records::{Copies, Data, Records};
 
 /// How many draws a fetch from memory takes.
 const LEAD: u64 = 4;
@@ -16,54 +15,86 @@ pub struct Shuffle {
     size: usize,
     key: u64,
     draws: u64,
-    buffer: Vec<Element>,
-    copies: Copies,
+    #[expect(clippy::vec_box, reason = "a draw moves a pointer, and leaves the element in the cache of its maker")]
+    buffer: Vec<Box<Element>>,
+    /// Whether the input gives [`Loose`] runs, which are then shuffled as runs.
+    in_bulk: bool,
+    /// The size of recent records, in bulk.
+    bytes_each: usize,
 }
 
 impl Shuffle {
-    pub fn new(input: Input, size: usize, key: u64, peers: usize, at: state::Shuffle, buffer: Vec<Element>) -> Self {
-        Self { input, size, key, draws: at.draws, buffer, copies: Copies::new(peers) }
+    pub fn new(input: Input, size: usize, key: u64, in_bulk: bool, at: state::Shuffle, held: Vec<Element>) -> Self {
+        let bytes_each = held.first().map_or(0, |element| element.size().1);
+        Self {
+            input,
+            size,
+            key,
+            draws: at.draws,
+            buffer: held.into_iter().map(Box::new).collect(),
+            in_bulk,
+            bytes_each,
+        }
     }
 
-    /// The place in the buffer that the draw after `skipped` others takes, if the buffer stays as long as it is.
+    /// The place that the draw after `skipped` others takes, among `count`.
     #[inline]
-    fn choice(&self, skipped: u64) -> usize {
-        below(mix(self.key, self.draws + skipped), self.buffer.len() as u64) as usize
+    fn choice(&self, skipped: u64, count: usize) -> usize {
+        below(mix(self.key, self.draws + skipped), count as u64) as usize
     }
 
-    /// Draws are known beforehand, so the cache can fetch first an element and then the record that it points to.
     #[inline]
-    fn prefetch_draws(&self) {
-        prefetch(&self.buffer[self.choice(2 * LEAD)]);
-        if let Element::Records(Records { data: Data::Own { memory, .. }, .. }) = &self.buffer[self.choice(LEAD)] {
-            prefetch(&memory[0]);
+    fn draw(&mut self) -> Box<Element> {
+        // Draws are known beforehand, so the cache can fetch the element in time.
+        prefetch(&*self.buffer[self.choice(LEAD, self.buffer.len())]);
+        let element = self.buffer.swap_remove(self.choice(0, self.buffer.len()));
+        self.draws += 1;
+        element
+    }
+
+    /// As if each joined a buffer that lacks only one, and a draw followed.
+    fn exchange(&mut self, run: &mut Loose) {
+        for element in &mut run.elements {
+            let choice = self.choice(0, self.size);
+            self.buffer.get_mut(choice).into_iter().for_each(|drawn| std::mem::swap(drawn, element));
+            self.draws += 1;
         }
     }
 }
 
 impl Stage for Shuffle {
-    fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
-        while self.buffer.len() < self.size {
-            let Some(element) = self.input.next_before_fault(pull, 1)? else { break };
-            self.buffer.push(match element {
-                Element::Records(record) => Element::Records(self.copies.detach(record)),
-                other => other.detached(),
-            });
+    fn next(&mut self, pull: &mut Pull<'_>, most: usize) -> Result<Option<Element>> {
+        while let lacking @ 1.. = self.size.saturating_sub(self.buffer.len()) {
+            let wanted = match lacking {
+                _ if !self.in_bulk => 1,
+                1 => most,
+                _ => lacking - 1,
+            };
+            match self.input.next_before_fault(pull, wanted)? {
+                Some(Element::Loose(mut run)) if lacking == 1 => {
+                    self.exchange(&mut run);
+                    self.bytes_each = run.bytes_each;
+                    return Ok(Some(Element::Loose(run)));
+                }
+                Some(Element::Loose(run)) => {
+                    self.bytes_each = run.bytes_each;
+                    self.buffer.extend(run.elements);
+                }
+                Some(element) => self.buffer.push(Box::new(element.detached())),
+                None if self.in_bulk && most.min(self.buffer.len()) > 1 => {
+                    let elements = (0..most.min(self.buffer.len())).map(|_| self.draw()).collect();
+                    return Ok(Some(Element::Loose(Loose { elements, bytes_each: self.bytes_each })));
+                }
+                None => break,
+            }
         }
-        if self.buffer.is_empty() {
-            return self.input.end();
-        }
-        self.prefetch_draws();
-        let element = self.buffer.swap_remove(self.choice(0));
-        self.draws += 1;
-        if let Element::Records(record) = &element {
-            self.copies.lend(record);
-        }
-        Ok(Some(element))
+        if self.buffer.is_empty() { self.input.end() } else { Ok(Some(*self.draw())) }
     }
 
     fn save(&self) -> State {
-        State::new(state::Shuffle { draws: self.draws }, [self.input.save()])
-            .holding(self.buffer.iter().map(Element::recipe))
+        let state = State::new(state::Shuffle { draws: self.draws }, [self.input.save()]);
+        // Taking this costs more than shuffling as many small records, and they are quickly read again on resuming.
+        let rarity = if self.in_bulk { ((8 << 10) / self.bytes_each.max(1)).clamp(1, 16) } else { 1 };
+        State { rarity, ..state.holding(self.buffer.iter().map(|element| element.recipe())) }
     }
 }

@@ -1,0 +1,205 @@
+"""What differs between fsspec's clients. Each class has only what its client does otherwise than `Dialect` assumes."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import inspect
+import sys
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, Literal, NamedTuple
+
+#: How many requests are made at a time. The core has as many threads for them.
+CONNECTIONS = 32
+
+Info = Mapping[str, Any]
+
+
+class Entry(NamedTuple):
+    """What a listing or a look-up says of one name. A file that can only be had whole has no size."""
+
+    kind: Literal["file", "folder"]
+    size: int | None
+    tag: str | None
+    modified: float | None
+
+    @classmethod
+    def of(cls, info: Info) -> Entry:
+        def first(*keys: str) -> Any:
+            return next((info[key] for key in keys if info.get(key)), None)
+
+        # Google's etag moves with the metadata too, and its generation only with the content.
+        tag = first("generation", "ETag", "etag", "blob_id")
+        when = first("LastModified", "last_modified", "mtime", "created") or _date(first("Last-Modified"))
+        when = when.timestamp() if isinstance(when, datetime.datetime) else when
+        # Google inflates such an object on its way, so its stored size and ranges mean nothing.
+        size = None if info.get("contentEncoding") == "gzip" else info.get("size")
+        kind: Literal["file", "folder"] = "folder" if info["type"] == "directory" else "file"
+        return cls(kind, size, tag and str(tag).removeprefix("W/"), when if isinstance(when, int | float) else None)
+
+    @property
+    def version(self) -> Hashable:
+        return self.size, self.tag or self.modified
+
+
+def _date(text: str | None) -> datetime.datetime | None:
+    if text:
+        from email.utils import parsedate_to_datetime
+
+        with contextlib.suppress(ValueError):
+            return parsedate_to_datetime(text)
+    return None
+
+
+class Opened(NamedTuple):
+    """One version of a file. If it `is_pinned`, `fetch(start, end)` fails rather than give bytes of another."""
+
+    entry: Entry
+    fetch: Callable[[int, int], bytes]
+    is_pinned: bool
+
+
+class ReplacedError(Exception):
+    """The version that was opened is no longer there."""
+
+
+class Dialect:
+    """Any client."""
+
+    #: Whether an upload stays invisible until it is committed. Elsewhere a hidden file is renamed.
+    commits_uploads = False
+
+    def options(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The user's `storage_options`, with our defaults."""
+        return given
+
+    def has_retried(self, error: Exception) -> bool:
+        """Whether the client has waited out this failure itself."""
+        return False
+
+    def look_up(self, client: Any, path: str) -> Entry:
+        return Entry.of(client.info(path))
+
+    def open(self, client: Any, path: str) -> Opened:
+        # fsspec's own `cat_file`, which the Hub's client uses, opens a file that reads 5 MiB ahead.
+        extra = {"cache_type": "none"} if type(client).cat_file.__module__ == "fsspec.spec" else {}
+        return Opened(
+            self.look_up(client, path), lambda start, end: client.cat_file(path, start=start, end=end, **extra), False
+        )
+
+    def names_with(self, client: Any, folder: str, prefix: str) -> list[Info] | None:
+        """Those of a folder's children that start with `prefix`, if the store can select them."""
+        return None
+
+    def all_below(self, client: Any, folder: str) -> Mapping[str, Info] | None:
+        """Every file at any depth, if the store lists them all at once."""
+        return None
+
+
+class _Memory(Dialect):
+    commits_uploads = True
+
+
+class _S3(Dialect):
+    commits_uploads = True
+
+    def options(self, given: dict[str, Any]) -> dict[str, Any]:
+        configured = sys.modules["fsspec"].config.conf
+        own = given.get("config_kwargs") or configured.get("s3", {}).get("config_kwargs") or {}
+        return given | {"config_kwargs": {"max_pool_connections": CONNECTIONS} | own}
+
+    def open(self, client: Any, path: str) -> Opened:
+        # s3fs's files send If-Match with each range, which `cat_file` does not.
+        file = client.open(path, "rb", cache_type="none")
+        return Opened(Entry.of(file.details), file.cache.fetcher, True)
+
+    def names_with(self, client: Any, folder: str, prefix: str) -> list[Info] | None:
+        with contextlib.suppress(ValueError):  # older releases of s3fs refuse these arguments together
+            return list(client.find(folder, maxdepth=1, withdirs=True, detail=True, prefix=prefix).values())
+        return None
+
+    def all_below(self, client: Any, folder: str) -> Mapping[str, Info] | None:
+        return client.find(folder, detail=True)  # type: ignore[no-any-return]
+
+
+class _Gcs(Dialect):
+    commits_uploads = True
+
+    def options(self, given: dict[str, Any]) -> dict[str, Any]:
+        """gcsfs would wait for ever for a server that has gone silent."""
+        configured = sys.modules["fsspec"].config.conf
+        is_set = any("requests_timeout" in configured.get(scheme, ()) for scheme in ("gs", "gcs"))
+        return given if is_set else {"requests_timeout": 300} | given
+
+    def has_retried(self, error: Exception) -> bool:
+        return "gcsfs.retry" in sys.modules and bool(sys.modules["gcsfs.retry"].is_retriable(error))
+
+    def open(self, client: Any, path: str) -> Opened:
+        # `info` also lists the name as a folder, which costs ten times as much.
+        bucket, key, generation = client.split_path(path)
+        about = client.call("GET", "b/{}/o/{}", bucket, key, json_out=True, generation=generation)
+        entry = Entry.of(about | {"type": "file", "size": int(about["size"])})
+
+        def fetch(start: int, end: int) -> bytes:
+            try:
+                return client.cat_file(path, start=start, end=end, generation=entry.tag)  # type: ignore[no-any-return]
+            except FileNotFoundError:
+                raise ReplacedError from None
+
+        # Older releases of gcsfs take the argument, and do not send it.
+        return Opened(entry, fetch, "generation" in inspect.signature(client.url).parameters)
+
+    def names_with(self, client: Any, folder: str, prefix: str) -> list[Info] | None:
+        return client.ls(folder, detail=True, prefix=prefix)  # type: ignore[no-any-return]
+
+
+class _Web(Dialect):
+    def look_up(self, client: Any, path: str) -> Entry:
+        try:
+            entry = Entry.of(client.info(path))
+        except FileNotFoundError as error:
+            # fsspec calls every failure of a web server a missing file.
+            raise error.__cause__ or error from None
+        # Some servers answer HEAD with a length of 0, whatever the file holds.
+        return entry._replace(size=entry.size or None)
+
+    def open(self, client: Any, path: str) -> Opened:
+        if not hasattr(client, "encode_url"):  # a cache around the web's client
+            return super().open(client, path)
+        entry = self.look_up(client, path)
+
+        async def get(start: int, end: int) -> bytes:
+            """Each reply says which version it is of. A range of an encoded reply would count other bytes."""
+            headers = {
+                **client.kwargs.get("headers", {}),
+                "Range": f"bytes={start}-{end - 1}",
+                "Accept-Encoding": "identity",
+            }
+            async with (await client.set_session()).get(
+                client.encode_url(path), **client.kwargs | {"headers": headers}
+            ) as reply:
+                reply.raise_for_status()
+                now = Entry.of({"type": "file"} | {key: reply.headers.get(key) for key in ("ETag", "Last-Modified")})
+                size = reply.headers.get("Content-Range", "").partition("/")[2]
+                tags = (now.tag, entry.tag) if now.tag and entry.tag else (now.modified, entry.modified)
+                if (all(tags) and tags[0] != tags[1]) or (size.isdigit() and int(size) != entry.size):
+                    raise ReplacedError
+                return await reply.read()  # type: ignore[no-any-return]
+
+        sync = sys.modules["fsspec.asyn"].sync
+        return Opened(entry, lambda start, end: sync(client.loop, get, start, end), bool(entry.tag or entry.modified))
+
+
+_ANY = Dialect()
+_BY_SCHEME: dict[str, Dialect] = {
+    scheme: dialect
+    for dialect, schemes in ((_S3(), "s3 s3a"), (_Gcs(), "gs gcs"), (_Web(), "http https"), (_Memory(), "memory"))
+    for scheme in schemes.split()
+}
+
+
+def dialect_of(url: str) -> Dialect:
+    """A chain, such as `simplecache::s3://b/a`, has another client in front, through which only the web shows."""
+    *wrappers, scheme = url.partition("://")[0].split("::")
+    found = _BY_SCHEME.get(scheme, _ANY)
+    return found if not wrappers or isinstance(found, _Web) else _ANY
