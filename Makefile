@@ -6,7 +6,7 @@ INSTALL := $(VENV)/bin/uv pip install --quiet --system-certs
 NATIVE := python/tfrio/_native.abi3.so
 RUST := Cargo.toml Cargo.lock $(shell find rust/bindings rust/core rust/image -name '*.rs' -o -name Cargo.toml)
 BENCHES ?= yardstick/run.py "yardstick/run.py --compat" yardstick/costs.py peers.py variants.py scaling.py training.py \
-	"jobs/run.py --share 0.6" "jobs/run.py --memory" filtering.py frames.py cli.py limits.py
+	"jobs/run.py --share 0.6" "jobs/run.py --memory" filtering.py frames.py cli.py limits.py latency.py billion.py
 
 .PHONY: demo test test-frameworks test-install lint bench clean
 

@@ -8,6 +8,8 @@ import sys
 import tempfile
 from unittest import mock
 
+from object_store import NO_CLOUD
+
 _SERVE_S3 = """
 import functools, logging, sys
 from moto.s3.models import FakeKey
@@ -24,8 +26,6 @@ print(server.get_host_and_port()[1], flush=True)
 sys.stdin.read()
 """
 
-_NO_CLOUD = {"AWS_EC2_METADATA_DISABLED": "true", "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
-
 
 def s3_options(port):
     client = {"region_name": "us-east-1"}
@@ -36,7 +36,7 @@ def s3_options(port):
 def local_s3():
     """Gives the port of moto's server, which ends when its input does."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with mock.patch.dict(os.environ, _NO_CLOUD), subprocess.Popen([sys.executable, "-c", _SERVE_S3], **pipes) as server:
+    with mock.patch.dict(os.environ, NO_CLOUD), subprocess.Popen([sys.executable, "-c", _SERVE_S3], **pipes) as server:
         try:
             yield int(server.stdout.readline())
         finally:
@@ -46,7 +46,7 @@ def local_s3():
 @contextlib.contextmanager
 def local_ray(cpus):
     settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    with mock.patch.dict(os.environ, _NO_CLOUD | settings), tempfile.TemporaryDirectory(prefix="ray") as folder:
+    with mock.patch.dict(os.environ, NO_CLOUD | settings), tempfile.TemporaryDirectory(prefix="ray") as folder:
         import ray
         import ray.data
 

@@ -151,3 +151,10 @@ def test_object_storage():
         dataset = read_tfrecords(write_numbered("s3://bucket/a", range(50), **s3), ID, override_num_blocks=2, **s3)
         assert len(write_tfrecords(dataset, "s3://bucket/out", **s3)) == 2
         assert stored("s3://bucket/out", **s3) == list(range(50))
+
+
+def test_a_column_of_tensors_whose_shapes_vary_is_flattened(tmp_path):
+    masks = [np.arange(2 * size).reshape(2, size) for size in (1, 3, 2)]
+    write_tfrecords(ray.data.from_items([{"mask": mask} for mask in masks], override_num_blocks=1), tmp_path)
+    rows = tfrio.TFRecordDataset(tmp_path).parse({"mask": tfrio.VarLenFeature(tfrio.int64)})
+    assert [row["mask"].values.tolist() for row in rows] == [mask.ravel().tolist() for mask in masks]

@@ -15,7 +15,7 @@ from tfrio._plan.rewrite import edited
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Batch
 from tfrio._plan.steps.combine import Enumerate, Interleave
-from tfrio._plan.steps.order import Distribute, Repeat, Slice
+from tfrio._plan.steps.order import Distribute, Repeat, Slice, WorkerShare
 from tfrio._plan.steps.sources import Generated, Permuted, Slices
 from tfrio._plan.steps.values import Parse
 from tfrio._storage.base import File
@@ -112,24 +112,27 @@ def check(state: Any, own: Mapping[str, Any], seeds: int) -> None:
 
 def as_rank(root: Step, ranks: list[list[int]]) -> Step:
     """The dataset of another rank, if every rank's state tells where all of them stand."""
-    dealer = root
+    dealer, has_workers = root, any(isinstance(step, WorkerShare) and step.period > 1 for step in root.walk())
     while not isinstance(dealer, Distribute) and _keeps_step(dealer) and not dealer.may_skip:
         dealer = dealer.input
     if isinstance(dealer, Distribute) and len(ranks) == 1:
         rank, world_size = ranks[0]
-        if world_size == dealer.world_size or any(isinstance(step, Permuted) for step in dealer.walk()):
+        # Workers stand at different places, so what is left of them cannot be dealt anew.
+        can_resize = any(isinstance(step, Permuted) for step in dealer.walk()) and not has_workers
+        if world_size == dealer.world_size or can_resize:
             other = replace(dealer, rank=rank, world_size=world_size)
             return edited(root, lambda step: other if step is dealer else step)
     raise InvalidArgumentError(
         f"the state is of (rank, world_size) {json.dumps(ranks)}. The number of ranks can change only after "
-        f"global_shuffle, and a state suits another rank only if no later step shuffles, filters, skips or buckets"
+        "global_shuffle and without a loader's workers, and a state suits another rank only if no later step "
+        "shuffles, filters, skips or buckets"
     )
 
 
 def _keeps_step(step: Step) -> bool:
     """Whether, after equally many elements, the step has used equally many on every rank and holds none."""
     if isinstance(step, Slice):
-        return step.skip == 0 and step.block == step.period
+        return isinstance(step, WorkerShare) or (step.skip == 0 and step.block == step.period)
     return step.is_one_to_one or isinstance(step, Batch | Enumerate | Repeat)
 
 

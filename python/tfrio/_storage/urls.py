@@ -19,6 +19,9 @@ T = TypeVar("T")
 
 #: Seconds to wait before each further try. A client such as s3fs makes tries of its own within each.
 RETRY_WAITS = (0.1, 0.4, 1.6, 4.0)
+# fsspec lets go of these in a forked child. Closing them there would take their sockets out of the parent's event loop,
+# where the next request would then hang.
+_shared_clients: dict[int, Any] = {}
 
 
 def as_name(path: Any) -> str:
@@ -64,7 +67,10 @@ def connect(url: str, storage_options: Mapping[str, Any] | None) -> Any:
         import fsspec
     remember_secrets(options := checked_options(storage_options))
     with as_our_errors(url):
-        return fsspec.core.url_to_fs(url, **dialect_of(url).options(options))[0]
+        client = fsspec.core.url_to_fs(url, **dialect_of(url).options(options))[0]
+    if client.cachable and not options.get("skip_instance_cache"):
+        _shared_clients[id(client)] = client
+    return client
 
 
 def _status(error: Any) -> int | None:
