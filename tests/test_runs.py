@@ -148,3 +148,15 @@ SAVED = (
         "000000000000000000000000000000000000000000000000020000000000000001000000746672696f696478"
     )
 )
+
+
+@pytest.mark.parametrize(
+    "later", [lambda ds: ds.batch(333), lambda ds: ds.map(tfrio.jit(lambda row: row)).prefetch(2).batch(333)]
+)
+def test_what_a_filter_keeps_of_shuffled_records_resumes_exactly(files, later):
+    def make():
+        return later(TFRecordDataset(files).shuffle(700, 1).parse(ID).filter(tfrio.jit(lambda row: row["id"] % 5 > 1)))
+
+    expected = [number for number in ids(ORDERS["shuffle"](files).parse(ID).batch(1000)) if number % 5 > 1]
+    for steps in (0, 1, 9, 54):
+        assert ids(resumed(make, steps)) == expected

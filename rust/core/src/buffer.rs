@@ -7,8 +7,9 @@ use crate::process::{PerProcess, lock};
 use crate::{Error, Result};
 
 const ALIGN: usize = 64;
-/// Smaller buffers are left to the allocator, which is as fast for them.
-const SMALLEST_POOLED: usize = 512;
+/// Smaller buffers are left to the allocator, which needs no lock. Each larger one stands for so much work that the
+/// pool's lock is rarely wanted.
+const SMALLEST_POOLED: usize = 32 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// What the pool may hold while an iterator runs, and once none does.
 const BUSY_BYTES: usize = 1 << 30;

@@ -20,6 +20,20 @@ pub fn prefetch<T: ?Sized>(value: &T) {
     (0..size_of_val(value)).step_by(64).for_each(|offset| prefetch_line(start.wrapping_add(offset)));
 }
 
+/// Asks for `bytes` to be brought into cache, and taken out of every other core's, since they will be written.
+#[inline]
+pub fn prefetch_to_write(bytes: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in bytes.chunks(64) {
+        // SAFETY: it neither faults nor changes memory, and an x86-64 CPU that lacks it does nothing.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) line.as_ptr(), options(nostack, readonly, preserves_flags))
+        };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    prefetch(bytes);
+}
+
 /// For a loop that has come to `len` bytes at `at`: asks for those that it will use some turns later.
 ///
 /// A miss holds up what follows it, whereas many of these hints are served at once.

@@ -18,7 +18,7 @@ def copy_early(root: Step) -> Step:
 
 
 def _down(step: Step, _: int, reads_ahead: bool) -> bool:
-    return isinstance(step, Parse) or step.runs_graph or (reads_ahead and step.only_orders)
+    return isinstance(step, Parse) or step.runs_graph or (reads_ahead and (step.only_orders or step.is_listed))
 
 
 def _copied(step: Step, reads_ahead: bool) -> Step:

@@ -56,15 +56,11 @@ pub struct Guess {
 }
 
 impl Guess {
-    /// Matches nothing.
-    pub const NONE: Self =
-        Self { start: [1; 4], relevant: [0; 4], tags: 0, tags_at: 0, values_at: 0, kind: Kind::Unset, slot: 0 };
-
     /// For the entry at the start of `map`, which [`short`] has read.
-    pub fn of(map: Padded<'_>, key: Padded<'_>, kind: Kind, slot: u32) -> Self {
+    pub fn of(map: Padded<'_>, key: Padded<'_>, kind: Kind, slot: u32) -> Option<Self> {
         let tags_at = HEAD + key.len();
         if tags_at > PAD {
-            return Self::NONE;
+            return None;
         }
         let mut relevant = *mask(tags_at);
         relevant[0] &= !0x7f00;
@@ -72,7 +68,7 @@ impl Guess {
         start.iter_mut().zip(relevant).for_each(|(word, relevant)| *word &= relevant);
         let tags = tags_of(kind).wrapping_sub((tags_at + TAGS) as u64 * PER_BYTE);
         let values_at = if kind == Kind::Bytes { TAGS - 2 } else { TAGS };
-        Self { start, relevant, tags, tags_at: tags_at as u8, values_at: values_at as u8, kind, slot }
+        Some(Self { start, relevant, tags, tags_at: tags_at as u8, values_at: values_at as u8, kind, slot })
     }
 
     /// The values and what follows them, if `map` starts with this key and kind.

@@ -21,16 +21,32 @@ pub struct Locator {
     exhaustive: bool,
 }
 
+/// How many keys in a row a record may lack without ending the guessing.
+const MOST_MISSING: usize = 4;
+const MOST_GUESSES: usize = 1 << 14;
+
 /// What earlier records have shown about the order of keys. It changes the speed, never the result.
 #[derive(Default)]
 pub struct Hints {
+    /// Every key that has been seen, in the order in which records have them.
     guesses: Vec<Guess>,
     /// Records to go before guesses are learned again. Where the order keeps changing, learning only costs.
     pause: u32,
 }
 
 impl Hints {
-    const PAUSE: u32 = 32;
+    const PAUSE: u32 = 64;
+    /// How many new keys a record may bring, as optional ones do, before its order counts as another.
+    const MOST_NEW: usize = 8;
+
+    #[inline]
+    fn after_record(&mut self, learned: usize) {
+        self.pause = self.pause.saturating_sub(1);
+        if learned > Self::MOST_NEW && learned < self.guesses.len() || self.guesses.len() > MOST_GUESSES {
+            self.guesses.clear();
+            self.pause = Self::PAUSE;
+        }
+    }
 
     /// For too few records to be worth learning from.
     pub fn unused() -> Self {
@@ -88,32 +104,32 @@ impl Locator {
         hints: &mut Hints,
         slots: &mut [Values<'a>],
     ) -> Result<bool> {
-        let (mut position, mut learned) = (0, false);
-        while !map.is_empty() {
-            map = guessed_entries(map, hints.guesses.get(position..).unwrap_or_default(), &mut position, slots);
+        let (mut position, mut learned, mut has_any) = (0, 0, false);
+        while let before @ 1.. = map.len() {
+            map = guessed_entries(map, &hints.guesses[position..], &mut position, slots);
             if hints.pause > 0 {
-                map = self.short_entries(map, &mut position, slots);
-            } else if let Some((key, values, _)) = entry::short(map) {
-                let slot = self.features.get(key);
-                if slot.is_some() || !self.exhaustive {
-                    hints.guesses.resize(hints.guesses.len().max(position + 1), Guess::NONE);
-                    hints.guesses[position] =
-                        Guess::of(map, key, values.kind, slot.map_or(u32::MAX, |slot| slot as u32));
-                    learned = true;
-                }
+                map = self.short_entries(map, slots);
+            } else if let Some((key, values, _)) = entry::short(map)
+                && let slot = self.features.get(key)
+                && (slot.is_some() || !self.exhaustive)
+                && let Some(guess) = Guess::of(map, key, values.kind, slot.map_or(u32::MAX, |slot| slot as u32))
+            {
+                hints.guesses.insert(position, guess);
+                (position, learned) = (position + 1, learned + 1);
             }
+            has_any |= map.len() < before;
             let mut entries = Fields::new(map, reader.max_nesting);
             let Some(entry) = entries.next_item()? else { break };
             self.entry(entry, Map::Features, &self.features, reader, slots)?;
-            (map, position) = (entries.rest(), position + 1);
+            (map, has_any) = (entries.rest(), true);
         }
-        hints.pause = if learned { Hints::PAUSE } else { hints.pause.saturating_sub(1) };
-        Ok(position > 0)
+        hints.after_record(learned);
+        Ok(has_any)
     }
 
     /// Takes short entries in any order, and gives what is left.
     #[inline(always)]
-    fn short_entries<'a>(&self, mut map: Padded<'a>, position: &mut usize, slots: &mut [Values<'a>]) -> Padded<'a> {
+    fn short_entries<'a>(&self, mut map: Padded<'a>, slots: &mut [Values<'a>]) -> Padded<'a> {
         let keys = self.features.short();
         while let Some((key, values, rest)) = entry::short(map) {
             match keys.get(key).and_then(|slot| slots.get_mut(slot)) {
@@ -121,7 +137,7 @@ impl Locator {
                 None if self.exhaustive => break,
                 None => {}
             }
-            (map, *position) = (rest, *position + 1);
+            map = rest;
         }
         map
     }
@@ -158,14 +174,18 @@ fn guessed_entries<'a>(
     position: &mut usize,
     slots: &mut [Values<'a>],
 ) -> Padded<'a> {
-    let mut left = guesses;
-    while let [guess, later @ ..] = left
-        && let Some((values, rest)) = guess.check(map)
-    {
-        if let Some(slot) = slots.get_mut(guess.slot as usize) {
-            *slot = values;
+    let (mut left, mut missing) = (guesses, 0);
+    while let Some(guess) = left.get(missing) {
+        match guess.check(map) {
+            Some((values, rest)) => {
+                if let Some(slot) = slots.get_mut(guess.slot as usize) {
+                    *slot = values;
+                }
+                (map, left, missing) = (rest, &left[missing + 1..], 0);
+            }
+            None if missing < MOST_MISSING => missing += 1,
+            None => break,
         }
-        (map, left) = (rest, later);
     }
     *position += guesses.len() - left.len();
     map

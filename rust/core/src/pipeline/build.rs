@@ -48,19 +48,21 @@ pub struct Context {
     width: usize,
     /// Whether an element that is skipped leaves a hole.
     paired: bool,
+    /// Whether the stage above is work.
+    feeds_work: bool,
     pub first_inners: Arc<Mutex<Vec<FirstInner>>>,
 }
 
 impl Context {
     pub fn root(cursor: Cursor, epoch: u64, workers: Arc<Workers>, group_bytes: usize) -> Self {
         let (meter, first_inners) = Default::default();
-        Self { cursor, meter, workers, group_bytes, epoch, width: 1, paired: false, first_inners }
+        Self { cursor, meter, workers, group_bytes, epoch, width: 1, paired: false, feeds_work: false, first_inners }
     }
 
     /// The context of each input. That of a `repeat` is for its first pass.
     pub fn inputs(&self) -> Vec<Self> {
         let context = |(number, cursor): (usize, Cursor)| {
-            let input = Self { cursor, meter: self.meter.input(number), ..self.clone() };
+            let input = Self { cursor, meter: self.meter.input(number), feeds_work: false, ..self.clone() };
             match &*self.cursor.node {
                 Node::Zip { paired, .. } => Self { paired: paired[number], ..input },
                 Node::Sample { inputs, .. } => input.shared_by(inputs.len()),
@@ -98,7 +100,7 @@ impl Context {
             let (interleave, element) = (Arc::clone(&self.cursor.node), element.recipe());
             lock(&self.first_inners).push(FirstInner { interleave, element, description });
         }
-        Ok(Self { cursor, meter: self.meter.input(1), ..self.shared_by(cycle) })
+        Ok(Self { cursor, meter: self.meter.input(1), feeds_work: false, ..self.shared_by(cycle) })
     }
 
     /// For each of `count` inputs that run side by side.
@@ -119,11 +121,11 @@ impl Context {
     fn stage(&self, start: Start<'_>) -> Result<Input> {
         if let Some(job) = self.cursor.job() {
             // Work has no state, so `start` is that of the stage below.
-            let input = self.input()?.build(start)?;
+            let input = Self { feeds_work: true, ..self.input()? }.build(start)?;
             return Ok(match *self.cursor.node {
                 Node::Ahead { background, .. } => {
                     let (threads, group_bytes) = (self.workers.threads.div_ceil(self.width), self.group_bytes);
-                    let pace = stages::Pace { threads, group_bytes, background };
+                    let pace = stages::Pace { threads, group_bytes, background, feeds_work: self.feeds_work };
                     Input::new(stages::Ahead::new(input, job, &self.workers, &self.meter, self.paired, pace))
                 }
                 _ => Input::new(stages::Map::new(input, job, self.paired, &self.meter)),

@@ -1,9 +1,10 @@
 //! The work of a graph: it parses what it uses, drops what it filters out, and lays out its results.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::collect::Collect;
-use super::element::Element;
+use super::element::{Element, Loose};
 use super::event::Event;
 use super::packing::{Packable, Packing};
 use super::parsed::{Foreign, Parsed};
@@ -117,6 +118,19 @@ impl Compute {
         let lengths = measures.then(|| results.columns.pop()).flatten();
         let (kept, results) = (Arc::clone(&results.kept), keeps.then(|| Arc::new(results)));
         let (mut row, mut place) = (0, 0);
+        // Scattered records would each be an event, which the ordering thread must look at.
+        if !measures && !self.ends && kept.len() > 1 && tile.is_scattered() {
+            let (bytes_each, mut elements, mut used) = (tile.first_bytes(), VecDeque::new(), VecDeque::new());
+            for (place, &own) in kept.iter().enumerate() {
+                let Some(mut record) = (row..=own).filter_map(|_| tile.take_run(1)).last() else { return };
+                record.carry(results.clone(), place);
+                elements.push_back(Element::Records(record).boxed());
+                used.push_back((own + 1 - row) as u32);
+                row = own + 1;
+            }
+            events.push(Event::Sifted(Element::Loose(Loose { elements, bytes_each }), used));
+            place = kept.len();
+        }
         loop {
             let passing = kept[place..].iter().zip(row..).take_while(|&(&own, next)| own == next);
             let count = passing.take(if measures { 1 } else { tile.first_run() }).count();

@@ -1,6 +1,8 @@
 //! What flows between stages.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::parsed::{Foreign, Parsed};
@@ -8,7 +10,7 @@ use super::parts::Parts;
 use super::recipe::{Producer, Recipe, unpaired};
 use crate::prefetch::prefetch;
 use crate::random::{apart, mix};
-use crate::records::{Picked, Records};
+use crate::records::{Data, Picked, Records};
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -34,7 +36,7 @@ pub enum Element {
     Hole,
 }
 
-/// Single records that each hold their own bytes, so that a buffer can keep any of them.
+/// Single records, which the ordering thread moves without touching them.
 #[derive(Clone)]
 pub struct Loose {
     pub elements: VecDeque<Box<Element>>,
@@ -42,7 +44,30 @@ pub struct Loose {
     pub bytes_each: usize,
 }
 
+/// How many empty boxes a thread keeps, for the reason that it keeps the memory of a [`crate::records::Copied`].
+const SPARE_BOXES: usize = 8192;
+
+thread_local! {
+    #[expect(clippy::vec_box, reason = "it is the boxes that are kept")]
+    static BOXES: RefCell<Vec<Box<Element>>> = const { RefCell::new(Vec::new()) };
+}
+
 impl Element {
+    #[inline]
+    pub fn boxed(self) -> Box<Self> {
+        let mut place = BOXES.with_borrow_mut(Vec::pop).unwrap_or_else(|| Box::new(Self::Hole));
+        // It holds a hole. Looking at that to drop it would wait for memory.
+        let _ = ManuallyDrop::new(std::mem::replace(&mut *place, self));
+        place
+    }
+
+    #[inline]
+    pub fn unboxed(mut place: Box<Self>) -> Self {
+        let element = std::mem::replace(&mut *place, Self::Hole);
+        BOXES.with_borrow_mut(|boxes| boxes.extend((boxes.len() < SPARE_BOXES).then_some(place)));
+        element
+    }
+
     /// One run for all of some single records.
     pub fn picked(mut records: Vec<Records>) -> Option<Self> {
         if records.len() > 1 { Some(Self::Picked(Picked::of(records))) } else { records.pop().map(Self::Records) }
@@ -53,8 +78,13 @@ impl Element {
         let (count, bytes) = Self::size_of_all(&elements);
         let own =
             |element| if let Self::Records(run) = element { Self::Records(run.with_own_member()) } else { element };
-        let mut copies = VecDeque::with_capacity(count);
-        copies.extend(elements.into_iter().map(own).flat_map(Self::singles).map(|it| Box::new(it.detached())));
+        let mut singles: Vec<_> = elements.into_iter().map(own).flat_map(Self::singles).collect();
+        // In a loop of their own, with no references to count, the copies overlap their waits for memory.
+        let copied: Vec<_> = singles.iter_mut().flat_map(Self::records_mut).map(|record| record.copied()).collect();
+        for (record, copy) in singles.iter_mut().flat_map(Self::records_mut).zip(copied) {
+            copy.into_iter().for_each(|copy| record.data = Data::Own(copy));
+        }
+        let copies = singles.into_iter().map(Self::boxed).collect();
         Self::take_from(
             &mut (count > 0).then(|| Self::Loose(Loose { elements: copies, bytes_each: bytes / count })),
             count,
@@ -82,7 +112,7 @@ impl Element {
                 Self::Loose(mut run) => {
                     while let Some(record) = run.elements.pop_front() {
                         run.elements.get(8).inspect(|later| prefetch::<Self>(later));
-                        singles.push(*record);
+                        singles.push(Self::unboxed(record));
                     }
                 }
                 Self::List(items) => singles.push(Self::List(Self::spelled_out(items))),
@@ -138,6 +168,15 @@ impl Element {
             Self::Loose(run) => (run.elements.len(), run.elements.len() * run.bytes_each),
             Self::List(items) => Self::size_of_all(items),
             other => (other.count(), other.parsed().map_or(0, |parsed| parsed.bytes)),
+        }
+    }
+
+    /// As [`Element::size`], but none for a list of values, each of which would have to be looked at.
+    #[inline]
+    pub fn metered_bytes(&self) -> usize {
+        match self {
+            Self::List(items) if !matches!(items[..], [Self::Records(_) | Self::Picked(_) | Self::Loose(_), ..]) => 0,
+            other => other.size().1,
         }
     }
 
@@ -215,7 +254,7 @@ impl Element {
                 first
             }
             Some(Self::Loose(run)) if most == 1 || run.elements.len() == 1 => {
-                let first = run.elements.pop_front().map(|first| *first);
+                let first = run.elements.pop_front().map(Self::unboxed);
                 slot.take_if(|rest| rest.count() == 0);
                 first
             }

@@ -1,5 +1,7 @@
 //! What work makes of an element.
 
+use std::collections::VecDeque;
+
 use super::element::Element;
 use super::recipe::Recipe;
 use crate::records::Skipped;
@@ -8,6 +10,8 @@ use crate::{Error, ErrorKind};
 /// What became of the next element of the input.
 pub enum Event {
     Element(Element),
+    /// The records that have passed a filter, and for each how many elements it uses up: itself, and those dropped before it.
+    Sifted(Element, VecDeque<u32>),
     /// The records before a fault. Their batch does not count as done.
     Partial(Element),
     Dropped(Option<Skipped>),

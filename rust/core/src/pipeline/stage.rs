@@ -74,7 +74,7 @@ impl Input {
         match &result {
             Ok(Some(element)) => {
                 self.given += element.count() as u64;
-                self.meter.iter().for_each(|meter| meter.count(element.count(), element.size().1));
+                self.meter.iter().for_each(|meter| meter.count(element.count(), element.metered_bytes()));
             }
             _ => self.ended(result.as_ref().err()),
         }

@@ -100,6 +100,11 @@ impl Tile {
         self.records.front().map_or(0, Records::count)
     }
 
+    /// Whether no two records come as one run.
+    pub fn is_scattered(&self) -> bool {
+        self.records.len() == self.len
+    }
+
     /// Takes the first run of records, or `most` of a longer one.
     pub fn take_run(&mut self, most: usize) -> Option<Records> {
         let run = match self.records.front_mut()? {

@@ -1,5 +1,6 @@
 //! References to stored records, and the ways to find and load them.
 
+mod copied;
 mod files;
 mod index;
 mod load;
@@ -11,6 +12,7 @@ mod stream;
 mod table;
 mod window;
 
+pub use copied::Copied;
 pub use files::{Access, Extent, Files, LookUp, Member, Skipped};
 pub use index::{Index, Inflation};
 pub use load::{find, load};

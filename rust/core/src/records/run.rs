@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::copied::Copied;
 use super::files::Member;
 use crate::Error;
 use crate::framing::OVERHEAD;
@@ -58,22 +59,11 @@ pub enum Data {
         chunk: Arc<Chunk>,
         frames: Range<u32>,
     },
-    /// The first `len` bytes of `memory`, which has at least [`crate::padded::PAD`] more.
-    Own {
-        memory: Arc<[u8]>,
-        len: usize,
-    },
+    Own(Copied),
     /// Still in the file. Whoever needs the bytes reads and checks them, so they arrive in that thread's cache.
     Stored {
         len: u64,
     },
-}
-
-impl Data {
-    #[inline]
-    pub fn copy_of(data: Padded<'_>) -> Self {
-        Self::Own { memory: data.with_padding().into(), len: data.len() }
-    }
 }
 
 impl Records {
@@ -95,7 +85,7 @@ impl Records {
                 let (first, last) = (chunk.frames[frames.start as usize], chunk.frames[frames.end as usize - 1]);
                 (last.start + last.len - first.start + OVERHEAD) as u64
             }
-            Data::Own { len, .. } => (len + OVERHEAD) as u64,
+            Data::Own(copy) => (copy.size() + OVERHEAD) as u64,
             Data::Stored { len } => len + OVERHEAD as u64,
         }
     }
@@ -109,7 +99,7 @@ impl Records {
     pub fn get(&self, index: usize) -> Padded<'_> {
         match &self.data {
             Data::Shared { chunk, frames } => chunk.data(chunk.frames[frames.start as usize + index]),
-            Data::Own { memory, len } => Padded::new(memory, *len),
+            Data::Own(copy) => copy.get(),
             Data::Stored { .. } => unreachable!("a record was used before it was loaded"),
         }
     }
@@ -165,23 +155,29 @@ impl Records {
     /// Has them carry these results, from `row` on. A copy of a record is then let go of.
     #[inline]
     pub fn carry(&mut self, results: Option<Arc<Results>>, row: usize) {
-        if let (Some(_), Data::Own { len, .. }) = (&results, &self.data) {
-            self.data = Data::Stored { len: *len as u64 };
+        if let (Some(_), Data::Own(copy)) = (&results, &self.data) {
+            self.data = Data::Stored { len: copy.size() as u64 };
         }
         (self.ready, self.ready_row) = (results, row as u16);
     }
 
-    /// One record that holds no more of its chunk than its own size again.
+    /// A copy of one record, if that would let go of more than its own size again.
     #[inline]
-    pub fn detached(mut self) -> Self {
-        if let Data::Shared { chunk, frames } = &self.data
-            && let frame = chunk.frames[frames.start as usize]
-            && frame.len < chunk.buffer.len() / 2
-        {
+    pub fn copied(&self) -> Option<Copied> {
+        let Data::Shared { chunk, frames } = &self.data else { return None };
+        let frame = chunk.frames[frames.start as usize];
+        (frame.len < chunk.buffer.len() / 2).then(|| {
             // What follows it in its chunk will be copied next.
             prefetch_ahead(&chunk.buffer, frame.start, frame.len);
-            self.data = Data::copy_of(chunk.data(frame));
+            Copied::of(chunk.data(frame))
+        })
+    }
+
+    #[inline]
+    pub fn detached(self) -> Self {
+        match self.copied() {
+            Some(copy) => Self { data: Data::Own(copy), ..self },
+            None => self,
         }
-        self
     }
 }

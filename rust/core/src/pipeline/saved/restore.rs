@@ -15,7 +15,7 @@ use crate::pipeline::event::Event;
 use crate::pipeline::parts::Parts;
 use crate::pipeline::plan::{Cursor, Node};
 use crate::pipeline::state::{Position, Since, mismatch};
-use crate::records::{Data, Member, Origin, Records};
+use crate::records::{Copied, Data, Member, Origin, Records};
 use crate::runtime::Host;
 use crate::source::{self, Compression, Content, Frame, InOrder, Medium, Opened, ReadAt, ReadOptions, Scanner, Stored};
 use crate::{Error, Result};
@@ -290,7 +290,7 @@ impl<'a> Restorer<'a> {
                 let offset = chunk.base + (frame.start - HEADER) as u64;
                 while wanted.pop_if(|range| range.end <= offset).is_some() {}
                 if wanted.last().is_some_and(|range| range.contains(&offset)) {
-                    inflated.insert(offset, Data::copy_of(chunk.data(frame)));
+                    inflated.insert(offset, Data::Own(Copied::of(chunk.data(frame))));
                 }
             }
             if chunk.last {
@@ -315,7 +315,8 @@ impl<'a> Restorer<'a> {
             if !chunk.gaps.is_empty() {
                 return Ok(None);
             }
-            let copy = |&frame: &Frame| (chunk.base + (frame.start - HEADER) as u64, Data::copy_of(chunk.data(frame)));
+            let copy =
+                |&frame: &Frame| (chunk.base + (frame.start - HEADER) as u64, Data::Own(Copied::of(chunk.data(frame))));
             inflated.extend(chunk.frames.iter().map(copy));
         }
         Ok(Some(inflated))

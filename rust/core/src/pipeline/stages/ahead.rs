@@ -15,9 +15,12 @@ use crate::pipeline::recipe::Recipe;
 use crate::pipeline::stage::{Input, Pull, Stage};
 use crate::pipeline::state::{Since, State};
 use crate::pipeline::work::Job;
+use crate::prefetch::prefetch;
 use crate::process::lock;
 use crate::runtime::{Host, Meter, Monitor, Workers};
 
+/// How many elements before its turn a value is fetched.
+const LEAD: usize = 6;
 /// The longest that a finished group waits for the next.
 const LINGER: Duration = Duration::from_millis(2);
 
@@ -28,12 +31,14 @@ pub struct Pace {
     pub group_bytes: usize,
     /// Whether a thread of its own pulls the input.
     pub background: bool,
+    pub feeds_work: bool,
 }
 
 pub struct Ahead {
     /// Absent once it has ended, or has moved to its own thread.
     feed: Option<Feed>,
     background: bool,
+    feeds_work: bool,
     paired: bool,
     /// What stands for an element that is skipped here.
     hole: Result<Element>,
@@ -56,7 +61,7 @@ pub struct Ahead {
 
 impl Ahead {
     pub fn new(input: Input, job: Job, workers: &Arc<Workers>, meter: &Arc<Meter>, paired: bool, pace: Pace) -> Self {
-        let (Pace { threads, group_bytes, background }, progress) = (pace, input.progress());
+        let (Pace { threads, group_bytes, background, feeds_work }, progress) = (pace, input.progress());
         let (limit, checkpoint) = (Limit::of(&job.work, threads), (input.save(), progress));
         let hole = if let Event::Failed(error) = job.hole() { Err(error) } else { Ok(Element::Hole) };
         let feed = Feed::new(input, job, workers, meter, paired, group_bytes);
@@ -66,6 +71,7 @@ impl Ahead {
             delivering,
             feed: Some(feed),
             background,
+            feeds_work,
             paired,
             hole,
             limit,
@@ -151,6 +157,10 @@ impl Stage for Ahead {
             match self.events.pop_front() {
                 None => self.take_group(pull)?,
                 Some(Event::Element(element)) => {
+                    // A worker has made it, so its values lie in another core's cache.
+                    if let Some(Event::Element(Element::Derived { value, .. })) = self.events.get(LEAD) {
+                        prefetch(&**value);
+                    }
                     let mut rest = Some(element);
                     let element = Element::take_from(&mut rest, most);
                     rest.into_iter().for_each(|rest| self.events.push_front(Event::Element(rest)));
@@ -160,6 +170,17 @@ impl Stage for Ahead {
                     {
                         self.delivering[0].push(recipe.clone());
                     }
+                    return Ok(element);
+                }
+                Some(Event::Sifted(run, mut used)) => {
+                    // Work above counts what was dropped between two elements, and cannot look inside a run.
+                    let mut rest = Some(run);
+                    let element = Element::take_from(&mut rest, if self.feeds_work { 1 } else { most });
+                    let count: u32 = used.drain(..element.as_ref().map_or(0, Element::count)).sum();
+                    if let Some(rest) = rest {
+                        self.events.push_front(Event::Sifted(rest, used));
+                    }
+                    self.delivered(count as usize);
                     return Ok(element);
                 }
                 Some(Event::Partial(element)) => return Ok(Some(element)),
@@ -175,7 +196,13 @@ impl Stage for Ahead {
                     self.events.push_front(Event::Failed(error.clone()));
                     return Err(error);
                 }
-                Some(Event::End) => return Ok(None),
+                Some(Event::End) => {
+                    // The last checkpoint holds nothing, and so makes the state that closing saves cheap.
+                    if let Some(last) = self.upcoming.take_if(|(_, progress)| *progress == self.progress) {
+                        self.checkpoint = last;
+                    }
+                    return Ok(None);
+                }
             }
         }
     }

@@ -180,7 +180,8 @@ impl Feed {
             Work::Gather { .. } => GATHER_BYTES.min(4 * self.enough),
             _ => self.group_bytes.min(2 * self.enough),
         };
-        let checkpoint = (self.until_checkpoint == 0).then(|| (self.input.save(), self.input.progress()));
+        let checkpoint = (self.until_checkpoint == 0 || matches!(end, Some(Ok(()))))
+            .then(|| (self.input.save(), self.input.progress()));
         self.until_checkpoint += checkpoint.as_ref().map_or(0, |(state, _)| state.weight());
         let lingers = self.elements.len() > 1 && self.bytes >= self.group_bytes;
         let (elements, work, workers) =

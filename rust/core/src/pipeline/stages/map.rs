@@ -33,7 +33,7 @@ impl Stage for Map {
                 event = if self.paired { self.job.hole() } else { Event::Dropped(None) };
             }
             let end = match event {
-                Event::Element(result) | Event::Partial(result) => return Ok(Some(result)),
+                Event::Element(result) | Event::Partial(result) | Event::Sifted(result, _) => return Ok(Some(result)),
                 Event::Dropped(_) => {
                     pull.host.poll()?;
                     continue;

@@ -34,7 +34,9 @@ impl OpenRow {
     }
 
     fn starting_with(element: Element, offset: usize, lengths: &[usize]) -> Self {
-        Self { elements: vec![element], offset, used: lengths.iter().map(|length| length - offset).collect() }
+        let mut elements = Vec::with_capacity(8);
+        elements.push(element);
+        Self { elements, offset, used: lengths.iter().map(|length| length - offset).collect() }
     }
 
     fn closed(mut self) -> Element {

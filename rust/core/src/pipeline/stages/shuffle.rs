@@ -80,7 +80,7 @@ impl Stage for Shuffle {
                     self.bytes_each = run.bytes_each;
                     self.buffer.extend(run.elements);
                 }
-                Some(element) => self.buffer.push(Box::new(element.detached())),
+                Some(element) => self.buffer.push(element.detached().boxed()),
                 None if self.in_bulk && most.min(self.buffer.len()) > 1 => {
                     let elements = (0..most.min(self.buffer.len())).map(|_| self.draw()).collect();
                     return Ok(Some(Element::Loose(Loose { elements, bytes_each: self.bytes_each })));
@@ -88,7 +88,7 @@ impl Stage for Shuffle {
                 None => break,
             }
         }
-        if self.buffer.is_empty() { self.input.end() } else { Ok(Some(*self.draw())) }
+        if self.buffer.is_empty() { self.input.end() } else { Ok(Some(Element::unboxed(self.draw()))) }
     }
 
     fn save(&self) -> State {
