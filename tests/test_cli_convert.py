@@ -212,6 +212,21 @@ def test_a_json_line_has_a_limit(monkeypatch):
     assert "line 3: a line may have at most 3145728" in refused(1, "convert", "rows.jsonl", "other")
 
 
+@pytest.mark.parametrize("processes", [1, 3])
+def test_json_lines_give_one_result_on_any_number_of_processes(monkeypatch, processes):
+    monkeypatch.setattr(json_reader, "_TASK_CHARACTERS", 40)
+    monkeypatch.setattr("tfrio.cli.processes.default_threads", lambda: processes)
+    rows = [{"id": n, "late": 0.5 if n == 40 else n, "fine": 0.1234567891 * (n > 20)} for n in range(60)]
+    Path("rows.jsonl").write_text(text := "".join(json.dumps(row) + "\n" for row in rows))
+    status, _, warned = run("convert", "rows.jsonl", "rows")
+    assert status == 0 and warned.count("warning") == 1 and "line 22: key 'fine'" in warned
+    assert read("rows") == examples(*(row | {key: np.float32(row[key]) for key in ("late", "fine")} for row in rows))
+    Path("rows.jsonl").write_text(text + '{"late": "text"}\n{\n' * 9)
+    assert "line 61: key 'late': found text, but a number in rows.jsonl, line 41" in refused(
+        1, "convert", "rows.jsonl", "x"
+    )
+
+
 def test_parquet_has_the_types_that_people_expect():
     ok("convert", write("data", [{"id": 1, "ids": [1, 2], "name": "a", "raw": b"\xff"}, {"id": 2}]), "rows.parquet")
     rows = [{"id": 1, "ids": [1, 2], "name": "a", "raw": b"\xff"}, {"id": 2, "ids": None, "name": None, "raw": None}]

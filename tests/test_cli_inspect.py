@@ -115,6 +115,7 @@ def test_bench_measures_the_stages_that_apply(row, stages):
     result = report("bench", write("data", [row] * 20), "--seconds", 0.001)
     assert [each["stage"] for each in result["results"] if each["threads"] == 1] == stages
     assert result["limit"] in stages and result["records"] == 20
+    assert result["stats"]["stages"][0]["elements"] == 20
     for each in result["results"]:
         assert each["gb_per_s"] == pytest.approx(each["records_per_s"] * result["bytes"] / 20e9)
 

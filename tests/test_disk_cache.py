@@ -171,3 +171,10 @@ def test_what_cannot_be_kept_or_told_apart(path, prefix):
         (local := threading.local()).by = by
         with pytest.warns(UserWarning, match="no later run"):
             assert list(Dataset.range(3).map(lambda n, local=local: n * local.by).cache(prefix)) == [0, by, 2 * by]
+
+
+def test_the_drop_in_keeps_a_cache_for_a_url_in_memory():
+    calls = []
+    noted = tf.data.Dataset.range(3).map(lambda n: tf.numpy_function(lambda n: calls.append(n) or n, [n], tf.int64))
+    assert list(noted.cache("memory://bucket/cache").repeat(2).as_numpy_iterator()) == [0, 1, 2] * 2
+    assert len(calls) == 3

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import os
 import time
@@ -11,6 +12,7 @@ from typing import Any, Unpack
 
 import tfrio
 from tfrio._base.extras import needs_extra
+from tfrio._read.stats import Stats
 from tfrio._storage.file_set import ReadOptions, default_threads
 from tfrio.cli.inputs import Input, dataset, rereadable
 from tfrio.cli.profile import Profile, profile
@@ -55,13 +57,27 @@ class _Workload:
         # Every figure is of the same records in the same order, whatever the number of threads.
         return dataset(self.inputs, num_parallel_reads=default_threads(), **options)
 
-    def rate(self, stage: str, threads: int, seconds: float) -> float:
+    def _up_to(self, stage: str, threads: int) -> tfrio.Dataset:
         records = self._read(threads=threads, verify=stage != "read").take(self.records)
         if stage in ("read", "checksum"):
-            return self.time(lambda: [iter(records).drain()], self.records, seconds)
+            return records
         parsed = records.parse(self.spec if stage == "parse" else self.spec | self._decoders)
-        batches = (parsed.padded_batch if stage == "pad" else parsed.batch)(self.batch_size)
-        return self.time(lambda: batches, self.batch_size, seconds)
+        return (parsed.padded_batch if stage == "pad" else parsed.batch)(self.batch_size)
+
+    def rate(self, stage: str, threads: int, seconds: float) -> float:
+        data = self._up_to(stage, threads)
+        if stage in ("read", "checksum"):
+            return self.time(lambda: [iter(data).drain()], self.records, seconds)
+        return self.time(lambda: data, self.batch_size, seconds)
+
+    def stats(self, threads: int, seconds: float) -> Stats:
+        """Of one pass through all stages, or of as much as fits."""
+        deadline = time.perf_counter() + seconds
+        with iter(self._up_to(self.stages[-1], threads)) as elements:
+            for _ in elements:
+                if time.perf_counter() > deadline:
+                    break
+            return elements.stats()
 
     def time(self, one_pass: Pass, batch_size: int, seconds: float) -> float:
         """Records a second, over as many passes as fit."""
@@ -139,6 +155,7 @@ def bench(args: Namespace) -> Report:
                 rates["tfrio", threads] = {stage: work.rate(stage, threads, args.seconds) for stage in stages}
             for stage, one_pass in progress.over(others.items()):
                 rates.setdefault(("TensorFlow", None), {})[stage] = work.time(one_pass, work.batch_size, args.seconds)
+        stats = work.stats(thread_counts[-1], args.seconds)
 
     gigabytes = work.bytes / work.records / 1e9  # in a record
     limit = _limit(rates["tfrio", thread_counts[-1]])
@@ -155,9 +172,11 @@ def bench(args: Namespace) -> Report:
         *_table(work.stages, rates, gigabytes),
         "",
         f"Each stage includes those above it. The limit is {limit}, which adds the most time.",
+        "",
+        *str(stats).splitlines(),
     ]
     data = {"records": work.records, "bytes": work.bytes, "batch_size": work.batch_size}
-    return Report(data | {"results": results, "limit": limit}, lines)
+    return Report(data | {"results": results, "limit": limit, "stats": dataclasses.asdict(stats)}, lines)
 
 
 def _table(stages: list[str], rates: Rates, gigabytes: float) -> list[str]:

@@ -2,55 +2,61 @@
 
 from __future__ import annotations
 
-import base64
 import codecs
-import collections
 import contextlib
 import gzip
 import io
-import json
-import math
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, cast
 
-import numpy as np
-
-from tfrio._base.dtypes import float32
-from tfrio._base.numbers import LAST_WHOLE, converted
 from tfrio.cli.inputs import GZIP_MAGIC, Input
+from tfrio.cli.json_rows import Findings, Key, Lines, serialized, surveyed
+from tfrio.cli.processes import Processes
 from tfrio.cli.report import DataError
-from tfrio.cli.rows import FEATURE_LISTS, WHOLE_RECORD, Feature, Row
 
-_TAGS = {"$int64": "int64", "$float": "float", "$bytes": "bytes", "$base64": "bytes"}
-_INT64 = range(-(2**63), 2**63)
-_SPECIAL_FLOATS = ("NaN", "Infinity", "-Infinity")
-# From here on, a number rounds to float32's infinity.
-_FLOAT32_LIMIT = 2.0**128 - 2.0**103
-_LEAST_FLOAT32 = 2.0**-149
 # The largest record, of 2 GiB, fits as base64. A compressed file gets less, since it can be a thousandth of that size.
 _LONGEST_LINE = 3 << 30
 _LONGEST_INFLATED_LINE = 1 << 30
-
-
-class _Column(NamedTuple):
-    kind: str
-    first_seen: str
+_TASK_CHARACTERS = 1 << 20
 
 
 def json_records(inputs: Sequence[Input]) -> Iterator[bytes]:
+    longest = max(map(_longest_line, inputs))
+    # Each process would hold several copies of a long line.
+    with Processes(alone=longest > 16 * _TASK_CHARACTERS) as processes:
+        try:
+            findings = _survey(inputs, processes)
+            warned: set[Key] = set()
+            for _, result in processes.map(serialized, ((lines, findings) for lines in _tasks(inputs))):
+                records, lossy = result()
+                for key in [key for key in lossy if key not in warned]:
+                    warned.add(key)
+                    warnings.warn(lossy[key], stacklevel=1)
+                yield from records
+        except MemoryError:
+            names = ", ".join(given.name for given in inputs)
+            raise DataError(f"{names}: a line of {longest} characters does not fit in memory") from None
+
+
+def _survey(inputs: Sequence[Input], processes: Processes) -> Findings:
+    """Lines that were begun before a key's kind had changed are read again, so the result is that of one process."""
+    found = Findings()
+    tasks = ((lines, Findings(found.columns)) for lines in _tasks(inputs))
+    for (lines, before), result in processes.map(surveyed, tasks):
+        after = result() if before.columns == found.columns else surveyed(lines, found)
+        found = Findings(after.columns, found.measured | after.measured, found.foreign | after.foreign)
+    return found
+
+
+def _tasks(inputs: Sequence[Input]) -> Iterator[Lines]:
     for given in inputs:
-        _check_lengths(given)
-    decoder = _Decoder()
-    try:
-        for _ in decoder.rows(inputs):
-            pass
-        decoder.settled = True
-        for row in decoder.rows(inputs):
-            yield row if isinstance(row, bytes) else row.serialize()
-    except MemoryError:
-        raise DataError(f"{decoder.place or inputs[0].name}: this line or the next does not fit in memory") from None
+        with _text(given) as text:
+            start = 1
+            while lines := text.readlines(_TASK_CHARACTERS):
+                yield Lines(given.name, start, lines)
+                start += len(lines)
 
 
 @contextlib.contextmanager
@@ -72,181 +78,18 @@ def _text(given: Input) -> Iterator[io.TextIOWrapper]:
             raise DataError(f"{given.name}: {error}") from None
 
 
-def _check_lengths(given: Input) -> None:
-    """Finds a line that is too long without holding it."""
-    number, length = 1, 0
+def _longest_line(given: Input) -> int:
+    """Its length, to within 2^20. One that is too long is refused without being held."""
+    number, length, longest = 1, 0, 0
     with _text(given) as text:
         inflated = isinstance(text.buffer, gzip.GzipFile)
         limit = _LONGEST_INFLATED_LINE if inflated else _LONGEST_LINE
         while piece := text.read(1 << 20):
             first, newline, rest = piece.partition("\n")
             length += len(first)
-            if length > limit:
+            if (longest := max(longest, length)) > limit:
                 advice = "; if it is meant to be that long, decompress the file first" * inflated
                 raise DataError(f"{given.name}, line {number}: a line may have at most {limit} characters{advice}")
             if newline:
                 number, length = number + 1 + rest.count("\n"), len(rest.rpartition("\n")[2])
-
-
-def _lines(given: Input) -> Iterator[tuple[str, str]]:
-    """Each line that is not blank, after the words that locate it."""
-    with _text(given) as text:
-        for number, line in enumerate(text, 1):
-            if line := line.strip("\ufeff\x1a \t\n"):
-                yield f"{given.name}, line {number}", line
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        ((key, _),) = collections.Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {key!r} is given twice")
-    return members
-
-
-def _float(text: str) -> float:
-    """Python alone reads what is beyond float64 as infinity or zero."""
-    number = float(text)
-    if math.isinf(number) or (not number and text.lower().partition("e")[0].strip("-.0")):
-        raise ValueError(f"{text} does not fit float32")
-    return number
-
-
-def _flattened(members: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """`{"a": {"b": 1}}` is the feature `a/b`, and `null` is no feature."""
-    for key, value in members.items():
-        if isinstance(value, dict) and not _is_tagged(value):
-            yield from _flattened(value, f"{prefix}{key}/")
-        elif value is not None:
-            yield prefix + key, value
-
-
-def _is_tagged(value: Any) -> bool:
-    return isinstance(value, dict) and len(value) == 1 and next(iter(value)) in _TAGS
-
-
-def _kind(values: list[Any]) -> str | None:
-    types = set(map(type, values))
-    if type(None) in types:
-        raise ValueError("a list cannot hold null")
-    if types & {list, dict}:
-        raise ValueError(f'a feature is a flat list; flatten it, or put a list of steps under "{FEATURE_LISTS}"')
-    if str in types and len(types) > 1:
-        raise ValueError("the list holds both text and numbers")
-    return None if not types else "bytes" if str in types else "float" if float in types else "int64"
-
-
-class _Decoder:
-    def __init__(self) -> None:
-        self._json = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float)
-        self._columns: dict[tuple[bool, str], _Column] = {}
-        self.place = ""
-        #: Whether the first pass is over, so that each key's kind is known.
-        self.settled = False
-        #: Keys with a large number that has a fraction. These hold measurements, which are whole only by chance.
-        self._measured: set[tuple[bool, str]] = set()
-        #: Keys with a large number that is not a float32 in its shortest spelling, as all of an export's are.
-        self._foreign: set[tuple[bool, str]] = set()
-        self._warned: set[tuple[bool, str]] = set()
-
-    def rows(self, inputs: Sequence[Input]) -> Iterator[Row | bytes]:
-        for given in inputs:
-            for place, line in _lines(given):
-                self.place = place
-                if line.startswith("["):
-                    advice = "`jq -c '.[]'` turns an array of objects into lines"
-                    raise DataError(f"{place}: expected one JSON object on each line, found an array; {advice}")
-                try:
-                    row = self._row(self._json.decode(line))
-                except json.JSONDecodeError as error:
-                    problem = f"{error.msg} at column {error.colno}"
-                    raise DataError(f"{place}: expected one JSON object on each line ({problem})") from None
-                except UnicodeError:
-                    raise DataError(f"{place}: the text is not UTF-8; save the file as UTF-8") from None
-                except (ValueError, RecursionError) as error:
-                    raise DataError(f"{place}: {error}") from None
-                yield row
-
-    def _row(self, line: Any) -> Row | bytes:
-        if not isinstance(line, dict):
-            raise ValueError(f"expected one JSON object on each line, found {json.dumps(line)[:40]}")
-        if WHOLE_RECORD in line:
-            if len(line) > 1 or not isinstance(line[WHOLE_RECORD], str):
-                raise ValueError(f'"{WHOLE_RECORD}" must be the only key, and hold base64')
-            return base64.b64decode(line[WHOLE_RECORD], validate=True)
-        if (lists := line.pop(FEATURE_LISTS, None)) is None:
-            lists = {}
-        if not isinstance(lists, dict) or not all(isinstance(steps, list | None) for steps in lists.values()):
-            raise ValueError(f'"{FEATURE_LISTS}" must hold a list of steps for each key')
-        features = _object(list(_flattened(line)))
-        "".join([*features, *lists]).encode()  # which fails for a key that is not UTF-8
-        return Row(
-            {key: self._feature(False, key, value) for key, value in features.items()},
-            {key: [self._feature(True, key, step) for step in steps] for key, steps in _flattened(lists)},
-        )
-
-    def _feature(self, in_lists: bool, key: str, value: Any) -> Feature:
-        column = self._columns.get((in_lists, key))
-        if type(value) is int and column and column.kind == "int64" and value in _INT64:
-            return Feature("int64", [value])  # the commonest case, without the checks that it cannot fail
-        tag, value = next(iter(value.items())) if _is_tagged(value) else (None, value)
-        values = value if isinstance(value, list) else [value]
-        if tag == "$float":
-            values = [float(item) if item in _SPECIAL_FLOATS else item for item in values]
-        try:
-            found = _kind(values)
-            kind = _TAGS[tag] if tag else found and self._column_kind((in_lists, key), found)
-            if found not in (None, kind) and (found, kind) != ("int64", "float"):
-                raise ValueError(f"{tag} cannot hold {found} values")
-            if kind == "bytes":
-                values = [base64.b64decode(v, validate=True) if tag == "$base64" else v.encode() for v in values]
-            elif kind == "float":
-                self._check_floats((in_lists, key), values)
-            elif outside := [value for value in values if value not in _INT64]:
-                raise ValueError(f"{outside[0]} does not fit int64")
-        except UnicodeError:
-            raise
-        except ValueError as error:
-            raise ValueError(f"key {key!r}: {error}") from None
-        return Feature(kind, values)
-
-    def _column_kind(self, key: tuple[bool, str], kind: str) -> str:
-        column = self._columns.get(key)
-        if column is None or (column.kind, kind) == ("int64", "float"):
-            column = self._columns[key] = _Column(kind, self.place)
-        if (column.kind == "bytes") != (kind == "bytes"):
-            here, there = ("text", "a number") if kind == "bytes" else ("a number", "text")
-            raise ValueError(f"found {here}, but {there} in {column.first_seen}; write them all one way")
-        return column.kind
-
-    def _check_floats(self, key: tuple[bool, str], values: list[Any]) -> None:
-        for value in values:
-            size = abs(value)
-            if size and not _LEAST_FLOAT32 <= size <= LAST_WHOLE:
-                self._check_extreme(key, value)
-            if self.settled and key not in self._warned and _loses_digits(value):
-                self._warned.add(key)
-                stored = f"{value} is stored as {np.float32(value)!s}"
-                warnings.warn(f"{self.place}: key {key[1]!r}: floats have 32 bits, so {stored}", stacklevel=1)
-
-    def _check_extreme(self, key: tuple[bool, str], value: float) -> None:
-        if _FLOAT32_LIMIT <= abs(value) < math.inf:
-            raise ValueError(f"{value} does not fit float32")
-        if abs(value) > LAST_WHOLE and not self.settled and value != float(str(np.float32(float(value)))):
-            self._foreign.add(key)
-        if isinstance(value, float) and abs(value) > LAST_WHOLE:
-            if value % 1 > 0:
-                self._measured.add(key)
-            # An export has each float32 in its shortest spelling, which may be another whole number.
-            if not self.settled or key in self._measured or key not in self._foreign:
-                return
-        try:
-            converted(np.array(value if abs(value) < 2**64 else float(value)), float32)
-        except ValueError as error:
-            advice = "; write ids as integers, with no floats under the same key" * (abs(value) > 1)
-            raise ValueError(f"{error}{advice}") from None
-
-
-def _loses_digits(value: float) -> bool:
-    stored = np.float32(value)
-    return math.isfinite(value) and value not in (float(stored), float(str(stored)))
+    return longest

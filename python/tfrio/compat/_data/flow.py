@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrio._storage.urls import as_name, is_url
 from tfrio.compat._core import dtypes
 from tfrio.compat._core.dtypes import Array
 from tfrio.compat._core.graph import PLACEHOLDER, copy_graph, nodes_behind
@@ -114,7 +115,7 @@ class Flow:
     def cached(self, filename: Any) -> Flow:
         """In memory, keeps what the graph starts from, if running it again beats handling each result in Python."""
         flow = self.settled()
-        if filename:
+        if filename and not is_url(as_name(filename)):
             return replace(flow, native=flow.native.cache(filename), parsed=None)
         is_light = not any(op.costly or op.stateful for op in self._ops()) and steps.is_all_native(flow.native)
         flow = self if is_light else replace(flow, parsed=None)
