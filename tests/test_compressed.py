@@ -165,3 +165,27 @@ def test_explain_names_a_block_size_where_single_records_are_slow(tmp_path, path
     assert "block_size=5" in many.global_shuffle(0).explain().partition("slow")[2]
     assert "slow" not in many.global_shuffle(0, 500).explain()
     assert "slow" not in TFRecordDataset([put(tmp_path / "plain", PLAIN)] * 10).global_shuffle(0).explain()
+
+
+def members(*parts):
+    """They end with an empty one, as bgzip's do, so that all such files end alike."""
+    return b"".join(gzip.compress(framed(part), 0, mtime=0) for part in (*parts, []))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ([[b"A" * 100] * 8000], [[b"B" * 100] * 8000]),
+        ([[b"A" * 100] * 8000], [[b"A" * 216] * 4000]),
+        ([RECORDS[:1000], RECORDS[1000:]], [RECORDS[1000:], RECORDS[:1000]]),
+    ],
+)
+def test_a_stale_index_of_several_members_is_not_trusted(tmp_path, old, new):
+    assert len(members(*old)) == len(members(*new))
+    (path := tmp_path / "a").write_bytes(members(*old))
+    (index,) = tfrio.build_index(path)
+    assert FileSet(path).index().trusted == [True]
+    path.write_bytes(members(*new))
+    os.utime(index)
+    assert FileSet(path).index().trusted == [False]
+    assert list(TFRecordDataset(path, threads=2)) == RecordSource(path)[:] == [*itertools.chain(*new)]

@@ -1,12 +1,15 @@
 """`cache(filename)`."""
 
 import collections
+import functools
 import gc
 import itertools
 import os
 import pickle
+import sys
 import threading
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +20,7 @@ from written import names, run, write
 import tfrio
 import tfrio.compat as tf
 from tfrio import Dataset, TFRecordDataset
-from tfrio.errors import DataLossError, InvalidArgumentError
+from tfrio.errors import DataLossError, InvalidArgumentError, SkippedDataWarning
 
 Pair = collections.namedtuple("Pair", ["left", "right"])
 SCALE = 1
@@ -155,7 +158,9 @@ def test_a_damaged_or_forged_file_is_an_error(prefix):
         file.write_bytes(content)
         with pytest.raises(DataLossError, match=file.name):
             list(cached)
-    write(file, [pickle.dumps(os.getcwd), b""])
+    write(
+        file, [pickle.dumps(os.getcwd), b"", notes := b'{"files": {}, "skipped": []}', len(notes).to_bytes(8, "little")]
+    )
     with pytest.raises(TypeError, match="getcwd"):
         list(cached)
 
@@ -178,3 +183,53 @@ def test_the_drop_in_keeps_a_cache_for_a_url_in_memory():
     noted = tf.data.Dataset.range(3).map(lambda n: tf.numpy_function(lambda n: calls.append(n) or n, [n], tf.int64))
     assert list(noted.cache("memory://bucket/cache").repeat(2).as_numpy_iterator()) == [0, 1, 2] * 2
     assert len(calls) == 3
+
+
+def test_settings_that_a_function_looks_up_count(prefix, monkeypatch):
+    own = Dataset.range(2).map(scaled).cache(prefix)
+    for by in (1, 5):
+        monkeypatch.setenv("FACTOR", str(by))
+        monkeypatch.setattr(sys, "argv", ["train", by])
+        monkeypatch.setattr(settings, "FACTOR", by, raising=False)
+        monkeypatch.setitem(globals(), "SCALE", by)
+        assert list(own) == [0, by]
+        for function in (
+            lambda n: n * int(os.environ["FACTOR"]),
+            lambda n: n * sys.argv[1],
+            lambda n: n * getattr(settings, "FACTOR", 0),
+        ):
+            assert list(Dataset.range(2).map(function).cache(prefix)) == [0, by]
+    for function, first in ((lambda n, a, b: a, 1), (lambda n, b, a: b, 2)):
+        assert list(Dataset.range(1).map(functools.partial(function, a=1, b=2)).cache(prefix)) == [first]
+
+
+def test_an_installed_package_that_changes_counts(tmp_path):
+    (folder := tmp_path / "site-packages").mkdir()
+    program = "import sys; sys.path.append('site-packages'); import mine\n"
+    program += "print(*tfrio.Dataset.range(2).map(mine.f).cache('c'))"
+    for by in (3, 44):
+        (folder / "mine.py").write_text(f"def g(n): return n * {by}\ndef f(n): return g(n)")
+        assert run(program, tmp_path, check=True).stdout == b"0 %d\n" % by
+
+
+def test_files_that_a_function_names_count(tmp_path, prefix):
+    for content in (b"old", b"newer"):
+        write(tmp_path / "p0", [content])
+        (tmp_path / "a.txt").write_bytes(content)
+        named = Dataset.range(1).flat_map(lambda n: TFRecordDataset(f"{tmp_path}/p{n}"))
+        assert list(named.cache(prefix)) == [content]
+        read = tf.data.Dataset.list_files(f"{tmp_path}/*.txt").map(tf.io.read_file)
+        assert list(read.cache(str(prefix)).as_numpy_iterator()) == [content]
+
+
+def test_every_pass_tells_what_the_first_has_skipped(path, prefix):
+    Path(path).write_bytes(flip(Path(path).read_bytes(), 14))
+    for _ in range(2):
+        with pytest.warns(SkippedDataWarning, match="checksum"):
+            assert len(list(records := iter(TFRecordDataset(path, on_error="skip").cache(prefix)))) == 19
+        assert [entry.record for entry in records.skipped] == [0]
+
+
+def test_two_caches_do_not_share_a_seed(prefix):
+    first, second = (list(Dataset.range(50).shuffle(50).cache(f"{prefix}-{name}")) for name in "ab")
+    assert first != second

@@ -110,3 +110,10 @@ def test_warping_by_whole_pixels_moves_them():
         assert (moved[1:, :-2] == image[:-1, 2:]).all()
         assert (moved[0] == 9).all()
         assert (ops.warp(image, np.full((3, 3), np.nan), method=method) == 0).all()
+
+
+@pytest.mark.parametrize("width", [1, 2, 15, 16, 17, 50])
+def test_a_flip_of_rgb_rows_of_any_length(width):
+    images = np.random.default_rng(0).integers(0, 256, (2, 3, width, 3), np.uint8)
+    flipped = tfrio.Dataset.from_tensor_slices(images).map(tfrio.jit(lambda image: image[:, ::-1])).batch(2)
+    assert np.array_equal(next(iter(flipped)), images[:, :, ::-1])

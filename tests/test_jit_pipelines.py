@@ -1,5 +1,7 @@
 """Everything else holds through compiled steps, however the passes place them."""
 
+import contextlib
+import functools
 import itertools
 import pickle
 import random
@@ -149,7 +151,7 @@ def test_only_what_is_used_is_parsed_and_only_once_it_has_passed(tmp_path):
 
 def test_a_shuffle_after_a_map_holds_records(tmp_path):
     lines = records(tmp_path).parse(SCALARS).map(jit(bump)).shuffle(5).batch(2).explain().splitlines()
-    assert [line.split()[1].partition("(")[0] for line in lines[2:-1]] == ["shuffle", "batch", "parse"]
+    assert [line.split()[1].partition("(")[0] for line in lines[2:-1]] == ["copy", "shuffle", "batch", "parse"]
 
 
 @pytest.mark.parametrize(
@@ -282,3 +284,51 @@ def test_lists_that_run_together_give_what_each_would(tmp_path, function):
     )
     assert plain(list(marked)) == plain(list(plainly))
     assert plain(list(marked.padded_batch(50))) == plain(list(plainly.padded_batch(50)))
+
+
+def only_n(row):
+    return row["n"]
+
+
+@pytest.mark.filterwarnings("ignore::tfrio.errors.SkippedDataWarning")
+@pytest.mark.parametrize("between", [lambda ds: ds, lambda ds: ds.prefetch(2)])
+def test_what_ignore_errors_drops_does_not_follow_from_later_steps(tmp_path, between):
+    rows = records(tmp_path).parse(FEATURES)
+    for source in (rows, rows.filter(lambda row: True)):
+        kept = between(source.map(jit(fails_at_fives), 2).ignore_errors())
+        assert list(kept.map(jit(only_n))) == [n for n in range(12) if n % 5]
+    one_id = records(tmp_path).parse(SCALARS | {"ids": FixedLenFeature([1], tfrio.int64)})
+    assert list(between(one_id.ignore_errors()).map(jit(only_n))) == [1, 5, 9]
+
+
+def test_a_marked_function_follows_one_and_padding(tmp_path):
+    rows = records(tmp_path).parse(SCALARS)
+    assert len(same(lambda f, g: rows.map(f).distribute(4, 5, "pad").map(g), bump, bump)) == 3
+
+
+def test_a_state_of_a_graph_before_distribute_needs_no_pass(tmp_path, monkeypatch):
+    share = records(tmp_path).parse(SCALARS).map(jit(bump)).shuffle(5, 1).distribute(1, 3)
+    share.set_epoch(0)
+    next(first := iter(share))
+    monkeypatch.setattr(iterator.Iterator, "_planner", Planner(frozenset()))
+    (second := iter(share)).load_state_dict(first.state_dict())
+    assert plain(list(second)) == plain(list(first))
+
+
+def test_a_marked_partial_has_its_functions_name(tmp_path):
+    assert "filter(odd)" in records(tmp_path).parse(SCALARS).filter(jit(functools.partial(odd))).explain()
+
+
+def test_arange_counts_in_its_bounds_type(tmp_path):
+    bounds = tfrio.Dataset.from_tensor_slices(np.float32([0.3, 0.6, 1.1]))
+    assert list(map(len, same(bounds.map, lambda x: ops.arange(0, x, 0.1)))) == [3, 6, 11]
+
+
+def test_suppress_is_refused_as_try_is(tmp_path):
+    def second(row):
+        with contextlib.suppress(IndexError):
+            return row["ids"][1]
+        return row["n"]
+
+    with pytest.raises(TypeError, match="try"):
+        records(tmp_path).parse(FEATURES).map(jit(second))

@@ -222,3 +222,8 @@ def test_a_loop_with_no_turn_may_leave_a_variable_unset_that_is_set_again():
         return total
 
     assert values(Dataset.range(4).map(twice)) == [0, 0, 2, 6]
+
+
+def test_resize_with_pad_takes_an_image_of_unknown_rank():
+    images = Dataset.from_generator(lambda: [[[[1.0]]]], tf.float32)
+    assert values(images.map(lambda image: tf.image.resize_with_pad(image, 1, 3))) == [[[[0.0], [1.0], [0.0]]]]

@@ -156,6 +156,9 @@ class Store:
     def _gcs(self, request):
         route, query = request.route, request.query
         name, _, moved = (unquote(part) for part in route.partition("/o/")[2].partition("/moveTo/o/"))
+        if "/rewriteTo/b/b/o/" in name:
+            source, _, target = name.partition("/rewriteTo/b/b/o/")
+            return "write", target, lambda: self.put(target, self.objects[source].data) or (200, {}, {"done": True})
         if route.startswith("/upload/"):
             return "write", query.get("name", ""), lambda: self._gcs_upload(request)
         if route.endswith("/b/b/o"):

@@ -20,10 +20,11 @@ def web(tmp_path, monkeypatch):
     """It serves the file `a`, after answering with the statuses in `failures`."""
     monkeypatch.setattr(urls, "RETRY_WAITS", (0, 0, 0, 0))
     write_numbered(tmp_path / "a", range(5))
-    state = types.SimpleNamespace(failures=[], empty_heads=False)
+    state = types.SimpleNamespace(failures=[], empty_heads=False, gets=[], range=None)
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def send_head(self):
+            state.gets += [self.path] * (self.command == "GET")
             if state.failures:
                 return self.send_error(state.failures.pop())
             if not (state.empty_heads and self.command == "HEAD"):
@@ -31,6 +32,11 @@ def web(tmp_path, monkeypatch):
             self.send_response(200)
             self.send_header("Content-Length", "0")
             return self.end_headers()
+
+        def end_headers(self):
+            if state.range and self.command == "GET":
+                self.send_header("Content-Range", state.range)
+            super().end_headers()
 
         def log_message(self, *_):
             pass
@@ -76,3 +82,17 @@ def test_a_pattern_follows_a_pages_links(web, tmp_path):
         read(f"{web.url}/d/t-*")
     write_numbered(tmp_path / "d/t-00001-of-00002", [1])
     assert read(f"{web.url}/*/t-*") == [0, 1]
+
+
+def test_a_server_without_ranges_sends_a_file_once_for_all_threads(web, tmp_path):
+    with tfrio.TFRecordWriter(tmp_path / "b", index=True) as writer:
+        writer.write_records([bytes([n]) * 100_000 for n in range(200)])
+    source = tfrio.RecordSource(f"{web.url}/b")
+    web.gets.clear()
+    assert [record[0] for record in source[::7]] == list(range(0, 200, 7)) and web.gets == ["/b"]
+
+
+def test_another_range_than_was_asked_for_is_refused(web, tmp_path):
+    web.range = f"bytes 1-9/{(tmp_path / 'a').stat().st_size}"
+    with pytest.raises(errors.UnavailableError, match="got bytes 1-9"):
+        read(f"{web.url}/a")

@@ -215,11 +215,11 @@ def test_dropped_connections(bucket, s3, relay):
 
 def test_an_object_that_is_replaced_while_it_is_open(bucket, s3, client):
     client.pipe(f"{bucket}/a", b"old content")
-    size, read = RemoteFileSystem(s3["storage_options"]).file(f"{bucket}/a").open()
-    assert (size, read(0, 3)) == (11, b"old")
+    reader = RemoteFileSystem(s3["storage_options"]).file(f"{bucket}/a").reader()
+    assert (reader.size, reader.read(0, 3)) == (11, b"old")
     client.pipe(f"{bucket}/a", b"new content")
     with pytest.raises(errors.DataLossError, match="changed while it was read"):
-        read(3, 3)
+        reader.read(3, 3)
 
 
 def test_an_exception_leaves_the_old_object_and_no_upload(bucket, s3, client):

@@ -12,12 +12,14 @@ import types
 from pathlib import Path
 
 import aiohttp
+import fsspec
 import pytest
 from damage import DEFLATE, drain, framed, hit, offsets, payloads
 from object_store import Store, address, serving
 from written import records, write
 
 import tfrio
+import tfrio.compat as tf
 from tfrio import errors
 from tfrio._storage import urls
 
@@ -373,3 +375,84 @@ def test_a_stale_index_is_not_trusted(place, compression, tmp_path):
     if isinstance(place, Folder):
         os.utime(tmp_path / ".tfrio/a")
     assert list(tfrio.RecordSource(url, **place.options)) == [b"a", b"bcd"]
+
+
+@everywhere
+def test_a_file_that_is_replaced_between_its_index_and_its_first_read(place):
+    source = tfrio.RecordSource(url := place.put("a", framed([b"old"] * 300)), **place.options)
+    if isinstance(place, Folder):
+        os.replace(place.put("b", framed([b"new"] * 400)), url)
+    else:
+        place.put("a", framed([b"new"] * 400))
+    with pytest.raises(errors.DataLossError, match="replaced"):
+        source[150]
+
+
+@remote
+def test_a_loader_has_a_length_once_its_index_is_built(place):
+    assert len(dataset(place, put_shards(place, SOME, 3)).global_shuffle(0).distribute(0, 2).to_torch()) == 150
+
+
+@on("s3")
+def test_a_401_is_a_refusal(place):
+    place.put("a", framed(SOME))
+    place.fail("read", 401)
+    with pytest.raises(errors.PermissionDeniedError):
+        list(dataset(place, "a"))
+
+
+@on("gs")
+def test_a_generation_is_heeded_in_any_place_of_a_list(place):
+    names = [place.put("x", framed([b"x"])), f"{place.put('a', framed([b'a']))}#{place.store.objects['a'].generation}"]
+    assert list(tfrio.TFRecordDataset(names, **place.options)) == [b"x", b"a"]
+
+
+@on("http")
+def test_a_header_with_a_password_is_no_cause(place):
+    with pytest.raises(errors.NotFoundError) as caught:
+        list(tfrio.TFRecordDataset(f"{place.url}/a", storage_options={"auth": aiohttp.BasicAuth("u", "secret")}))
+    assert "dTpzZWNyZXQ" not in repr(caught.value.__cause__)
+
+
+# gfile
+
+
+@pytest.fixture
+def gfile(place, monkeypatch):
+    monkeypatch.setitem(fsspec.config.conf, place.scheme, place.options["storage_options"])
+    return tf.io.gfile
+
+
+@on("s3", "gs")
+def test_gfile_takes_no_name_for_a_pattern(place, gfile):
+    for name in ("d[1]/x", "d1/x", "a[1]", "a1", "ck.tmp/x", "ck.tmp/in/y", "ck.tmp2"):
+        place.put(name, name.encode())
+    gfile.rmtree(f"{place.url}/d[1]")
+    gfile.rename(f"{place.url}/a[1]", f"{place.url}/z")
+    gfile.rename(f"{place.url}/ck.tmp", f"{place.url}/ck")
+    gfile.rename(f"{place.url}/a1", f"{place.url}/a1", overwrite=True)
+    kept = {"d1/x": b"d1/x", "a1": b"a1", "ck.tmp2": b"ck.tmp2"}
+    assert place.contents() == kept | {"z": b"a[1]", "ck/x": b"ck.tmp/x", "ck/in/y": b"ck.tmp/in/y"}
+    gfile.rmtree(f"{place.url}/ck")
+    assert place.contents() == kept | {"z": b"a[1]"}
+
+
+@on("s3", "gs")
+def test_what_gfile_cannot_do_changes_nothing(place, gfile):
+    source, target = place.put("d/a", b"new"), place.put("b", b"precious")
+    for action, error in (
+        (lambda: gfile.rename(source, "b/local"), errors.UnimplementedError),
+        (lambda: gfile.remove(f"{place.url}/d"), errors.FailedPreconditionError),
+        (lambda: gfile.remove(f"{place.url}/none"), errors.NotFoundError),
+        (lambda: place.fail("delete", 403) or gfile.rmtree(f"{place.url}/d"), errors.PermissionDeniedError),
+        (lambda: place.fail("read", 403) or gfile.copy(source, target, overwrite=True), errors.PermissionDeniedError),
+    ):
+        with pytest.raises(error):
+            action()
+    assert place.contents() == {"d/a": b"new", "b": b"precious"}
+
+
+@on("s3", "gs")
+def test_gfile_appends_and_keeps_a_file_that_nobody_closes(place, gfile):
+    gfile.GFile(place.put("a", b"old"), "a").write("new")
+    assert place.contents() == {"a": b"oldnew"}

@@ -119,8 +119,8 @@ class Seed:
         """Takes a value that other processes take too. Datasets that share the seed follow, so a split stays one."""
         if is_one_order and self.has_served and not self.is_fixed:
             raise InvalidArgumentError(
-                "a shuffle with a fixed order and no seed has been read already, and shards would need another order, "
-                "which would undo any split that was made of it; give the shuffle a seed"
+                "a shuffle with a fixed order and no seed has been read already, and a shard or a cache on disk needs "
+                "another order, which would undo any split that was made of it; give the shuffle a seed"
             )
         if not self.is_fixed:
             self.value, self.is_fixed = number, True

@@ -10,12 +10,13 @@ import sys
 import sysconfig
 import threading
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-_LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), os.path.dirname(os.path.dirname(__file__)))
+_LIBRARIES = (sysconfig.get_path("stdlib"), os.path.dirname(os.path.dirname(__file__)), "<frozen")
+_BY_NAME = {"getattr", "globals", "vars", "__dict__"}
 _ATOMS = (type(None), type(...), bool, int, float, complex, str, range)
 #: They hold nothing that a result could follow from.
 _STATELESS = (type(threading.Lock()), type(threading.RLock()), types.MemberDescriptorType, types.GetSetDescriptorType)
@@ -55,9 +56,13 @@ def _parts(item: Any, stand_in: Callable[[Any], Any]) -> list[Any]:
     if isinstance(item, types.FunctionType):
         return _of_function(item)
     if isinstance(item, types.CodeType):
-        return [item.co_code, item.co_consts, item.co_names, item.co_argcount, item.co_exceptiontable]
+        arguments = item.co_varnames[: item.co_argcount + item.co_kwonlyargcount]
+        return [item.co_code, item.co_consts, item.co_names, item.co_argcount, arguments, item.co_exceptiontable]
     if isinstance(item, types.ModuleType):
-        return [item.__name__, str(vars(item).get("__version__"))]
+        # A package may be installed again with other code and the same version.
+        file = vars(item).get("__file__") or ""
+        installed = os.path.getmtime(file) if _is_of_library(item) and os.path.exists(file) else None
+        return [item.__name__, str(vars(item).get("__version__")), installed]
     if isinstance(item, type):
         if _is_of_library(sys.modules.get(item.__module__)):
             return [item.__qualname__, sys.modules[item.__module__]]
@@ -87,9 +92,13 @@ def _as_pickled(item: Any) -> list[Any]:
 def _of_function(function: types.FunctionType) -> list[Any]:
     cells = [cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()]
     own = [function.__code__, function.__defaults__, function.__kwdefaults__, cells]
-    if function.__code__.co_filename.startswith((*_LIBRARIES, "<frozen")):
-        return [*own, function.__qualname__, sys.modules.get(str(function.__module__).partition(".")[0])]
-    names = list(dict.fromkeys(_names(function.__code__)))
+    names, texts = (list(dict.fromkeys(found)) for found in _names_and_texts(function.__code__))
+    if _is_in_library(function.__code__.co_filename):
+        settings = [found for found in map(function.__globals__.get, names) if type(found) in _ATOMS]
+        return [*own, settings, function.__qualname__, sys.modules.get(str(function.__module__).partition(".")[0])]
+    own += [list(map(os.environ.get, texts))] if {"environ", "getenv"}.intersection(names) else []
+    own += [sys.argv] if "argv" in names else []
+    names += texts if _BY_NAME.intersection(names) else []
     used = [function.__globals__.get(name) for name in names]
     # Of the user's own modules, whatever it may name counts, as `config.SIZE` does, also after an import of its own.
     reached, modules = [*cells, *used, *map(sys.modules.get, names)], set()
@@ -101,15 +110,20 @@ def _of_function(function: types.FunctionType) -> list[Any]:
     return [*own, used, vars(function)]
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names(constant)
+def _names_and_texts(code: types.CodeType) -> tuple[list[str], list[str]]:
+    """The names that it uses, and the strings in it that could be names."""
+    names, texts = list(code.co_names), [each for each in code.co_consts if type(each) is str and each.isidentifier()]
+    for inner in (_names_and_texts(each) for each in code.co_consts if isinstance(each, types.CodeType)):
+        names, texts = names + inner[0], texts + inner[1]
+    return names, texts
+
+
+def _is_in_library(file: str) -> bool:
+    return file.startswith(_LIBRARIES) or "/site-packages/" in file or "/dist-packages/" in file
 
 
 def _is_of_library(module: types.ModuleType | None) -> bool:
     if module is None or module.__name__ == "__main__":
         return False
     file = vars(module).get("__file__")
-    return file.startswith(_LIBRARIES) if file else module.__name__ in sys.builtin_module_names
+    return _is_in_library(file) if file else module.__name__ in sys.builtin_module_names

@@ -61,6 +61,13 @@ class Rewriter(syntax.Rewriter):
             node.body = code(f"with {CONTROL}.nothing_traced(): BODY", node, BODY=node.body)
         return node
 
+    def visit_With(self, node: ast.With) -> Any:
+        calls = [ast.unparse(item.context_expr).partition("(")[0] for item in node.items]
+        self.generic_visit(node)
+        if {"suppress", "contextlib.suppress"}.intersection(calls):
+            node.body = code(f"with {CONTROL}.nothing_traced(): BODY", node, BODY=node.body)
+        return node
+
     def visit_Match(self, node: ast.Match) -> Any:
         self.generic_visit(node)
         patterns = (each for case in node.cases for each in ast.walk(case.pattern))

@@ -20,7 +20,7 @@ from tfrio._plan import states
 from tfrio._plan.describe import plain
 from tfrio._plan.planner import Planner
 from tfrio._plan.python_parse import python_parser
-from tfrio._plan.running import Run
+from tfrio._plan.running import Run, Skipped
 from tfrio._plan.steps import batches, caching, combine, kernels, order, packing, reading, sources, values
 from tfrio._plan.steps.base import Step, size_of
 from tfrio._schema.schema import Schema
@@ -40,7 +40,10 @@ class Lowering:
         threads: How many the core is to use.
     """
 
-    def __init__(self, written: Step, seeds: Mapping[Seed, int], planner: Planner) -> None:
+    def __init__(
+        self, written: Step, seeds: Mapping[Seed, int], planner: Planner, skipped: list[Skipped] | None = None
+    ) -> None:
+        """`skipped` takes what the passes that run inside a generator skip."""
         steps, planner = written.walk(), planner.for_dataset(written)
         asked = [source.threads for step in steps for source in step.sources() if source.threads]
         self.steps, self.threads = planner.plan(written), max(asked) if asked else default_threads()
@@ -49,12 +52,20 @@ class Lowering:
         chosen = {**seeds, **{step.seed: 0 for step in dealt if isinstance(step, combine.Interleave)}}
         # The core holds these only weakly, so that a cycle through an iterator can be collected.
         self._kept: list[Any] = []
-        builder = _Builder(planner, self.threads, lambda seed: chosen.get(seed, seed.value), self._kept)
+        builder = _Builder(planner, self.threads, lambda seed: chosen.get(seed, seed.value), self._kept, skipped)
         self.plan, self.by_address = builder.lower(self.steps), builder.by_address
 
 
 class _Builder:
-    def __init__(self, planner: Planner, threads: int, seeds: Callable[[Seed], int], kept: list[Any] | None) -> None:
+    def __init__(
+        self,
+        planner: Planner,
+        threads: int,
+        seeds: Callable[[Seed], int],
+        kept: list[Any] | None,
+        skipped: list[Skipped] | None = None,
+    ) -> None:
+        self._skipped = skipped
         self._planner, self._threads, self._seeds, self._kept = planner, threads, seeds, kept
         self.by_address: dict[int, Step] = {}
 
@@ -73,7 +84,7 @@ class _Builder:
             case sources.Range() | sources.Slices():
                 return self._call(Plan.range(step.size([], lambda _: UNKNOWN_CARDINALITY)), step.element)
             case sources.Generated():
-                start = functools.partial(_start_generator, step, inputs, self._threads)
+                start = functools.partial(_start_generator, step, inputs, self._threads, self._skipped)
                 # A number has a source, for states and draws to tell, only once some work has been done on it.
                 epoch = self._call(Plan.epoch(), int) if step.is_pure or inputs else Plan.epoch()
                 if inputs:
@@ -240,11 +251,13 @@ def _reporting(step: combine.Interleave | combine.Unbatch, error: Exception) -> 
     return Plan.range(1).call(fail, "map", False, True, 0), None
 
 
-def _start_generator(step: sources.Generated, inputs: list[Plan], threads: int, start: Any, _: int) -> _Inner:
+def _start_generator(
+    step: sources.Generated, inputs: list[Plan], threads: int, skipped: list[Skipped] | None, start: Any, _: int
+) -> _Inner:
     """`start` is the epoch, and if there are inputs, a pair of that and what their draws follow from."""
 
     def started() -> Iterator[Any]:
-        passes = [Run() for _ in inputs]
+        passes = [Run(skipped) for _ in inputs]
         for number, (run, plan) in enumerate(zip(passes, inputs, strict=True)):
             epoch, key = (0, 0) if step.has_one_pass else (start[0], hash((start[1], number)) % 2**64)
             run._start(plan, epoch, (threads, None), None, None, key)

@@ -20,7 +20,7 @@ from tfrio._plan.steps.batches import Bucket, Grouping
 from tfrio._plan.steps.caching import Cache
 from tfrio._plan.steps.combine import Concatenate, Enumerate, Zip
 from tfrio._plan.steps.kernels import Cast, Stack
-from tfrio._plan.steps.order import Prefetch
+from tfrio._plan.steps.order import Distribute, Prefetch
 from tfrio._plan.steps.padding import has_dict, keeping_marks
 from tfrio._plan.steps.values import Call, Filter, Map, Parse, limit_for
 
@@ -79,6 +79,11 @@ def _inherit(step: Step, leaves: Any) -> None:
             before = {key: before[key] for key in leaves}
         for old, leaf in paired(before, leaves):
             leaf.origins = old.origins if old.spec == leaf.spec else ()
+    elif isinstance(step, Distribute):  # It has added the mark of padding.
+        _inherit(step.input, before := inputs_for(step.input.spec))
+        origins = {path: leaf.origins for path, leaf in nest.with_paths(before)}
+        for path, leaf in nest.with_paths(leaves):
+            leaf.origins = origins.get(path, leaf.origins)
     elif isinstance(step, Enumerate):
         _inherit(step.input, leaves[1])
     elif isinstance(step, Zip):
@@ -89,7 +94,8 @@ def _inherit(step: Step, leaves: Any) -> None:
 
 
 def _passes_on(step: Step) -> bool:
-    is_order = step.only_orders and len(step.inputs) == 1 and not isinstance(step, Cache)
+    pads = isinstance(step, Distribute) and step.remainder == "pad"
+    is_order = step.only_orders and len(step.inputs) == 1 and not isinstance(step, Cache) and not pads
     return is_order or isinstance(step, Filter | Prefetch)
 
 

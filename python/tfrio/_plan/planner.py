@@ -14,6 +14,7 @@ from tfrio._plan.passes.skip_errors import skip_errors
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.caching import Cache
 from tfrio._plan.steps.combine import Interleave, Unbatch, UnlikeError
+from tfrio._plan.steps.order import Distribute
 from tfrio._plan.steps.packing import Pack
 from tfrio._plan.steps.reading import Reader
 from tfrio._plan.steps.values import Call, split_pending, still_to_do
@@ -77,9 +78,14 @@ class Planner(NamedTuple):
 
 
 def _sees_the_parse(written: Step) -> bool:
-    """A record that fails is dropped where it is parsed, and a cache or a random draw follows that place too."""
+    """A record that fails is dropped where it is parsed, and a cache or a random draw follows that place too.
+
+    So does the form of a position, once a graph has moved behind a `distribute`, which then reads by index.
+    """
 
     def is_keyed(step: Step) -> bool:
+        if isinstance(step, Distribute):
+            return any(each.is_compiled for each in step.walk())
         return isinstance(step, Interleave) or (isinstance(step, Call) and step.seed is not None)
 
     steps = written.walk()

@@ -25,8 +25,10 @@ class Skipped(NamedTuple):
 class Run(_native.Iterator):
     """Gives the elements of a plan, and tells of what is skipped. The core calls the methods with an underscore."""
 
-    def __init__(self) -> None:
+    def __init__(self, outer: list[Skipped] | None = None) -> None:
+        """A pass that runs inside a step of another adds its skips to that one's list too."""
         self.skipped: list[Skipped] = []
+        self._outer = outer
 
     def _finish(self) -> None:
         """The last element has been given."""
@@ -34,6 +36,8 @@ class Run(_native.Iterator):
     def _report(self, entries: list[tuple[Any, ...]]) -> None:
         first = len(self.skipped)
         self.skipped += [Skipped(*entry[:-1]) for entry in entries]
+        if self._outer is not None:
+            self._outer += self.skipped[first:]
         for number, (*_, message) in enumerate(entries, first + 1):
             if number <= _MOST_WARNINGS:
                 more = "; further skips are only listed in the iterator's `skipped`" * (number == _MOST_WARNINGS)

@@ -6,6 +6,7 @@ import builtins
 import functools
 import math
 import os
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -575,7 +576,7 @@ class Dataset:
         files = (file for step in self._step.walk() for source in step.sources() for file in source.files)
         if pipe := next((file for file in files if file.is_pipe), None):
             raise InvalidArgumentError(f"{pipe.name}: no later run could tell that a cache is of this pipe", pipe.name)
-        _fix_seeds(self._step, every=True)
+        _fix_seeds(self._step, every=True, first=zlib.crc32(os.fsencode(os.path.basename(prefix))))
         return self._then(caching.DiskCache(CacheFile(prefix), is_pure=True), name)
 
     def prefetch(self, buffer_size: int | None = AUTOTUNE, name: str | None = None) -> Dataset:
@@ -652,13 +653,13 @@ def _padding(
     return Batching("pad", shapes, fill, multiples, bool(truncate), flag("with_lengths", with_lengths))
 
 
-def _fix_seeds(root: Step, *, every: bool = False) -> None:
+def _fix_seeds(root: Step, *, every: bool = False, first: int = 0) -> None:
     """Gives every process the same value for each seed that was left out and that may decide what is in a share."""
     steps = list(root.walk())
     if not every and not (any(s.seeds() for s in steps if isinstance(s, values.Parse)) and any(map(chooses, steps))):
         steps = [step for step in steps if not isinstance(step, values.Parse)]
     left_out = [(step, seed) for step in steps for seed in step.seeds() if not seed.given]
-    for number, (step, seed) in enumerate(left_out):
+    for number, (step, seed) in enumerate(left_out, first):
         seed.fix(number, not step.follows_epoch)
 
 

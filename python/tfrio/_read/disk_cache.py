@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import io
+import json
 import os
 import pickle
 import sys
 import warnings
-from collections.abc import Iterable
 from collections.abc import Iterator as Items
 from pathlib import Path
 from typing import Any
@@ -19,13 +19,13 @@ from tfrio._base.arguments import Drawn, Seed
 from tfrio._base.dtypes import string
 from tfrio._base.fingerprint import fingerprint
 from tfrio._base.frozen import Frozen
+from tfrio._plan.running import Run, Skipped
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.caching import DiskCache
-from tfrio._plan.steps.combine import Interleave
 from tfrio._plan.steps.sources import Records, Slices
 from tfrio._read.epochs import Epochs
 from tfrio._read.iterator import Iterator
-from tfrio._storage.file_set import FileSet
+from tfrio._storage.file_set import FileSet, files_read
 from tfrio._storage.local import LocalFile
 from tfrio._storage.publishing import staging
 from tfrio._write.writer import TFRecordWriter
@@ -44,31 +44,71 @@ _HARMLESS = {
 
 
 class CacheFile:
-    """Gives each pass of a `DiskCache`. The file has a record for each element, and then an empty one."""
+    """Gives each pass of a `DiskCache`.
+
+    The file has a record for each element, an empty one, the notes of its pass as JSON, and their length.
+    """
 
     def __init__(self, prefix: str) -> None:
         self.prefix = os.path.join(os.getcwd(), prefix)
-        #: The digest of the steps, once a file has been made or found for it. A function's own notes change it later.
-        self._settled: bytes | None = None
+        #: A function that keeps notes changes its own digest by running. This has the digest before, by that after.
+        self._began_as: dict[bytes, bytes] = {}
+        self._chance = os.urandom(16)
 
-    def __call__(self, step: DiskCache, elements: Iterable[Any]) -> Items[Any]:
+    def __call__(self, step: DiskCache, elements: Run) -> Items[Any]:
         source = step.as_written().input
-        steps = self._settled or _digest_of_steps(source)
+        steps = self._began_as.get(digest := self._digest(source), digest)
         key = fingerprint([_native.__version__, steps, step.ignores_errors, _versions(source)], lambda item: item)
         path = Path(f"{self.prefix}{'-' * bool(os.path.basename(self.prefix))}{key[:16].hex()}.cache")
-        if path.exists():
-            self._settled = steps
+        notes = _notes(path) if path.exists() else None
+        if notes and all(stamp == list(LocalFile(name).stamp() or ()) for name, stamp in notes["files"].items()):
+            elements._report([(*entry, _told(Skipped(*entry), path)) for entry in notes["skipped"]])
             yield from _read(path)
-            return
-        with staging(path.parent, []) as stage, TFRecordWriter(stage / path.name, sync=False) as writer:
-            kinds = None
-            for element in elements:
-                writer.write(record := pickle.dumps(element, 5))
-                if kinds != (kinds := list(map(type, nest.leaves(element)))):
-                    _loaded(record)  # which refuses now what could not be read later
-                yield element
-            writer.write(b"")
-        self._settled = steps
+        else:
+            yield from _written(path, elements)
+            self._began_as[self._digest(source)] = steps
+
+    def _digest(self, root: Step) -> bytes:
+        try:
+            return fingerprint(root, _what_counts)
+        except TypeError as error:
+            if self._chance not in self._began_as:
+                reason = f"cannot tell this pipeline from others, since {error}, so no later run will use its file"
+                warnings.warn(f"cache(filename) {reason}", stacklevel=1)
+            return self._began_as.setdefault(self._chance, self._chance)
+
+
+def _written(path: Path, elements: Run) -> Items[Any]:
+    with (
+        files_read() as stamps,
+        staging(path.parent, []) as stage,
+        TFRecordWriter(stage / path.name, sync=False) as writer,
+    ):
+        kinds = None
+        for element in elements:
+            writer.write(record := pickle.dumps(element, 5))
+            if kinds != (kinds := list(map(type, nest.leaves(element)))):
+                _loaded(record)  # which refuses now what could not be read later
+            yield element
+        files = {name: stamp or () for name, stamp in dict(stamps).items()}
+        notes = json.dumps({"files": files, "skipped": elements.skipped}).encode()
+        writer.write_records([b"", notes, len(notes).to_bytes(8, "little")])
+
+
+def _notes(path: Path) -> dict[str, Any]:
+    """Which files its pass opened, since a function may have named them, and what that pass skipped."""
+    with open(path, "rb") as file:
+        try:
+            file.seek(-12, os.SEEK_END)
+            length = int.from_bytes(file.read(8), "little")
+            file.seek(-length - 28, os.SEEK_END)  # past their own checksum and the last record
+            return dict(json.loads(file.read(length)))
+        except (OSError, ValueError, OverflowError):
+            raise DataLossError(f"{path}: the cache has no end; delete it", str(path)) from None
+
+
+def _told(entry: Skipped, path: Path) -> str:
+    return f"{entry.path or 'an element'}, when {path} was made: {entry.reason}"
 
 
 def _read(path: Path) -> Items[Any]:
@@ -77,7 +117,6 @@ def _read(path: Path) -> Items[Any]:
             if not record:
                 return
             yield _loaded(record)
-    raise DataLossError(f"{path}: the cache has no end; delete it", str(path))
 
 
 class _Unpickler(pickle.Unpickler):
@@ -94,15 +133,6 @@ def _loaded(record: bytes) -> Any:
     return _Unpickler(io.BytesIO(record)).load()
 
 
-def _digest_of_steps(root: Step) -> bytes:
-    try:
-        return fingerprint(root, _what_counts)
-    except TypeError as error:
-        reason = f"cannot tell this pipeline from others, since {error}, so no later run will use its file"
-        warnings.warn(f"cache(filename) {reason}", stacklevel=1)
-        return os.urandom(16)
-
-
 def _what_counts(item: Any) -> Any:
     if isinstance(item, Frozen):
         return {each.name: getattr(item, each.name) for each in item._fields if each.name not in _INCIDENTAL}
@@ -114,18 +144,15 @@ def _what_counts(item: Any) -> Any:
 
 
 def _versions(root: Step) -> list[Any]:
-    """Of the files that the steps read, as they are now. Strings that go into an interleave may name local ones."""
-    steps = root.walk()
+    """Of the files that the steps read, as they are now. Strings name files too, if their first does."""
     versions: list[Any] = []
-    opened = {id(step) for opener in steps if isinstance(opener, Interleave) for step in opener.walk()}
-    for step in steps:
+    for step in root.walk():
         versions += map(_versions_of, step.sources())
-        if isinstance(step, Slices) and id(step) in opened and not step.sources():
-            names = (
-                name for leaf in nest.leaves(step.arrays) if leaf.dtype == string for name in getattr(leaf, "flat", ())
-            )
-            with contextlib.suppress(ValueError):  # no name has a zero byte
-                versions.append([LocalFile(os.fsdecode(name)).stamp() for name in names])
+        for leaf in nest.leaves(step.arrays) if isinstance(step, Slices) and not step.sources() else ():
+            names: Any = getattr(leaf, "flat", ()) if leaf.dtype == string else ()
+            if len(names) and os.path.isfile(names[0]):
+                with contextlib.suppress(ValueError):  # no name has a zero byte
+                    versions.append([LocalFile(os.fsdecode(name)).stamp() for name in names])
     return versions
 
 

@@ -52,7 +52,7 @@ class Iterator(Run):
         self._begin(step, self._epochs.value, {seed: seed.value for seed in seeds}, None)
 
     def _begin(self, step: Step, epoch: int, seeds: dict[Seed, int], position: str | None) -> None:
-        lowering = Lowering(step, seeds, self._planner)
+        lowering = Lowering(step, seeds, self._planner, self.skipped)
         if lowering.steps.calls_python:
             # Whichever thread imports it first counts as the main one, and that must not be one of the core's.
             import threading  # noqa: F401

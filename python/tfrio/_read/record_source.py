@@ -18,7 +18,7 @@ from tfrio._read import iterator
 from tfrio._read.dataset import Dataset
 from tfrio._schema.schema import Schema
 from tfrio._storage.file_set import FileSet, ReadOptions
-from tfrio.errors import OpError, OutOfRangeError
+from tfrio.errors import DataLossError, OpError, OutOfRangeError
 
 if TYPE_CHECKING:
     from tfrio._base.shared import SharedNumber
@@ -89,6 +89,8 @@ class RecordSource:
         # A forked child must not share its parent's connections.
         if self._opened is None or self._opener != os.getpid():
             index = self._source.index(self._source.skips)
+            if self._opened and self._opened[2] != index.starts[-1]:
+                raise DataLossError("the files have changed since this RecordSource was made; make a new one")
             parser = self._schema.compile() if self._schema else None
             self._opened, self._opener = (_native.Table(index), parser, index.starts[-1]), os.getpid()
         return self._opened

@@ -18,9 +18,10 @@ def counted_before(source: FileSet) -> int:
 
 
 def count_unasked(source: FileSet) -> int:
-    """Only what `len()` may do: a look at the saved indexes of local files, or at the headers of plain ones."""
+    """Only what `len()` may do: a look at an index that is loaded or local, or at the headers of plain, local files."""
     count = counted_before(source)
-    if count >= 0 or source.skips or not all(file.is_local for file in source.files):
+    is_cheap = all(file.is_local for file in source.files) or source.known(("index", False), None)
+    if count >= 0 or source.skips or not is_cheap:
         return count
     try:
         return source.index(inflates=False).starts[-1]

@@ -38,8 +38,8 @@ class File(ABC):
     is_local = False
 
     @abstractmethod
-    def storage(self) -> _native.Storage:
-        """The file as the core reads it."""
+    def storage(self, *, is_pinned: bool = False) -> _native.Storage:
+        """The file as the core reads it. If it `is_pinned`, it refuses to open as another file than it first did."""
 
     @abstractmethod
     def stamp(self) -> Hashable:

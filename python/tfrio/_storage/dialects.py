@@ -68,6 +68,8 @@ class Dialect:
 
     #: Whether an upload stays invisible until it is committed. Elsewhere a hidden file is renamed.
     commits_uploads = False
+    #: Whether the mode "ab" keeps what is there.
+    appends = True
 
     def options(self, given: dict[str, Any]) -> dict[str, Any]:
         """The user's `storage_options`, with our defaults."""
@@ -124,6 +126,7 @@ class _S3(Dialect):
 
 class _Gcs(Dialect):
     commits_uploads = True
+    appends = False
 
     def options(self, given: dict[str, Any]) -> dict[str, Any]:
         """gcsfs would wait for ever for a server that has gone silent."""
@@ -180,7 +183,9 @@ class _Web(Dialect):
             ) as reply:
                 reply.raise_for_status()
                 now = Entry.of({"type": "file"} | {key: reply.headers.get(key) for key in ("ETag", "Last-Modified")})
-                size = reply.headers.get("Content-Range", "").partition("/")[2]
+                span, _, size = reply.headers.get("Content-Range", "").partition("/")
+                if span and not span.startswith(f"bytes {start}-"):
+                    raise ConnectionError(f"asked for bytes from {start}, and got {span}")
                 tags = (now.tag, entry.tag) if now.tag and entry.tag else (now.modified, entry.modified)
                 if (all(tags) and tags[0] != tags[1]) or (size.isdigit() and int(size) != entry.size):
                     raise ReplacedError

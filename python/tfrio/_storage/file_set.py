@@ -7,18 +7,21 @@ import functools
 import json
 import os
 import sys
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 from tfrio import _native
 from tfrio._base.arguments import choice, compression, flag, integer
 from tfrio._storage.base import File
 from tfrio._storage.indexes import FORMATS, checked_index_dir, index_name
+from tfrio._storage.local import LocalFile
 from tfrio._storage.names import entries, listing, locator, no_such_file, require_whole, resolve
 from tfrio._storage.urls import checked_options
 from tfrio.errors import FailedPreconditionError, InvalidArgumentError, NotFoundError, OpError
 
 MAX_RECORD_BYTES = 2**31
+
+_watchers: dict[int, dict[str, Hashable]] = {}
 
 
 class _OptionsWithoutIndexDir(TypedDict, total=False):
@@ -53,6 +56,17 @@ def default_threads() -> int:
     loader = sys.modules.get("torch.utils.data")
     worker = loader.get_worker_info() if loader else None
     return max(1, _native.usable_cores() // (worker.num_workers if worker else 1))
+
+
+@contextlib.contextmanager
+def files_read() -> Iterator[dict[str, Hashable]]:
+    """The stamps, by path, of the local files that any pass in this process starts on meanwhile."""
+    stamps: dict[str, Hashable] = {}
+    _watchers[id(stamps)] = stamps
+    try:
+        yield stamps
+    finally:
+        del _watchers[id(stamps)]
 
 
 class FileSet:
@@ -120,8 +134,11 @@ class FileSet:
     def skips(self) -> bool:
         return bool(self.options["skip"])
 
-    def native(self, skip: bool = False, *, uses_saved: bool = True) -> _native.Files:
-        storages, options = [file.storage() for file in self.files], json.dumps(self.options | {"skip": skip})
+    def native(self, skip: bool = False, *, uses_saved: bool = True, is_pinned: bool = False) -> _native.Files:
+        for stamps in list(_watchers.values()):
+            stamps |= {file.path: file.stamp() for file in self.files if isinstance(file, LocalFile)}
+        storages = [file.storage(is_pinned=is_pinned) for file in self.files]
+        options = json.dumps(self.options | {"skip": skip})
         saved = functools.partial(_saved_index, self.files, self.index_dir, self.known("handed down", {}))
         return _native.Files(storages, options, self.extents, saved if uses_saved else None)
 
@@ -146,7 +163,7 @@ class FileSet:
         if ("index", skip) not in learned:
             inflation = "refuse" if not inflates else "memory" if self.index_dir is None else "saving"
             index = learned["index", skip] = _native.Index(
-                self.native(skip), inflation, self.threads or default_threads()
+                self.native(skip, is_pinned=True), inflation, self.threads or default_threads()
             )
             if self.index_dir is not None and not index.damaged:
                 # An index that cannot be saved still serves this process.

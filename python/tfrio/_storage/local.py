@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import os
 import stat
-from collections.abc import Hashable
 from typing import IO, Literal
 
 from tfrio import _native
@@ -25,10 +24,10 @@ class LocalFile(File):
         self.is_pipe = status is not None and not stat.S_ISREG(status.st_mode)
         self.is_local = not self.is_pipe
 
-    def storage(self) -> _native.Storage:
-        return _native.Storage.local(self.path, self.name, self.is_pipe)
+    def storage(self, *, is_pinned: bool = False) -> _native.Storage:
+        return _native.Storage.local(self.path, self.name, self.is_pipe, is_pinned)
 
-    def stamp(self) -> Hashable:
+    def stamp(self) -> tuple[int, ...] | None:
         status = _status(self.path)
         return status and (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 

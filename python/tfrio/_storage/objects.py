@@ -34,7 +34,7 @@ class FileObject(File):
         self.is_pipe = not seekable or type(file).__module__.partition(".")[0] in _DECOMPRESSORS
         self._used = False
 
-    def storage(self) -> _native.Storage:
+    def storage(self, *, is_pinned: bool = False) -> _native.Storage:
         return _native.Storage.hosted(self._open, self.name, self.is_pipe)
 
     def stamp(self) -> Hashable:

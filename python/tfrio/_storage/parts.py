@@ -25,13 +25,13 @@ class Part(File):
         self.first, self.records, self.start, self.end = first, records, start, end
         self._file, self._whole = file, whole
 
-    def storage(self) -> _native.Storage:
+    def storage(self, *, is_pinned: bool = False) -> _native.Storage:
         if self._file.fingerprint() != self._whole:
             raise DataLossError(f"{self.name}: the file has changed since it was split into parts", self.name)
         return _native.Storage.hosted(self._open, self.name, False)
 
     def _open(self) -> tuple[int, Callable[[int, int], bytes]]:
-        read = self._file.open()[1] if isinstance(self._file, RemoteFile) else _local_reader(self._file.path)
+        read = self._file.reader().read if isinstance(self._file, RemoteFile) else _local_reader(self._file.path)
         return self.end - self.start, lambda offset, count: read(self.start + offset, count)
 
     def stamp(self) -> Hashable:

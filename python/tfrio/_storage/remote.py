@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import os
+import re
 from collections.abc import Callable, Hashable, Mapping
 from typing import IO, Any, Literal, TypeVar
 
@@ -16,16 +17,16 @@ from tfrio._storage.indexes import index_name, index_names
 from tfrio._storage.publishing import published
 from tfrio._storage.remote_reader import RemoteReader
 from tfrio._storage.secrets import shown
-from tfrio._storage.urls import as_our_errors, connect, in_parallel, is_url, is_web, retried, split_chain, split_name
+from tfrio._storage.urls import connect, in_parallel, is_url, is_web, replaced, retried, split_chain, split_name
 from tfrio.errors import NotFoundError, OpError
 
 T = TypeVar("T")
 
 # A folder may be huge, so it is listed only once this many of its names have been asked for one by one.
 _ASKED_SINGLY = 4
-_READ_AHEAD_BYTES = 8 << 20
 # An upload of many files may finish an index long before its file. The core checks every index anyway.
 _UPLOAD_SLACK_SECONDS = 3600
+_NAMES_VERSION = r"[?&](versionId|generation)=|#\d+$"
 
 
 class RemoteFileSystem(FileSystem):
@@ -47,7 +48,8 @@ class RemoteFileSystem(FileSystem):
 
     def place(self, url: str) -> Place:
         wrappers, link, after = split_chain(url)
-        key = os.getpid(), wrappers, *link.split("/", 3)[:3], after
+        # A client heeds versions only if the URL that it was made for names one.
+        key = os.getpid(), wrappers, *link.split("/", 3)[:3], after, bool(re.search(_NAMES_VERSION, link))
         if key not in self._clients:
             self._clients[key] = connect(url, self.options)
         client = self._clients[key]
@@ -165,38 +167,6 @@ class RemoteFileSystem(FileSystem):
             self._names[name] = None
         return RemoteFile(self, name)
 
-    # These are named as in Python's library. None of them updates what has been listed.
-
-    def open(self, url: str, mode: str) -> Any:
-        """A binary file. It is written in place, as the client does it."""
-        if mode == "rb":
-            return RemoteReader(url, self.place(url)).stream(_READ_AHEAD_BYTES)
-        return _FileWithOurErrors(url, self._ask(url, lambda client, path: client.open(path, mode)))
-
-    def mkdir(self, url: str) -> None:
-        self._ask(url, lambda client, path: client.mkdir(path))
-
-    def makedirs(self, url: str, exist_ok: bool) -> None:
-        self._ask(url, lambda client, path: client.makedirs(path, exist_ok=exist_ok))
-
-    def remove(self, url: str) -> None:
-        self._ask(url, lambda client, path: client.rm_file(path))
-
-    def rmtree(self, url: str) -> None:
-        self._ask(url, lambda client, path: client.rm(path, recursive=True))
-
-    def replace(self, url: str, new_url: str) -> None:
-        """It is not tried again, since a failed move may have moved some of a folder."""
-        place = self.place(url)
-        place.client.invalidate_cache()
-        with as_our_errors(url):
-            place.client.mv(place.path, place.client._strip_protocol(new_url))
-
-    def _ask(self, url: str, request: Callable[[Any, str], T]) -> T:
-        place = self.place(url)
-        place.client.invalidate_cache()
-        return retried(url, lambda: request(place.client, place.path))
-
 
 def _is_link_into(folder: str, link: str) -> bool:
     """A page also links to other folders, and to itself in another order."""
@@ -220,14 +190,23 @@ class RemoteFile(File):
     def __reduce__(self) -> tuple[Any, ...]:
         return self._system.file, (self.location,)
 
-    def storage(self) -> _native.Storage:
+    def storage(self, *, is_pinned: bool = False) -> _native.Storage:
         self._system.place(self.location)  # connects now, or each of the core's threads would
-        return _native.Storage.hosted(self.open, self.name, False, self._system.known_size(self.location))
+        first: list[Hashable] = []
 
-    def open(self) -> tuple[int, Callable[[int, int], bytes]]:
-        """The size, and a function that reads some of a range of the version that there is now."""
-        reader = RemoteReader(self.location, self._system.place(self.location))
-        return reader.size, reader.read
+        def open() -> tuple[int, Callable[[int, int], bytes]]:
+            reader = self.reader()
+            if is_pinned:
+                first[:] = first or [reader.entry.version]
+                if first != [reader.entry.version]:
+                    raise replaced(self.location)
+            return reader.size, reader.read
+
+        return _native.Storage.hosted(open, self.name, False, self._system.known_size(self.location))
+
+    def reader(self) -> RemoteReader:
+        """Of the version that there is now."""
+        return RemoteReader(self.location, self._system.place(self.location))
 
     def stamp(self) -> Hashable:
         entry = self._system.fresh_entry(self)
@@ -243,7 +222,7 @@ class RemoteFile(File):
         return (entry and entry.size) or 0
 
     def stream(self) -> IO[bytes]:
-        return RemoteReader(self.location, self._system.place(self.location)).stream()
+        return self.reader().stream()
 
     def saved_index(self, index_dir: str | None) -> _native.Storage | None:
         own = self._system.entry(self.location)
@@ -263,14 +242,3 @@ class RemoteFile(File):
         with published(name, self._system.options, is_index=True) as file:
             file.write(content)
         return name
-
-
-class _FileWithOurErrors:
-    """A client's open file, whose failures name the URL and hold no secret."""
-
-    def __init__(self, url: str, file: Any) -> None:
-        self._url, self._file = url, file
-
-    def __getattr__(self, name: str) -> Any:
-        found = getattr(self._file, name)
-        return as_our_errors(self._url)(found) if callable(found) else found

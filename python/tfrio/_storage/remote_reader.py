@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import io
 import os
+import threading
 import time
+from contextlib import AbstractContextManager, nullcontext
 from typing import IO, Any
 
 from tfrio._storage.base import read_all
@@ -28,6 +30,8 @@ class RemoteReader:
         self._checked = time.monotonic()
         #: The first bytes, which the core looks at more than once. Or all, from a server that sends nothing less.
         self._head = b""
+        #: A web server may answer every range with the whole file, so only one thread asks until one has replied.
+        self._turn: AbstractContextManager[Any] = threading.Lock() if is_web(url) else nullcontext()
         self.entry, self._fetch_range, self._is_pinned = retried(url, place.open)
         if self.entry.kind != "file":
             raise InvalidArgumentError(f"{shown(url)}: it is a folder, not a file", shown(url))
@@ -44,6 +48,12 @@ class RemoteReader:
 
     def read(self, offset: int, count: int) -> bytes:
         """At least one byte, unless the range is empty, and perhaps fewer than `count`."""
+        with (turn := self._turn):
+            if turn is self._turn:
+                return self._read(offset, count)
+        return self._read(offset, count)
+
+    def _read(self, offset: int, count: int) -> bytes:
         end = min(offset + count, self.size)
         if end <= max(offset, len(self._head)):
             return self._head[offset:end]
@@ -65,6 +75,7 @@ class RemoteReader:
         if not 0 < len(data) <= end - start:
             self._check(by_content=False)
             raise ConnectionError(f"asked for {end - start} bytes at {start} of {self.size}, and got {len(data)}")
+        self._turn = nullcontext()
         if start == 0 and len(self._head) < len(data) <= _HEAD_BYTES:
             self._head = data
         return data

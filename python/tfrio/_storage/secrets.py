@@ -68,4 +68,4 @@ def may_hold_secret(error: BaseException | None, url: str) -> bool:
         seen.append(error)
         error = error.__cause__ or error.__context__
     text = " ".join(f"{each} {each!r}" for each in seen)
-    return shown(url) != url or scrubbed(text) != text
+    return shown(url) != url or scrubbed(text) != text or re.search("(?i)authorization|cookie", text) is not None

@@ -17,8 +17,8 @@ from typing import Any
 from tfrio._storage import indexes
 from tfrio._storage.dialects import dialect_of
 from tfrio._storage.secrets import shown
-from tfrio._storage.urls import as_our_errors, connect, is_url, retried, split_name
-from tfrio.errors import InvalidArgumentError
+from tfrio._storage.urls import as_our_errors, connect, is_url, is_web, retried, split_name
+from tfrio.errors import InvalidArgumentError, UnimplementedError
 
 
 def is_stream(name: str) -> bool:
@@ -185,4 +185,6 @@ def unshared_client(url: str, storage_options: Mapping[str, Any] | None) -> Any:
     """One that is not shared, because a transaction takes in every file that its client opens."""
     if "::" in url.partition("://")[0]:
         raise InvalidArgumentError(f"{shown(url)}: a chained URL cannot be written", shown(url))
+    if is_web(url):
+        raise UnimplementedError(f"{shown(url)}: a web server can only be read", shown(url))
     return connect(url, {**(storage_options or {}), "skip_instance_cache": True})

@@ -74,7 +74,10 @@ def connect(url: str, storage_options: Mapping[str, Any] | None) -> Any:
 
 
 def _status(error: Any) -> int | None:
-    """aiohttp's errors have a status, gcsfs's a code, and the Hub's a response."""
+    """aiohttp's errors have a status, gcsfs's a code, the Hub's a response, and s3fs's a cause that has one."""
+    if isinstance(reply := getattr(error.__cause__, "response", None), dict):
+        # S3 answers 400 to a timeout too, so its other statuses say less than s3fs's class does.
+        return 401 if reply.get("ResponseMetadata", {}).get("HTTPStatusCode") == 401 else None
     own = getattr(error, "status", None) or getattr(error, "code", None)
     status = own or getattr(getattr(error, "response", None), "status_code", None)
     return status if isinstance(status, int) else None

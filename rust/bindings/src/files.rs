@@ -24,8 +24,10 @@ pub struct PyStorage(Arc<dyn Storage>);
 #[pymethods]
 impl PyStorage {
     #[staticmethod]
-    fn local(path: PathBuf, name: &Bound<'_, pyo3::types::PyString>, pipe: bool) -> Self {
-        Self(Arc::new(Local::new(path, name.to_string_lossy().into(), if pipe { Medium::Pipe } else { Medium::Disk })))
+    #[pyo3(signature = (path, name, pipe, pinned = false))]
+    fn local(path: PathBuf, name: &Bound<'_, pyo3::types::PyString>, pipe: bool, pinned: bool) -> Self {
+        let file = Local::new(path, name.to_string_lossy().into(), if pipe { Medium::Pipe } else { Medium::Disk });
+        Self(Arc::new(if pinned { file.pinned() } else { file }))
     }
 
     #[staticmethod]

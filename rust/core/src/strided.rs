@@ -1,6 +1,7 @@
 //! Copies between layouts. Every flip, transposition, repetition and join of arrays ends in this loop.
 
 use smallvec::SmallVec;
+use tfrio_image::Simd;
 
 /// One axis of a copy, with its strides in bytes.
 #[derive(Clone, Copy)]
@@ -41,6 +42,9 @@ fn nested(from: &[u8], start: usize, to: &mut [u8], axes: &[Axis], size: usize) 
         [Axis { count, from: 0, to: step }] if step == size && size.is_power_of_two() && size <= 8 => {
             spread(&from[start..][..size], count, 0, &mut to[..count * size], size);
         }
+        [Axis { count, from: -3, to: 3 }] if size == 3 => {
+            mirror_pixels(&from[start + 3 - 3 * count..start + 3], &mut to[..3 * count]);
+        }
         [axis] => match size {
             1 => line::<1>(from, start, to, axis, 1),
             2..4 => line::<2>(from, start, to, axis, size),
@@ -74,6 +78,21 @@ fn line<const N: usize>(from: &[u8], start: usize, to: &mut [u8], axis: Axis, si
             to.add(size - N).copy_from_nonoverlapping(from.add(size - N), N);
         }
     }
+}
+
+/// A row of RGB in the other order. A run of fixed length compiles to a few shuffles.
+fn mirror_pixels(from: &[u8], to: &mut [u8]) {
+    let ((from_rest, from_runs), (to_runs, to_rest)) = (from.as_rchunks::<48>(), to.as_chunks_mut::<48>());
+    Simd::detect().vectorize(
+        #[inline(always)]
+        || {
+            for (to, from) in to_runs.iter_mut().zip(from_runs.iter().rev()) {
+                *to = std::array::from_fn(|at| from[45 - at / 3 * 3 + at % 3]);
+            }
+        },
+    );
+    let pixels = from_rest.as_chunks::<3>().0.iter().rev();
+    to_rest.as_chunks_mut().0.iter_mut().zip(pixels).for_each(|(to, from)| *to = *from);
 }
 
 /// Fills `to` with each element of `from` in turn, `times` over and round and round, but for the first `skipped`.

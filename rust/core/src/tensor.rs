@@ -74,13 +74,20 @@ impl Budget {
 }
 
 /// Its first axis is for the rows of a batch. A tensor with one row may stand for any number of equal ones.
-#[derive(Clone)]
 pub struct Tensor {
     array: Arc<Array>,
     pub shape: Sizes,
     /// Like the offset, in elements.
     strides: SmallVec<[isize; 5]>,
     offset: usize,
+}
+
+/// A derived clone would copy the sizes one by one, and a graph clones at every op.
+impl Clone for Tensor {
+    fn clone(&self) -> Self {
+        let (shape, strides) = (Sizes::from_slice(&self.shape), SmallVec::from_slice(&self.strides));
+        Self { array: Arc::clone(&self.array), shape, strides, offset: self.offset }
+    }
 }
 
 /// A tensor's elements in C order.

@@ -21,8 +21,13 @@ def arange(*bounds: Any) -> Traced:
     given = [0, *bounds, 1] if len(bounds) == 1 else [*bounds, 1]
     start, stop, step = (astype(basics.numeric(bound, "arange"), dtype) for bound in given[:3])
     step = basics.require(step, step != 0, "arange's step must not be 0")
-    count = -((start - stop) // step) if dtype == int64 else basics.narrow(np.ceil((stop - start) / step), int64)
-    steps: Traced = start + basics.arange(np.maximum(count, 0)) * (start + step - start)
+    if dtype == int64:
+        count, second = -((start - stop) // step), start + step
+    else:  # numpy does these two sums in the bounds' own type
+        span, own = given[1] - given[0], basics.promoted(*bounds)
+        count = basics.narrow(np.ceil(astype(lift(span), own) / astype(step, own)), int64)
+        second = astype(lift(given[0] + given[2]), dtype)
+    steps: Traced = start + basics.arange(np.maximum(count, 0)) * (second - start)
     return steps
 
 

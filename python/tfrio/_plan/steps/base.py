@@ -224,8 +224,9 @@ def size_of(root: Step, counter: Counter) -> int:
 
 def name_of(function: Any) -> str:
     """What a function is known by, since its code differs between versions of Python."""
-    named = function if hasattr(function, "__name__") else getattr(function, "func", function)
-    return str(getattr(named, "__name__", type(named).__name__))
+    while not hasattr(function, "__name__") and hasattr(function, "func"):
+        function = function.func
+    return str(getattr(function, "__name__", type(function).__name__))
 
 
 def given(seed: Seed | None) -> int | None:

@@ -11,7 +11,7 @@ from tfrio import _native
 from tfrio._base import nest
 from tfrio._base.batching import Batching
 from tfrio._graph.graph import Graph, arrays_of, parts_of
-from tfrio._graph.nodes import Leaf, Node, Place
+from tfrio._graph.nodes import Leaf, Node, Place, behind
 from tfrio._graph.program import program_of
 from tfrio._plan.steps.base import Step, fact
 from tfrio._plan.steps.combine import Unbatch
@@ -102,13 +102,21 @@ class Compute(Step):
         conditions: list[Node] = []
         measures: list[Node] = []
         checks: list[Node] = []
+        covered: list[Node] = []
+        is_covered = False
         for graph, role, skips, *_ in self.chain:
+            covered += parts_of(element) if is_covered and not skips else []
             result, own = graph.applied_to(element, skips)
             checks += own
             if role == "map":
-                element = result
+                element, is_covered = result, skips
             else:
                 (measures if role == "measure" else conditions).extend(result.parts)
+        # What has left an `ignore_errors` has passed it whole, whatever is used later. Only a decode waits for its use.
+        used = set(behind(parts_of(element))) if covered else set()
+        checks += [
+            node for node in covered if all(each.op != "decode" for each in behind([node], used)) and node not in used
+        ]
         return element, conditions, measures, checks
 
     def _inputs(self, model: Any, path: tuple[Any, ...]) -> Any:

@@ -173,7 +173,7 @@ export(v1="image.resize_area")(_v1_method("area"))
 
 
 def _fit_and_pad(image: Any, height: Any, width: Any, resize_to: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-    image = convert(image)
+    image = image_geometry.as_image(image)
     old, target = (elementwise.cast(size, dtypes.float32) for size in (shaping.shape(image)[-3:-1], [height, width]))
     exact = old / elementwise.maximum(*(old / target))
     margins = elementwise.maximum(elementwise.cast((target - exact) // 2, dtypes.int32), 0)

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, Self, TypeVar, cast
 from tfrio import errors
 from tfrio._storage.names import all_matches
 from tfrio._storage.patterns import has_wildcards
-from tfrio._storage.remote import RemoteFileSystem
+from tfrio._storage.publishing import published
+from tfrio._storage.remote_os import RemoteOs
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import as_name, is_url
 from tfrio.compat._core.literals import as_bytes
@@ -35,9 +36,9 @@ def as_path(path: Any) -> str:
     return as_name(path.numpy() if isinstance(path, Tensor) else path)
 
 
-def _remote(path: Any) -> RemoteFileSystem | None:
+def _remote(path: Any) -> RemoteOs | None:
     """A new one for each call, so that nothing is answered from an old listing."""
-    return RemoteFileSystem(None) if is_url(as_path(path)) else None
+    return RemoteOs(None) if is_url(as_path(path)) else None
 
 
 def _with_tf_errors(function: F) -> F:
@@ -88,8 +89,16 @@ class GFile:
     def size(self) -> int:
         return stat(self.name).length
 
+    def seek(self, offset: int | None = None, whence: int = 0, position: int | None = None) -> None:
+        self._file.seek(position if offset is None else offset, whence)
+
+    def __del__(self) -> None:
+        """TensorFlow keeps what was written to a file that nobody closes, and gcsfs would not."""
+        if "_file" in vars(self):
+            self._file.close()
+
     def __getattr__(self, name: str) -> Any:
-        """`seek`, `tell`, `flush`, `close` and the like."""
+        """`tell`, `flush`, `close` and the like."""
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(self._file, name)
@@ -178,12 +187,14 @@ def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
     if not _remote(src) and not _remote(dst):
         shutil.copyfile(as_path(src), as_path(dst))
     elif as_path(src) != as_path(dst):
-        with GFile(src, "rb") as source, GFile(dst, "wb") as target:
+        with GFile(src, "rb") as source, published(as_path(dst)) as target:
             shutil.copyfileobj(source, target)
 
 
 @_publish("rename", "Rename", oldname="src", newname="dst")
 def rename(src: Any, dst: Any, overwrite: bool = False) -> None:
+    if len({name.partition("://")[0] if is_url(name) else "" for name in map(as_path, (src, dst))}) > 1:
+        raise errors.UnimplementedError(f"{shown(as_path(src))}: it cannot be renamed to another storage; copy it")
     _require_free(dst, overwrite)
     (_remote(src) or os).replace(as_path(src), as_path(dst))
 
@@ -201,7 +212,8 @@ def stat(path: Any) -> FileStatistics:
         return FileStatistics(status.st_size, status.st_mtime_ns, isdir(path))
     if not (entry := system.entry(path)):
         raise errors.NotFoundError(f"{shown(path)}: no such file", shown(path))
-    return FileStatistics(entry.size or 0, int((entry.modified or 0) * 1e9), system.kind(path) == "folder")
+    size = system.file(path).reader().size if entry.size is None and entry.kind == "file" else entry.size
+    return FileStatistics(size or 0, int((entry.modified or 0) * 1e9), system.kind(path) == "folder")
 
 
 @_publish("walk", "Walk", in_order="topdown")

@@ -102,7 +102,7 @@ impl Member {
     pub fn inflated(&self, file: &Arc<dyn ReadAt>) -> Result<Option<Inflated>> {
         let Some(look_up) = self.saved.as_ref().filter(|_| file.size() >= SMALLEST_LOOKED_UP) else { return Ok(None) };
         let thrift = Thrift { held_bytes: 0, samples: 0 };
-        let places = look_up(self.number)?.and_then(|saved| trusted(&*saved, &**file, &self.options, thrift));
+        let places = look_up(self.number)?.and_then(|saved| trusted(&*saved, file, &self.options, thrift));
         let inflated = places.and_then(|places| Inflated::new(Arc::clone(file), Arc::new(places)).ok());
         Ok(inflated.filter(Inflated::is_divisible))
     }

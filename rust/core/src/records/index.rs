@@ -147,7 +147,7 @@ fn saved(files: &Files, workers: &Workers, host: &dyn Host) -> Result<Vec<Option
         let thrift = Thrift::for_one_of(files.storages.len(), storage.medium());
         Ok(workers.spawn(Lane::for_medium(storage.medium(), Lane::Fetch), move || {
             match storage.open(&Arc::default()) {
-                Ok(Opened::Seekable(file)) => Ok(trusted(&*saved, &*file, &options, thrift)),
+                Ok(Opened::Seekable(file)) => Ok(trusted(&*saved, &file, &options, thrift)),
                 _ => Ok(None),
             }
         }))

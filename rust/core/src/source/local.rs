@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
 use super::storage::{Medium, Opened, ReadAt, Stop, Storage};
 use crate::process::{Allowance, Permit, TURN};
@@ -18,11 +18,18 @@ pub struct Local {
     path: PathBuf,
     name: String,
     medium: Medium,
+    /// For a pinned file, what it was when it was first opened.
+    first: Option<OnceLock<Metadata>>,
 }
 
 impl Local {
     pub fn new(path: PathBuf, name: String, medium: Medium) -> Self {
-        Self { path, name, medium }
+        Self { path, name, medium, first: None }
+    }
+
+    /// Refuses to open as another file than it first did, whose records an index would misplace.
+    pub fn pinned(self) -> Self {
+        Self { first: Some(OnceLock::new()), ..self }
     }
 }
 
@@ -46,6 +53,13 @@ impl Storage for Local {
         if !metadata.is_file() {
             return Ok(Opened::Stream(Box::new(Pipe { file, stop: stop.clone() })));
         }
+        // A mount may give a file that nobody holds open a new inode number.
+        let version = |metadata: &Metadata| (metadata.len(), metadata.ctime(), metadata.ctime_nsec());
+        if let Some(first) = self.first.as_ref().map(|first| first.get_or_init(|| metadata.clone()))
+            && version(first) != version(&metadata)
+        {
+            check_same(first, &metadata)?;
+        }
         let held = DESCRIPTORS.permit().map(|permit| (file, permit));
         Ok(Opened::Seekable(Arc::new(Regular { path: self.path.clone(), metadata, held })))
     }
@@ -60,14 +74,17 @@ struct Regular {
 impl Regular {
     fn reopen(&self) -> Result<File> {
         let file = File::open(&self.path)?;
-        let now = file.metadata()?;
-        // A deleted file's inode number may be given out again at once.
-        let identity = |metadata: &Metadata| (metadata.dev(), metadata.ino(), metadata.created().ok());
-        if identity(&now) != identity(&self.metadata) {
-            return Err(Error::data_loss("the file was replaced while it was read"));
-        }
-        Ok(file)
+        check_same(&self.metadata, &file.metadata()?).map(|()| file)
     }
+}
+
+fn check_same(before: &Metadata, now: &Metadata) -> Result<()> {
+    // A deleted file's inode number may be given out again at once.
+    let identity = |metadata: &Metadata| (metadata.dev(), metadata.ino(), metadata.created().ok());
+    if identity(now) != identity(before) {
+        return Err(Error::data_loss("the file was replaced while it was read"));
+    }
+    Ok(())
 }
 
 impl ReadAt for Regular {

@@ -84,11 +84,27 @@ impl Inflated {
         self.points[number].offset..next.min(self.size())
     }
 
+    /// Whether the file starts with the content that the windows were cut from, and ends where the index does.
+    pub(super) fn ends_fit(&self) -> Result<bool> {
+        let Some(last) = self.points.len().checked_sub(1) else { return Ok(false) };
+        if let Some(second) = self.points.get(1) {
+            let window = self.window(1)?;
+            if self.read_range(second.offset.saturating_sub(window.len() as u64)..second.offset)? != window {
+                return Ok(false);
+            }
+        }
+        let rest = std::io::copy(&mut self.reader(last)?, &mut std::io::sink())?;
+        Ok(self.points[last].offset + rest == self.size())
+    }
+
+    fn window(&self, number: usize) -> Result<Vec<u8>> {
+        let start = number.checked_sub(1).map_or(0, |before| self.points[before].window_end);
+        let window = self.places.read(start..self.points[number].window_end)?;
+        sirocco::decompress(sirocco::Format::Zlib, &window, WINDOW).map_err(|_| damaged_index())
+    }
+
     fn reader(&self, number: usize) -> Result<Reader> {
-        let (point, next) = (self.points[number], self.points.get(number + 1));
-        let window_start = number.checked_sub(1).map_or(0, |before| self.points[before].window_end);
-        let window = self.places.read(window_start..point.window_end)?;
-        let window = sirocco::decompress(sirocco::Format::Zlib, &window, WINDOW).map_err(|_| damaged_index())?;
+        let (point, next, window) = (self.points[number], self.points.get(number + 1), self.window(number)?);
         let (start, end) = (point.bit / 8, next.map_or(self.file.size(), |next| next.bit / 8 + 1));
         let mut head = self.file.read_range(start..end.min(start + LARGEST_READ))?;
         let (codec, first) = Fast::resumed(self.places.footer.compression(), &window, head[0], point.bit as u32 % 8)?;

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::format::trailer;
+use super::inflated::Inflated;
 use super::places::Places;
 use crate::framing::{self, HEADER, OVERHEAD};
-use crate::source::options::ReadOptions;
+use crate::source::options::{Compression, ReadOptions};
 use crate::source::storage::{Medium, Opened, ReadAt, Storage};
 
 /// What may be spent on the index of one file, so that a start takes no longer for more records.
@@ -28,24 +29,36 @@ impl Thrift {
 }
 
 /// The index in `saved`, of either format, if it fits the file. Each header is checked again when its record is read.
-pub fn trusted(saved: &dyn Storage, file: &dyn ReadAt, options: &ReadOptions, thrift: Thrift) -> Option<Places> {
+pub fn trusted(saved: &dyn Storage, file: &Arc<dyn ReadAt>, options: &ReadOptions, thrift: Thrift) -> Option<Places> {
     let Ok(Opened::Seekable(saved)) = saved.open(&Arc::default()) else { return None };
     let places =
         Places::open(Arc::clone(&saved), thrift.held_bytes).or_else(|| Places::from_dali(saved, file.size()))?;
-    let footer = &places.footer;
+    let (footer, places) = (places.footer, Arc::new(places));
     // A file that the options refuse is scanned, which says why.
     let fits = footer.file_size == file.size()
         && footer.largest.saturating_sub(OVERHEAD as u64) <= options.max_record_bytes
         && options.compression.is_none_or(|declared| declared == footer.compression())
-        && if places.is_compressed() { ends_alike(&places, file) } else { headers_agree(&places, file, thrift) };
-    fits.then_some(places)
+        && match places.is_compressed() {
+            true => content_agrees(&places, file),
+            false => headers_agree(&places, &**file, thrift.samples),
+        };
+    Arc::into_inner(places).filter(|_| fits)
 }
 
-fn ends_alike(places: &Places, file: &dyn ReadAt) -> bool {
-    trailer(file, places.footer.compression()).is_ok_and(|trailer| places.footer.trailer.starts_with(&trailer))
+/// A stream ends with the checksum of its content. But that of a last gzip member says nothing of the earlier ones.
+fn content_agrees(places: &Arc<Places>, file: &Arc<dyn ReadAt>) -> bool {
+    let footer = &places.footer;
+    let is_one_stream =
+        footer.compression() != Compression::Gzip || footer.trailer[4..] == (footer.bytes as u32).to_le_bytes();
+    let samples_agree = || {
+        let content = Inflated::new(Arc::clone(file), Arc::clone(places));
+        content.is_ok_and(|content| content.ends_fit().unwrap_or(false) && headers_agree(places, &content, 4))
+    };
+    trailer(&**file, footer.compression()).is_ok_and(|trailer| footer.trailer.starts_with(&trailer))
+        && (is_one_stream || samples_agree())
 }
 
-fn headers_agree(places: &Places, file: &dyn ReadAt, Thrift { samples, .. }: Thrift) -> bool {
+fn headers_agree(places: &Places, file: &dyn ReadAt, samples: u64) -> bool {
     // A short index is checked whole. Of a long one, a few samples catch what many would.
     let count = places.frames();
     let samples = if count > samples { samples.div_ceil(16).max(samples.min(4)) } else { count };
