@@ -11,6 +11,9 @@ from tfrio import _native
 #: How much of each end of a file tells it from others of its size. The last four bytes are a checksum.
 _END_BYTES = 64
 
+#: Why a file is opened. For an index, it must never open as another file than it first did. A pass reads all of it.
+Use = Literal["look", "index", "pass"]
+
 
 def read_all(read: Callable[[int, int], bytes], offset: int, count: int) -> bytes:
     """A whole range, or as much as the file has, from a function that may give less."""
@@ -38,8 +41,8 @@ class File(ABC):
     is_local = False
 
     @abstractmethod
-    def storage(self, *, is_pinned: bool = False) -> _native.Storage:
-        """The file as the core reads it. If it `is_pinned`, it refuses to open as another file than it first did."""
+    def storage(self, use: Use = "look") -> _native.Storage:
+        """The file as the core reads it."""
 
     @abstractmethod
     def stamp(self) -> Hashable:

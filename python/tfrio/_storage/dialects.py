@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Literal, NamedTuple
 
 #: How many requests are made at a time. The core has as many threads for them.
-CONNECTIONS = 32
+CONNECTIONS = 48
 
 Info = Mapping[str, Any]
 
@@ -89,6 +89,10 @@ class Dialect:
             self.look_up(client, path), lambda start, end: client.cat_file(path, start=start, end=end, **extra), False
         )
 
+    def start_of(self, client: Any, path: str, count: int) -> bytes | None:
+        """Up to `count` bytes, if that takes just one request."""
+        return client.cat_file(path, start=0, end=count) if client.async_impl else None
+
     def names_with(self, client: Any, folder: str, prefix: str) -> list[Info] | None:
         """Those of a folder's children that start with `prefix`, if the store can select them."""
         return None
@@ -166,18 +170,19 @@ class _Web(Dialect):
         # Some servers answer HEAD with a length of 0, whatever the file holds.
         return entry._replace(size=entry.size or None)
 
+    def start_of(self, client: Any, path: str, count: int) -> bytes | None:
+        if not hasattr(client, "encode_url"):
+            return None
+        return client.cat_file(path, start=0, end=count, headers=_as_stored(client))  # type: ignore[no-any-return]
+
     def open(self, client: Any, path: str) -> Opened:
         if not hasattr(client, "encode_url"):  # a cache around the web's client
             return super().open(client, path)
         entry = self.look_up(client, path)
 
         async def get(start: int, end: int) -> bytes:
-            """Each reply says which version it is of. A range of an encoded reply would count other bytes."""
-            headers = {
-                **client.kwargs.get("headers", {}),
-                "Range": f"bytes={start}-{end - 1}",
-                "Accept-Encoding": "identity",
-            }
+            """Each reply says which version it is of."""
+            headers = _as_stored(client) | {"Range": f"bytes={start}-{end - 1}"}
             async with (await client.set_session()).get(
                 client.encode_url(path), **client.kwargs | {"headers": headers}
             ) as reply:
@@ -193,6 +198,11 @@ class _Web(Dialect):
 
         sync = sys.modules["fsspec.asyn"].sync
         return Opened(entry, lambda start, end: sync(client.loop, get, start, end), bool(entry.tag or entry.modified))
+
+
+def _as_stored(client: Any) -> dict[str, str]:
+    """The headers of a request for a range, which in an encoded reply would count other bytes."""
+    return {**client.kwargs.get("headers", {}), "Accept-Encoding": "identity"}
 
 
 _ANY = Dialect()

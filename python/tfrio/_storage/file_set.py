@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 from tfrio import _native
 from tfrio._base.arguments import choice, compression, flag, integer
-from tfrio._storage.base import File
+from tfrio._storage.base import File, Use
 from tfrio._storage.indexes import FORMATS, checked_index_dir, index_name
 from tfrio._storage.local import LocalFile
 from tfrio._storage.names import entries, listing, locator, no_such_file, require_whole, resolve
@@ -134,10 +134,10 @@ class FileSet:
     def skips(self) -> bool:
         return bool(self.options["skip"])
 
-    def native(self, skip: bool = False, *, uses_saved: bool = True, is_pinned: bool = False) -> _native.Files:
+    def native(self, skip: bool = False, *, uses_saved: bool = True, use: Use = "pass") -> _native.Files:
         for stamps in list(_watchers.values()):
             stamps |= {file.path: file.stamp() for file in self.files if isinstance(file, LocalFile)}
-        storages = [file.storage(is_pinned=is_pinned) for file in self.files]
+        storages = [file.storage(use) for file in self.files]
         options = json.dumps(self.options | {"skip": skip})
         saved = functools.partial(_saved_index, self.files, self.index_dir, self.known("handed down", {}))
         return _native.Files(storages, options, self.extents, saved if uses_saved else None)
@@ -163,7 +163,7 @@ class FileSet:
         if ("index", skip) not in learned:
             inflation = "refuse" if not inflates else "memory" if self.index_dir is None else "saving"
             index = learned["index", skip] = _native.Index(
-                self.native(skip, is_pinned=True), inflation, self.threads or default_threads()
+                self.native(skip, use="index"), inflation, self.threads or default_threads()
             )
             if self.index_dir is not None and not index.damaged:
                 # An index that cannot be saved still serves this process.
@@ -212,6 +212,6 @@ def build_index(
     # A few at a time, since the indexes of all compressed files need not fit in memory.
     for start in range(0, len(source.files), count := 4 * threads):
         some = source.with_files(source.files[start : start + count])
-        index = _native.Index(some.native(uses_saved=False), "saving", threads)
+        index = _native.Index(some.native(uses_saved=False, use="index"), "saving", threads)
         names += some.save_index(index, [True] * len(some.files), format)
     return names

@@ -8,7 +8,7 @@ import stat
 from typing import IO, Literal
 
 from tfrio import _native
-from tfrio._storage.base import File, FileSystem, fingerprint
+from tfrio._storage.base import File, FileSystem, Use, fingerprint
 from tfrio._storage.indexes import index_name, index_names
 from tfrio.errors import OpError, PermissionDeniedError, UnknownError
 
@@ -24,8 +24,8 @@ class LocalFile(File):
         self.is_pipe = status is not None and not stat.S_ISREG(status.st_mode)
         self.is_local = not self.is_pipe
 
-    def storage(self, *, is_pinned: bool = False) -> _native.Storage:
-        return _native.Storage.local(self.path, self.name, self.is_pipe, is_pinned)
+    def storage(self, use: Use = "look") -> _native.Storage:
+        return _native.Storage.local(self.path, self.name, self.is_pipe, use == "index")
 
     def stamp(self) -> tuple[int, ...] | None:
         status = _status(self.path)

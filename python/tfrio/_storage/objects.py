@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from tfrio import _native
-from tfrio._storage.base import File, fingerprint
+from tfrio._storage.base import File, Use, fingerprint
 from tfrio._storage.secrets import shown
 from tfrio.errors import FailedPreconditionError
 
@@ -34,7 +34,7 @@ class FileObject(File):
         self.is_pipe = not seekable or type(file).__module__.partition(".")[0] in _DECOMPRESSORS
         self._used = False
 
-    def storage(self, *, is_pinned: bool = False) -> _native.Storage:
+    def storage(self, use: Use = "look") -> _native.Storage:
         return _native.Storage.hosted(self._open, self.name, self.is_pipe)
 
     def stamp(self) -> Hashable:

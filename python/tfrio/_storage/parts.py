@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Hashable
 
 from tfrio import _native
-from tfrio._storage.base import File
+from tfrio._storage.base import File, Use
 from tfrio._storage.file_set import FileSet
 from tfrio._storage.local import LocalFile
 from tfrio._storage.remote import RemoteFile
@@ -25,7 +25,7 @@ class Part(File):
         self.first, self.records, self.start, self.end = first, records, start, end
         self._file, self._whole = file, whole
 
-    def storage(self, *, is_pinned: bool = False) -> _native.Storage:
+    def storage(self, use: Use = "look") -> _native.Storage:
         if self._file.fingerprint() != self._whole:
             raise DataLossError(f"{self.name}: the file has changed since it was split into parts", self.name)
         return _native.Storage.hosted(self._open, self.name, False)

@@ -10,20 +10,21 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import IO, Any, Literal, TypeVar
 
 from tfrio import _native
-from tfrio._storage.base import File, FileSystem, fingerprint
+from tfrio._storage.base import File, FileSystem, Use, fingerprint
 from tfrio._storage.clients import Place
-from tfrio._storage.dialects import Entry
+from tfrio._storage.dialects import Entry, dialect_of
 from tfrio._storage.indexes import index_name, index_names
 from tfrio._storage.publishing import published
 from tfrio._storage.remote_reader import RemoteReader
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import connect, in_parallel, is_url, is_web, replaced, retried, split_chain, split_name
-from tfrio.errors import NotFoundError, OpError
+from tfrio.errors import InvalidArgumentError, NotFoundError, OpError
 
 T = TypeVar("T")
 
 # A folder may be huge, so it is listed only once this many of its names have been asked for one by one.
 _ASKED_SINGLY = 4
+_SMALL_BYTES = 4 << 20
 # An upload of many files may finish an index long before its file. The core checks every index anyway.
 _UPLOAD_SLACK_SECONDS = 3600
 _NAMES_VERSION = r"[?&](versionId|generation)=|#\d+$"
@@ -190,19 +191,30 @@ class RemoteFile(File):
     def __reduce__(self) -> tuple[Any, ...]:
         return self._system.file, (self.location,)
 
-    def storage(self, *, is_pinned: bool = False) -> _native.Storage:
+    def storage(self, use: Use = "look") -> _native.Storage:
         self._system.place(self.location)  # connects now, or each of the core's threads would
+        size = self._system.known_size(self.location)
         first: list[Hashable] = []
 
         def open() -> tuple[int, Callable[[int, int], bytes]]:
+            if use == "pass" and size and size <= _SMALL_BYTES and (whole := self._if_of_size(size)):
+                return size, lambda offset, count: whole[offset : offset + count]
             reader = self.reader()
-            if is_pinned:
+            if use == "index":
                 first[:] = first or [reader.entry.version]
                 if first != [reader.entry.version]:
                     raise replaced(self.location)
             return reader.size, reader.read
 
-        return _native.Storage.hosted(open, self.name, False, self._system.known_size(self.location))
+        return _native.Storage.hosted(open, self.name, False, size)
+
+    def _if_of_size(self, size: int) -> bytes | None:
+        """All of the file, in one request. That needs no look-up, since one reply is of one version."""
+        client, path, *_ = self._system.place(self.location)
+        with contextlib.suppress(InvalidArgumentError):  # it may be empty by now
+            data = retried(self.location, lambda: dialect_of(self.location).start_of(client, path, size + 1))
+            return data if data and len(data) == size else None
+        return None
 
     def reader(self) -> RemoteReader:
         """Of the version that there is now."""

@@ -217,7 +217,7 @@ impl Context {
         let early = match medium {
             None if size.is_none_or(|size| size < LARGE_FILE) => 2 * threads + 2,
             None => (threads - 1).clamp(1, 8),
-            Some(Medium::Remote) => size.map_or(2, |size| REMOTE_BYTES / (size as usize).max(1)).clamp(1, 31),
+            Some(Medium::Remote) => size.map_or(2, |size| REMOTE_BYTES / (size as usize).max(1)).clamp(1, 64),
             Some(_) => 0,
         };
         let context = self.shared_by(cycle.min(storages.len()));

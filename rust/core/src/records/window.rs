@@ -6,7 +6,7 @@ use crate::runtime::{Meter, Workers};
 use crate::source::Medium;
 
 /// What is on its way from remote files: enough for some dozen connections.
-pub const REMOTE_BYTES: usize = 128 << 20;
+pub const REMOTE_BYTES: usize = 256 << 20;
 
 #[derive(Clone)]
 pub struct Window {

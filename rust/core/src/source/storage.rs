@@ -1,7 +1,7 @@
 //! What a file must offer to be read, wherever it lies.
 
 use std::io::Read;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -119,7 +119,7 @@ impl Storage for Memory {
     }
 }
 
-impl ReadAt for Vec<u8> {
+impl<T: Deref<Target = [u8]> + Send + Sync> ReadAt for T {
     fn size(&self) -> u64 {
         self.len() as u64
     }

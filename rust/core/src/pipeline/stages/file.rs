@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use crate::buffer::Buffer;
 use crate::framing::HEADER;
 use crate::pipeline::element::Element;
 use crate::pipeline::recipe::unpaired;
@@ -153,7 +154,9 @@ fn open(member: &Member, window: Window, access: Access, offset: u64, by_index: 
     let stored = match member.storage.open(&window.workers.stop)? {
         // One request, where a look at the start would make two.
         Opened::Seekable(file) if window.medium == Medium::Remote && file.size() <= SMALL_REMOTE_FILE => {
-            Stored::of(Opened::Seekable(Arc::new(file.read_range(0..file.size())?)), &options)?
+            let mut whole = Buffer::new(file.size() as usize)?;
+            file.read_exact_at(&mut whole, 0)?;
+            Stored::of(Opened::Seekable(Arc::new(whole)), &options)?
         }
         opened => Stored::of(opened, &options)?,
     };

@@ -59,7 +59,7 @@ impl Interleave {
             }
         }
         let (now, most) = (*self.turns.early.start(), *self.turns.early.end());
-        self.turns.early = (2 * now).min(most)..=most;
+        self.turns.early = (4 * now).min(most)..=most;
         Ok(self.upcoming.pop_front())
     }
 
