@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import json
 import os
-import resource
 import statistics
 import sys
 import time
@@ -52,7 +51,8 @@ def first_batch(name: str, block: int) -> dict[str, float]:
     with iter(share.parse(ID).batch(256)) as batches:
         next(batches)
         seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # `ru_maxrss` would start at the peak of the parent, which has made the data.
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
     return {
         "ms": 1000 * seconds,
         "process ms": 1000 * time.process_time(),

@@ -27,10 +27,6 @@ from tfrio._base.dtypes import (
 )
 from tfrio._graph.mark import jit
 from tfrio._native import __version__
-from tfrio._plan.running import Skipped
-from tfrio._read.dataset import Dataset
-from tfrio._read.iterator import Iterator
-from tfrio._read.record_dataset import TFRecordDataset
 from tfrio._schema.decoders import AudioFeature, Each, ImageFeature, RawFeature, TensorFeature, parse_tensor
 from tfrio._schema.features import (
     FixedLenFeature,
@@ -40,20 +36,24 @@ from tfrio._schema.features import (
     SparseFeature,
     VarLenFeature,
 )
-from tfrio._schema.functions import (
-    parse_example,
-    parse_sequence_example,
-    parse_single_example,
-    parse_single_sequence_example,
-)
-from tfrio._storage.file_set import build_index
 
 if TYPE_CHECKING:
     from tfrio._graph.table.sounds import decode_audio
+    from tfrio._plan.running import Skipped
+    from tfrio._read.dataset import Dataset
     from tfrio._read.inference import infer_features
+    from tfrio._read.iterator import Iterator
+    from tfrio._read.record_dataset import TFRecordDataset
     from tfrio._read.record_source import RecordSource
     from tfrio._read.tfds_dataset import TFDSDataset
+    from tfrio._schema.functions import (
+        parse_example,
+        parse_sequence_example,
+        parse_single_example,
+        parse_single_sequence_example,
+    )
     from tfrio._schema.images import decode_image, encode_jpeg, image_shape, transform_image
+    from tfrio._storage.file_set import build_index
     from tfrio._write.options import TFRecordOptions
     from tfrio._write.serialize import serialize_example, serialize_tensor
     from tfrio._write.sharded_writer import ShardedWriter, shard_name
@@ -137,19 +137,25 @@ _MESSAGES = (
     "SequenceExample",
 )
 
-# The module of each name that is loaded on first use, so that reading starts sooner.
+# The module of each name that is loaded on first use, so that a reader loads no writer, and a writer no planner.
 _LAZY = {
+    "Dataset": "_read.dataset",
+    "Iterator": "_read.iterator",
     "RecordSource": "_read.record_source",
     "ShardedWriter": "_write.sharded_writer",
+    "Skipped": "_plan.running",
     "TFDSDataset": "_read.tfds_dataset",
+    "TFRecordDataset": "_read.record_dataset",
     "TFRecordOptions": "_write.options",
     "TFRecordWriter": "_write.writer",
+    "build_index": "_storage.file_set",
     "decode_audio": "_graph.table.sounds",
     "infer_features": "_read.inference",
     "serialize_example": "_write.serialize",
     "serialize_tensor": "_write.serialize",
     "shard_name": "_write.sharded_writer",
     **dict.fromkeys(("decode_image", "encode_jpeg", "image_shape", "transform_image"), "_schema.images"),
+    **dict.fromkeys((name for name in __all__ if name.startswith("parse_") and "example" in name), "_schema.functions"),
     **dict.fromkeys(_MESSAGES, "_schema.protos"),
 }
 

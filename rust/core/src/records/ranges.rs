@@ -54,7 +54,7 @@ impl Ranges {
         if ranges.window.medium == Medium::Remote && first.end < ranges.file.size() && !ranges.file.is_inflated() {
             // The connections must not stand idle between one file and the next.
             ranges.pending.push_back(ranges.submit(first, true));
-            ranges.top_up(offset, ranges.window.budget / 4);
+            ranges.top_up(offset, ranges.window.budget / 2);
         } else {
             ranges.pending.push_back((first.clone(), Task::done(ranges.scan(first, true)())));
         }

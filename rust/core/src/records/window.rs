@@ -6,7 +6,7 @@ use crate::runtime::{Meter, Workers};
 use crate::source::Medium;
 
 /// What is on its way from remote files: enough for some dozen connections.
-pub const REMOTE_BYTES: usize = 256 << 20;
+pub const REMOTE_BYTES: usize = 192 << 20;
 
 #[derive(Clone)]
 pub struct Window {
@@ -26,7 +26,7 @@ impl Window {
     /// For one of `width` readers that run side by side.
     pub fn new(workers: &Arc<Workers>, meter: &Arc<Meter>, width: usize, medium: Medium) -> Self {
         let (total, largest) = match medium {
-            Medium::Remote => (REMOTE_BYTES, 8 << 20),
+            Medium::Remote => (REMOTE_BYTES, 4 << 20),
             _ => ((workers.threads + 1) << 21, 512 << 10),
         };
         let share = total * width.min(2) / width;

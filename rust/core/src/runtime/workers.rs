@@ -15,7 +15,7 @@ use crate::source::{Medium, Stop};
 use crate::{Error, ErrorKind, Result};
 
 /// Threads in each of the lanes that mostly wait.
-const WAITING_THREADS: usize = 48;
+const WAITING_THREADS: usize = 32;
 /// How long closing waits for threads. One that is stuck in the host's code ends later, by itself.
 const PATIENCE: Duration = Duration::from_millis(50);
 
