@@ -160,21 +160,26 @@ def sparse_batch(rows: Any, counts: Any, indices: Any, shapes: Any) -> tuple[Any
     return np.concatenate([np.repeat(rows, counts)[:, None], indices], 1), np.append(counts.size, shapes.max(0))
 
 
+def row_splits(lengths: Any) -> Any:
+    """Where rows of these lengths start when they lie end to end, and where the last ends. They may be traced."""
+    return np.append(0, np.cumsum(lengths))
+
+
 def _ragged(rows: Sequence[Any], dtype: Any, known: Shape | None = None) -> RaggedArray:
     """`rows` as the rows of one array. Axes are ragged down to the last whose size is not `known`."""
-    splits = np.cumsum([0, *map(len, rows)], dtype=dtype)
+    splits = row_splits([*map(len, rows)]).astype(dtype)
     return RaggedArray(_join(rows, dtype, known), splits)
 
 
 def _join(parts: Sequence[Any], dtype: Any, known: Shape | None) -> Any:
     """`parts` end to end."""
     if isinstance(parts[0], RaggedArray):
-        splits = np.cumsum(np.concatenate([[0], *(part.row_lengths() for part in parts)]), dtype=dtype)
+        splits = row_splits(np.concatenate([part.row_lengths() for part in parts])).astype(dtype)
         return RaggedArray(_join([part.values for part in parts], dtype, ()), splits)
     if None in (known or ())[1:] or len({part.shape[1:] for part in parts}) > 1:
         rows = [part.reshape(part.shape[0] * part.shape[1], *part.shape[2:]) for part in parts]
-        lengths = np.repeat([0, *(part.shape[1] for part in parts)], [1, *map(len, parts)])
-        return RaggedArray(_join(rows, dtype, known and known[1:]), np.cumsum(lengths, dtype=dtype))
+        lengths = np.repeat([part.shape[1] for part in parts], [*map(len, parts)])
+        return RaggedArray(_join(rows, dtype, known and known[1:]), row_splits(lengths).astype(dtype))
     return np.concatenate(parts)
 
 

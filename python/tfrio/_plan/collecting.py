@@ -120,5 +120,5 @@ class _Collector:
             raise NotNativeError  # Whether those axes become ragged depends on the rows.
         joined = [self._joined(each) for each in (*map(np.diff, levels), values)]
         lengths = [joined[0][1], *(level for level, _ in joined[:-1])]
-        splits = [basics.narrow(basics.lift(np.append(0, np.cumsum(each))), dtype) for each in lengths]
+        splits = [basics.narrow(basics.lift(row_splits(each)), dtype) for each in lengths]
         return composite.of_parts("ragged", [joined[-1][0], *splits])
