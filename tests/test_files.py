@@ -94,11 +94,12 @@ def test_a_folder_that_may_not_be_entered_is_not_called_missing(tmp_path, make):
     tmp_path.chmod(0o755)
     (tmp_path / "locked").chmod(0)
     code = """
+        from tfrio import TFRecordDataset  # while this user may still read Python's own files
         if os.getuid() == 0:
             os.setuid(65534)
         for name in ("locked/data", "locked", "locked/*", "*/data", "**/d*", "l*/*"):
             try:
-                list(tfrio.TFRecordDataset(name))
+                list(TFRecordDataset(name))
             except tfrio.errors.OpError as error:
                 print(type(error).__name__)
     """

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfrio._base.arrays import ArraySpec, RaggedArray, SparseArray
 from tfrio._base.batching import Batching
-from tfrio._base.collate import collate, padded_sizes, sparse_batch
+from tfrio._base.collate import collate, padded_sizes, row_splits, sparse_batch
 from tfrio._base.dtypes import DType, as_dtype, int64
 from tfrio._graph import composite
 from tfrio._graph.graph import Graph, parts_of, split
