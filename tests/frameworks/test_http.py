@@ -95,4 +95,4 @@ def test_a_server_without_ranges_sends_a_file_once_for_all_threads(web, tmp_path
 def test_another_range_than_was_asked_for_is_refused(web, tmp_path):
     web.range = f"bytes 1-9/{(tmp_path / 'a').stat().st_size}"
     with pytest.raises(errors.UnavailableError, match="got bytes 1-9"):
-        read(f"{web.url}/a")
+        tfrio.RecordSource(f"{web.url}/a")

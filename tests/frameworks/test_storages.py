@@ -203,7 +203,7 @@ def test_a_child_leaves_the_parents_idle_connections_alone(place):
     child.start()
     child.join()
     place.store.log.clear()
-    assert read() == SOME and place.store.log == ["look", "look", "read"]
+    assert read() == SOME and place.store.log == ["look", "read"]
 
 
 @remote
