@@ -155,7 +155,8 @@ _LAZY = {
     "serialize_tensor": "_write.serialize",
     "shard_name": "_write.sharded_writer",
     **dict.fromkeys(("decode_image", "encode_jpeg", "image_shape", "transform_image"), "_schema.images"),
-    **dict.fromkeys((name for name in __all__ if name.startswith("parse_") and "example" in name), "_schema.functions"),
+    **dict.fromkeys(("parse_example", "parse_single_example"), "_schema.functions"),
+    **dict.fromkeys(("parse_sequence_example", "parse_single_sequence_example"), "_schema.functions"),
     **dict.fromkeys(_MESSAGES, "_schema.protos"),
 }
 

@@ -16,6 +16,7 @@ from typing import Any
 
 from tfrio._storage import indexes
 from tfrio._storage.dialects import dialect_of
+from tfrio._storage.patterns import has_wildcards
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import as_our_errors, connect, is_url, is_web, retried, split_name
 from tfrio.errors import InvalidArgumentError, UnimplementedError
@@ -132,7 +133,7 @@ class RemoteSink(StreamSink):
         self._fs.invalidate_cache()
 
     def _move(self, hidden: str) -> None:
-        if re.search(r"[*?[]", hidden):  # which `mv` would take for a pattern
+        if has_wildcards(hidden):  # which `mv` would take for a pattern
             self._fs.cp_file(hidden, self._path)
             self._fs.rm_file(hidden)
         else:
