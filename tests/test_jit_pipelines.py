@@ -301,6 +301,18 @@ def test_what_ignore_errors_drops_does_not_follow_from_later_steps(tmp_path, bet
     assert list(between(one_id.ignore_errors()).map(jit(only_n))) == [1, 5, 9]
 
 
+@pytest.mark.parametrize("between", [lambda ds: ds, lambda ds: ds.prefetch(2)])
+def test_a_value_that_nothing_uses_cannot_fail_across_a_prefetch(tmp_path, between):
+    rows = records(tmp_path).parse(FEATURES)
+    named = tfrio.Dataset.from_tensor_slices([str(tmp_path / "rows")]).interleave(tfrio.TFRecordDataset, 1)
+    for source in (rows, rows.filter(lambda row: True), named.parse(FEATURES)):
+        kept = between(source.map(jit(fails_at_fives), 2)).map(jit(only_n)).ignore_errors()
+        assert list(kept) == list(range(12))
+        state = (next(first := iter(kept)), first.state_dict())[1]
+        (second := iter(source.map(jit(fails_at_fives), 2).map(jit(only_n)).ignore_errors())).load_state_dict(state)
+        assert list(second) == list(range(1, 12))
+
+
 def test_a_marked_function_follows_one_and_padding(tmp_path):
     rows = records(tmp_path).parse(SCALARS)
     assert len(same(lambda f, g: rows.map(f).distribute(4, 5, "pad").map(g), bump, bump)) == 3

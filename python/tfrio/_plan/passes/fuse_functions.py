@@ -82,6 +82,9 @@ def _past_passes(step: Repeat | Prefetch) -> Step:
     if not isinstance(compute, Compute) or isinstance(compute, Sieve):
         return step
     if isinstance(step, Prefetch):
+        if compute.calls_python and step.ignores_errors and compute.batches is None:
+            # A later function must still join the graph, since a value that it leaves out then cannot fail.
+            return compute.on(step.rewired(compute.input))
         return step if compute.calls_python else compute
     drops = (compute.may_drop and not _only_decodes(compute)) or (compute.batches and compute.batches.skips)
     return step if drops else compute.on(_past_passes(step.rewired(compute.input)))
