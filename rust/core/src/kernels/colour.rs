@@ -21,15 +21,23 @@ pub fn adjust(image: &Tensor, how: Adjustment, amount: &Tensor, budget: &Budget)
     }
     let (mut result, pixels) = (budget.array(DType::Float32, &image.shape)?, image.elements(budget)?);
     let amount = amount.elements(budget)?.values::<f32>()[0];
-    let pairs = result.values_mut::<[f32; 3]>().iter_mut().zip(pixels.values());
+    let (out, pixels) = (result.values_mut(), pixels.values());
     Simd::detect().vectorize(
         #[inline(always)]
         || match how {
-            Adjustment::Saturation => pairs.for_each(|(out, &pixel)| *out = saturated(pixel, amount.max(0.0))),
-            Adjustment::Hue => pairs.for_each(|(out, &pixel)| *out = turned(pixel, 6.0 * amount)),
+            Adjustment::Saturation => each(pixels, out, amount.max(0.0), saturated),
+            Adjustment::Hue => each(pixels, out, 6.0 * amount, turned),
         },
     );
     Ok(result.into())
+}
+
+/// A plain loop, since `for_each` may stay a call, and so be compiled without the vector instructions.
+#[inline(always)]
+fn each(pixels: &[[f32; 3]], out: &mut [[f32; 3]], amount: f32, change: impl Fn([f32; 3], f32) -> [f32; 3]) {
+    for (out, &pixel) in out.iter_mut().zip(pixels) {
+        *out = change(pixel, amount);
+    }
 }
 
 /// Unlike `f32::min`, this is one instruction.
@@ -68,9 +76,12 @@ fn turned(pixel @ [red, green, blue]: [f32; 3], sixths: f32) -> [f32; 3] {
         () => (4.0, red - green),
     };
     let hue = side + if spread > 0.0 { towards / spread } else { 0.0 } + sixths;
-    let channel = |own: f32| {
-        let distance = (hue - own - 6.0 * ((hue - own) / 6.0).round_ties_even()).abs();
-        value - spread * most(least(distance - 1.0, 1.0), 0.0)
-    };
-    [channel(0.0), channel(2.0), channel(4.0)]
+    [value - spread * fall(hue), value - spread * fall(hue - 2.0), value - spread * fall(hue - 4.0)]
+}
+
+/// How far a channel lies from the largest to the smallest, when the hue is so many sixths from the channel's own.
+#[inline(always)]
+fn fall(sixths: f32) -> f32 {
+    let distance = (sixths - 6.0 * (sixths * (1.0 / 6.0)).round_ties_even()).abs();
+    most(least(distance - 1.0, 1.0), 0.0)
 }
