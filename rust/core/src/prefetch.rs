@@ -9,7 +9,12 @@ pub fn prefetch_line(address: *const u8) {
         // SAFETY: every x86-64 CPU has SSE, and a prefetch neither faults nor changes memory.
         unsafe { _mm_prefetch(address.cast(), _MM_HINT_T0) };
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: every such CPU has this instruction, which neither faults nor changes memory.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+    };
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;
 }
 

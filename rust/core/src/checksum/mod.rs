@@ -1,11 +1,13 @@
 //! CRC32C, with the fastest kernel that this CPU has.
 //!
 //! `crc-fast` folds long inputs with AVX-512, SSE or PMULL. It has no 256-bit kernel and a set-up cost that shows on
-//! records of a kilobyte, so CPUs with VPCLMULQDQ but no AVX-512 get one of ours.
+//! records of a kilobyte, so CPUs with VPCLMULQDQ but no AVX-512 get one of ours. Short inputs use the CRC instruction.
 
 mod backend;
 #[cfg(target_arch = "x86_64")]
-mod x86;
+mod folding;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod instruction;
 
 pub use backend::Backend;
 use backend::shift;
@@ -14,24 +16,34 @@ use backend::shift;
 pub fn backends() -> Vec<Backend> {
     let everywhere =
         [Backend { name: "portable", crc32c: portable }, Backend { name: "crc-fast", crc32c: crc_fast::crc32_iscsi }];
-    #[cfg(target_arch = "x86_64")]
-    let everywhere = everywhere.into_iter().chain(x86::backends());
-    everywhere.into_iter().collect()
+    let special: [Option<Backend>; _] = [
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        instruction::backend(),
+        #[cfg(target_arch = "x86_64")]
+        folding::backend(),
+    ];
+    everywhere.into_iter().chain(special.into_iter().flatten()).collect()
 }
 
 /// Runs a loop over many short records, compiled so that their checksums need no calls. Mark it `#[inline(always)]`.
 #[inline(always)]
 pub fn inlined<T>(work: impl FnOnce() -> T) -> T {
-    #[cfg(target_arch = "x86_64")]
-    return x86::with_instruction(work);
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    return instruction::with_instruction(work);
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     work()
 }
 
 #[inline(always)]
 pub fn crc32c(data: &[u8]) -> u32 {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    if data.len() < instruction::SHORT
+        && let Some(crc) = instruction::crc32c(data)
+    {
+        return crc;
+    }
     #[cfg(target_arch = "x86_64")]
-    if let Some(crc) = x86::crc32c(data) {
+    if let Some(crc) = folding::crc32c(data) {
         return crc;
     }
     crc_fast::crc32_iscsi(data)

@@ -1,14 +1,12 @@
 //! Vector code, chosen at run time. All of the crate's `unsafe` is in this file: the calls that need the processor to
 //! have been checked. A kernel that returns `false` has done nothing, and its caller runs the portable twin.
-#![cfg_attr(not(target_arch = "x86_64"), allow(unused))]
+#![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused))]
 
-#[cfg(target_arch = "x86_64")]
-mod color;
 mod gather;
-#[cfg(target_arch = "x86_64")]
-mod idct;
-#[cfg(target_arch = "x86_64")]
-mod stretch;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg_attr(target_arch = "x86_64", path = "avx2/mod.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "neon/mod.rs")]
+mod kernels;
 
 pub(crate) use self::gather::Gather;
 use crate::dct::{Block, Idct};
@@ -16,31 +14,41 @@ use crate::dct::{Block, Idct};
 /// The instructions to use. The default is the portable code.
 #[derive(Clone, Copy, Default)]
 pub struct Simd {
-    /// Whether the processor has AVX2, BMI1, BMI2 and LZCNT.
-    has_avx2: bool,
+    /// Whether the processor has all that the kernels enable.
+    has_kernels: bool,
+}
+
+/// Calls a kernel if `simd` has them, and else gives `false`.
+macro_rules! kernel {
+    ($simd:ident, $name:ident($($argument:ident),*)) => {{
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        if $simd.has_kernels {
+            // SAFETY: only `detect` sets the flag, having found what the kernels enable.
+            return unsafe { kernels::$name::run($($argument),*) };
+        }
+        false
+    }};
 }
 
 impl Simd {
     #[inline]
     pub fn detect() -> Self {
-        #[cfg(target_arch = "x86_64")]
-        {
-            use std::arch::is_x86_feature_detected as has;
-            Self { has_avx2: has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") }
-        }
-        #[cfg(not(target_arch = "x86_64"))]
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        return Self { has_kernels: kernels::is_detected() };
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         Self::default()
     }
 
     pub(crate) fn has_kernels(self) -> bool {
-        self.has_avx2
+        self.has_kernels
     }
 
     /// Runs portable code, compiled for the best instructions at hand. Mark the closure `#[inline(always)]`.
     #[inline(always)]
     pub fn vectorize<T>(self, work: impl FnOnce() -> T) -> T {
+        // On Arm, all code is compiled for NEON.
         #[cfg(target_arch = "x86_64")]
-        if self.has_avx2 {
+        if self.has_kernels {
             #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt")]
             fn run<T>(work: impl FnOnce() -> T) -> T {
                 work()
@@ -52,29 +60,14 @@ impl Simd {
     }
 
     pub(crate) fn idct(self, idct: &Idct, blocks: &[Block], lines: &mut [u8]) -> bool {
-        #[cfg(target_arch = "x86_64")]
-        if self.has_avx2 {
-            // SAFETY: only `detect` sets the flag, having found AVX2.
-            return unsafe { idct::run(idct, blocks, lines) };
-        }
-        false
+        kernel!(self, idct(idct, blocks, lines))
     }
 
     pub(crate) fn ycbcr_to_rgb(self, rows: [&[u8]; 3], out: &mut [[u8; 3]]) -> bool {
-        #[cfg(target_arch = "x86_64")]
-        if self.has_avx2 {
-            // SAFETY: only `detect` sets the flag, having found AVX2.
-            return unsafe { color::ycbcr_to_rgb(rows, out) };
-        }
-        false
+        kernel!(self, color(rows, out))
     }
 
     pub(crate) fn stretch(self, source: &[u8], gathers: &[Gather], row: &mut [f32]) -> bool {
-        #[cfg(target_arch = "x86_64")]
-        if self.has_avx2 {
-            // SAFETY: only `detect` sets the flag, having found AVX2.
-            return unsafe { stretch::run(source, gathers, row) };
-        }
-        false
+        kernel!(self, stretch(source, gathers, row))
     }
 }

@@ -1,7 +1,11 @@
 //! Packed lists of varints, which is how `Int64List` stores its values.
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg_attr(target_arch = "x86_64", path = "avx2.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "neon.rs")]
+mod steps;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod vector;
 
 use crate::padded::Padded;
 
@@ -13,9 +17,9 @@ const CONTINUATION: u64 = 0x8080_8080_8080_8080;
 /// How many values end in `packed`.
 #[inline]
 pub fn count(packed: Padded<'_>) -> usize {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = avx2::Avx2::detect() {
-        return avx2.count(packed);
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    if let Some(vector) = vector::Vector::detect() {
+        return vector.count(packed);
     }
     count_portable(packed)
 }
@@ -24,8 +28,8 @@ pub fn count(packed: Padded<'_>) -> usize {
 /// of `out` is scratch space.
 #[inline]
 pub fn decode(packed: Padded<'_>, out: &mut [i64]) -> Option<usize> {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(count) = avx2::Avx2::detect().and_then(|avx2| avx2.decode(packed, out)) {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    if let Some(count) = vector::Vector::detect().and_then(|vector| vector.decode(packed, out)) {
         return Some(count);
     }
     decode_portable(packed, out)

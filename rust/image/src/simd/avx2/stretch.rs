@@ -4,10 +4,10 @@ use std::arch::x86_64::*;
 
 use bytemuck::{cast, pod_read_unaligned};
 
-use super::gather::Gather;
+use crate::simd::Gather;
 
 #[target_feature(enable = "avx2")]
-pub(super) fn run(source: &[u8], gathers: &[Gather], row: &mut [f32]) -> bool {
+pub fn run(source: &[u8], gathers: &[Gather], row: &mut [f32]) -> bool {
     let window = |start: u32| pod_read_unaligned(&source[start as usize..start as usize + Gather::REACH]);
     for (gather, out) in gathers.iter().zip(row.as_chunks_mut::<8>().0) {
         let bytes = _mm256_set_m128i(window(gather.starts[1]), window(gather.starts[0]));

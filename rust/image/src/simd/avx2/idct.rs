@@ -21,7 +21,7 @@ const UNZIGZAG: [[[u8; 32]; 8]; 8] = {
 };
 
 #[target_feature(enable = "avx2")]
-pub(super) fn run(idct: &Idct, blocks: &[Block], lines: &mut [u8]) -> bool {
+pub fn run(idct: &Idct, blocks: &[Block], lines: &mut [u8]) -> bool {
     match idct.size {
         8 if idct.is_fast => run_with::<8, true>(idct, blocks, lines),
         8 => run_with::<8, false>(idct, blocks, lines),

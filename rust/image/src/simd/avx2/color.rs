@@ -18,7 +18,7 @@ const SPREADS: [[[u8; 32]; 3]; 3] = {
 };
 
 #[target_feature(enable = "avx2")]
-pub(super) fn ycbcr_to_rgb(rows: [&[u8]; 3], out: &mut [[u8; 3]]) -> bool {
+pub fn run(rows: [&[u8]; 3], out: &mut [[u8; 3]]) -> bool {
     let Some(last) = out.len().checked_sub(RUN) else { return false };
     let [lumas, blues, reds] = rows;
     for run in 0..out.len().div_ceil(RUN) {
