@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Literal, NamedTuple
 
 #: How many requests are made at a time. The core has as many threads for them.
-CONNECTIONS = 32
+CONNECTIONS = 48
 
 Info = Mapping[str, Any]
 

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use tfrio_core::buffer::Buffer;
 use tfrio_core::pipeline::build_index;
 use tfrio_core::records::{Extent, Files, Index, Inflation, LookUp, Table};
 use tfrio_core::source::index::Places;
@@ -77,23 +78,29 @@ impl Storage for Hosted {
     }
 }
 
-fn read_into(read: &Py<PyAny>, buffer: &mut [u8], offset: u64) -> Result<Option<usize>> {
+/// Calls `read` for `count` bytes, and lends its reply to `take`.
+fn read_with(
+    read: &Py<PyAny>,
+    offset: u64,
+    count: usize,
+    take: impl FnOnce(&[u8]) -> Result<usize> + Send,
+) -> Result<Option<usize>> {
     attached(|py| {
-        let Some(reply): Option<Bound<'_, PyBytes>> = call(read.bind(py), (offset, buffer.len()))?.extract()? else {
+        let Some(reply): Option<Bound<'_, PyBytes>> = call(read.bind(py), (offset, count))?.extract()? else {
             return Ok(None);
         };
-        let reply = reply.as_bytes();
-        let out = buffer
-            .get_mut(..reply.len())
-            .ok_or_else(|| PyValueError::new_err("a read gave more bytes than were asked for"))?;
-        // A large range takes a millisecond to copy, which other connections can use.
-        if out.len() > 1 << 20 {
-            py.detach(|| out.copy_from_slice(reply))
-        } else {
-            out.copy_from_slice(reply)
+        match reply.as_bytes() {
+            reply if reply.len() > count => Err(PyValueError::new_err("a read gave more bytes than were asked for")),
+            // A large range takes a millisecond to copy, which other connections can use.
+            reply if reply.len() > 1 << 20 => Ok(Some(py.detach(|| take(reply)))),
+            reply => Ok(Some(take(reply))),
         }
-        Ok(Some(reply.len()))
-    })
+    })?
+    .transpose()
+}
+
+fn read_into(read: &Py<PyAny>, buffer: &mut [u8], offset: u64) -> Result<Option<usize>> {
+    read_with(read, offset, buffer.len(), |reply| reply.read_at(buffer, 0))
 }
 
 struct HostedFile {
@@ -108,6 +115,10 @@ impl ReadAt for HostedFile {
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
         Ok(read_into(&self.read, buffer, offset)?.unwrap_or(0))
+    }
+
+    fn read_into_empty(&self, buffer: &mut Buffer, room: usize, count: usize, offset: u64) -> Result<usize> {
+        Ok(read_with(&self.read, offset, count, |reply| reply.read_into_empty(buffer, room, count, 0))?.unwrap_or(0))
     }
 }
 

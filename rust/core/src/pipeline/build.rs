@@ -15,7 +15,7 @@ use super::work::Work;
 use crate::Result;
 use crate::process::lock;
 use crate::random::mix;
-use crate::records::{Access, Files, Index, REMOTE_BYTES, Table, Window};
+use crate::records::{Access, Files, Index, REMOTE_BYTES, SMALL_REMOTE_FILE, Table, Window};
 use crate::runtime::{Meter, Workers};
 use crate::source::Medium;
 
@@ -174,7 +174,13 @@ impl Context {
             Node::Interleave { cycle, block, .. } => {
                 let context = self.clone();
                 let open = move |element: &Element, start: Start<'_>| context.open(element)?.build(start);
-                interleave(input()?, held()?, open, Turns { cycle: *cycle, block: *block, early: 0..=0 }, start)?
+                interleave(
+                    input()?,
+                    held()?,
+                    open,
+                    Turns { cycle: *cycle, block: *block, early: 0..=0, across: None },
+                    start,
+                )?
             }
             Node::Distribute { block, rank, world, remainder, tell, .. } => {
                 let share = Share { rank: *rank, world: *world, remainder: *remainder, tell: *tell };
@@ -217,14 +223,19 @@ impl Context {
         let early = match medium {
             None if size.is_none_or(|size| size < LARGE_FILE) => 2 * threads + 2,
             None => (threads - 1).clamp(1, 8),
-            Some(Medium::Remote) => size.map_or(2, |size| REMOTE_BYTES / (size as usize).max(1)).clamp(1, 64),
+            // Opening takes two round trips, so it must run well ahead of the reads.
+            Some(Medium::Remote) => size.map_or(2, |size| 2 * REMOTE_BYTES / (size as usize).max(1)).clamp(1, 64),
             Some(_) => 0,
         };
         let context = self.shared_by(cycle.min(storages.len()));
         let early = early.div_ceil(context.width.div_ceil(cycle));
         // A look at the first records of remote files should take few requests.
-        let early = if medium.is_some() { early.min(1)..=early } else { early..=early };
-        each_file(storages.len(), cycle, early, start, move |number, start| {
+        let at_first = match medium {
+            None => early,
+            Some(_) => early.min(if size.is_some_and(|size| size > SMALL_REMOTE_FILE) { 4 } else { 1 }),
+        };
+        let across = (medium == Some(Medium::Remote)).then(|| REMOTE_BYTES / context.width);
+        each_file(storages.len(), cycle, at_first..=early, across, start, move |number, start| {
             let member = context.cursor.member(number)?;
             let window = Window::new(&context.workers, &context.meter, context.width, member.storage.medium());
             Ok(Input::new(stages::File::new(member, context.epoch, window, access, context.paired, start.position()?)))
@@ -244,7 +255,7 @@ impl Context {
         match order {
             Order::Files { cycle: cycle @ 2.. } => {
                 let starts = index.starts().to_vec();
-                each_file(starts.len() - 1, cycle, 0..=0, start, move |number, start| {
+                each_file(starts.len() - 1, cycle, 0..=0, None, start, move |number, start| {
                     part(stages::Ids::consecutive(starts[number]..starts[number + 1]), number == 0, start)
                 })
             }
@@ -287,6 +298,7 @@ fn each_file(
     count: usize,
     cycle: usize,
     early: RangeInclusive<usize>,
+    across: Option<usize>,
     start: Start<'_>,
     open: impl Fn(usize, Start<'_>) -> Result<Input> + Send + 'static,
 ) -> Result<Input> {
@@ -296,6 +308,6 @@ fn each_file(
         Element::Number { value, .. } if *value < count as u64 => open(*value as usize, start),
         _ => Err(mismatch()),
     };
-    let turns = stages::Turns { cycle: cycle.min(count).max(1), block: 1, early };
+    let turns = stages::Turns { cycle: cycle.min(count).max(1), block: 1, early, across };
     interleave(catch_up(input, &numbers, start.input(0)?)?, start.held(&numbers)?, open, turns, start)
 }

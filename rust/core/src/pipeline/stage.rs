@@ -29,6 +29,11 @@ pub trait Stage: Send {
         0
     }
 
+    /// Starts reading a file up to `room` bytes ahead, before its turn too, and tells how much of that it has taken.
+    fn read_ahead(&mut self, _room: usize) -> usize {
+        0
+    }
+
     /// Work gives the state of the stage below it.
     fn save(&self) -> State;
 
@@ -79,6 +84,10 @@ impl Input {
             _ => self.ended(result.as_ref().err()),
         }
         result
+    }
+
+    pub fn read_ahead(&mut self, room: usize) -> usize {
+        self.stage.read_ahead(room)
     }
 
     /// Makes `element` the next again, where the stage above could not use it yet.

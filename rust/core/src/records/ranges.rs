@@ -19,8 +19,6 @@ use crate::source::{Chunk, Content, Medium, ReadAt, ReadOptions, Scanner};
 /// A header that takes this long to read came from the disk, not from the page cache.
 const COLD: Duration = Duration::from_micros(50);
 const WARM_AHEAD: u64 = 32 << 20;
-/// Several files are opened early, each with its first range.
-const FIRST_RANGE: usize = 4 << 20;
 
 pub enum Piece {
     Chunk(Chunk),
@@ -50,11 +48,9 @@ impl Ranges {
         if ranges.is_large() {
             return ranges;
         }
-        let first = offset..ranges.file.size().min(offset + ranges.window.block.min(FIRST_RANGE) as u64);
+        let first = offset..ranges.file.size().min(offset + ranges.window.block as u64);
         if ranges.window.medium == Medium::Remote && first.end < ranges.file.size() && !ranges.file.is_inflated() {
-            // The connections must not stand idle between one file and the next.
-            ranges.pending.push_back(ranges.submit(first, true));
-            ranges.top_up(offset, ranges.window.budget / 2);
+            ranges.top_up(offset, 2 * ranges.window.block);
         } else {
             ranges.pending.push_back((first.clone(), Task::done(ranges.scan(first, true)())));
         }
@@ -109,13 +105,15 @@ impl Ranges {
         self.is_large() && self.access != Access::Checked
     }
 
-    fn top_up(&mut self, offset: u64, budget: usize) {
+    /// Asks for the `budget` bytes after `offset`, and tells how many have been asked for.
+    pub fn top_up(&mut self, offset: u64, budget: usize) -> usize {
         loop {
             let (start, aligned) = self.pending.back().map_or((offset, true), |(range, _)| (range.end, self.aligned));
             // Huge records still get two at a time, so that one is read while the other is used.
-            let full = start - offset >= budget as u64 && self.pending.len() > usize::from(self.is_large());
+            let asked = start.saturating_sub(offset) as usize;
+            let full = asked >= budget && self.pending.len() > usize::from(self.is_large());
             if start >= self.file.size() || full || self.defers() || (self.is_large() && !aligned) {
-                return;
+                return asked;
             }
             let (mut end, enough) = (start, self.file.size().min(start + self.window.block as u64));
             while end < enough && self.is_large() {

@@ -77,6 +77,7 @@ pub fn in_order(file: Arc<dyn ReadAt>, window: &Window) -> Box<dyn Read + Send> 
         file,
         window: window.clone(),
         asked: 0,
+        ahead: 1,
         pending: VecDeque::new(),
         current: Buffer::default(),
         used: 0,
@@ -87,6 +88,8 @@ struct Fetcher {
     file: Arc<dyn ReadAt>,
     window: Window,
     asked: u64,
+    /// How many ranges may be under way.
+    ahead: usize,
     pending: VecDeque<Task<Buffer>>,
     current: Buffer,
     used: usize,
@@ -95,8 +98,9 @@ struct Fetcher {
 impl Read for Fetcher {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         if self.used == self.current.len() {
-            while self.asked < self.file.size() && self.pending.len() < (self.window.budget / self.window.block).min(6)
-            {
+            // A file that is opened early is not read far, so it should not fetch much.
+            self.ahead = (2 * self.ahead).clamp(1, (self.window.budget / self.window.block).min(6));
+            while self.asked < self.file.size() && self.pending.len() < self.ahead {
                 let (file, offset) = (Arc::clone(&self.file), self.asked);
                 self.asked = file.size().min(offset + self.window.block as u64);
                 let length = (self.asked - offset) as usize;

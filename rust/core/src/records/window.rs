@@ -6,7 +6,10 @@ use crate::runtime::{Meter, Workers};
 use crate::source::Medium;
 
 /// What is on its way from remote files: enough for some dozen connections.
-pub const REMOTE_BYTES: usize = 192 << 20;
+pub const REMOTE_BYTES: usize = 224 << 20;
+
+/// Up to this size, a remote file is fetched whole.
+pub const SMALL_REMOTE_FILE: u64 = 4 << 20;
 
 #[derive(Clone)]
 pub struct Window {
@@ -26,11 +29,11 @@ impl Window {
     /// For one of `width` readers that run side by side.
     pub fn new(workers: &Arc<Workers>, meter: &Arc<Meter>, width: usize, medium: Medium) -> Self {
         let (total, largest) = match medium {
-            Medium::Remote => (REMOTE_BYTES, 4 << 20),
+            Medium::Remote => (REMOTE_BYTES, 8 << 20),
             _ => ((workers.threads + 1) << 21, 512 << 10),
         };
         let share = total * width.min(2) / width;
-        let block = (share / 2).clamp((largest / 32).min(256 << 10), largest);
+        let block = (share / 2).clamp(largest / 32, largest);
         let budget = share.max(block);
         let inflated = if medium == Medium::Disk && width == 1 { 24 << 20 } else { budget.min(4 << 20) };
         Self { workers: Arc::clone(workers), meter: Arc::clone(meter), medium, block, budget, inflated }

@@ -15,7 +15,7 @@ use crate::source::{Medium, Stop};
 use crate::{Error, ErrorKind, Result};
 
 /// Threads in each of the lanes that mostly wait.
-const WAITING_THREADS: usize = 32;
+const WAITING_THREADS: usize = 48;
 /// How long closing waits for threads. One that is stuck in the host's code ends later, by itself.
 const PATIENCE: Duration = Duration::from_millis(50);
 
@@ -200,6 +200,11 @@ impl<T: Send + 'static> Task<T> {
 
     pub fn is_done(&self) -> bool {
         lock(&self.0.state).is_some()
+    }
+
+    /// Takes the result if it is there, and no error.
+    pub fn take_if_ok(&self) -> Option<T> {
+        lock(&self.0.state).take_if(|result| result.is_ok())?.ok()
     }
 
     pub fn wait_until_done(&self, host: &dyn Host) -> Result<()> {

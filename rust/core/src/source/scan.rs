@@ -328,6 +328,11 @@ impl Scanner {
         let room = buffer.len().saturating_sub(PAD);
         match &mut self.content {
             Content::Plain(file) => {
+                if filled == 0
+                    && let count @ 1.. = file.read_into_empty(buffer, need.max(room) + PAD, need, self.chunk.base)?
+                {
+                    return Ok(count);
+                }
                 buffer.resize(need.max(room) + PAD, filled)?;
                 file.read_some_at(&mut buffer[filled..need], self.chunk.base + filled as u64)
             }

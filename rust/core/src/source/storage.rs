@@ -5,6 +5,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use crate::buffer::Buffer;
 use crate::{Error, Result};
 
 /// Set when the reader has gone away, to end a wait on a pipe.
@@ -43,6 +44,14 @@ pub trait ReadAt: Send + Sync {
 
     /// Reads some bytes, perhaps fewer than fit.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize>;
+
+    /// The same for up to `count` bytes, into an empty buffer that is given the size `room`.
+    ///
+    /// A file whose reads are long waits sizes it afterwards. Its many reads then share a few buffers, still in cache.
+    fn read_into_empty(&self, buffer: &mut Buffer, room: usize, count: usize, offset: u64) -> Result<usize> {
+        buffer.resize(room, 0)?;
+        self.read_at(&mut buffer[..count], offset)
+    }
 
     /// Whether these are the bytes that a compressed file inflates to, of which even a few cost much to read.
     fn is_inflated(&self) -> bool {

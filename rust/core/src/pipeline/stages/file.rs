@@ -9,12 +9,12 @@ use crate::pipeline::element::Element;
 use crate::pipeline::recipe::unpaired;
 use crate::pipeline::stage::{Pull, Stage};
 use crate::pipeline::state::{self, State};
-use crate::records::{Access, Data, Extent, Member, Origin, Piece, Ranges, Records, Skipped, Stream, Window, in_order};
+use crate::records::{
+    Access, Data, Extent, Member, Origin, Piece, Ranges, Records, SMALL_REMOTE_FILE, Skipped, Stream, Window, in_order,
+};
 use crate::runtime::{Host, Lane, Task};
 use crate::source::{Chunk, Compression, Content, Gap, Medium, Opened, ReadAt, ReadOptions, Stored};
 use crate::{Error, ErrorKind, Result};
-
-const SMALL_REMOTE_FILE: u64 = 4 << 20;
 
 enum Supply {
     Opening(Task<Supply>),
@@ -229,6 +229,19 @@ impl Stage for File {
 
     fn at_hand(&self) -> usize {
         if self.is_wanted(self.next.ordinal) { self.longest_run(self.ready()).min(self.ready()) } else { 0 }
+    }
+
+    fn read_ahead(&mut self, room: usize) -> usize {
+        if let Supply::Opening(task) = &self.supply
+            && let Some(supply) = task.take_if_ok()
+        {
+            self.supply = supply;
+        }
+        match &mut self.supply {
+            Supply::Opening(_) => self.next.member.storage.size_hint().map_or(room, |size| size as usize),
+            Supply::Plain(ranges) => ranges.top_up(self.next.offset.max(self.chunk.covers.end), room),
+            _ => 0,
+        }
     }
 
     fn save(&self) -> State {

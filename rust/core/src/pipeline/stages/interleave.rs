@@ -19,6 +19,8 @@ pub struct Turns {
     pub block: usize,
     /// How many children are opened before their turn: at first, and at most.
     pub early: RangeInclusive<usize>,
+    /// The bytes to read ahead across the ends of files, so that no connection stands idle between two of them.
+    pub across: Option<usize>,
 }
 
 pub struct Interleave {
@@ -63,6 +65,14 @@ impl Interleave {
         Ok(self.upcoming.pop_front())
     }
 
+    fn read_across(&mut self, mut room: usize) {
+        for (_, child) in self.slots.iter_mut().flatten().chain(&mut self.upcoming) {
+            if room > 0 {
+                room = room.saturating_sub(child.read_ahead(room));
+            }
+        }
+    }
+
     fn is_alone(&self) -> bool {
         self.slots.len() == 1 && self.room == 0
     }
@@ -102,6 +112,9 @@ impl Stage for Interleave {
         }
         loop {
             let alone = self.is_alone();
+            if let Some(room) = self.turns.across.filter(|_| alone && self.at_hand() == 0) {
+                self.read_across(room);
+            }
             let Some(slot) = self.slots.get_mut(self.turn) else { return Ok(None) };
             let Some((_, child)) = slot else {
                 self.slots[self.turn] = self.next_child(pull)?;
