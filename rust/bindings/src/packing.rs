@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use tfrio_core::pipeline::{Foreign, Packable, Packing};
+use tfrio_core::kernels::column::Column;
+use tfrio_core::pipeline::{Packable, Packing};
 use tfrio_core::tensor::Tensor;
 
 use crate::arrays::prepare;
@@ -25,8 +26,8 @@ impl PyPacking {
 }
 
 /// An element to pack, from a pair of its `Packing` and its lists.
-pub fn lists_of(pair: &Bound<'_, PyAny>) -> PyResult<Foreign> {
+pub fn lists_of(pair: &Bound<'_, PyAny>) -> PyResult<Packable> {
     let (packing, lists): (Bound<'_, PyPacking>, Vec<Bound<'_, PyAny>>) = pair.extract()?;
-    let lists = lists.iter().map(|list| copied(list).map(Tensor::row_of)).collect::<PyResult<_>>()?;
-    Ok(Arc::new(Packable { packing: Arc::clone(&packing.get().0), lists }))
+    let columns = lists.iter().map(|list| Ok(Column::Together(Tensor::row_of(copied(list)?))));
+    Ok(Packable { packing: Arc::clone(&packing.get().0), columns: columns.collect::<PyResult<_>>()? })
 }

@@ -63,6 +63,7 @@ pub fn element_to_python<'py>(py: Python<'py>, element: &Element) -> PyResult<Bo
                 value.downcast_ref::<Parsed>().map_or(Ok(value), |parsed| parsed.convert(label)).or_raise(py)?;
             Ok(value.downcast_ref::<Py<PyAny>>().ok_or_else(unknown)?.bind(py).clone())
         }
+        Element::Packables(_) => Err(PyTypeError::new_err("lists have left their pack")),
         Element::Hole => Err(PyTypeError::new_err("a skipped element has left its zip")),
     }
 }
@@ -345,7 +346,7 @@ impl PyPlan {
     fn call(&self, function: Py<PyAny>, mode: &str, keyed: bool, skip: bool, threads: usize) -> PyResult<Self> {
         type Interpret = fn(Bound<'_, PyAny>) -> PyResult<Reply>;
         let map: Interpret = |result| Ok(Reply::Value(Arc::new(result.unbind())));
-        let lists: Interpret = |result| lists_of(&result).map(Reply::Value);
+        let lists: Interpret = |result| lists_of(&result).map(Reply::Lists);
         // Only a graph takes these, so they need no label.
         let arrays: Interpret =
             |result| Ok(Reply::Value(Parsed::dense(&(Arc::new(()) as Foreign), all_copied(&result)?)));

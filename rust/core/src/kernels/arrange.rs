@@ -79,18 +79,29 @@ fn place(index: i64, len: usize) -> Result<usize> {
 
 /// numpy's `take`, with indices of its own for each row. On axis 0 it takes rows, and `indices` has one.
 pub fn take(from: Tensor, indices: &Tensor, axis: usize, budget: &Budget) -> Result<Tensor> {
-    with_type!([Int32 i32, Int64 i64], indices.dtype(), T => take_at::<T>(from, indices, axis, budget))
+    let places = indices.elements(budget)?;
+    with_type!([Int32 i32, Int64 i64], indices.dtype(), T => take_at::<T>(from, places.values(), &indices.shape, axis, budget))
         .ok_or_else(|| unsupported("an index", indices.dtype()))?
 }
 
-fn take_at<T: Pod + Into<i64>>(from: Tensor, indices: &Tensor, axis: usize, budget: &Budget) -> Result<Tensor> {
-    let mut shape: Sizes = [&from.shape[..axis], &indices.shape[1..], &from.shape[axis + 1..]].concat().into();
-    let (len, places) = (from.shape[axis], indices.elements(budget)?);
-    let (places, count) = (places.values::<T>(), indices.size() / indices.rows());
+pub fn take_rows(from: &Tensor, rows: &[usize], budget: &Budget) -> Result<Tensor> {
+    take_at::<i64>(from.clone(), bytemuck::cast_slice(rows), &[1, rows.len()], 0, budget)
+}
+
+/// `places` have the shape `laid`.
+fn take_at<T: Pod + Into<i64>>(
+    from: Tensor,
+    places: &[T],
+    laid: &[usize],
+    axis: usize,
+    budget: &Budget,
+) -> Result<Tensor> {
+    let mut shape: Sizes = [&from.shape[..axis], &laid[1..], &from.shape[axis + 1..]].concat().into();
+    let (len, rows, count) = (from.shape[axis], laid[0], places.len() / laid[0]);
     if let &[only] = places {
         return from.narrowed(axis, place(only.into(), len)?, 1, 1).reshaped(&shape, budget);
     }
-    shape[0] = if axis == 0 { shape[0] } else { shape[0].max(indices.rows()) };
+    shape[0] = if axis == 0 { shape[0] } else { shape[0].max(rows) };
     let mut result = budget.array(from.dtype(), &shape)?;
     if result.data.is_empty() || len == 0 {
         places.iter().try_for_each(|&index| place(index.into(), len).map(drop))?;
@@ -99,7 +110,7 @@ fn take_at<T: Pod + Into<i64>>(from: Tensor, indices: &Tensor, axis: usize, budg
         let (source, lines_in_row) = (from.elements(budget)?, from.shape[..axis].iter().skip(1).product::<usize>());
         let lines = result.data.chunks_exact_mut(count * size).zip(source.chunks_exact(len * size).cycle());
         for (number, (out, line)) in lines.enumerate() {
-            let places = &places[number / lines_in_row % indices.rows() * count..][..count];
+            let places = &places[number / lines_in_row % rows * count..][..count];
             match size {
                 1 => gather::<T, 1>(line, places, out),
                 2 => gather::<T, 2>(line, places, out),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::arrange::{concatenate, integers, take};
+use super::arrange::{concatenate, take_rows};
 use super::fault::Outcome;
 use super::lists::Lists;
 use super::pad::{self, Filler, Padding};
@@ -73,6 +73,15 @@ impl Column {
         }
     }
 
+    /// The first size of a row, unless it is a scalar.
+    pub fn length(&self, row: usize) -> Option<usize> {
+        match self {
+            Self::Together(tensor) => tensor.shape.get(1).copied(),
+            Self::Lists(lists) => Some(lists.ranges[row].len()),
+            Self::Apart(rows) => rows[row].shape.get(1).copied(),
+        }
+    }
+
     /// Adds tensors that hold `count` rows from `start` on.
     pub fn append_rows(&self, start: usize, count: usize, to: &mut Vec<Tensor>) {
         match self {
@@ -86,10 +95,7 @@ impl Column {
     pub fn chosen(&self, places: &[usize], budget: &Budget) -> Result<Self> {
         match self {
             Self::Together(tensor) if tensor.rows() == 1 => Ok(self.clone()),
-            Self::Together(tensor) => {
-                let places = integers(&[1, places.len()], places.iter().map(|&place| place as i64), budget)?;
-                take(tensor.clone(), &places, 0, budget).map(Self::Together)
-            }
+            Self::Together(tensor) => take_rows(tensor, places, budget).map(Self::Together),
             Self::Lists(lists) => Ok(Self::Lists(lists.chosen(places))),
             Self::Apart(rows) => Ok(Self::Apart(places.iter().map(|&place| rows[place].clone()).collect())),
         }

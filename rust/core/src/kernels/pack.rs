@@ -45,14 +45,16 @@ impl<'a> Rows<'a> {
     }
 
     /// Adds the items of a list from `start` on as the next segment, as far as they fit.
-    pub fn add(&mut self, list: &Tensor, start: usize) -> Result<()> {
+    pub fn add(&mut self, list: Tensor, start: usize) -> Result<()> {
         let (item, size) = (&self.item.0, self.item.1);
-        if list.shape[2..] != item[..] || list.dtype() != self.values.dtype {
+        // `!=` calls `memcmp`, which is slow on an empty vector's made-up address.
+        if !list.shape[2..].iter().eq(item) || list.dtype() != self.values.dtype {
             return Err(Error::invalid(format!("cannot pack items of the shapes {item:?} and {:?}", &list.shape[2..])));
         }
         let count = list.shape[1].saturating_sub(start).min(self.end - self.used);
         let (places, out) = (self.used..self.used + count, &mut self.values.data[self.used * size..][..count * size]);
-        out.copy_from_slice(&list.clone().narrowed(1, start, 1, count).elements(self.budget)?);
+        let list = list.narrowed(1, start, 1, count);
+        out.copy_from_slice(&list.elements(self.budget)?);
         if list.dtype() == DType::String {
             self.budget.move_strings(out, list.text(), &mut self.values.text)?;
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::collect::Collect;
 use super::element::{Element, Loose};
 use super::event::Event;
-use super::packing::{Packable, Packing};
+use super::packable::{Packable, Packables, Packing};
 use super::parsed::{Foreign, Parsed};
 use super::recipe::Producer;
 use super::runner::Runner;
@@ -62,7 +62,7 @@ impl Compute {
                     (Ok(results), &Gives::Records { keeps, measures }) => {
                         self.sift(tile, results, keeps, measures, events)
                     }
-                    (Ok(results), Gives::Packable(packing)) => self.lists(tile, &results, packing, events),
+                    (Ok(results), Gives::Packable(packing)) => self.lists(tile, results, packing, events)?,
                     (Ok(results), Gives::Elements(label) | Gives::Batches(Collect { label, .. })) => {
                         self.label(tile, results, label, events)?;
                     }
@@ -99,18 +99,22 @@ impl Compute {
     }
 
     /// The lists are not copied, since they soon will be.
-    fn lists(&self, mut tile: Tile, results: &Results, packing: &Arc<Packing>, events: &mut Vec<Event>) {
-        let mut kept = results.kept.iter().enumerate().peekable();
-        for row in 0..tile.len() {
-            let recipe = tile.take_recipe();
-            events.push(kept.next_if(|(_, own)| **own == row).map_or(self.dropped(), |(place, _)| {
-                let lists = results.columns.iter().map(|column| column.row(place)).collect();
-                Event::Element(Element::Derived {
-                    value: Arc::new(Packable { packing: Arc::clone(packing), lists }),
-                    recipe,
-                })
-            }));
+    fn lists(&self, mut tile: Tile, results: Results, packing: &Arc<Packing>, events: &mut Vec<Event>) -> Result<()> {
+        let (mut recipes, mut used, mut row) = (Vec::with_capacity(results.kept.len()), VecDeque::new(), 0);
+        for (place, &own) in results.kept.iter().enumerate() {
+            if self.ends && own != place {
+                break;
+            }
+            recipes.extend((row..=own).map(|_| tile.take_recipe()).last());
+            used.push_back((own + 1 - row) as u32);
+            row = own + 1;
         }
+        if !recipes.is_empty() {
+            let run = Packables::new(Packable { packing: Arc::clone(packing), columns: results.columns }, recipes)?;
+            events.push(Event::Sifted(Element::Packables(run), used));
+        }
+        events.extend((0..tile.len()).map(|_| self.dropped()));
+        Ok(())
     }
 
     /// Passes the records on in runs that are as long as they can be.

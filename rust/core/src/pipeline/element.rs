@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
+use super::packable::Packables;
 use super::parsed::{Foreign, Parsed};
 use super::parts::Parts;
 use super::recipe::{Producer, Recipe, unpaired};
@@ -21,6 +22,7 @@ pub enum Element {
     Loose(Loose),
     /// One that is taken by itself comes as `Derived`, unless it is of a value of the host's.
     Parts(Parts),
+    Packables(Packables),
     /// `stamp` tells one pass over a range from another.
     Number {
         value: u64,
@@ -78,7 +80,8 @@ impl Element {
         let (count, bytes) = Self::size_of_all(&elements);
         let own =
             |element| if let Self::Records(run) = element { Self::Records(run.with_own_member()) } else { element };
-        let mut singles: Vec<_> = elements.into_iter().map(own).flat_map(Self::singles).collect();
+        let mut singles = Vec::with_capacity(count);
+        singles.extend(elements.into_iter().map(own).flat_map(Self::singles));
         // In a loop of their own, with no references to count, the copies overlap their waits for memory.
         let copied: Vec<_> = singles.iter_mut().flat_map(Self::records_mut).map(|record| record.copied()).collect();
         for (record, copy) in singles.iter_mut().flat_map(Self::records_mut).zip(copied) {
@@ -132,7 +135,7 @@ impl Element {
     }
 
     pub fn derived(producer: &Arc<Producer>, input: Recipe, value: Foreign) -> Self {
-        Self::Derived { value, recipe: Recipe::Derived(Arc::new((Arc::clone(producer), input))) }
+        Self::Derived { value, recipe: Recipe::derived(producer, input) }
     }
 
     /// One row, which may have to wait, and so holds its own bytes and not the whole's.
@@ -156,6 +159,7 @@ impl Element {
             Self::Picked(run) => run.count(),
             Self::Loose(run) => run.elements.len(),
             Self::Parts(parts) => parts.count(),
+            Self::Packables(run) => run.count(),
             _ => 1,
         }
     }
@@ -190,6 +194,7 @@ impl Element {
         for element in elements {
             match element {
                 Self::Picked(_) | Self::Loose(_) => recipes.extend(element.clone().singles().map(|it| it.recipe())),
+                Self::Packables(run) => recipes.extend_from_slice(run.recipes()),
                 _ => recipes.push(element.recipe()),
             }
         }
@@ -198,7 +203,10 @@ impl Element {
 
     pub fn recipe(&self) -> Recipe {
         match self {
-            Self::Picked(_) | Self::Loose(_) => Recipe::List(Self::recipes(std::iter::once(self)).into()),
+            Self::Packables(run) if run.count() == 1 => run.recipes()[0].clone(),
+            Self::Picked(_) | Self::Loose(_) | Self::Packables(_) => {
+                Recipe::List(Self::recipes(std::iter::once(self)).into())
+            }
             Self::Records(records) => {
                 let (origin, padding) = (records.origin.clone(), records.padding);
                 Recipe::Records { origin, count: records.count(), bytes: records.bytes(), padding }
@@ -262,6 +270,7 @@ impl Element {
             Some(Self::Loose(Loose { elements, bytes_each })) if elements.len() > most => {
                 Some(Self::Loose(Loose { elements: elements.drain(..most).collect(), bytes_each: *bytes_each }))
             }
+            Some(Self::Packables(run)) if run.count() > most => Some(Self::Packables(run.split_front(most))),
             Some(Self::Parts(parts)) => {
                 let front = parts.split_front(most.min(parts.count()));
                 slot.take_if(|rest| rest.count() == 0);
@@ -298,7 +307,7 @@ impl Element {
             Self::List(items) => *items = items.drain(..).map(|item| item.again_in(epoch)).collect(),
             Self::Derived { recipe, .. } => *recipe = Recipe::Again(epoch, Arc::new(recipe.clone())),
             // A cache holds single records.
-            Self::Picked(_) | Self::Loose(_) | Self::Parts(_) | Self::Hole => {}
+            Self::Picked(_) | Self::Loose(_) | Self::Parts(_) | Self::Packables(_) | Self::Hole => {}
         }
         self
     }

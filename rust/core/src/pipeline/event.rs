@@ -10,7 +10,7 @@ use crate::{Error, ErrorKind};
 /// What became of the next element of the input.
 pub enum Event {
     Element(Element),
-    /// The records that have passed a filter, and for each how many elements it uses up: itself, and those dropped before it.
+    /// The elements that have passed a filter, and for each how many elements it uses up: itself, and those dropped before it.
     Sifted(Element, VecDeque<u32>),
     /// The records before a fault. Their batch does not count as done.
     Partial(Element),

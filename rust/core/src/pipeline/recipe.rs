@@ -115,11 +115,15 @@ pub fn draw_key(identity: u64) -> u64 {
 }
 
 impl Recipe {
+    pub fn derived(producer: &Arc<Producer>, input: Self) -> Self {
+        Self::Derived(Arc::new((Arc::clone(producer), input)))
+    }
+
     /// For a run, the recipe that this row of it would have if some work had made it of its number.
     pub fn row(&self, row: u64) -> Cow<'_, Self> {
         let Self::Parts(producer, stamp, rows) = self else { return Cow::Borrowed(self) };
         let number = Self::Number { value: rows.start + row, stamp: *stamp };
-        Cow::Owned(Self::Derived(Arc::new((Arc::clone(producer), number))))
+        Cow::Owned(Self::derived(producer, number))
     }
 
     /// `items`, with a run of rows as each of them.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::compute::{Compute, Gives};
 use super::element::Element;
 use super::event::{Event, is_bad_data};
+use super::packable::{Packable, Packables};
 use super::packing;
 use super::parsed::{Foreign, Parsed};
-use super::recipe::{Producer, unpaired};
+use super::recipe::{Producer, Recipe, unpaired};
 use crate::parse::{Outcome, Parser};
 use crate::records::{Records, find, load, parse, rows};
 use crate::runtime::Workers;
@@ -23,6 +24,8 @@ pub type Function = Box<dyn Fn(&Element) -> Result<Reply> + Send + Sync>;
 
 pub enum Reply {
     Value(Foreign),
+    /// A value that is to be packed.
+    Lists(Packable),
     Keep,
     Drop,
     End,
@@ -156,6 +159,8 @@ impl Job {
         let Work::Call { function, skip, .. } = &*self.work else { return Event::Element(element.clone()) };
         match function(element) {
             Ok(Reply::Value(value)) => Event::Element(Element::derived(&self.producer, element.recipe(), value)),
+            Ok(Reply::Lists(lists)) => Packables::new(lists, vec![Recipe::derived(&self.producer, element.recipe())])
+                .map_or_else(Event::Failed, |run| Event::Element(Element::Packables(run))),
             Ok(Reply::Keep) => Event::Element(element.clone()),
             Ok(Reply::Drop) => Event::Dropped(None),
             Ok(Reply::End) => Event::End,

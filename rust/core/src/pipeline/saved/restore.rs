@@ -177,7 +177,8 @@ impl<'a> Restorer<'a> {
             _ => {
                 let elements = self.make(&cursor.input()?, item)?;
                 let Some(job) = cursor.job().filter(|job| job.makes_values()) else { return Ok(elements) };
-                return job.run(elements, None).into_iter().map(made_again).collect();
+                let made = job.run(elements, None).into_iter().map(made_again).collect::<Result<Vec<_>>>()?;
+                return Ok(made.into_iter().flat_map(Element::singles).collect());
             }
         };
         Ok(vec![element])
@@ -326,6 +327,7 @@ impl<'a> Restorer<'a> {
 fn made_again(event: Event) -> Result<Element> {
     match event {
         Event::Element(element) | Event::Partial(element) => Ok(element),
+        Event::Sifted(run, used) if used.iter().all(|&count| count == 1) => Ok(run),
         Event::Failed(error) => Err(error),
         _ => Err(Error::invalid("an element of the state cannot be made again; is every function pure?")),
     }
