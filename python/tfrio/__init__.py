@@ -1,4 +1,26 @@
-"""TFRecord files without TensorFlow."""
+"""tfrio reads and writes TFRecord files without TensorFlow.
+
+`TFRecordDataset` reads files, and `TFRecordWriter` and `ShardedWriter` write them. `Example`, `SequenceExample` and
+their parts are protobuf classes, for code that builds messages itself.
+
+Arguments called `name`, `example_name`, `example_names`, `deterministic` and `log_warning` are accepted so that
+TensorFlow's calls work, and have no effect. Any other argument that would have no effect is an error, unless its
+description says otherwise. A flag takes only `True` or `False`.
+
+Setting an attribute of a feature spec or of `TFRecordOptions` checks it as the constructor does, and an unknown name is
+an error.
+
+The dtypes are numpy's: `bool_` (also called `bool`), `int8`, `int16`, `int32`, `int64`, `uint8`, `uint16`, `uint32`,
+`uint64`, `float16`, `float32`, `float64`, `complex64` and `complex128`. `string` is numpy's `object`, and its arrays
+hold `bytes`. A dtype's name, or TensorFlow's dtype, is accepted in its place. `"bfloat16"` needs the `ml_dtypes`
+package.
+
+Attributes:
+    AUTOTUNE (int): The number -1, which leaves the choice of a size or a number of threads to tfrio.
+    INFINITE_CARDINALITY (int): The number -1, which `Dataset.cardinality` returns for an endless dataset.
+    UNKNOWN_CARDINALITY (int): The number -2, which `Dataset.cardinality` returns if it would have to read the data.
+    __version__ (str): The version of tfrio.
+"""
 
 from __future__ import annotations
 

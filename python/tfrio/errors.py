@@ -1,4 +1,8 @@
-"""The errors that tfrio raises. Each has TensorFlow's name and is also the built-in exception that fits."""
+"""The errors that tfrio raises, and its warnings.
+
+Each error derives from `OpError` and from the built-in exception that fits, and most have TensorFlow's names. They
+pickle. An argument of the wrong type is a plain `TypeError`.
+"""
 
 from __future__ import annotations
 
@@ -26,13 +30,14 @@ __all__ = [
 
 
 class OpError(Exception):
-    """The base of tfrio's errors. An attribute that does not apply is `None`.
+    """The base of tfrio's errors. Each argument is also an attribute, which is `None` where it does not apply.
 
-    Attributes:
-        path: The file.
+    Args:
+        message: What went wrong.
+        path: The name of the file.
         record: The record's number in that file, from 0.
         offset: Where the record's header starts, in uncompressed bytes.
-        feature: The feature's key.
+        feature: The key of the feature.
     """
 
     def __init__(
@@ -63,15 +68,15 @@ class CancelledError(OpError, RuntimeError):
 
 
 class DataLossError(OpError, OSError):
-    """A file is damaged, cut short or not a TFRecord file."""
+    """A file is damaged, cut short or not a TFRecord file, or an element is longer than its padded shape."""
 
 
 class FailedPreconditionError(OpError, RuntimeError):
-    """The call needs something that does not hold, such as an open writer or an uncompressed file."""
+    """The call needs something that does not hold, such as an open writer, a file that can seek or a sound index."""
 
 
 class InternalError(OpError, RuntimeError):
-    """A bug in tfrio."""
+    """There is a bug in tfrio."""
 
 
 class InvalidArgumentError(OpError, ValueError):
@@ -95,7 +100,7 @@ class PermissionDeniedError(OpError, PermissionError):
 
 
 class ResourceExhaustedError(OpError, OSError):
-    """A limit was passed: one of tfrio's arguments, memory or the disk."""
+    """One of the `max_` limits was passed, or the memory or the disk ran out."""
 
 
 class UnavailableError(OpError, ConnectionError):
@@ -107,11 +112,11 @@ class UnimplementedError(OpError, NotImplementedError):
 
 
 class UnknownError(OpError, OSError):
-    """Any other failure of the operating system."""
+    """The operating system failed in a way that no other class describes."""
 
 
 class DamagedImageWarning(UserWarning):
-    """The drop-in has decoded a damaged JPEG, as TensorFlow would."""
+    """`tfrio.compat` has decoded a damaged JPEG, as TensorFlow would."""
 
 
 class SkippedDataWarning(UserWarning):

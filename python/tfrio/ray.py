@@ -1,4 +1,4 @@
-"""Reading and writing TFRecord files with Ray Data."""
+"""Reading and writing TFRecord files with Ray Data. This module needs the `ray` extra."""
 
 from __future__ import annotations
 
@@ -49,7 +49,10 @@ _USUAL_TASK_BYTES = 128 << 20
 
 
 class TFRecordDatasource(ray.data.Datasource):  # type: ignore[misc]
-    """The records of some files, parsed into Arrow blocks. The arguments are those of `read_tfrecords`."""
+    """The Ray datasource behind `read_tfrecords`, which parses records into Arrow blocks.
+
+    `filenames`, `features`, `sequence_features`, `batch_size`, `text` and `options` are as for that function.
+    """
 
     def __init__(
         self,
@@ -180,18 +183,21 @@ def read_tfrecords(
     text: Iterable[Any] = (),
     **options: Unpack[ReadOptions],
 ) -> ray.data.Dataset:
-    """A Ray dataset with a row for each record and a column for each feature.
+    """Returns a Ray dataset with a row for each record and a column for each feature.
+
+    Small files are read several to a task. Large plain files are split if there are too few to keep the cluster busy,
+    and a compressed file is read whole by one task.
 
     Args:
-        filenames: As for `TFRecordDataset`. Every node must reach the files by those names.
-        features: A spec. With none, one is inferred from a sample.
-        sequence_features: A spec for feature lists.
+        filenames: The files, named as for `TFRecordDataset`. Every node must reach them by those names.
+        features: The spec, as for `Dataset.parse`. With none, one is inferred from a sample, on the driver.
+        sequence_features: The spec of the feature lists.
         override_num_blocks: About how many tasks read. The default follows from the data and the cluster.
-        concurrency: The most that run at a time.
-        ray_remote_args: For each task.
-        batch_size: Rows in a block, as for `to_arrow`.
+        concurrency: The most tasks that run at a time.
+        ray_remote_args: Ray's options for each task.
+        batch_size: The number of rows in a block, as for `Dataset.to_arrow`.
         text: The keys whose strings are UTF-8 text.
-        options: The keywords of `TFRecordDataset`.
+        **options: `compression_type` and the keyword-only arguments of `TFRecordDataset`.
     """
     source = TFRecordDatasource(filenames, features, sequence_features, batch_size=batch_size, text=text, **options)
     if not ray.is_initialized():
@@ -207,13 +213,15 @@ def read_tfrecords(
 
 
 class TFRecordDatasink(ray.data.Datasink):  # type: ignore[misc]
-    """A folder with a file for each task. The arguments are those of `write_tfrecords`.
+    """The Ray datasink behind `write_tfrecords`, which writes a file for each task into a folder.
+
+    `path`, `options`, `mode`, `index`, `min_rows_per_file` and `storage_options` are as for that function.
 
     A file appears only when it is whole, and its name follows from its task's number. So a task that is run again
     replaces what it wrote before.
 
     Attributes:
-        paths: The names of the files, once all are written.
+        paths (list[str]): The names of the files, once all are written.
     """
 
     def __init__(
@@ -302,18 +310,20 @@ def write_tfrecords(
     concurrency: int | None = None,
     ray_remote_args: Mapping[str, Any] | None = None,
 ) -> list[str]:
-    """Writes an `Example` for each row, and gives the files' names. If it fails, it removes what it wrote.
+    """Writes an `Example` for each row, and returns the names of the files. If it fails, it removes what it wrote.
 
     Args:
-        dataset: Lists and tensors are flattened, and a null leaves its key out.
+        dataset: The Ray dataset. Lists and tensors are flattened, and a null leaves its key out. Structs, dates and
+            decimals are refused.
         path: A folder that every node reaches, or its URL.
-        options: `"GZIP"`, `"ZLIB"` or `TFRecordOptions`.
-        mode: For a folder that holds files: `"error"`, `"append"`, or `"overwrite"`, which removes them at the end.
-        index: Also write `.tfrio/NAME` for each file, or with `"dali"` write `NAME.idx`.
-        min_rows_per_file: Ray gathers small blocks up to this.
-        storage_options: fsspec's arguments for a URL.
+        options: The compression: `"GZIP"`, `"ZLIB"`, a `TFRecordOptions`, or `None` for none.
+        mode: What to do if the folder holds files. `"error"` refuses it, `"append"` keeps them, and `"overwrite"`
+            removes them once the new ones are written.
+        index: `True` also writes the index `.tfrio/NAME` for each file, and `"dali"` writes `NAME.idx`.
+        min_rows_per_file: Ray gathers small blocks until a file has this many rows.
+        storage_options: The arguments for fsspec, where a name is a URL.
         concurrency: The most tasks that run at a time.
-        ray_remote_args: For each task.
+        ray_remote_args: Ray's options for each task.
     """
     sink = TFRecordDatasink(
         path, options, mode=mode, index=index, min_rows_per_file=min_rows_per_file, storage_options=storage_options

@@ -1,4 +1,4 @@
-"""Datasets for PyTorch."""
+"""Datasets for PyTorch. This module needs the `torch` extra."""
 
 from __future__ import annotations
 
@@ -41,32 +41,52 @@ _PIPED_DTYPES = {torch.from_numpy(np.empty(0, code)).dtype for code in "?bhilBHI
 
 
 class Ragged(NamedTuple):
-    """Row `i` is `values[row_splits[i]:row_splits[i + 1]]`, as `embedding_bag` takes it. `values` may be ragged too."""
+    """A `RaggedArray` as a named tuple of tensors, which `EmbeddingBag(include_last_offset=True)` takes.
+
+    Attributes:
+        values: The values of all the rows, which may be a `Ragged` in turn.
+        row_splits: Where each row starts, and then where the last one ends.
+    """
 
     values: Any
     row_splits: torch.Tensor
 
     def to_nested(self) -> torch.Tensor:
-        """A nested tensor of the jagged layout, which has one ragged dimension."""
+        """Returns a nested tensor of the jagged layout, which has one ragged dimension."""
         return torch.nested.nested_tensor_from_jagged(self.values, self.row_splits.long())
 
 
 class Sparse(NamedTuple):
-    """`values[i]` stands at `indices[i]` in a tensor of shape `dense_shape`."""
+    """A `SparseArray` as a named tuple of tensors.
+
+    Attributes:
+        indices: The place of each value, with a row for each.
+        values: The values.
+        dense_shape: The shape of the whole tensor.
+    """
 
     indices: torch.Tensor
     values: Any
     dense_shape: torch.Tensor
 
     def to_sparse_coo(self) -> torch.Tensor:
+        """Returns a sparse tensor of torch's COO layout."""
         return torch.sparse_coo_tensor(self.indices.T, self.values, self.dense_shape.tolist(), check_invariants=True)
 
     def to_dense(self) -> torch.Tensor:
+        """Returns the whole tensor, with zeros where there is no value."""
         return self.to_sparse_coo().to_dense()
 
 
 def to_tensors(element: Any) -> Any:
-    """An element with tensors that share its arrays' memory, and lists for arrays of strings."""
+    """Converts the arrays of an element to tensors.
+
+    A tensor shares its array's memory, unless that is read-only or reversed. An array of strings becomes a list of
+    `bytes`, a `RaggedArray` a `Ragged`, and a `SparseArray` a `Sparse`.
+
+    Args:
+        element: An array of any kind, or a dict or tuple of them.
+    """
     return nest.map_leaves(_tensor, element)
 
 
@@ -88,13 +108,15 @@ def _tensor(leaf: Any) -> Any:
 
 
 class TorchDataset(IterableDataset):  # type: ignore[misc]
-    """A dataset's elements as tensors. Batch it in tfrio, and give a `DataLoader` `batch_size=None`.
+    """A torch `IterableDataset` of a dataset's elements, converted by `to_tensors`. `Dataset.to_torch` makes one.
 
-    A loader's workers take the batches in turn, so their number changes nothing.
+    Batch in tfrio, and give a `DataLoader` `batch_size=None`. Its workers then take the batches in turn, so their
+    number changes neither the batches nor their order. It has a length where the dataset has one.
 
     Args:
-        dataset: It shares its epoch counter with this one.
-        pin_memory: Copy each tensor to page-locked memory. Under a `DataLoader`, use its own `pin_memory` instead.
+        dataset: The dataset, which shares its count of epochs with this one.
+        pin_memory: Whether to copy each tensor to page-locked memory. Under a `DataLoader`, use the loader's own
+            `pin_memory` instead.
     """
 
     def __init__(self, dataset: Dataset, *, pin_memory: bool = False) -> None:
@@ -109,7 +131,11 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
             Planner().plan(dataset._step)
 
     def set_epoch(self, epoch: int) -> None:
-        """Makes every later pass this epoch, in workers too, until the next call."""
+        """Makes every later pass this epoch, in a loader's workers too, until the next call.
+
+        Args:
+            epoch: The number of the epoch, from 0.
+        """
         # Accelerate's loaders call this before each pass. They would deal out one rank's share, and drop the others.
         is_prepared = sys._getframe(1).f_globals.get("__name__") == "accelerate.data_loader"
         if is_prepared and any(size > 1 for _, size in ranks_of(self.dataset._step)):
@@ -166,7 +192,7 @@ class TorchDataset(IterableDataset):  # type: ignore[misc]
 
 
 class TorchIterator(Iterator):
-    """One pass. Its state is what torchdata's `StatefulDataLoader` saves."""
+    """The `Iterator` of one pass over a `TorchDataset`. Its state is what torchdata's `StatefulDataLoader` saves."""
 
     def __init__(
         self, step: Step, epochs: Epochs, length: int | None, *, pins: bool = False, in_worker: bool = False

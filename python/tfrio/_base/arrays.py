@@ -104,7 +104,15 @@ def filled(shape: Any, dtype: DType, value: Any = None) -> Array:
 
 
 class SparseArray:
-    """`values[i]` stands at `indices[i]` in an array of shape `dense_shape`."""
+    """An array of which only some places hold a value. Its length is that of its first axis.
+
+    Each argument is also an attribute.
+
+    Args:
+        indices: The place of each value, as int64 of `[values, rank]`.
+        values: The values, as a flat array.
+        dense_shape: The shape of the whole array, as int64.
+    """
 
     __slots__ = ("dense_shape", "indices", "values")
 
@@ -117,14 +125,20 @@ class SparseArray:
 
     @property
     def dtype(self) -> DType:
+        """The dtype of the values."""
         return self.values.dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of the whole array, as a tuple."""
         return tuple(self.dense_shape.tolist())
 
     def to_dense(self, default_value: Any = None) -> Array:
-        """The full array, with `default_value` (else zero or `b""`) wherever there is no value."""
+        """Returns the whole array. An index that is given twice, or lies outside the shape, is an error.
+
+        Args:
+            default_value: What stands where there is no value, which is zero or `b""` by default.
+        """
         outside = ((self.indices < 0) | (self.indices >= self.dense_shape)).any(axis=1)
         if outside.any():
             raise InvalidArgumentError(f"index {self.indices[outside][0].tolist()} lies outside shape {self.shape}")
@@ -143,7 +157,15 @@ class SparseArray:
 
 
 class RaggedArray:
-    """Row `i` is `values[row_splits[i]:row_splits[i + 1]]`. `values` may be ragged in turn."""
+    """An array whose rows differ in length. Row `i` is `values[row_splits[i]:row_splits[i + 1]]`.
+
+    It has a length, and can be indexed, sliced and iterated by row. A slice takes no step. Each argument is also an
+    attribute.
+
+    Args:
+        values: The values of all the rows, which may be a `RaggedArray` in turn.
+        row_splits: Where each row starts, and then where the last one ends.
+    """
 
     __slots__ = ("row_splits", "values")
 
@@ -153,33 +175,45 @@ class RaggedArray:
 
     @property
     def flat_values(self) -> Array:
+        """The innermost values, as a plain array."""
         flat: Array = self.values.flat_values if isinstance(self.values, RaggedArray) else self.values
         return flat
 
     @property
     def dtype(self) -> DType:
+        """The dtype of the values."""
         return self.flat_values.dtype
 
     @property
     def shape(self) -> tuple[int | None, ...]:
+        """The shape, with `None` for each ragged axis."""
         return (len(self), None, *self.values.shape[1:])
 
     def row_lengths(self) -> Array:
-        """The number of values in each row."""
+        """Returns the number of values in each row."""
         return np.diff(self.row_splits)
 
     def with_flat_values(self, values: Array) -> RaggedArray:
+        """Returns a `RaggedArray` with the same rows and other values.
+
+        Args:
+            values: What takes the place of `flat_values`. Its first axis must be as long.
+        """
         nested = isinstance(self.values, RaggedArray)
         return RaggedArray(self.values.with_flat_values(values) if nested else values, self.row_splits)
 
     def to_dense(self, default_value: Any = None) -> Array:
-        """Every row padded to the longest, with `default_value` (else zero or `b""`)."""
+        """Returns an array in which every row is padded to the longest.
+
+        Args:
+            default_value: What to pad with, which is zero or `b""` by default.
+        """
         values = self.values.to_dense(default_value) if isinstance(self.values, RaggedArray) else self.values
         filler = filled(values.shape[1:] if np.ndim(default_value) else (), self.dtype, default_value)
         return _native.pad_lists(values, converted(self.row_splits, int64), filler)
 
     def to_list(self) -> list[Any]:
-        """The rows as nested lists."""
+        """Returns the rows as nested lists."""
         values = self.values.to_list() if isinstance(self.values, RaggedArray) else self.values.tolist()
         return [values[start:end] for start, end in itertools.pairwise(self.row_splits.tolist())]
 
@@ -203,7 +237,13 @@ class RaggedArray:
 
 
 class ArraySpec(NamedTuple):
-    """One part of a dataset's elements. A size, or the whole shape, is `None` where it may vary."""
+    """The description of one array of a dataset's elements, as `Dataset.element_spec` gives it.
+
+    Attributes:
+        shape: The sizes. A size, or the whole shape, is `None` where it may vary.
+        dtype: The dtype of the values.
+        kind: `"dense"` for a numpy array, `"sparse"` for a `SparseArray`, or `"ragged"` for a `RaggedArray`.
+    """
 
     shape: tuple[int | None, ...] | None
     dtype: DType
@@ -211,7 +251,11 @@ class ArraySpec(NamedTuple):
 
     @classmethod
     def like(cls, value: Any) -> ArraySpec:
-        """What one example shows: the dtype and the rank."""
+        """Returns the spec that has a value's dtype, rank and kind, and leaves its sizes open.
+
+        Args:
+            value: An array of any kind, or what numpy can make one of.
+        """
         if isinstance(value, SparseArray):
             return cls((None,) * len(value.shape), value.dtype, "sparse")
         if isinstance(value, RaggedArray):

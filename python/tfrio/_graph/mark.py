@@ -33,9 +33,17 @@ class Marked(Generic[P, T]):
 
 
 def jit(function: Callable[P, T]) -> Marked[P, T]:
-    """Marks numpy code for one element. A dataset traces it once, and then runs it in its workers with no GIL.
+    """Marks a numpy function, so that a dataset traces it and then runs it on all cores with no GIL.
 
-    Called directly, it is the plain function. `docs/jit.md` has what may be written inside it.
+    `map`, `filter`, `take_while` and `bucket_by_sequence_length` take a marked function. It is traced when the step is
+    added, so outer values are read and side effects happen only then. What cannot be traced is a `TypeError` that names
+    the line. The manual's page on compiled functions lists what can.
+
+    Called directly, it is the plain function. It also runs as Python after a plain `map`, where the types of the
+    elements are unknown.
+
+    Args:
+        function: The function, which takes one element.
     """
     if not callable(function):
         raise TypeError(f"jit takes a function, not {function!r}")

@@ -12,7 +12,16 @@ _MOST_WARNINGS = 100
 
 
 class Skipped(NamedTuple):
-    """Something that was passed over. `length` is `None` where the rest of a compressed or missing file was lost."""
+    """Something that a pass has left out. A field that does not apply is `None`.
+
+    Attributes:
+        path: The name of the file.
+        offset: Where the loss starts, in uncompressed bytes.
+        length: Its size in bytes. It is `None` where the rest of a compressed or missing file was lost.
+        reason: What was wrong.
+        record: The record's number in its file, from 0.
+        feature: The key of the feature that was at fault.
+    """
 
     path: str | None
     offset: int | None

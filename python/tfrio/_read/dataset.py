@@ -61,7 +61,18 @@ DEFAULT_CYCLE_LENGTH = 4
 
 
 class Dataset:
-    """An immutable, picklable description of elements and their order. Iterating it runs it."""
+    """A description of a pipeline, which runs when you iterate over it.
+
+    Start from `TFRecordDataset`, `TFDSDataset` or a static method such as `from_tensor_slices`, and do not call this
+    class itself. Adding a step returns a new dataset and leaves the old one as it was. A dataset pickles if its
+    functions do.
+
+    An element is an array, `bytes`, a `SparseArray` or a `RaggedArray`, or a dict or tuple of them. A function that you
+    pass to a method gets the parts of a plain tuple as separate arguments.
+
+    Steps that choose and order elements without looking at them run before parsing, wherever they are written. So
+    `take`, `skip` and `shard` count a record that then fails to parse and is skipped. They never count a damaged one.
+    """
 
     def __init__(self, step: Step, *parents: Dataset) -> None:
         self._step = step.checked()
@@ -90,6 +101,7 @@ class Dataset:
     # Running
 
     def __iter__(self) -> Iterator:
+        """Starts a pass over the next epoch, and returns its `Iterator`."""
         return Iterator(self._step, self._epochs, self._prepare_pass())
 
     def _prepare_pass(self) -> int | None:
@@ -104,15 +116,21 @@ class Dataset:
         return size if size >= 0 else None
 
     def as_numpy_iterator(self) -> Iterator:
-        """The same as `iter(dataset)`."""
+        """Returns an `Iterator` over the next epoch, as `iter(dataset)` does."""
         return iter(self)
 
     def set_epoch(self, epoch: int) -> None:
-        """Makes every later pass this epoch, until the next call."""
+        """Makes every later pass this epoch, until the next call.
+
+        Until it is called, each pass is a new epoch, with its own shuffles and random numbers.
+
+        Args:
+            epoch: The number of the epoch, from 0.
+        """
         self._epochs.pin(integer("epoch", epoch, 0))
 
     def explain(self) -> str:
-        """Prints, and returns, the steps as written, and then as they run, each marked native or Python."""
+        """Prints and returns the steps as written, and then in running order, each marked `native` or `python`."""
         lowering = Lowering(self._step, {}, Planner())
         threads = f"on {lowering.threads} thread{'s' * (lowering.threads != 1)}"
         text = "\n".join([f"written {as_written(self._step)}", *as_it_runs(lowering.steps), threads])
@@ -120,7 +138,14 @@ class Dataset:
         return _Printed(text)
 
     def count(self) -> int:
-        """The number of elements, by reading if nothing cheaper will do. It is remembered until a file changes."""
+        """Returns the number of elements, and reads the data if it must.
+
+        The result is remembered until a file changes. Records are counted by their headers where that is enough, and
+        one with damaged data then counts too.
+
+        Raises:
+            InvalidArgumentError: The dataset is endless.
+        """
         size = size_of(self._step, count_records)
         if size == INFINITE_CARDINALITY:
             raise InvalidArgumentError("the dataset is endless")
@@ -137,12 +162,20 @@ class Dataset:
         return [file.stamp() for step in self._step.walk() for source in step.sources() for file in source.files]
 
     def cardinality(self) -> int:
-        """The number of elements if known without reading, else `UNKNOWN_CARDINALITY` or `INFINITE_CARDINALITY`."""
+        """Returns the number of elements if that is known without reading.
+
+        Otherwise it returns `UNKNOWN_CARDINALITY`, or `INFINITE_CARDINALITY` for an endless dataset.
+        """
         if self._counted is not None and self._counted[1] == self._stamps():
             return self._counted[0]
         return size_of(self._step, counted_before)
 
     def __len__(self) -> int:
+        """Returns the number of elements, where it is known or the files are local and either plain or indexed.
+
+        Raises:
+            TypeError: The dataset is endless, or its length takes a pass to find. `count` makes that pass.
+        """
         size = self.cardinality()
         size = size_of(self._step, count_unasked) if size == UNKNOWN_CARDINALITY else size
         if size == INFINITE_CARDINALITY:
@@ -156,7 +189,10 @@ class Dataset:
 
     @property
     def element_spec(self) -> Any:
-        """The elements' structure, with an `ArraySpec` for each array. After a `map`, the first element tells."""
+        """The structure of the elements, with an `ArraySpec` for each array.
+
+        After a `map` of plain Python, the first element is computed to find it out.
+        """
         if self._step.spec is not None:
             return self._step.spec
         with Iterator(self._step) as elements:
@@ -171,20 +207,36 @@ class Dataset:
 
     @staticmethod
     def from_tensor_slices(tensors: Any, name: str | None = None) -> Dataset:
-        """The rows of an array, or of a dict or tuple of arrays."""
+        """Makes a dataset with an element for each row of some arrays.
+
+        Args:
+            tensors: An array, or a dict or tuple of arrays whose first axes are equally long.
+            name: It has no effect.
+        """
         _check_name(name)
         count_rows(arrays := as_arrays(tensors))
         return Dataset(sources.Slices(arrays))
 
     @staticmethod
     def from_tensors(tensors: Any, name: str | None = None) -> Dataset:
-        """One element."""
+        """Makes a dataset of one element.
+
+        Args:
+            tensors: The element, which is an array, or a dict or tuple of arrays.
+            name: It has no effect.
+        """
         _check_name(name)
         return Dataset(sources.Whole(as_arrays(tensors)))
 
     @staticmethod
     def range(*bounds: int, output_type: Any = int64, name: str | None = None) -> Dataset:
-        """The numbers of `range(*bounds)`."""
+        """Makes a dataset of the numbers of Python's `range(*bounds)`.
+
+        Args:
+            *bounds: A stop, or a start, a stop and perhaps a step.
+            output_type: A dtype of integers or floats, which must be able to hold the numbers.
+            name: It has no effect.
+        """
         _check_name(name)
         numbers = builtins.range(*(integer("a bound", bound) for bound in bounds))
         if (dtype := as_dtype(output_type)).kind not in "iuf":
@@ -194,7 +246,12 @@ class Dataset:
 
     @staticmethod
     def from_generator(generator: Callable[..., Iterable[Any]], *, args: Sequence[Any] = ()) -> Dataset:
-        """What `generator(*args)` yields. It is called anew for each pass, and has no state to save."""
+        """Makes a dataset of what `generator(*args)` yields. A pass over it has no state that could be saved.
+
+        Args:
+            generator: A function that returns an iterable. It is called anew for each pass.
+            args: The arguments of that function.
+        """
         return Dataset(sources.Generated(functools.partial(function("generator", generator), *in_order("args", args))))
 
     @staticmethod
@@ -206,7 +263,15 @@ class Dataset:
         *,
         storage_options: Mapping[str, Any] | None = None,
     ) -> Dataset:
-        """The names that match, as `bytes`. They are shuffled anew for each pass unless `shuffle` is false."""
+        """Makes a dataset of the names of the files that match, as `bytes`.
+
+        Args:
+            file_pattern: A pattern or a list of them. A pattern that matches nothing is an error.
+            shuffle: The names are shuffled anew for each pass, unless this is `False`. They are then sorted.
+            seed: The seed of the shuffle.
+            name: It has no effect.
+            storage_options: The arguments for fsspec, where a name is a URL.
+        """
         _check_name(name)
         source = FileSet.matching(file_pattern, storage_options)
         names = Dataset(sources.Slices(as_array([os.fsencode(file.location) for file in source.files]), source=source))
@@ -215,7 +280,16 @@ class Dataset:
 
     @staticmethod
     def zip(*args: Any, datasets: Any = None, name: str | None = None) -> Dataset:
-        """One element from each dataset of a tuple or dict, until the shortest ends."""
+        """Makes a dataset that takes one element from each of several, until the shortest ends.
+
+        An element that is skipped under `on_error="skip"` takes its partners with it, so that inputs keep their labels.
+        Where the number of lost elements is unknown, as for a missing file, that is an error.
+
+        Args:
+            *args: Several datasets, or one tuple or dict of them. The elements have the same structure.
+            datasets: The tuple or dict, if it is not given by position.
+            name: It has no effect.
+        """
         _check_name(name)
         if args and datasets is not None:
             raise TypeError("give zip its datasets by position or as `datasets`, not both")
@@ -234,7 +308,15 @@ class Dataset:
         stop_on_empty_dataset: bool = False,
         rerandomize_each_iteration: bool | None = None,
     ) -> Dataset:
-        """Each element from a dataset chosen by weight. The choices are new each epoch unless that is turned off."""
+        """Makes a dataset that takes each element from one of several, chosen at random.
+
+        Args:
+            datasets: The datasets to choose from.
+            weights: A weight for each dataset. They need not add up to 1, and are equal by default.
+            seed: The seed of the choices.
+            stop_on_empty_dataset: Whether to end when a dataset runs out, and not go on with the others.
+            rerandomize_each_iteration: The choices are new each epoch, unless this is `False`.
+        """
         parts = _datasets(in_order("datasets", datasets))
         given = [1] * len(parts) if weights is None else in_order("weights", weights)
         if any(isinstance(weight, str | bytes) for weight in given):
@@ -249,7 +331,12 @@ class Dataset:
         return Dataset(step.on(*(part._step for part in parts)), *parts)
 
     def concatenate(self, dataset: Dataset, name: str | None = None) -> Dataset:
-        """This dataset's elements, and then the other's."""
+        """Gives this dataset's elements, and then those of another.
+
+        Args:
+            dataset: The dataset that comes second.
+            name: It has no effect.
+        """
         _check_name(name)
         return Dataset(combine.Concatenate().on(self._step, _datasets([dataset])[0]._step), self, dataset)
 
@@ -263,7 +350,24 @@ class Dataset:
         max_batch_bytes: int = MAX_BATCH_BYTES,
         max_nesting: int = MAX_NESTING,
     ) -> Dataset:
-        """Parses each record, or batch of records, into a dict. With no spec, one is inferred from a sample."""
+        """Parses each record, or each batch of records, into a dict of arrays.
+
+        A spec is a dict that has a feature spec, such as `FixedLenFeature`, for each key. TensorFlow's own spec objects
+        work too. Features that the spec does not name are passed over. With no spec, one is inferred from a sample, and
+        a later record that has a new key is an error.
+
+        A record that has no features, but has fields that an Example lacks, is another type of message. That is an
+        error under any spec.
+
+        Args:
+            features: The spec of an Example, or of the context of a SequenceExample. A context takes neither
+                `FixedLenSequenceFeature` nor `SparseFeature`.
+            sequence_features: The spec of a SequenceExample's feature lists, which arrive in the same dict. It takes
+                `FixedLenSequenceFeature`, `VarLenFeature`, `RaggedFeature` and the specs that decode. Each result has
+                one more axis, for the steps.
+            max_batch_bytes: The most bytes that one array may take. The default is 4 GiB.
+            max_nesting: How deeply unknown protobuf groups may be nested. The default is 100.
+        """
         inferred = features is None and sequence_features is None
         if inferred:
             from tfrio._read.inference import infer_from
@@ -284,9 +388,16 @@ class Dataset:
         with_rng: bool = False,
         seed: int | None = None,
     ) -> Dataset:
-        """Calls a function for each element, on `num_parallel_calls` threads if given. The order is always kept.
+        """Replaces each element by what a function makes of it, and keeps the order.
 
-        With `with_rng`, the last argument is a `numpy.random.Generator` that follows from seed, epoch and record.
+        Args:
+            map_func: The function. A plain one runs as Python, and one that `tfrio.jit` has marked runs natively.
+            num_parallel_calls: The number of threads that call a plain function, or `AUTOTUNE`.
+            deterministic: It has no effect, since the order is always kept.
+            name: It has no effect.
+            with_rng: Whether to pass a `numpy.random.Generator` as the last argument. Its numbers follow from the seed,
+                the epoch and the record, so a resumed pass draws the same ones.
+            seed: The seed for `with_rng`, which is 0 by default.
         """
         threads = _parallel_calls(num_parallel_calls, deterministic)
         if not flag("with_rng", with_rng) and seed is not None:
@@ -295,15 +406,32 @@ class Dataset:
         return self._then(values.Map(function("map_func", map_func), threads, own), name)
 
     def filter(self, predicate: Function, name: str | None = None) -> Dataset:
-        """The elements for which `predicate` is true."""
+        """Keeps the elements that pass a test.
+
+        Args:
+            predicate: A function, plain or marked by `tfrio.jit`, that returns true for an element to keep.
+            name: It has no effect.
+        """
         return self._then(values.Filter(function("predicate", predicate)), name)
 
     def take_while(self, predicate: Function, name: str | None = None) -> Dataset:
-        """The elements before the first for which `predicate` is false."""
+        """Keeps the elements before the first that fails a test.
+
+        Args:
+            predicate: A function, plain or marked by `tfrio.jit`, that returns false for the element to stop at.
+            name: It has no effect.
+        """
         return self._then(values.TakeWhile(function("predicate", predicate)), name)
 
     def cast(self, dtypes: Mapping[Any, Any]) -> Dataset:
-        """Changes types, by key (a string) or by present dtype. A value that does not fit is an error."""
+        """Changes the dtypes of arrays.
+
+        Floats are truncated when they become integers. A value that overflows its new dtype is an error.
+
+        Args:
+            dtypes: The new dtypes, such as `{"label": tfrio.float32, tfrio.int64: tfrio.int32}`. A key that is a string
+                names one feature. A key that is a dtype stands for all other arrays of that dtype.
+        """
         if not isinstance(dtypes, Mapping):
             raise TypeError(f'cast takes a dict, such as {{"label": tfrio.int32}}, not {dtypes!r}')
         by_key = {key: as_dtype(dtype) for key, dtype in dtypes.items() if isinstance(key, str | bytes)}
@@ -311,7 +439,12 @@ class Dataset:
         return self._then(kernels.Cast(by_key, by_dtype))
 
     def stack(self, groups: Mapping[Any, Iterable[Any]]) -> Dataset:
-        """Replaces each group of keys by one array that has their values side by side: `[B, total]` in a batch."""
+        """Replaces a group of keys by one array with their values side by side, which is `[B, total]` in a batch.
+
+        Args:
+            groups: For each new key, the keys that it replaces, such as `{"dense": ["age", "price"]}`. The arrays of a
+                group must be dense and of one dtype.
+        """
         if not isinstance(groups, Mapping):
             raise TypeError(f'stack takes a dict, such as {{"dense": ["a", "b"]}}, not {groups!r}')
         members = {
@@ -323,11 +456,20 @@ class Dataset:
         return self._then(kernels.Stack(members))
 
     def enumerate(self, start: int = 0, name: str | None = None) -> Dataset:
-        """Pairs of a running number and an element."""
+        """Gives pairs of a running number and an element.
+
+        Args:
+            start: The first number.
+            name: It has no effect.
+        """
         return self._then(combine.Enumerate(integer("start", start)), name)
 
     def apply(self, transformation_func: Callable[[Dataset], T]) -> T:
-        """`transformation_func(self)`, for chaining."""
+        """Returns `transformation_func(dataset)`, so that your own steps fit into a chain of calls.
+
+        Args:
+            transformation_func: A function that takes this dataset.
+        """
         return transformation_func(self)
 
     # Batches
@@ -340,7 +482,21 @@ class Dataset:
         deterministic: bool | None = None,
         name: str | None = None,
     ) -> Dataset:
-        """Stacks consecutive elements. Parsed records give what `parse_example` gives."""
+        """Stacks consecutive elements along a new first axis.
+
+        Parsed records give what `parse_example` gives. Other dense arrays must agree in shape; `padded_batch` and
+        `ragged_batch` take those that do not.
+
+        Python values of different types are batched in a type that holds them all, or are refused. Integers stay
+        integers, so a batch that has one of `2**63` or more is uint64.
+
+        Args:
+            batch_size: The number of elements in a batch.
+            drop_remainder: Whether to leave out a last batch that is not full.
+            num_parallel_calls: It has no effect. The dataset's `threads` sets the speed.
+            deterministic: It has no effect, since the order is always kept.
+            name: It has no effect.
+        """
         _parallel_calls(num_parallel_calls, deterministic)
         return self._batch(batch_size, drop_remainder, Batching(), name)
 
@@ -356,10 +512,26 @@ class Dataset:
         truncate: bool = False,
         with_lengths: bool = False,
     ) -> Dataset:
-        """Stacks consecutive elements, padding each axis to the longest, to a given size or to a multiple.
+        """Stacks consecutive elements, and pads each axis at its end so that they agree in shape.
 
-        Shapes, values and multiples may name only some keys. `with_lengths` adds `"<key>_length"` for each padded
-        list and `"<key>_shape"` for each padded image or array.
+        `padded_shapes`, `padding_values` and `pad_to_multiple_of` follow the structure of the elements, and a dict may
+        name only some keys.
+
+        Args:
+            batch_size: The number of elements in a batch.
+            padded_shapes: A size for each axis, where `None` or -1 stands for the longest in the batch. An element that
+                is longer than a given size is a `DataLossError`.
+            padding_values: What to pad with, which is zero or `b""` by default. A single value serves all arrays of its
+                sort, numbers or strings, and must serve at least one. A value that its array's dtype cannot hold is an
+                error.
+            drop_remainder: Whether to leave out a last batch that is not full.
+            name: It has no effect.
+            pad_to_multiple_of: Rounds the axes that may vary up to a multiple of this. After a `map`, those are the
+                `None`s of `padded_shapes`, or else the first axis, and from rank 3 the second too.
+            truncate: Whether to cut longer elements to `padded_shapes`, which must then be given.
+            with_lengths: Whether to add the sizes before padding and after truncation, as int64. Each padded list gets
+                `"<key>_length"` of shape `[B]`, and each padded image or array gets `"<key>_shape"` of shape
+                `[B, rank]`. After a `map`, an array of rank 1 counts as a list.
         """
         how = _padding(padded_shapes, padding_values, pad_to_multiple_of, truncate, with_lengths)
         return self._batch(batch_size, drop_remainder, how, name)
@@ -367,7 +539,14 @@ class Dataset:
     def ragged_batch(
         self, batch_size: int, drop_remainder: bool = False, row_splits_dtype: Any = int64, name: str | None = None
     ) -> Dataset:
-        """Stacks consecutive elements. Arrays whose shape may vary become `RaggedArray`s."""
+        """Stacks consecutive elements, and makes a `RaggedArray` of each array whose shape may vary.
+
+        Args:
+            batch_size: The number of elements in a batch.
+            drop_remainder: Whether to leave out a last batch that is not full.
+            row_splits_dtype: The dtype of the row splits, which is int32 or int64.
+            name: It has no effect.
+        """
         splits = choice("row_splits_dtype", dtype_name(as_dtype(row_splits_dtype)), "int32", "int64")
         return self._batch(batch_size, drop_remainder, Batching("ragged", row_splits_dtype=splits), name)
 
@@ -391,7 +570,25 @@ class Dataset:
         truncate: bool = False,
         with_lengths: bool = False,
     ) -> Dataset:
-        """Padded batches of elements of similar length. Given a feature's key for the length, it runs natively."""
+        """Makes padded batches of elements that are of similar length.
+
+        Args:
+            element_length_func: A function that returns an element's length, or the key of a feature. A key runs
+                natively, and measures the feature's first axis that may vary.
+            bucket_boundaries: The rising lengths that divide the buckets. A length at a boundary goes to the upper
+                bucket.
+            bucket_batch_sizes: The batch size of each bucket, so one number more than there are boundaries.
+            padded_shapes: The sizes to pad to, as in `padded_batch`.
+            padding_values: What to pad with, as in `padded_batch`.
+            pad_to_bucket_boundary: Whether to pad to one less than the bucket's upper boundary, and not to the longest
+                in the batch.
+            no_padding: Whether to stack the elements as `batch` does. The options for padding are then an error.
+            drop_remainder: Whether to leave out each bucket's last batch if it is not full.
+            name: It has no effect.
+            pad_to_multiple_of: Rounds up the axes that may vary, as in `padded_batch`.
+            truncate: Whether to cut longer elements, as in `padded_batch`.
+            with_lengths: Whether to add the sizes before padding, as in `padded_batch`.
+        """
         boundaries = tuple(
             integer("a boundary", boundary, 0) for boundary in in_order("bucket_boundaries", bucket_boundaries)
         )
@@ -414,7 +611,15 @@ class Dataset:
         window_size_func: Function | None = None,
         name: str | None = None,
     ) -> Dataset:
-        """Gathers elements by key, and gives those of `reduce_func(key, window)` for each full or last window."""
+        """Gathers elements into a window for each key, and gives what a function makes of each full or last window.
+
+        Args:
+            key_func: A function that returns an element's key.
+            reduce_func: A function that takes a key and a dataset of the window's elements, and returns a dataset.
+            window_size: The number of elements in a full window.
+            window_size_func: A function that returns that number for a key. Give either this or `window_size`.
+            name: It has no effect.
+        """
         if (window_size is None) == (window_size_func is None):
             raise InvalidArgumentError("give either window_size or window_size_func")
         size = (
@@ -427,7 +632,11 @@ class Dataset:
         return windows.flat_map(functools.update_wrapper(reduce, reduce_func, ["__name__"], []))
 
     def unbatch(self, name: str | None = None) -> Dataset:
-        """The rows of each element."""
+        """Makes an element of each row of each element. All its arrays must have the same first size.
+
+        Args:
+            name: It has no effect.
+        """
         return self._then(combine.Unbatch(), name)
 
     def pack(
@@ -439,10 +648,21 @@ class Dataset:
         open_rows: int = 64,
         padding_values: Any = None,
     ) -> Dataset:
-        """Fills rows of fixed `lengths` with the lists of several dicts, and adds their segment ids and positions.
+        """Fills rows of a fixed length with the lists of several elements.
 
-        An element goes whole to the first of `open_rows` rows that it fits. With `split`, elements are joined in order
-        and cut where rows end.
+        The elements must be dicts with a list under every key, which is an array of rank 1 or more or a
+        `VarLenFeature`. Each key gains two int32 arrays. `"<key>_segment_ids"` counts the elements of a row from 1, and
+        `"<key>_positions"` counts from 0 within each. Both are 0 in the padding. An element whose lists are all empty
+        takes no segment.
+
+        Args:
+            lengths: The length of a row, or a dict with one for each key.
+            split: Whether to join the elements in order and cut them where rows end, so that only the last row has
+                padding. All keys then need one length, and an element's lists must be equally long.
+            truncate: Whether to cut an element that is longer than a row. Without this or `split`, it is an error.
+            open_rows: How many rows are filled at a time. An element goes whole to the first that it fits. If it fits
+                none, the oldest row is given out.
+            padding_values: What to pad with, as one value or a dict of them. The default is zero or `b""`.
         """
         by_key = {key: _row_length(own) for key, own in lengths.items()} if isinstance(lengths, Mapping) else None
         if flag("split", split) and flag("truncate", truncate):
@@ -461,7 +681,14 @@ class Dataset:
         reshuffle_each_iteration: bool | None = True,
         name: str | None = None,
     ) -> Dataset:
-        """Draws each element from a buffer of the next `buffer_size`. `UNKNOWN_CARDINALITY` buffers them all."""
+        """Shuffles the elements by drawing each one at random from a buffer.
+
+        Args:
+            buffer_size: The number of elements in the buffer. `UNKNOWN_CARDINALITY` buffers them all.
+            seed: With a seed, every run of the program has the same orders.
+            reshuffle_each_iteration: Whether each epoch has a new order.
+            name: It has no effect.
+        """
         size = ENDLESS if buffer_size == UNKNOWN_CARDINALITY else integer("buffer_size", buffer_size, 1)
         again = optional_flag("reshuffle_each_iteration", reshuffle_each_iteration, True)
         return self._then(order.Shuffle(size, Seed.of(seed), again), name)
@@ -469,9 +696,17 @@ class Dataset:
     def global_shuffle(
         self, seed: int | None = None, block_size: int = 1, *, reshuffle_each_iteration: bool = True
     ) -> Dataset:
-        """A permutation of all records. It moves runs of `block_size` records.
+        """Reads all the records in a random order, with no buffer.
 
-        It is new each epoch. Turn that off to split the records with `take` and `skip`.
+        It must come straight after `TFRecordDataset` or `TFDSDataset`, or after steps such as `parse` and `map` that
+        keep each record in its place. It needs the files' indexes, and builds those that are not saved.
+
+        Args:
+            seed: With a seed, every run of the program has the same orders.
+            block_size: The number of neighbouring records that move together. Longer runs are read much faster from
+                object stores, spinning disks and compressed files.
+            reshuffle_each_iteration: Whether each epoch has a new order. Turn it off to split the records with `take`
+                and `skip`.
         """
         again = flag("reshuffle_each_iteration", reshuffle_each_iteration)
         options = Seed(seed), integer("block_size", block_size, 1), again
@@ -489,11 +724,21 @@ class Dataset:
         return shuffled
 
     def repeat(self, count: int | None = None, name: str | None = None) -> Dataset:
-        """`count` passes, or endlessly many. Each is a new epoch."""
+        """Gives the elements several times over. Each pass is a new epoch.
+
+        Args:
+            count: The number of passes. `None` or a negative number repeats endlessly.
+            name: It has no effect.
+        """
         return self._then(order.Repeat(ENDLESS if count is None or integer("count", count) < 0 else int(count)), name)
 
     def take(self, count: int, name: str | None = None) -> Dataset:
-        """The first `count` elements, or all if it is negative."""
+        """Keeps only the first elements.
+
+        Args:
+            count: How many to keep. A negative number keeps them all.
+            name: It has no effect.
+        """
         count = integer("count", count)
         taken = self._then(order.Take(count, take=ENDLESS if count < 0 else count), name)
         if count == 1 and (is_sharded_at_random(self._step) or is_distributed(self._step)):
@@ -501,12 +746,25 @@ class Dataset:
         return taken
 
     def skip(self, count: int, name: str | None = None) -> Dataset:
-        """All but the first `count` elements, or none if it is negative."""
+        """Leaves out the first elements.
+
+        Args:
+            count: How many to leave out. A negative number leaves them all out.
+            name: It has no effect.
+        """
         count = integer("count", count)
         return self._then(order.Skip(count, take=0) if count < 0 else order.Skip(count, skip=count), name)
 
     def shard(self, num_shards: int, index: int, name: str | None = None) -> Dataset:
-        """Element `index` and every `num_shards`th after it. Seeds before it that were left out take fixed values."""
+        """Keeps element `index` and every `num_shards`th after it.
+
+        An earlier step that was given no seed takes a fixed one, so that every process divides the same order.
+
+        Args:
+            num_shards: The number of shares.
+            index: The share to keep, from 0.
+            name: It has no effect.
+        """
         count, first = share("num_shards", num_shards, "index", index)
         shard = self._then(order.Shard(skip=first, period=count), name)
         if count > 1:
@@ -517,10 +775,25 @@ class Dataset:
     def distribute(
         self, rank: int | None = None, world_size: int | None = None, remainder: str = "drop", *, block_size: int = 1
     ) -> Dataset:
-        """One rank's share. If the rank and the world's size are left out, torch, JAX and the launchers are asked.
+        """Keeps one rank's share of the elements, for training in several processes.
 
-        Elements that do not divide evenly are dropped, or repeated and marked as `"_padding"` (`"pad"`), or given to
-        the first ranks (`"uneven"`). Ranks take runs of `block_size` elements in turn, and the last runs are shorter.
+        Straight after `TFRecordDataset`, a share is one contiguous range of records. After a step that orders them, or
+        with a `block_size`, the ranks take elements in turn. An earlier shuffle or `sample_from_datasets` must have a
+        seed.
+
+        If `rank` and `world_size` are both left out, they come from `torch.distributed`, JAX or the launcher's
+        environment variables. If none of those answers, the process is alone.
+
+        A pass moves on to the next epoch only once it has ended or given nine tenths of its elements. A loop that stops
+        earlier must call `set_epoch`.
+
+        Args:
+            rank: This process's number, from 0.
+            world_size: The number of processes.
+            remainder: What becomes of the elements that do not divide evenly. `"drop"` leaves them out. `"pad"` keeps
+                them and repeats some, which parsed elements mark with a boolean `"_padding"`. `"uneven"` gives them to
+                the first ranks.
+            block_size: The number of neighbouring elements that a rank takes in its turn. The last runs are shorter.
         """
         found = find_rank() if rank is None and world_size is None else None
         rank, world_size = found or (rank, world_size)
@@ -546,7 +819,16 @@ class Dataset:
         deterministic: bool | None = None,
         name: str | None = None,
     ) -> Dataset:
-        """Makes a dataset of each element, and takes `block_length` elements from each of `cycle_length` in turn."""
+        """Makes a dataset of each element, and takes elements from several of those in turn.
+
+        Args:
+            map_func: A function that returns a dataset for an element.
+            cycle_length: The number of datasets that take turns. `None` and `AUTOTUNE` mean 4, on any machine.
+            block_length: The number of elements that each gives in its turn, which is 1 by default.
+            num_parallel_calls: It has no effect. The dataset's `threads` sets the speed.
+            deterministic: It has no effect, since the order is always kept.
+            name: It has no effect.
+        """
         _parallel_calls(num_parallel_calls, deterministic)
         cycle = tunable("cycle_length", cycle_length) or AUTOTUNE
         block = 1 if block_length is None else integer("block_length", block_length, 1)
@@ -555,13 +837,26 @@ class Dataset:
         return Dataset(interleaved(self._step, function("map_func", map_func), cycle, block), self)
 
     def flat_map(self, map_func: Function, name: str | None = None) -> Dataset:
-        """Makes a dataset of each element, and gives their elements one dataset after another."""
+        """Makes a dataset of each element, and gives their elements one dataset after another.
+
+        Args:
+            map_func: A function that returns a dataset for an element.
+            name: It has no effect.
+        """
         return self.interleave(map_func, 1, name=name)
 
     def cache(self, filename: Any = "", name: str | None = None) -> Dataset:
-        """Keeps the first complete pass in memory or, with `filename`, in a local file whose name starts with that.
+        """Keeps the first whole pass, in memory or in a local file, and gives it again in later passes.
 
-        A file serves later runs too, but only those of the same steps, files, seeds, code and captured values.
+        Those passes repeat the first one's order and random numbers, so shuffle and augment after the cache.
+
+        A file appears only when a pass has ended. It serves later runs too, but only those with the same steps, files,
+        seeds, code and captured values. An earlier step that was given no seed takes a fixed one. tfrio cannot see a
+        change in a file that your own code opens, and it never deletes an old cache.
+
+        Args:
+            filename: The start of the file's path. If it is empty, the elements are kept in memory.
+            name: It has no effect.
         """
         if filename is None or not (prefix := as_name(filename)):
             return self._then(caching.Cache(), name)
@@ -580,27 +875,65 @@ class Dataset:
         return self._then(caching.DiskCache(CacheFile(prefix), is_pure=True), name)
 
     def prefetch(self, buffer_size: int | None = AUTOTUNE, name: str | None = None) -> Dataset:
-        """Runs the Python functions before it on a thread of their own. Native stages run ahead without it."""
+        """Runs the Python steps before it on a thread of their own. Native steps run ahead without it.
+
+        Args:
+            buffer_size: How many elements may be ready ahead. `AUTOTUNE` and `None` mean 2.
+            name: It has no effect.
+        """
         automatic = buffer_size is None or buffer_size == AUTOTUNE
         return self._then(order.Prefetch(2 if automatic else integer("buffer_size", buffer_size, 0)), name)
 
     def ignore_errors(self, log_warning: bool = False, name: str | None = None) -> Dataset:
-        """Drops, warns of and lists what fails in an earlier step. `docs/guide.md` has the exceptions."""
+        """Drops the elements that fail in an earlier step, warns of them, and lists them in the iterator's `skipped`.
+
+        Some faults show only when elements are grouped, and are not traced to one record. Unequal shapes in a `batch`
+        straight after `parse` are still an error. So is an exception from the function of `bucket_by_sequence_length`,
+        or from `key_func` of `group_by_window`. In a batch after a `map` or `filter`, unequal shapes or a row longer
+        than `padded_shapes` drop the whole batch.
+
+        Args:
+            log_warning: It has no effect, since there is always a warning.
+            name: It has no effect.
+        """
         flag("log_warning", log_warning)
         return self._then(order.IgnoreErrors(), name)
 
     # Frameworks, each imported on use
 
     def to_torch(self, *, pin_memory: bool = False) -> Any:
-        """A torch `IterableDataset` of tensors. See `tfrio.torch.TorchDataset`."""
+        """Returns a `tfrio.torch.TorchDataset`, which is a torch `IterableDataset` of the elements as tensors.
+
+        Args:
+            pin_memory: Whether to copy each tensor to page-locked memory. Under a `DataLoader`, use the loader's own
+                `pin_memory` instead.
+        """
         return adapter("torch").TorchDataset(self, pin_memory=pin_memory)
 
     def to_tensorflow(self, *, label: Any = None, output_signature: Any = None) -> Any:
-        """A `tf.data.Dataset` of the same elements, or with `label`, of pairs of the rest and that key's value."""
+        """Returns a `tf.data.Dataset` of the same elements.
+
+        It runs in this process, and TensorFlow can neither serialize nor checkpoint it.
+
+        Args:
+            label: A key to take out of each dict, which gives pairs of the other features and that value.
+            output_signature: The elements' `tf.TypeSpec`s. Without it, only dtypes and ranks are known after a `map` of
+                plain Python.
+        """
         return adapter("_interop.tensorflow").to_tensorflow(self, label=label, output_signature=output_signature)
 
     def to_arrow(self, *, batch_size: int | None = None, text: Iterable[Any] = ()) -> Any:
-        """A stream of Arrow record batches, for pyarrow, Polars and DuckDB. `text` names the keys that hold UTF-8."""
+        """Returns a stream of Arrow record batches, which pyarrow, Polars and DuckDB read as a table.
+
+        A dataset of records is parsed with an inferred spec, and one that is not batched is batched. Each scan reads
+        the files again, and none moves the epoch. The stream also has `schema` and `to_reader()`, and iterates over
+        `pyarrow.RecordBatch`es.
+
+        Args:
+            batch_size: The number of rows in a batch, which by default come to about 8 MiB of records. A dataset that
+                is batched already takes none.
+            text: The keys whose strings are UTF-8 text. Other strings are binary.
+        """
         check_shares(self._step)
         return adapter("_interop.arrow").to_arrow(self, batch_size=batch_size, text=text)
 

@@ -27,10 +27,16 @@ _CHOOSING = (Call, IgnoreErrors, Interleave)
 def infer_features(
     filenames: Any, max_records: int | None = MAX_RECORDS, **options: Unpack[ReadOptions]
 ) -> dict[Any, Any]:
-    """A spec that fits the records, and prints as Python.
+    """Returns a spec that fits a sample of the records, and that prints as Python to paste and edit.
 
-    It looks at up to `max_records` records and 256 MiB, from the starts of up to 64 files spread over the set; with
-    `None`, at everything. A feature that never has a kind is left out. `options` are `TFRecordDataset`'s keywords.
+    A feature gets a `FixedLenFeature` if all records have equally many values, and otherwise a `VarLenFeature`. A
+    feature that never has a kind is left out.
+
+    Args:
+        filenames: The files, named as for `TFRecordDataset`.
+        max_records: The most records to look at, which is 100,000 by default. The sample takes at most 256 MiB, from
+            the starts of up to 64 files spread over the set. `None` reads everything.
+        **options: `compression_type` and the keyword-only arguments of `TFRecordDataset`.
     """
     limit = None if max_records is None else integer("max_records", max_records, 1)
     return _infer(_file_by_file(FileSet(filenames, **options), limit), limit)

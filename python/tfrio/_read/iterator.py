@@ -27,11 +27,14 @@ _LONG_PASS, _MOST_REPEATS = 16, 2
 
 
 class Iterator(Run):
-    """What `iter(dataset)` gives. Threads may share it. Any error but an interruption ends it.
+    """One pass over a dataset, which `iter(dataset)` returns.
+
+    Threads may share it. Any error but an interruption ends it. Leaving a `with` block closes it. `iterator.next()` is
+    the same as `next(iterator)`.
 
     Attributes:
-        skipped: What has been passed over so far, under `on_error="skip"` or `ignore_errors()`.
-        epoch: The epoch of this pass.
+        skipped (list[Skipped]): What has been passed over so far, under `on_error="skip"` or `ignore_errors()`.
+        epoch (int): The epoch of this pass.
     """
 
     _planner = Planner()
@@ -87,13 +90,13 @@ class Iterator(Run):
     next = _native.Iterator.__next__
 
     def drain(self) -> int:
-        """Runs the rest of the pass without handing over its elements, and tells how many there were."""
+        """Runs the rest of the pass without handing over its elements, and returns their number."""
         count = self._count()
         self._finish()
         return count
 
     def stats(self) -> Stats:
-        """Each stage's elements, bytes and busy time so far, and how long the consumer has waited. Print it."""
+        """Returns a `Stats` of each stage's work so far and of the time spent waiting. It prints as a table."""
         from tfrio._read.stats import Stats, stages_of
 
         (readings, ordering, waited), lowering = self._stats(), self._lowering
@@ -105,7 +108,11 @@ class Iterator(Run):
         return self._identity
 
     def state_dict(self) -> dict[str, Any]:
-        """Where the pass stands after the last element delivered, as plain JSON values."""
+        """Returns the position after the last element that was delivered, as a dict of plain JSON values.
+
+        The state holds positions and never data. Buffered elements are computed again on resuming, so functions must be
+        pure. Pipes and `from_generator` have no state.
+        """
         own: dict[str, Any] = {
             "epoch": self.epoch,
             "seeds": list(self._seeds.values()),
@@ -116,7 +123,15 @@ class Iterator(Run):
         return copy.deepcopy(self._what_it_is_of()) | own | {"position": self._save()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Continues with the element after the one at which `state` was taken."""
+        """Continues with the element after the one at which a state was taken.
+
+        It also restores the epoch, and the seeds that were left to chance. The process, the number of threads and the
+        place of the files may differ. A state is refused if the steps, their arguments or the files do. A file is
+        recognised by its size and its first and last 64 bytes, and a function by its name alone.
+
+        Args:
+            state: What `state_dict` returned.
+        """
         if isinstance(state, Mapping) and state.get("version") == 1:
             from tfrio._plan.version1 import upgraded
 

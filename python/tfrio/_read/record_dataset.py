@@ -14,20 +14,28 @@ from tfrio._storage.file_set import MAX_RECORD_BYTES, FileSet
 
 
 class TFRecordDataset(Dataset):
-    """The records of some files, as `bytes`.
+    """A `Dataset` of the records of some files, as `bytes`.
+
+    A list of names keeps its order and its duplicates, and each pattern's matches are sorted. A name that exists as a
+    path is not taken for a pattern. A folder or a pattern must give one whole dataset, and a pattern that matches
+    nothing is an error. So is a missing file: at once if no name of the list exists, and otherwise when its turn comes.
 
     Args:
-        filenames: A path, glob, folder, `name@8`, URL or file object, a list of them, or a dataset of names.
-        compression_type: Told from the content. If given, a file that disagrees is an error.
-        buffer_size: Accepted and unused, since read-ahead sizes itself.
-        num_parallel_reads: How many files are interleaved. It sets the order, as in TensorFlow.
-        name: Accepted and unused.
-        on_error: `"skip"` goes on at the next good record, warns, and lists the loss in the iterator's `skipped`.
+        filenames: A path, glob, folder, `name@8`, URL or file object, a list of them, or a `Dataset` of names.
+        compression_type: By default it is told from the content. If `""`, `"GZIP"` or `"ZLIB"` is given, a file that
+            disagrees is an error.
+        buffer_size: It has no effect, since read-ahead sizes itself.
+        num_parallel_reads: How many files take turns to give a record. It sets the order, as in TensorFlow. `None` and
+            `AUTOTUNE` give one file after another.
+        name: It has no effect.
+        on_error: With `"raise"`, a record that is damaged or fails to parse is an error. `"skip"` drops it, warns, and
+            lists it in the iterator's `skipped`.
         verify: Whether to check each record's data against its checksum.
-        threads: It sets only the speed. The default is every core that the process may use.
-        storage_options: For fsspec, where a name is a URL.
+        threads: The number of workers, which changes only the speed. The default is every core that the process may
+            use.
+        storage_options: The arguments for fsspec, where a name is a URL.
         index_dir: A local folder where indexes are looked for, and saved once they have been built.
-        max_record_bytes: A record that claims to be larger is an error.
+        max_record_bytes: A record that claims to be larger than this is an error. The default is 2 GiB.
     """
 
     def __init__(

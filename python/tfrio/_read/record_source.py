@@ -44,11 +44,19 @@ def _parts_of(dataset: Dataset) -> tuple[FileSet, Schema | None, Callable[[Any],
 class RecordSource:
     """The records of some files as a sequence, for torch's map-style loaders and for Grain.
 
-    An item is `bytes`, or a dict if there is a spec. `options` are the keywords of `TFRecordDataset`. In the place of
-    all the arguments, a `TFDSDataset` gives its examples.
+    It has a length, and takes an index or a slice. An item is `bytes`, or a dict if there is a spec. The indexes of the
+    files are built at once, unless they are saved.
+
+    Args:
+        filenames: The files, named as for `TFRecordDataset`. It may instead be a `TFDSDataset`, or a `TFRecordDataset`
+            with at most one `parse`. A dataset takes no other arguments.
+        features: The spec of the features, as for `Dataset.parse`.
+        sequence_features: The spec of the feature lists, as for `Dataset.parse`.
+        **options: `compression_type` and the keyword-only arguments of `TFRecordDataset`.
 
     Attributes:
-        skipped: What the index leaves out under `on_error="skip"`. An item with damaged data is an error even then.
+        skipped (list[Skipped]): What the index leaves out under `on_error="skip"`. An item with damaged data is an
+            error even then.
     """
 
     def __init__(
@@ -99,7 +107,13 @@ class RecordSource:
         return vars(self) | {"_opened": None}
 
     def set_epoch(self, epoch: int) -> None:
-        """Makes random crops and flips those of this epoch, in a loader's workers too."""
+        """Makes random crops and flips those of this epoch, in a loader's workers too.
+
+        Until it is called, those that have no seed are new at each read.
+
+        Args:
+            epoch: The number of the epoch, from 0.
+        """
         epoch = integer("epoch", epoch, 0)
         if self._epoch is not None:
             self._epoch.set(epoch)
@@ -121,7 +135,11 @@ class RecordSource:
         return self.__getitems__([operator.index(index)])[0]
 
     def __getitems__(self, ids: Iterable[int]) -> list[Any]:
-        """Many items in one native call."""
+        """Returns a list of items, which are read in one native call.
+
+        Args:
+            ids: The numbers of the items.
+        """
         table, parser, count = self._open()
         try:
             items = table.read(ids := list(ids), self._epoch_of_read(), parser)

@@ -13,11 +13,11 @@ _LONGEST_NAME = 60
 
 @dataclass(frozen=True)
 class StageStats:
-    """One stage. It counts what it has read ahead too.
+    """The work of one stage of a pass, including what it has read ahead.
 
     Attributes:
-        name: What it does, as `explain()` says it.
-        elements: How many it has given or passed over.
+        name: What the stage does, in the words of `Dataset.explain`.
+        elements: How many elements it has given or passed over.
         bytes: Their size, as records or as arrays. Values that Python has made count as 0.
         busy_seconds: The time that its work took, summed over threads. A stage that only orders elements has 0.
         depth: How far inside a `zip`, an `interleave` or the like it lies.
@@ -32,10 +32,10 @@ class StageStats:
 
 @dataclass(frozen=True, repr=False)
 class Stats:
-    """What `iterator.stats()` gives. It prints as a table.
+    """The work of a pass so far, which `Iterator.stats` returns. It prints as a table.
 
     Attributes:
-        stages: From the sources to the consumer.
+        stages: A `StageStats` for each stage, from the sources to the consumer.
         seconds: The time since the pass began.
         waited_seconds: How much of that the consumer has spent inside `next`.
         ordering_seconds: The CPU time of the threads that choose and order elements for the workers.

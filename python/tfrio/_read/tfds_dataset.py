@@ -26,7 +26,18 @@ _MALFORMED = (AttributeError, IndexError, KeyError, OverflowError, RecursionErro
 
 
 class DatasetInfo(NamedTuple):
-    """What a TensorFlow Datasets folder says of itself."""
+    """What a TensorFlow Datasets folder says of itself, which is the `info` of a `TFDSDataset`.
+
+    Attributes:
+        name: The name of the dataset.
+        version: The version that is read.
+        splits: The number of examples in each split.
+        features: A dict that is nested as an example is. Each array's entry has `kind`, `shape`, `dtype`,
+            `num_classes`, `names` and `sample_rate`.
+        config: The name of the config, if there is one.
+        description: The dataset's description.
+        folder: The folder of the version that is read.
+    """
 
     name: str
     version: str
@@ -97,17 +108,18 @@ class Metadata:
 
 
 class TFDSDataset(Dataset):
-    """The examples of a TensorFlow Datasets folder, as nested dicts in stored order.
+    """A `Dataset` of the examples of a TensorFlow Datasets folder, as nested dicts in stored order.
 
     Args:
-        folder: A path or URL, of a version or of its dataset. The newest version is then read.
-        split: In TFDS's syntax, such as `"train[:80%]"`, `"train[5:-7]+test"` or `"all"`.
-        decode: If false, images, video frames and audio files stay `bytes`.
-        max_batch_bytes: The most that one array may take.
-        options: The keywords of `TFRecordDataset`.
+        folder: The path or URL of a version, or of a dataset, whose newest version is then read. If the dataset has
+            several configs, give the folder of one.
+        split: The examples to read, in TFDS's syntax, such as `"train[:80%]"`, `"train[5:-7]+test"` or `"all"`.
+        decode: If it is false, images, video frames and audio files stay `bytes`.
+        max_batch_bytes: The most bytes that one array may take. The default is 4 GiB.
+        **options: The keywords of `TFRecordDataset`.
 
     Attributes:
-        info: The name, the version, the splits and the features.
+        info (DatasetInfo): The name, the version, the splits and the features.
     """
 
     def __init__(

@@ -128,7 +128,45 @@ def _pixel_dtype(name: str, dtype: Any) -> Any:
 
 
 class ImageFeature(_Transforming):
-    """A JPEG, PNG, GIF, BMP or WebP image, told by its content. `docs/images.md` describes each argument."""
+    """A JPEG, PNG, GIF, BMP or WebP file, which is decoded to pixels.
+
+    The format is told from the content, and an animation gives its first frame. EXIF rotation and colour profiles are
+    ignored. A broken image is an error.
+
+    The steps run in this order: decode, crop, resize, flip, normalise and lay out. An argument that would have no
+    effect is an error. So `reduce`, `antialias` and `method` need `size`, `crop_fraction` needs `crop="center"`, and
+    the two ranges need `crop="random"`.
+
+    Args:
+        channels: 1 gives grey, 3 RGB and 4 RGBA. 0 follows each file.
+        size: The `(height, width)` to resize to. With `None` for one of them, the aspect ratio is kept.
+        dtype: `uint8`, `uint16` or `float32`. Floats stay on the scale of 0 to 255. Integers are rounded to the
+            nearest, with ties to even. `uint16` keeps all of a 16-bit PNG, and multiplies 8-bit files by 257.
+        dct_method: For a JPEG, `"INTEGER_ACCURATE"` gives Pillow's pixels, and `"INTEGER_FAST"` those of TensorFlow's
+            default.
+        fancy_upscaling: Whether to interpolate a JPEG's subsampled colour, as Pillow and TensorFlow do, and not repeat
+            it.
+        ratio: 2, 4 or 8 decodes a JPEG at a half, a quarter or an eighth of its size, rounded up.
+        reduce: Whether to decode a JPEG at one of those sizes, where that still covers `size`. It is faster, and gives
+            slightly different pixels.
+        max_pixels: An image, or a resized one, with more pixels than this is an error. The default is `2**27`.
+        crop: `"center"` crops as `tf.image.central_crop` does, and `"random"` takes a random part.
+        crop_fraction: The share of each side that `"center"` keeps, which is 0.875 by default.
+        area_range: The least and the most of the area that `"random"` keeps. The default is `(0.08, 1)`.
+        aspect_ratio_range: The least and the most width over height of that part. The default is `(3/4, 4/3)`.
+        antialias: Whether shrinking averages over all source pixels, as Pillow does. `"nearest"`, `"area"` and
+            TensorFlow 1's methods do not take it.
+        method: `"bilinear"`, `"nearest"`, `"bicubic"`, `"area"`, `"lanczos3"`, `"lanczos5"`, `"gaussian"` or
+            `"mitchellcubic"`, as in `tf.image.resize`. The last two blur even an image that keeps its size. For
+            TensorFlow 1's `resize_images`, add `_legacy` to one of the first three, or `_align_corners` to one of the
+            first four.
+        flip: Whether to mirror half of the images, left to right.
+        mean: What to subtract, as one number or one for each channel. It needs `float32`.
+        std: What to divide by after that, in the same form. It needs `float32` too.
+        layout: `"HWC"` puts the channels last, and `"CHW"` puts them first, as PyTorch wants.
+        seed: With a seed, crops and flips follow from it, the epoch, the source and the record.
+        value_key: The key of the stored feature, if it is not this spec's key in the dict.
+    """
 
     _required = 0
 
@@ -198,11 +236,30 @@ class TensorFlowImage(ImageFeature):
 
 
 class RawFeature(_Transforming):
-    """The little-endian bytes of an array of `dtype`.
+    """A string that holds the little-endian bytes of an array.
 
-    Each size in `shape` is a number, -1 for whatever is left, or the key of the feature that holds it. `shape` may also
-    be the key of an int64 list that holds all the sizes. The keywords from `size` on treat the array as an image, as
-    `ImageFeature` does. The result then has `output_dtype`, which is `dtype` unless `mean` or `std` call for float32.
+    The arguments from `size` to `seed` treat the array as an image of height, width and any number of channels, which
+    must be `uint8`, `uint16` or `float32`. They work as in `ImageFeature`, and values keep their scale.
+
+    Args:
+        dtype: The numeric type that is stored.
+        shape: Each size is a number, -1 for whatever is left, or the key of the feature that holds it. The shape may
+            also be the key of an int64 list that holds all the sizes. `None` gives a flat array.
+        size: The `(height, width)` to resize to.
+        output_dtype: `uint8`, `uint16` or `float32`. The default is `dtype`, or `float32` with `mean` or `std`. A
+            stored value outside the range of an integer type is an error.
+        crop: `"center"` or `"random"`.
+        crop_fraction: The share of each side that `"center"` keeps.
+        area_range: The least and the most of the area that `"random"` keeps.
+        aspect_ratio_range: The least and the most width over height of that part.
+        antialias: Whether shrinking averages over all source pixels.
+        method: The method of resizing.
+        flip: Whether to mirror half of the images, left to right.
+        mean: What to subtract, in the units of the data.
+        std: What to divide by after that.
+        layout: `"HWC"` or `"CHW"`.
+        seed: The seed of the crops and flips.
+        value_key: The key of the stored feature, if it is not this spec's key in the dict.
     """
 
     def __init__(
@@ -267,7 +324,13 @@ class RawFeature(_Transforming):
 
 
 class TensorFeature(Spec):
-    """What `serialize_tensor` wrote. A `shape` is checked; `None` or -1 in it allows any size."""
+    """A string that holds an array as `serialize_tensor` or `tf.io.serialize_tensor` wrote it.
+
+    Args:
+        dtype: The dtype that the array must have.
+        shape: If it is given, an array of another shape is an error. `None` or -1 in it allows any size.
+        value_key: The key of the stored feature, if it is not this spec's key in the dict.
+    """
 
     def __init__(self, dtype: Any, shape: Any = None, *, value_key: str | bytes | None = None) -> None:
         self.dtype = as_dtype(dtype)
@@ -276,12 +339,17 @@ class TensorFeature(Spec):
 
 
 class AudioFeature(Spec):
-    """A WAV or FLAC file, as samples by channels.
+    """A WAV or FLAC file, which is decoded to an array of `[samples, channels]`.
+
+    The format is told from the content. WAV may hold integers of 8 to 32 bits, or 32-bit floats. A file that is cut
+    short is an error.
 
     Args:
-        channels: 1 gives the mean of all, and more repeat the only one. `None` keeps them as they are stored.
-        dtype: The full scale is 1 for float32 and float64, and that of the type for int16 and int32.
-        sample_rate: If given, a file that has another is an error.
+        channels: `None` keeps the channels that are stored, and 1 gives their mean. A file with one channel is repeated
+            to any number.
+        dtype: `float32` or `float64`, whose full scale is -1 to 1, or `int16` or `int32`, which use their whole range.
+        sample_rate: If it is given, a file with another rate is an error. Nothing is resampled.
+        value_key: The key of the stored feature, if it is not this spec's key in the dict.
     """
 
     _required = 0
@@ -314,7 +382,13 @@ Decoding = ImageFeature | RawFeature | TensorFeature | AudioFeature
 
 
 class Each(Spec):
-    """Every value of a list of strings, decoded as `feature` says and stacked on a first axis."""
+    """A list of strings, which are each decoded and then stacked along a first axis.
+
+    The results must have one shape. All the images of a record share one crop and one flip.
+
+    Args:
+        feature: The `ImageFeature`, `AudioFeature`, `RawFeature` or `TensorFeature` that decodes one string.
+    """
 
     def __init__(self, feature: Decoding) -> None:
         if not isinstance(feature, Decoding):
@@ -354,6 +428,12 @@ def stored_bytes(function: str, data: Any) -> bytes:
 
 
 def parse_tensor(serialized: bytes, out_type: Any, *, max_batch_bytes: int = MAX_BATCH_BYTES) -> Any:
-    """The array that `serialize_tensor` or TensorFlow stored."""
+    """Returns the array that `serialize_tensor` or `tf.io.serialize_tensor` stored.
+
+    Args:
+        serialized: The bytes of the tensor.
+        out_type: The dtype that it must have.
+        max_batch_bytes: The most bytes that one array may take. The default is 4 GiB.
+    """
     serialized, limit = stored_bytes("parse_tensor", serialized), integer("max_batch_bytes", max_batch_bytes, 1)
     return _native.parse_tensor(serialized, dtype_name(as_dtype(out_type)), limit)

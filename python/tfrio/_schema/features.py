@@ -53,7 +53,14 @@ class Spec(Settings):
 
 
 class FixedLenFeature(Spec):
-    """Exactly `shape` values. `default_value` stands in for a missing key, and is reshaped but never broadcast."""
+    """A feature with the same number of values in every record, which gives an array of `shape`.
+
+    Args:
+        shape: The shape of one record's values. `[]` is a single value.
+        dtype: The stored type, which is `int64`, `float32` or `string`.
+        default_value: What stands in for a missing key, which is otherwise an error. It is reshaped to `shape`, but
+            never broadcast.
+    """
 
     _required = 2
 
@@ -64,14 +71,30 @@ class FixedLenFeature(Spec):
 
 
 class VarLenFeature(Spec):
-    """Any number of values: a `SparseArray`, or a dense array under `padded_batch`."""
+    """A feature with any number of values, which gives a `SparseArray`, or a dense array under `padded_batch`.
+
+    A missing key has no values.
+
+    Args:
+        dtype: The stored type, which is `int64`, `float32` or `string`.
+    """
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = as_dtype(dtype)
 
 
 class FixedLenSequenceFeature(Spec):
-    """Any number of items of `shape`, padded to the longest of the batch with `default_value`."""
+    """A feature with any number of items of one shape, which gives an array of `[steps, *shape]`.
+
+    A batch is padded to its longest record.
+
+    Args:
+        shape: The shape of one item.
+        dtype: The stored type, which is `int64`, `float32` or `string`.
+        allow_missing: Whether a missing key counts as no items. It must be `True` outside `sequence_features`.
+        default_value: The single value that `batch` pads with, which is zero or `b""` by default. A feature list takes
+            none; give `padded_batch` its `padding_values` instead.
+    """
 
     _required = 2
 
@@ -83,7 +106,15 @@ class FixedLenSequenceFeature(Spec):
 
 
 class SparseFeature(Spec):
-    """A `SparseArray` of shape `size`, stored as one list of values and one list of indices for each axis."""
+    """A `SparseArray` that is stored as a list of values, and a list of indices for each axis.
+
+    Args:
+        index_key: The key of the int64 indices, or a list with a key for each axis.
+        value_key: The key of the values.
+        dtype: The stored type of the values, which is `int64`, `float32` or `string`.
+        size: The size of the axis, or a list with the size of each.
+        already_sorted: Whether the indices are stored in order, so that they need no sorting.
+    """
 
     _required = 4
 
@@ -104,9 +135,17 @@ class _Partition(Spec):
 
 
 class RaggedFeature(Spec):
-    """A `RaggedArray`, with one more axis for each of `partitions`, outermost first.
+    """A feature with any number of values, which may be divided into rows.
 
-    Partitions are always checked, whatever `validate` says.
+    One record gives a flat array, or a `RaggedArray` with one more axis for each partition. `batch` gives a
+    `RaggedArray`.
+
+    Args:
+        dtype: The stored type, which is `int64`, `float32` or `string`.
+        value_key: The key of the stored feature, if it is not this spec's key in the dict.
+        partitions: How the values are divided, outermost first, such as `[RaggedFeature.RowLengths("lengths")]`.
+        row_splits_dtype: The dtype of the row splits, which is int32 or int64.
+        validate: It has no effect, since partitions are always checked.
     """
 
     class RowLengths(_Partition):
@@ -125,7 +164,7 @@ class RaggedFeature(Spec):
         """The feature `key` holds the row of each value."""
 
     class UniformRowLength(NamedTuple):
-        """Every row has this length."""
+        """Every row has `length` values."""
 
         length: int
 
@@ -156,7 +195,12 @@ def _partition(partition: Any) -> Any:
 
 
 class InFeatureList(Spec):
-    """Marks an entry of `features` as one of `sequence_features`, so that one dict can describe a SequenceExample."""
+    """Marks an entry of `features` as a feature list, so that one dict can describe a SequenceExample.
+
+    Args:
+        feature: The spec, as it would stand in `sequence_features`.
+        key: The key of the stored list, if it is not this spec's key in the dict.
+    """
 
     def __init__(self, feature: Any, key: str | bytes | None = None) -> None:
         if key is not None and getattr(feature, "value_key", None) not in (None, key):

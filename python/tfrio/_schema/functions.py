@@ -64,7 +64,18 @@ def parse_example(
     max_batch_bytes: int = MAX_BATCH_BYTES,
     max_nesting: int = MAX_NESTING,
 ) -> Parsed:
-    """Parses a list of Examples into one array for each feature. A single record gives arrays with no batch axis."""
+    """Parses a list of Examples into a dict with one batch for each feature.
+
+    The spec is prepared at each call, so in a dataset use `Dataset.parse`, whose rules hold here too.
+
+    Args:
+        serialized: A list or flat array of records. A single record gives arrays with no batch axis.
+        features: A dict with a feature spec for each key.
+        example_names: It has no effect.
+        name: It has no effect.
+        max_batch_bytes: The most bytes that one array may take. The default is 4 GiB.
+        max_nesting: How deeply unknown protobuf groups may be nested. The default is 100.
+    """
     _check_unused(example_names, name)
     records, single = as_records(serialized)
     schema = Schema.of(features, None, max_batch_bytes, max_nesting)
@@ -81,7 +92,16 @@ def parse_single_example(
     max_batch_bytes: int = MAX_BATCH_BYTES,
     max_nesting: int = MAX_NESTING,
 ) -> Parsed:
-    """Parses one Example."""
+    """Parses one Example into a dict of arrays.
+
+    Args:
+        serialized: The bytes of the record.
+        features: A dict with a feature spec for each key.
+        example_names: It has no effect.
+        name: It has no effect.
+        max_batch_bytes: The most bytes that one array may take. The default is 4 GiB.
+        max_nesting: How deeply unknown protobuf groups may be nested. The default is 100.
+    """
     limits = {"max_batch_bytes": max_batch_bytes, "max_nesting": max_nesting}
     return parse_example(_one(serialized), features, example_names, name, **limits)
 
@@ -100,7 +120,20 @@ def parse_sequence_example(
     max_batch_bytes: int = MAX_BATCH_BYTES,
     max_nesting: int = MAX_NESTING,
 ) -> tuple[Parsed, Parsed, Parsed]:
-    """Parses a list of SequenceExamples into their context, their feature lists and the steps in each padded list."""
+    """Parses a list of SequenceExamples.
+
+    Args:
+        serialized: A list or flat array of records. A single record gives arrays with no batch axis.
+        context_features: The spec of the context, as `features` of `Dataset.parse`.
+        sequence_features: The spec of the feature lists, as for `Dataset.parse`.
+        example_names: It has no effect.
+        name: It has no effect.
+        max_batch_bytes: The most bytes that one array may take. The default is 4 GiB.
+        max_nesting: How deeply unknown protobuf groups may be nested. The default is 100.
+
+    Returns:
+        Three dicts, which hold the context, the feature lists, and the number of steps in each list that is padded.
+    """
     _check_unused(example_names, name)
     records, single = as_records(serialized)
     # The context and the lists may share a key, so each result is named by its key and its part.
@@ -131,6 +164,16 @@ def parse_single_sequence_example(
     max_batch_bytes: int = MAX_BATCH_BYTES,
     max_nesting: int = MAX_NESTING,
 ) -> tuple[Parsed, Parsed]:
-    """Parses one SequenceExample into its context and its feature lists."""
+    """Parses one SequenceExample into two dicts, which hold its context and its feature lists.
+
+    Args:
+        serialized: The bytes of the record.
+        context_features: The spec of the context, as `features` of `Dataset.parse`.
+        sequence_features: The spec of the feature lists, as for `Dataset.parse`.
+        example_name: It has no effect.
+        name: It has no effect.
+        max_batch_bytes: The most bytes that one array may take. The default is 4 GiB.
+        max_nesting: How deeply unknown protobuf groups may be nested. The default is 100.
+    """
     record, limits = _one(serialized), {"max_batch_bytes": max_batch_bytes, "max_nesting": max_nesting}
     return parse_sequence_example(record, context_features, sequence_features, example_name, name, **limits)[:2]

@@ -34,7 +34,16 @@ def checked_feature(feature: Any) -> ImageFeature:
 
 @traceable
 def decode_image(data: Any, feature: ImageFeature | None = None) -> Array:
-    """Decodes an image file as `feature` says. The axes of an array of them lead, and all are cropped alike."""
+    """Decodes an image file to pixels. It also works inside `tfrio.jit`.
+
+    Inside a `map`, a seeded crop follows the element, so an image and its mask that have one seed share it. Outside a
+    dataset, or in a `map` over batches, a seeded `ImageFeature` serves one image, and a second is an error.
+
+    Args:
+        data: The bytes of a file, or a numpy array of them, whose axes then come first. All the images of an array are
+            cropped and flipped alike, and must come to one shape.
+        feature: How to decode and transform the image. The default is `ImageFeature()`.
+    """
     is_array = isinstance(data, np.ndarray) and data.dtype.kind in "OS" and data.ndim
     strings = [stored_bytes("decode_image", each) for each in (data.flat if is_array else [data])]
     feature = checked_feature(feature)
@@ -95,7 +104,27 @@ def transform_image(
     layout: str = "HWC",
     seed: int | None = None,
 ) -> Array:
-    """Crops, resizes, flips and normalises one array of pixels. The keywords are those of `RawFeature`."""
+    """Crops, resizes, flips and normalises an array of pixels. It also works inside `tfrio.jit`.
+
+    The keywords work as in `RawFeature`, and `ImageFeature` describes them in full.
+
+    Args:
+        pixels: An array of height, width and perhaps channels, which is `uint8`, `uint16` or `float32`. The nearest
+            methods also take a mask of any dtype.
+        size: The `(height, width)` to resize to.
+        output_dtype: The dtype of the result. The default is that of `pixels`, or `float32` with `mean` or `std`.
+        crop: `"center"` or `"random"`.
+        crop_fraction: The share of each side that `"center"` keeps.
+        area_range: The least and the most of the area that `"random"` keeps.
+        aspect_ratio_range: The least and the most width over height of that part.
+        antialias: Whether shrinking averages over all source pixels.
+        method: The method of resizing.
+        flip: Whether to mirror the image, left to right, half of the time.
+        mean: What to subtract, in the units of the data.
+        std: What to divide by after that.
+        layout: `"HWC"` or `"CHW"`.
+        seed: The seed of the crop and the flip.
+    """
     options = {name: value for name, value in locals().items() if name != "pixels"}
     if is_mask((pixels := unmasked(pixels)).dtype, options):
         return as_array(transform_mask(pixels, np.arange, options))
@@ -106,14 +135,26 @@ def transform_image(
 
 @traceable
 def image_shape(data: bytes) -> tuple[int, int, int]:
-    """The height, width and channels that an image decodes to, from its header alone."""
+    """Returns the height, width and channels of an image, from its header alone. It also works inside `tfrio.jit`.
+
+    Args:
+        data: The bytes of the file.
+    """
     return _native.image_shape(stored_bytes("image_shape", data), json.dumps(ANY_SIZE))
 
 
 def encode_jpeg(
     pixels: Any, quality: int = 95, progressive: bool = False, optimize: bool = False, chroma_downsampling: bool = True
 ) -> bytes:
-    """A JPEG file of uint8 pixels: grey, or height by width by 1 or 3 channels."""
+    """Returns the bytes of a JPEG file.
+
+    Args:
+        pixels: A uint8 array of `[height, width]`, or of `[height, width, channels]` with 1 or 3 channels.
+        quality: A number from 0 to 100, where more gives a larger and more faithful file.
+        progressive: Whether to write a progressive JPEG.
+        optimize: Whether to spend more time on making the file smaller, at the same quality.
+        chroma_downsampling: Whether to store colour at half the height and width.
+    """
     pixels, quality = unmasked(pixels), integer("quality", quality)
     progressive, optimize = flag("progressive", progressive), flag("optimize", optimize)
     chroma_downsampling = flag("chroma_downsampling", chroma_downsampling)

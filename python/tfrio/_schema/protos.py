@@ -55,11 +55,32 @@ def _message(name: str) -> Any:
 
 
 BytesList = _message("BytesList")
+"""A protobuf message whose `value` is a list of `bytes`."""
+
 FloatList = _message("FloatList")
+"""A protobuf message whose `value` is a list of float32."""
+
 Int64List = _message("Int64List")
+"""A protobuf message whose `value` is a list of int64."""
+
 Feature = _message("Feature")
+"""A protobuf message that holds one of `bytes_list`, `float_list` and `int64_list`."""
+
 Features = _message("Features")
+"""A protobuf message whose `feature` maps each key to a `Feature`."""
+
 FeatureList = _message("FeatureList")
+"""A protobuf message whose `feature` is a list with a `Feature` for each step."""
+
 FeatureLists = _message("FeatureLists")
+"""A protobuf message whose `feature_list` maps each key to a `FeatureList`."""
+
 Example = _message("Example")
+"""The protobuf message of a usual record, whose `features` is a `Features`.
+
+tfrio's protobuf classes can share a process with TensorFlow's, but they are not the same classes. Exchange serialized
+bytes between the two.
+"""
+
 SequenceExample = _message("SequenceExample")
+"""The protobuf message of a record with steps. Its `context` is a `Features`, and `feature_lists` a `FeatureLists`."""

@@ -192,13 +192,14 @@ def build_index(
     format: Literal["tfrio", "dali"] = "tfrio",
     **options: Unpack[_OptionsWithoutIndexDir],
 ) -> list[str]:
-    """Saves the index of each file, of every split of a TFDS folder, and gives the indexes' names.
+    """Saves the index of each file, so that later runs need no scan for random access, and returns their names.
 
     Args:
-        filenames: As for `TFRecordDataset`.
+        filenames: The files, named as for `TFRecordDataset`. A TFDS folder stands for all its splits.
         index_dir: A local folder that takes the indexes, in place of each file's own folder.
         format: `"tfrio"` writes `.tfrio/NAME`. `"dali"` writes `NAME.idx`, which only a plain file can have.
-        options: The keywords of `TFRecordDataset`.
+        **options: `compression_type` and the keyword-only arguments of `TFRecordDataset`. `on_error="skip"` is refused,
+            since a saved index has no gaps.
     """
     choice("format", format, *FORMATS)
     source = FileSet([], index_dir=index_dir, **options)

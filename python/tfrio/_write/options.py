@@ -14,18 +14,18 @@ _OF_ZLIB = ("flush_mode", "window_bits", "compression_level", "compression_metho
 
 
 class TFRecordOptions(Settings):
-    """zlib's settings for a writer, with TensorFlow's names. `None` takes the default.
+    """The settings of a writer's compression, with TensorFlow's names. `None` takes the default.
 
     Args:
-        compression_type: `"GZIP"`, `"ZLIB"`, or `""` for none. zlib's settings need it to be given.
-        flush_mode: 0 to 3. Every 128 KiB block ends in a sync flush; 3 makes that a full flush.
-        input_buffer_size: Any positive size. Buffers are sized by the number of cores, and change no byte.
-        output_buffer_size: Likewise.
-        window_bits: 9 to 15, or for GZIP also 25 to 31. It never changes the container.
-        compression_level: 0 to 9, or -1 for the default of 6.
-        compression_method: 8, which is deflate.
-        mem_level: 1 to 9.
-        compression_strategy: One of zlib's, 0 to 4.
+        compression_type: `"GZIP"`, `"ZLIB"`, or `""` for none. zlib's settings are an error if it is left out.
+        flush_mode: A number from 0 to 3. Every block of 128 KiB ends in a sync flush, and 3 makes that a full flush.
+        input_buffer_size: Any positive size. It has no effect, since buffers are sized by the number of cores.
+        output_buffer_size: Any positive size. It has no effect either.
+        window_bits: A number from 9 to 15, or for GZIP also from 25 to 31. It never changes the container.
+        compression_level: A number from 0 to 9, or -1 for the default of 6.
+        compression_method: It must be 8, which is deflate.
+        mem_level: zlib's memory level, from 1 to 9.
+        compression_strategy: One of zlib's strategies, from 0 to 4.
     """
 
     def __init__(
@@ -57,7 +57,11 @@ class TFRecordOptions(Settings):
 
     @classmethod
     def get_compression_type_string(cls, options: Any) -> str:
-        """`"GZIP"`, `"ZLIB"` or `""`, for options (TensorFlow's too), a name in any case, or TensorFlow's number."""
+        """Returns `"GZIP"`, `"ZLIB"` or `""`.
+
+        Args:
+            options: tfrio's or TensorFlow's options, a name in any case, or TensorFlow's number for a compression.
+        """
         return compression(options) or ""
 
 

@@ -15,14 +15,23 @@ from tfrio.errors import InvalidArgumentError
 
 
 def serialize_example(features: Mapping[str, Any] | None, sequence_features: Mapping[str, Any] | None = None) -> bytes:
-    """The record that `TFRecordWriter.write_example` writes for these arguments."""
+    """Returns the bytes of the record that `TFRecordWriter.write_example` would write.
+
+    Args:
+        features: For each key, a number, a string, or a list or array of them.
+        sequence_features: For each key, a list or array with a row for each step. It makes a `SequenceExample`.
+    """
     return _native.serialize_example(features, sequence_features)
 
 
 def serialize_tensor(array: Any) -> bytes:
-    """An array with its dtype and shape, as `tf.io.serialize_tensor` writes it. `TensorFeature` reads it back.
+    """Returns the bytes of an array with its dtype and shape, as `tf.io.serialize_tensor` writes them.
 
-    Python's own numbers take the dtypes that TensorFlow gives them: float32, and int32 where they fit.
+    `TensorFeature` and `parse_tensor` read them back.
+
+    Args:
+        array: An array, or Python's own values. Those take the dtypes that TensorFlow gives them, which are float32,
+            and int32 where they fit.
     """
     array = unmasked(array) if hasattr(array, "__array__") else _from_python(array)
     if array.dtype.kind in "OSUT":

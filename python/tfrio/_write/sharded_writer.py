@@ -19,7 +19,13 @@ from tfrio.errors import InvalidArgumentError, OpError
 
 
 def shard_name(prefix: PathName, index: int, num_shards: int) -> str:
-    """The name of one shard of a set, such as `train-00002-of-00008`."""
+    """Returns the name of one shard of a set, such as `train-00002-of-00008`.
+
+    Args:
+        prefix: The path or URL before the numbers.
+        index: The shard's number, from 0.
+        num_shards: The number of shards in the set.
+    """
     num_shards, index = share("num_shards", num_shards, "index", index)
     return _extended(os.fsdecode(prefix), _native.shard_suffix(index, num_shards))
 
@@ -30,20 +36,24 @@ def _extended(prefix: str, more: str) -> str:
 
 
 class ShardedWriter(BaseWriter):
-    """Writes `prefix-00000-of-00008` and the rest. The shards appear at `close()`, once all of them are whole.
+    """Writes a set of files, such as `train-00000-of-00008` and the rest, which appear at `close()` once all are whole.
+
+    Give exactly one of `num_shards` and `max_shard_bytes`. Older shards of another count are left alone, with a
+    warning.
 
     Args:
-        prefix: A path or URL, up to the first dash of the shard's number.
-        num_shards: Deal the records in turn to this many shards.
-        max_shard_bytes: Or fill one shard after another, each up to this size before compression.
-        options: `"GZIP"`, `"ZLIB"` or `TFRecordOptions`.
+        prefix: The path or URL before the numbers.
+        num_shards: The number of shards, which take the records in turn.
+        max_shard_bytes: The size, before compression, up to which one shard after another is filled. A larger record
+            gets a shard to itself.
+        options: The compression: `"GZIP"`, `"ZLIB"`, a `TFRecordOptions`, or `None` for none.
         suffix: What follows the numbers in each name, such as `".gz"`.
-        index: Also write `.tfrio/NAME` for each shard, or with `"dali"` write `NAME.idx`.
-        sync: Wait until local shards are on the disk before publishing them.
-        storage_options: fsspec's arguments for a URL.
+        index: `True` also writes the index `.tfrio/NAME` for each shard, and `"dali"` writes `NAME.idx`.
+        sync: Whether to wait until local shards are on the disk before publishing them.
+        storage_options: The arguments for fsspec, where a name is a URL.
 
     Attributes:
-        paths: The names of the shards, once they are published.
+        paths (list[str]): The names of the shards, once they are published.
     """
 
     def __init__(

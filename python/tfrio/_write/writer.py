@@ -35,11 +35,19 @@ class BaseWriter:
         weakref.finalize(self, _close_forgotten, name, native, id(_uncaught()))
 
     def write(self, record: Any) -> None:
-        """Writes one record: anything bytes-like, a `str` as UTF-8, or a protobuf message."""
+        """Writes one record.
+
+        Args:
+            record: Anything bytes-like, a `str`, which is written as UTF-8, or a protobuf message.
+        """
         self._native.write(record)
 
     def write_records(self, records: Iterable[Any]) -> None:
-        """Writes each record of an iterable, as `write` does."""
+        """Writes several records.
+
+        Args:
+            records: An iterable of what `write` takes.
+        """
         if isinstance(records, str | bytes | bytearray | memoryview):
             raise TypeError("write_records takes an iterable of records; write takes one")
         self._native.write_records(records)
@@ -49,17 +57,28 @@ class BaseWriter:
     ) -> None:
         """Writes one `Example`, or with `sequence_features` one `SequenceExample`.
 
+        Integers and booleans are stored as int64, floats as float32, and a `str` as UTF-8. A float64 is rounded, with a
+        warning once for each key. A value that would change by more than rounding is an error that names its feature.
+        Nothing of that call is then written, and the writer goes on.
+
+        Keys are sorted, so the same input gives the same bytes.
+
         Args:
-            features: Numbers, strings, or lists or arrays of them, which are flattened. `None` omits the key.
+            features: For each key, a number, a string, or a list or array of them, which is flattened in C order.
+                `None` leaves the key out, and `[]` writes a feature with no kind.
             sequence_features: For each key, a list or array with a row for each step.
         """
         self._native.write_example(features, sequence_features)
 
     def write_batch(self, columns: Mapping[str, Any]) -> None:
-        """Writes an `Example` for each row. If a column is refused, no row is written.
+        """Writes an `Example` for each row of some columns. This is the fastest way to write, and it releases the GIL.
+
+        Values are stored as by `write_example`. The rows of a column share one kind, so integers among floats become
+        floats. If a column is refused, no row is written.
 
         Args:
-            columns: For each key, an array, a list, or a ragged or sparse array, with a row for each record.
+            columns: For each key, a row for each record. That is an array, a list, a `RaggedArray` with one ragged
+                axis, or a `SparseArray` as `VarLenFeature` gives it. `None` in a list leaves the key out of that row.
         """
         self._native.write_batch(columns)
 
@@ -98,14 +117,17 @@ class TFRecordWriter(BaseWriter):
     """Writes a TFRecord file, which appears under its name at the first `flush()` or at `close()`.
 
     Until then an older file of that name is untouched, and an exception that leaves the `with` block publishes nothing.
+    Pipes, devices and file objects are written in place. Threads may share a writer, and each call's records stay
+    whole.
 
     Args:
         path: A path, a URL, or a binary file object, which is left open.
-        options: `"GZIP"`, `"ZLIB"` or `TFRecordOptions`.
-        append: Continue a local file in place.
-        index: Also write `.tfrio/NAME`, for random access, or with `"dali"` write `NAME.idx`.
-        sync: Wait until a local file is on the disk before publishing it.
-        storage_options: fsspec's arguments for a URL.
+        options: The compression: `"GZIP"`, `"ZLIB"`, a `TFRecordOptions`, or `None` for none.
+        append: Whether to continue a local file in place. It is read first, and is refused if it is damaged or ZLIB.
+        index: `True` also writes the index `.tfrio/NAME`, for random access. `"dali"` writes `NAME.idx`, which only a
+            plain file can have.
+        sync: Whether to wait until a local file is on the disk before publishing it.
+        storage_options: The arguments for fsspec, where a name is a URL.
     """
 
     def __init__(

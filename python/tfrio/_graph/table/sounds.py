@@ -27,7 +27,12 @@ def wav_format(data: Any) -> Traced:
 
 
 def decode_audio(data: Any, feature: AudioFeature | None = None) -> Any:
-    """Decodes a WAV or FLAC file to samples by channels, as `feature` says. The axes of an array of files lead."""
+    """Decodes a WAV or FLAC file to an array of `[samples, channels]`. It also works inside `tfrio.jit`.
+
+    Args:
+        data: The bytes of a file, or an object array of them, whose axes then come first.
+        feature: How to decode it. The default is `AudioFeature()`.
+    """
     if not isinstance(feature, AudioFeature | None):
         raise TypeError(f"feature must be an AudioFeature, such as AudioFeature(channels=1), not {feature!r}")
     is_strings = type(data) is Traced or (isinstance(data, np.ndarray) and data.dtype == string)
