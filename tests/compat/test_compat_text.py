@@ -98,3 +98,8 @@ def test_patterns_mean_what_they_do_in_re2(text, pattern, expected):
 )
 def test_format_keeps_every_digit_and_byte(value, dtype, expected):
     assert tf.strings.format("{}", tf.constant(value, dtype)).numpy() == expected
+
+
+def test_the_last_split_at_white_space_leaves_a_rest_even_if_it_is_empty():
+    pieces = tf.strings.split(["a", "a ", " a b ", " "], maxsplit=1)
+    assert pieces.to_list() == [[b"a", b""], [b"a", b""], [b"a", b"b "], []]

@@ -392,7 +392,11 @@ def reduce_join(inputs: Any, axis: Any = None, keepdims: bool = False, separator
 
 @into_pieces
 def _split_string(string: bytes, separator: bytes, *, limit: int) -> list[bytes]:
-    return string.split(separator or None, limit) if limit else [string]
+    if not limit:
+        return [string]
+    pieces = string.split(separator or None, limit)
+    # Unlike Python, TensorFlow gives what is left after the last word that it may split off, even if that is nothing.
+    return [*pieces, b""] if not separator and len(pieces) == limit else pieces
 
 
 @export("strings.split")
