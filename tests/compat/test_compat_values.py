@@ -135,3 +135,21 @@ def test_a_graph_knows_shapes_as_tensorflows_does():
         parsed = tf.io.parse_single_example(b"", {"ids": tf.io.VarLenFeature(tf.int64)})
         reshaped = tf.reshape(tf1.placeholder(tf.float32), [tf1.placeholder(tf.int32), 37])
     assert (parsed["ids"].values.shape, reshaped.shape) == ([None], [None, 37])
+
+
+def test_a_dense_operand_meets_the_axes_of_a_ragged_tensor_from_the_last():
+    assert (tf.RaggedTensor.from_tensor([[1, 2], [3, 4]]) * [1, 10]).to_list() == [[1, 20], [3, 40]]
+    pairs = ragged([[[1, 2], [3, 4]], []], ragged_rank=1)
+    assert (pairs * [1, 10]).to_list() == [[[1, 20], [3, 40]], []]
+    # Each of these has as many entries as there are values.
+    for x, y in [(ragged([[1], [2, 3]]), [1, 2, 3]), (pairs, [[1], [2]]), (ragged([[[1], [2]], [[3]]]), [[1]] * 3)]:
+        with pytest.raises(tf.errors.InvalidArgumentError, match="cannot be broadcast"):
+            x * y
+    with pytest.raises(tf.errors.UnimplementedError, match="cannot be broadcast"):
+        pairs * ragged([[1, 2], []])
+
+
+def test_the_extreme_of_an_empty_row_is_finite():
+    rows, end = ragged([[1.0, 2.0], []]), np.finfo(np.float32).max
+    assert tf.reduce_max(rows, 1).numpy().tolist() == [2, -end]
+    assert tf.reduce_min(rows, 1).numpy().tolist() == [1, end]

@@ -312,6 +312,10 @@ COMPOSITE = [
             "tf.RaggedTensor.$0",
             "from_value_rowids(f3,[0,0,2],4) from_row_starts(f3,[0,2]) from_sparse(RT.to_sparse())",
         ),
+        *every("tf.reduce_$0(tf.cast(RT, tf.float32), 1)", "max min"),
+        *every("tf.RaggedTensor.from_tensor(i23) * $0", "i3 i23 i23[:1] i23[:,:1] i3[:1] [1,2,3]"),
+        *every("tf.RaggedTensor.from_tensor(f234) + $0", "f234 f234[0] f234[0,:1] f234[0,0] f234[:,:1]"),
+        *every("tf.cast(RT, tf.int64) + $0", "[1] [[1],[2],[3]]"),
         *lines("""
         tf.cast(SP, tf.int32)
         tf.shape(SP)
@@ -531,6 +535,8 @@ FURTHER = [
     *every("tf.nn.conv2d(imgs, tf.reshape(f64[:36], [3, 2, 3, 2]), $0, '$1')", "1 2 [1,3,2,1]", "SAME VALID"),
     *every("tf.nn.conv2d(imgs, tf.reshape(f64[:36], [3, 2, 3, 2]), 1, '$0', dilations=2)", "SAME VALID"),
     *every("tf.sets.$0", "union(i23,i23*2) intersection(s22,s22[::-1]) difference(i23,i23[:,:1]) union(i23,i3)"),
+    *every("tf.strings.split(tf.concat([s3, ['a', 'a b ', ' ', '']], 0), maxsplit=$0)", "1 2"),
+    *every("tf.eye(2, batch_shape=[$0])", "i l"),
     *every("tf.clip_by_norm($0)", "f23,1. f23,.5,[1] f3,f21 f3*0,1."),
     *every("tf.roll($0)", "f,1,0 f23,[1],0 f23,i2,[0,0] f23,1,i"),
     *every(

@@ -164,7 +164,8 @@ def eye(
     matrix = one_hot(range_(num_rows), num_rows if num_columns is None else num_columns, dtype=dtype)
     if batch_shape is None:
         return matrix
-    return shaping.broadcast_to(matrix, shaping.concat([integers(batch_shape, "eye"), shaping.shape(matrix)], 0))
+    batch = integers(batch_shape, "eye")
+    return shaping.broadcast_to(matrix, shaping.concat([batch, shaping.shape(matrix, batch.dtype)], 0))
 
 
 @op()

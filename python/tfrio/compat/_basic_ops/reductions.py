@@ -94,7 +94,12 @@ def _reduction(label: str, kernel: Kernel, kinds: str, top_level: bool = True) -
 @op()
 def _reduce_rows(values: Array, splits: Array, *, reduction: Op) -> Any:
     rows = [reduction.kernel(row, axis=(0,), keepdims=False) for row in np.split(values, splits[1:-1])]
-    return np.reshape(rows[: len(splits) - 1], (len(splits) - 1, *values.shape[1:]))
+    result = np.reshape(rows[: len(splits) - 1], (len(splits) - 1, *values.shape[1:]))
+    if values.dtype.kind == "f" and reduction.name in ("reduce_max", "reduce_min"):
+        # As a segment's does, a row's extreme starts from the finite end of the range.
+        end = np.finfo(values.dtype).max
+        return np.maximum(result, -end) if reduction.name == "reduce_max" else np.minimum(result, end)
+    return result
 
 
 def _reduce_ragged(function: Callable[..., Any], reduction: Op, x: RaggedBase, axes: Any) -> Any:

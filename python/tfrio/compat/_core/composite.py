@@ -10,6 +10,8 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any, Self
 
+import numpy as np
+
 from tfrio.compat._core import dtypes, shapes, validation
 from tfrio.compat._core.dtypes import Array, DType
 from tfrio.compat._core.graph import op
@@ -106,19 +108,28 @@ class RaggedBase(Composite, RaggedOperand, Shaped):
         return self.with_values(function(*map(self._values_of, operands)))
 
     def _values_of(self, operand: Any) -> Any:
-        if isinstance(operand, RaggedBase):
-            if operand.row_splits is self.row_splits:
-                return operand.values
-            flat = operand.aligned(self, depth=1).flat_values
-            return operand.with_flat_values(flat).values
-        if not isinstance(operand, int | float | str | bytes) and convert(operand).ndim == len(self.shape):
-            return self._for_each_value(convert(operand))
-        return operand
+        """Axes are paired from the last, and the first of `values` stands for two of them."""
+        if isinstance(operand, int | float | str | bytes):
+            return operand
+        is_ragged = isinstance(operand, RaggedBase)
+        dims = operand.dims if is_ragged else convert(operand).dims
+        missing = None if dims is None or self.dims is None else len(self.dims) - len(dims)
+        if missing and (is_ragged or missing < 0):
+            raise UnimplementedError(f"A ragged tensor of shape {self.shape} cannot be broadcast with {dims}")
+        if is_ragged:
+            return (operand if operand.row_splits is self.row_splits else operand.aligned(self, depth=1)).values
+        if missing not in (0, 1) or (missing and shapes.size_at(dims, 0) == 1):
+            return operand
+        dense = convert(operand)
+        if not isinstance(operand, Tensor) and dtypes.bool_ not in (dense.dtype, self.dtype):
+            dense = convert(operand, self.dtype)
+        return self._for_each_value(dense[None] if missing else dense)
 
     def _for_each_value(self, column: Tensor) -> Tensor:
-        """Repeats each row of a dense operand for the values in that row."""
+        """The cell of a dense operand for each of the values."""
         if shapes.size_at(column.dims, 1) != 1:
-            raise UnimplementedError("A ragged tensor combines with a dense one only if that has one column")
+            dims = shapes.join((None,), shapes.part(column.dims, 2))
+            return _spread_cells([column, self.row_splits], column.dtype, dims)
         if column.shape[0] == 1:
             return column[0]
         rows = self.value_rowids()
@@ -152,6 +163,17 @@ class RaggedBase(Composite, RaggedOperand, Shaped):
 @op()
 def _spread_rows(column: Array, rows: Array) -> Any:
     return column[rows, 0]
+
+
+@op()
+def _spread_cells(dense: Array, splits: Array) -> Any:
+    lengths, width = np.diff(splits), dense.shape[1]
+    dense = np.broadcast_to(dense, (len(lengths), *dense.shape[1:]))
+    if width == 1:
+        return np.repeat(dense[:, 0], lengths, 0)
+    if np.any(lengths != width):
+        raise ValueError(f"rows of the lengths {lengths} cannot be broadcast with an axis of {width}")
+    return dense.reshape(len(lengths) * width, *dense.shape[2:])
 
 
 def as_partition(value: Any) -> Tensor:
