@@ -2,13 +2,14 @@
 PYTHON ?= python3
 VENV := .venv
 FRAMEWORKS := .venv-frameworks
+CROSS := .venv-cross
 INSTALL := $(VENV)/bin/uv pip install --quiet --system-certs
 NATIVE := python/tfrio/_native.abi3.so
 RUST := Cargo.toml Cargo.lock $(shell find rust/bindings rust/core rust/image -name '*.rs' -o -name Cargo.toml)
 BENCHES ?= yardstick/run.py "yardstick/run.py --compat" yardstick/costs.py peers.py variants.py scaling.py training.py \
-	"jobs/run.py --share 0.6" "jobs/run.py --memory" filtering.py frames.py cli.py limits.py latency.py billion.py
+	"jobs/run.py --floor --chart" "jobs/run.py --cores" "jobs/run.py --memory" kernels.py filtering.py frames.py cli.py limits.py latency.py billion.py
 
-.PHONY: demo test test-frameworks test-install lint bench clean
+.PHONY: demo test test-frameworks test-install test-platforms lint docs fuzz wheels bench clean
 
 demo: $(NATIVE)
 	$(VENV)/bin/python examples/demo.py $(FILES)
@@ -24,6 +25,9 @@ test-frameworks: $(NATIVE) $(FRAMEWORKS)/.frameworks
 test-install: $(VENV)/.base
 	$(VENV)/bin/python tests/check_install.py
 
+test-platforms: wheels
+	$(VENV)/bin/python tests/check_platforms.py $(PLATFORMS)
+
 lint: $(NATIVE) $(VENV)/.lint
 	cargo fmt --all --check
 	cargo fmt --manifest-path rust/fuzz/Cargo.toml --check
@@ -34,13 +38,28 @@ lint: $(NATIVE) $(VENV)/.lint
 	$(VENV)/bin/mypy
 	$(VENV)/bin/python -m mypy.stubtest tfrio._native
 
+docs: $(NATIVE) $(VENV)/.docs
+	NO_MKDOCS_2_WARNING=1 $(VENV)/bin/mkdocs build --quiet
+
+fuzz: $(NATIVE) $(VENV)/.fuzz
+	$(VENV)/bin/python tests/fuzzing/run.py $(FUZZ)
+
+# For each processor: one wheel for every Python with a GIL, and one for the free-threaded build.
+wheels: export PATH := $(abspath $(CROSS))/bin:$(abspath $(VENV))/bin:$(PATH)
+wheels: $(VENV)/.wheels $(CROSS)/.cross
+	rm -rf dist
+	set -e; for processor in x86_64 aarch64; do for python in python3.11 python3.14t; do \
+		maturin build --quiet --release --locked --zig --compatibility manylinux_2_28 --out dist --target-dir build/wheels \
+			--target $$processor-unknown-linux-gnu --interpreter $$python; done; done
+	maturin sdist --out dist
+
 bench: $(NATIVE) $(FRAMEWORKS)/.frameworks
 	$(INSTALL) --python $(FRAMEWORKS)/bin/python --group bench
 	cargo bench --quiet -p tfrio-core
 	missed=0; for script in $(BENCHES); do $(FRAMEWORKS)/bin/python benches/$$script || missed=1; done; exit $$missed
 
 clean:
-	rm -rf $(VENV) $(FRAMEWORKS) $(NATIVE) build dist target rust/fuzz/target
+	rm -rf $(VENV) $(FRAMEWORKS) $(CROSS) $(NATIVE) build dist target rust/fuzz/target
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -52,7 +71,7 @@ $(NATIVE): $(RUST) $(VENV)/.base
 	$(VENV)/bin/python -m compileall -q python/tfrio
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base
+$(addprefix $(VENV)/.,test lint docs fuzz wheels): $(VENV)/.%: $(VENV)/.base
 	$(INSTALL) --python $(VENV)/bin/python --group $*
 	touch $@
 
@@ -63,4 +82,11 @@ $(FRAMEWORKS)/.frameworks: $(VENV)/.base
 		else $(PYTHON) -m venv $(FRAMEWORKS); fi
 	$(INSTALL) --python $(FRAMEWORKS)/bin/python --group frameworks
 	$(FRAMEWORKS)/bin/python -c 'import site; print("$(abspath python)", file=open(site.getsitepackages()[0] + "/tfrio.pth", "w"))'
+	touch $@
+
+# Rust's standard library for Arm. conda-forge's comes with a compiler of the same version.
+$(CROSS)/.cross:
+	if command -v micromamba >/dev/null; \
+		then micromamba create --quiet --yes --prefix $(abspath $(CROSS)) --channel conda-forge rust rust-std-aarch64-unknown-linux-gnu; \
+		else rustup target add x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu && mkdir -p $(CROSS); fi
 	touch $@

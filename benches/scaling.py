@@ -14,7 +14,7 @@ from with_tfrio import dataset
 
 import tfrio
 
-SERIAL_LIMIT = 0.05
+SERIAL_LIMIT = 0.03
 
 
 def thread_gain(name: str, files: list[str]) -> bool:
@@ -31,13 +31,13 @@ def thread_gain(name: str, files: list[str]) -> bool:
     return gains[0] >= 1.5
 
 
-def cpu_seconds() -> dict[str, float]:
-    """By thread: the consumer, the one that orders records, and the workers."""
-    seconds = dict.fromkeys(("consumer", "tfrio-order", "tfrio-work"), 0.0)
+def cpu_seconds() -> dict[tuple[str, int], float]:
+    """By each thread's name and number."""
+    seconds = {}
     for task in Path("/proc/self/task").iterdir():
         name = "consumer" if int(task.name) == os.getpid() else (task / "comm").read_text().strip()
-        if name in seconds:
-            seconds[name] += int((task / "schedstat").read_text().split()[0]) / 1e9
+        if name == "consumer" or name.startswith("tfrio-"):
+            seconds[name, int(task.name)] = int((task / "schedstat").read_text().split()[0]) / 1e9
     return seconds
 
 
@@ -45,18 +45,28 @@ def endless(name: str) -> tfrio.Iterator:
     return iter(dataset(name, shards(name), WORKLOADS[name][0]).repeat())
 
 
-def serial_share(name: str) -> bool:
-    with endless(name) as batches:
+def shuffled_clicks() -> dict[str, tfrio.Dataset]:
+    """Each is one long epoch, since some threads end with an epoch."""
+    files, spec = shards("clicks") * 40, VARIANTS["one-file"].spec(tfrio)
+    woven = tfrio.Dataset.list_files(files, seed=0).interleave(tfrio.TFRecordDataset).shuffle(10_000, seed=0)
+    orders = {"global_shuffle": tfrio.TFRecordDataset(files).global_shuffle(0), "interleave and shuffle": woven}
+    datasets = {f"clicks, {name}": records.parse(spec).batch(1024) for name, records in orders.items()}
+    return datasets | {"the same with prefetch": datasets["clicks, interleave and shuffle"].prefetch()}
+
+
+def serial_share(name: str, batches: tfrio.Iterator) -> bool:
+    with batches:
         next(batches)
         before, deadline = cpu_seconds(), time.perf_counter() + 2
         while time.perf_counter() < deadline:
             next(batches)
-        used = {thread: seconds - before[thread] for thread, seconds in cpu_seconds().items()}
-    ordering, consumer = (used[thread] / sum(used.values()) for thread in ("tfrio-order", "consumer"))
-    print(
-        f"{name}: ordering {ordering:.1%} and the consumer {consumer:.1%} of CPU time, limit {SERIAL_LIMIT:.0%} in all"
+        used = {thread: seconds - before.get(thread, 0) for thread, seconds in cpu_seconds().items()}
+    ordering, consumer = (
+        max((own for (thread, _), own in used.items() if thread == kind), default=0) / sum(used.values())
+        for kind in ("tfrio-order", "consumer")
     )
-    return ordering + consumer < SERIAL_LIMIT
+    print(f"{name}: ordering {ordering:.1%} and the consumer {consumer:.1%} of CPU time, limit {SERIAL_LIMIT:.0%} each")
+    return max(ordering, consumer) <= SERIAL_LIMIT
 
 
 def slow_consumer(name: str) -> bool:
@@ -73,7 +83,7 @@ def slow_consumer(name: str) -> bool:
         time.sleep(1)
         before = cpu_seconds()
         time.sleep(1)
-        idle = sum(seconds - before[thread] for thread, seconds in cpu_seconds().items() if thread != "consumer")
+        idle = sum(seconds - before[thread] for thread, seconds in cpu_seconds().items() if thread[0] != "consumer")
     wait = statistics.median(waits[2:])
     print(f"{name}: a slow consumer waits {wait * 1e6:.0f} µs a batch; idle threads use {idle:.2%} of a core")
     return wait < 1e-3 and idle < 1e-3
@@ -81,5 +91,6 @@ def slow_consumer(name: str) -> bool:
 
 if __name__ == "__main__":
     held = [thread_gain("clicks", shards("clicks")), thread_gain("clicks in one file", VARIANTS["one-file"].files())]
-    held += [check(name) for check in (serial_share, slow_consumer) for name in ("clicks", "tokens", "photos")]
+    held += [serial_share(name, endless(name)) & slow_consumer(name) for name in ("clicks", "tokens", "photos")]
+    held += [serial_share(name, iter(batches)) for name, batches in shuffled_clicks().items()]
     sys.exit(not all(held))

@@ -1,4 +1,4 @@
-"""Installs the committed tree from a wheel, an sdist and a git URL, each into a new environment, and uses it there."""
+"""Installs this tree from a wheel, an sdist and a git URL, each into a new environment, and runs the tutorial."""
 
 import os
 import subprocess
@@ -6,15 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from snippets import program
+
 ROOT = Path(__file__).resolve().parent.parent
-USE = """
-import sys, tfrio
-assert tfrio.__file__.startswith(sys.prefix)
-with tfrio.TFRecordWriter("data.tfrecord") as writer:
-    writer.write_batch({"ids": [[1], [2, 3]]})
-[batch] = tfrio.TFRecordDataset("data.tfrecord").parse({"ids": tfrio.VarLenFeature(tfrio.int64)}).padded_batch(2)
-assert batch["ids"].tolist() == [[1, 0], [2, 3]]
-"""
+WHERE = "import sys, tfrio; assert tfrio.__file__.startswith(sys.prefix)"
 
 
 def main():
@@ -29,11 +24,17 @@ def main():
         for command in (["build", "--release"], ["sdist"]):
             run(sys.executable, "-m", "maturin", *command, "--out", f"{folder}/dist", cwd=ROOT)
         [wheel], [sdist] = (list(Path(folder, "dist").glob(pattern)) for pattern in ("*abi3*.whl", "*.tar.gz"))
-        for number, source in enumerate([wheel, sdist, f"git+file://{ROOT}"]):
-            run(sys.executable, "-m", "venv", str(number))
-            run(f"{folder}/{number}/bin/pip", "install", "--quiet", "--no-cache-dir", source)
-            run(f"{folder}/{number}/bin/python", "-c", USE)
-            run(f"{folder}/{number}/bin/tfrio", "view", "data.tfrecord", "--out", f"{number}.html")
+        run("git", "init", "--quiet", "repository")
+        git = ["git", f"--git-dir={folder}/repository/.git", f"--work-tree={ROOT}", "-c", "user.name=test"]
+        run(*git, "add", "--all", cwd=ROOT)
+        run(*git, "-c", "user.email=test@example.com", "commit", "--quiet", "--message=The tree as it is")
+        for number, source in enumerate([wheel, sdist, f"git+file://{folder}/repository"]):
+            home = Path(folder, str(number))
+            run(sys.executable, "-m", "venv", "--without-pip", home)
+            run(sys.executable, "-m", "pip", "--python", home, "install", "--quiet", "--no-cache-dir", source)
+            (home / "tutorial.py").write_text(f"{program('docs/tutorial.md')}\n{WHERE}")
+            run(home / "bin/python", "tutorial.py", cwd=home)
+            run(home / "bin/tfrio", "view", "reviews", "--out", "page.html", cwd=home)
     print("3 passed, 0 failed")
 
 

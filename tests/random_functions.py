@@ -1,7 +1,6 @@
 """Random functions from the whole table of `tfrio.jit`, and random elements for them."""
 
 import linecache
-import random
 import re
 import warnings
 
@@ -153,9 +152,9 @@ def _try(code, name, scopes):
     return values if isinstance(values[0], np.ndarray | np.generic | bool | int | float) else None
 
 
-def random_function(seed, elements, statements=10):
+def random_function(dice, elements, statements=10):
     """The function, its source, and the templates that it uses."""
-    dice, scopes, lines, used = random.Random(seed), [dict(element) for element in elements], [], {}
+    scopes, lines, used = [dict(element) for element in elements], [], {}
     while len(lines) < statements:
         template, name = dice.choice(EXACT + INEXACT + STATEMENTS), f"v{len(lines)}"
         for _ in range(6):
@@ -172,7 +171,8 @@ def random_function(seed, elements, statements=10):
         *lines,
         f"return dict({', '.join(f'{v}={v}' for v in used)})",
     ]
-    source, file = "\n    ".join(["def function(row):", *body]) + "\n", f"<function {seed}>"
+    source = "\n    ".join(["def function(row):", *body]) + "\n"
+    file = f"<function {hash(source)}>"
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
     exec(compile(source, file, "exec"), scope := {"np": np, "ops": ops, "__name__": "generated"})
     return scope["function"], source, used

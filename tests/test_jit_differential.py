@@ -26,15 +26,14 @@ def check(found, expected, is_exact, what):
         np.testing.assert_allclose(found[counts], expected[counts], error, error, err_msg=what)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_random_functions(seed, tmp_path):
-    features, elements = random_elements(random.Random(seed), 11)
-    function, source, used = random_function(seed, elements)
-    with tfrio.TFRecordWriter(tmp_path / "data") as writer:
+def compare_with_numpy(dice_for_elements, dice_for_function, path, thread_counts):
+    features, elements = random_elements(dice_for_elements, 11)
+    function, source, used = random_function(dice_for_function, elements)
+    with tfrio.TFRecordWriter(path) as writer:
         for element in elements:
             writer.write(as_record(features, element))
-    for threads in (1, 8):
-        parsed = tfrio.TFRecordDataset(tmp_path / "data", threads=threads).parse(features)
+    for threads in thread_counts:
+        parsed = tfrio.TFRecordDataset(path, threads=threads).parse(features)
         plain, marked = parsed.map(function), parsed.map(tfrio.jit(function))
         for ours, theirs in [(marked, plain), (marked.padded_batch(4), plain.padded_batch(4))]:
             for found, expected in zip(ours, theirs, strict=True):
@@ -44,8 +43,13 @@ def test_random_functions(seed, tmp_path):
                     assert all(size in (None, own) for size, own in zip(spec.shape, found[name].shape, strict=True))
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_functions(seed, tmp_path):
+    compare_with_numpy(random.Random(seed), random.Random(seed), tmp_path / "data", (1, 8))
+
+
 def test_the_seeds_use_the_whole_table():
     used = set()
     for seed in range(400):
-        used.update(random_function(seed, random_elements(random.Random(seed), 11)[1])[2].values())
+        used.update(random_function(random.Random(seed), random_elements(random.Random(seed), 11)[1])[2].values())
     assert not {*EXACT, *INEXACT, *STATEMENTS} - used

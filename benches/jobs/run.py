@@ -1,6 +1,6 @@
 """Run whole input pipelines in tfrio and in TensorFlow, and hold the ratio against its target.
 
-    python run.py [JOB ...] [--compat] [--cores] [--memory] [--share FRACTION]
+    python run.py [JOB ...] [--compat] [--cores] [--memory] [--floor] [--chart] [--share FRACTION]
 
 Needs tensorflow-cpu, pillow and scikit-image. Each contender has its own process, and they take turns at timed
 epochs, so that both meet the same noise. The ratio is the median over the turns. Both shuffle, verify checksums and
@@ -11,11 +11,15 @@ hand numpy arrays to a Python loop, and the sums of their features must agree.
 --cores   holds the serial share to its limit instead: the CPU time of the busiest thread that is not a worker (one
           whose name starts with `tfrio-work`), over that of all threads. Its inverse is how many cores a job can use.
 --memory  holds the peak memory of two epochs, over TensorFlow's, to its limit instead.
+--floor   also times the job's least work, in `floors.py`, which shows the ratio that no tuning of the rest could pass.
+--chart   draws the ratios in `docs/jobs.svg`.
 """
 
 from __future__ import annotations
 
 import argparse
+import contextlib
+import importlib
 import json
 import os
 import statistics
@@ -36,6 +40,7 @@ SERIAL_LIMIT = 0.03
 MEMORY_LIMIT = 1 / 3
 COMPAT_TARGET = 2.0
 TARGETS = {"ads": 8.0, "documents": 10.0, "episodes": 3.0, "imagenet": 3.0, "boxes": 2.5, "patches": 4.0}
+OURS = {"tfrio": "with_tfrio", "floor": "floors"}
 # Sums that follow from random draws, the order or a decoder's rounding agree only this closely.
 LOOSE = {
     "documents": {"ids_segment_ids": 0.03, "ids_positions": 0.03},
@@ -45,12 +50,10 @@ LOOSE = {
 }
 
 
-def build(who: str, job: str) -> Any:
-    files = data.files(ROOT, job)
-    if who == "tfrio":
-        import with_tfrio
-
-        return getattr(with_tfrio, job)(files)
+def build(who: str, job: str, passes: int = 1) -> Any:
+    files = data.files(ROOT, job) * passes
+    if who in OURS:
+        return getattr(importlib.import_module(OURS[who]), job)(files)
     import with_tensorflow
 
     if who == "compat":
@@ -82,11 +85,13 @@ def peak_bytes(dataset: Any) -> int:
 
 
 def serial_share(dataset: Any) -> float:
+    """Within one long epoch, since some threads end with an epoch and take their times with them."""
+
     def by_thread() -> dict[tuple[str, str], int]:
         tasks = Path("/proc/self/task").iterdir()
         return {(t.name, (t / "comm").read_text()): int((t / "schedstat").read_text().split()[0]) for t in tasks}
 
-    batches = dataset.repeat().as_numpy_iterator()
+    batches = dataset.as_numpy_iterator()
     next(batches)
     before, deadline = by_thread(), time.perf_counter() + 4
     while time.perf_counter() < deadline:
@@ -127,18 +132,35 @@ def differences(job: str, ours: dict[str, float], theirs: dict[str, float]) -> l
     return sorted(key for key in ours | theirs if not agree(key))
 
 
-def compare(who: str, job: str, share: float) -> tuple[bool, str]:
-    with Contender(who, job) as ours, Contender("tensorflow", job) as theirs:
+def compare(who: str, job: str, share: float, with_floor: bool) -> tuple[bool, str, float]:
+    with contextlib.ExitStack() as stack:
+        names = [who, "tensorflow", *["floor"] * with_floor]
+        ours, theirs, *_ = contenders = [stack.enter_context(Contender(name, job)) for name in names]
         if differing := differences(job, ours.ask("sums"), theirs.ask("sums")):
-            return False, f"THE VALUES DIFFER: {differing}"
-        turns = [(ours.ask("seconds"), theirs.ask("seconds")) for _ in range(TURNS)]
+            raise RuntimeError(f"THE VALUES DIFFER: {differing}")
+        turns = [[contender.ask("seconds") for contender in contenders] for _ in range(TURNS)]
     rates = [data.DATA[job].count / statistics.median(times) for times in zip(*turns, strict=True)]
-    ratio = statistics.median(slow / fast for fast, slow in turns)
+    ratio, *_, most = (statistics.median(turn[1] / turn[own] for turn in turns) for own in range(len(names)))
     target = round(share * (COMPAT_TARGET if who == "compat" else TARGETS[job]), 2)
-    return (
-        ratio >= target,
-        f"{who} {rates[0]:,.0f}, tensorflow {rates[1]:,.0f} records/s; ratio {ratio:.2f}, target {target}",
-    )
+    line = f"{who} {rates[0]:,.0f}, tensorflow {rates[1]:,.0f} records/s; ratio {ratio:.2f}, target {target}"
+    return ratio >= target, line + f"; its least work alone {most:.2f}" * with_floor, ratio
+
+
+def draw(ratios: dict[str, float]) -> None:
+    import matplotlib.pyplot as plt
+
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tfrio", "font.size": 10})
+    figure, panel = plt.subplots(figsize=(7, 2.8), layout="constrained")
+    places = np.arange(len(ratios))
+    bars = panel.barh(places - 0.2, list(ratios.values()), 0.4, color="#d9480f", label="tfrio")
+    panel.barh(places + 0.2, 1, 0.4, color="#868e96", label="tuned tf.data")
+    panel.bar_label(bars, [f"{ratio:.1f} times" for ratio in ratios.values()], padding=3)
+    panel.set(yticks=places, yticklabels=list(ratios), xticks=[], xlim=(0, max(ratios.values()) * 1.15))
+    panel.set_title("Records a second, from files to batches")
+    panel.spines[["top", "right", "bottom"]].set_visible(False)
+    panel.invert_yaxis()
+    panel.legend(frameon=False, loc="center right")
+    figure.savefig(Path(__file__).parents[2] / "docs/jobs.svg", metadata={"Date": None, "Creator": None})
 
 
 def cores(who: str, job: str) -> tuple[bool, str]:
@@ -159,29 +181,33 @@ def memory(who: str, job: str) -> tuple[bool, str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("jobs", nargs="*", default=list(TARGETS))
-    parser.add_argument("--compat", action="store_true")
-    parser.add_argument("--cores", action="store_true")
-    parser.add_argument("--memory", action="store_true")
+    for flag in ("compat", "cores", "memory", "floor", "chart"):
+        parser.add_argument(f"--{flag}", action="store_true")
     parser.add_argument("--share", type=float, default=1.0)
     parser.add_argument("--serve", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.serve:
         dataset = build(*options.serve)
+        longer = {"serial_share": lambda: build(*options.serve, passes=200)}
         measures = {measure.__name__: measure for measure in (sums, seconds, serial_share, peak_bytes)}
         for line in sys.stdin:
-            print(json.dumps(measures[line.strip()](dataset)), flush=True)
+            print(json.dumps(measures[line.strip()](longer.get(line.strip(), lambda: dataset)())), flush=True)
         return 0
-    failed, who = 0, "compat" if options.compat else "tfrio"
+    failed, ratios, who = 0, {}, "compat" if options.compat else "tfrio"
     for job in options.jobs:
         if not (ROOT / job / "complete").exists():
             data.make(ROOT, job)
         try:
-            other = cores if options.cores else memory if options.memory else None
-            held, line = other(who, job) if other else compare(who, job, options.share)
+            if options.cores or options.memory:
+                held, line = (cores if options.cores else memory)(who, job)
+            else:
+                held, line, ratios[job] = compare(who, job, options.share, options.floor)
         except RuntimeError as error:
             held, line = False, str(error)
         print(f"{job}: {line}", flush=True)
         failed += not held
+    if options.chart:
+        draw(ratios)
     return 1 if failed else 0
 
 

@@ -20,7 +20,9 @@ mod write;
 
 use pyo3::prelude::*;
 
-/// Most of what one thread allocates another frees, which makes the system's allocator take locks.
+/// Most of what one thread allocates another frees, which makes the system's allocator take locks. The sanitizer
+/// sees only that one.
+#[cfg(not(fuzzing))]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -1,4 +1,6 @@
 //! Micro-benchmarks of the core, on one thread: `cargo bench -p tfrio-core`.
+//!
+//! With the arguments `GROUP NAME COUNT`, it only runs one of them that many times, for counting instructions.
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -12,16 +14,21 @@ use tfrio_core::random::mix;
 use tfrio_core::source::{Content, ReadOptions, Scanner};
 use tfrio_core::write::wire::{self, field};
 use tfrio_core::{checksum, framing};
+use tfrio_image::{Decoder, Simd};
 
 /// Prints the best rate of many short runs. One call of `work` handles `amount` units.
 fn report<T>(name: &str, amount: usize, unit: &str, mut work: impl FnMut() -> T) {
+    if let [_, _, chosen, count] = &Vec::from_iter(std::env::args())[..] {
+        let count = if chosen == name { count.parse().expect("a count") } else { 0 };
+        return (0..count).for_each(|_| drop(black_box(work())));
+    }
     let (began, mut best) = (Instant::now(), Duration::MAX);
     while began.elapsed() < Duration::from_millis(200) {
         let start = Instant::now();
         black_box(work());
         best = best.min(start.elapsed());
     }
-    println!("{name:<44}{:>10.1} M{unit}/s", amount as f64 / best.as_secs_f64() / 1e6);
+    println!("{name:<56}{:>10.1} M{unit}/s", amount as f64 / best.as_secs_f64() / 1e6);
 }
 
 fn varint_bytes(value: u64) -> Vec<u8> {
@@ -57,7 +64,9 @@ fn varints() {
         bytes.extend([0; PAD]);
         let (packed, mut out) = (Padded::new(&bytes, bytes.len() - PAD), vec![0; 4096]);
         report(&format!("varints of up to {bits} bits"), 4096, " values", || varint::decode(packed, &mut out));
-        report("  portable", 4096, " values", || varint::decode_portable(packed, &mut out));
+        report(&format!("varints of up to {bits} bits, portable"), 4096, " values", || {
+            varint::decode_portable(packed, &mut out)
+        });
     }
 }
 
@@ -89,9 +98,47 @@ fn parsing() {
     }
 }
 
+/// The photograph that `JPEG` names, or else waves with noise on them.
+fn photograph() -> Vec<u8> {
+    use libjpeg_turbo_rs::{Encoder, PixelFormat, Subsampling};
+    if let Some(path) = std::env::var_os("JPEG") {
+        return std::fs::read(path).expect("a file");
+    }
+    let sample = |at: u64| (at / 3 % 160 + at / 960 + mix(3, at) % 24) as u8;
+    let pixels = Vec::from_iter((0..160 * 120 * 3).map(sample));
+    Encoder::new(&pixels, 160, 120, PixelFormat::Rgb)
+        .subsampling(Subsampling::S420)
+        .quality(92)
+        .encode()
+        .expect("a JPEG")
+}
+
+fn images() {
+    let file = photograph();
+    let cases = [
+        ("accurate DCT", json!({}), Some(false)),
+        ("fast DCT", json!({"dct_method": "INTEGER_FAST"}), Some(true)),
+        ("resized", json!({"transform": {"size": [96, 96], "dtype": "float32"}}), None),
+    ];
+    for (case, options, is_fast) in cases {
+        let decoder: Decoder = serde_json::from_value(options).expect("valid options");
+        let [height, width, _] = decoder.stored_shape(&file).expect("a JPEG");
+        let size = decoder.shape(&file, 0).and_then(|shape| decoder.transform.dtype().size_of(shape));
+        let mut out = vec![0; size.expect("a size")];
+        for (note, simd) in [("", Simd::detect()), (", portable", Simd::default())] {
+            let work = || decoder.decode_with(simd, &file, 0, &mut out).is_ok();
+            report(&format!("JPEG, {case}{note}"), height * width, " pixels", work);
+        }
+        if let Some(is_fast) = is_fast {
+            let theirs = || libjpeg_turbo_rs::Decoder::new(&file)?.with_fast_dct(is_fast).decode_image();
+            report(&format!("JPEG, {case}, libjpeg-turbo-rs"), height * width, " pixels", theirs);
+        }
+    }
+}
+
 fn main() {
-    checksums();
-    frames();
-    varints();
-    parsing();
+    let groups: [(&str, fn()); _] =
+        [("checksums", checksums), ("frames", frames), ("varints", varints), ("parsing", parsing), ("images", images)];
+    let chosen = std::env::args().nth(1).filter(|word| !word.starts_with('-'));
+    groups.iter().filter(|(name, _)| chosen.as_ref().is_none_or(|chosen| chosen == name)).for_each(|(_, run)| run());
 }

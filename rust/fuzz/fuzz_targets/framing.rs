@@ -1,3 +1,6 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| tfrio_fuzz::framing(data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    tfrio_fuzz::framing(data);
+    tfrio_fuzz::resync(data);
+});

@@ -88,7 +88,8 @@ impl Decoder {
         self.decode_with(Simd::detect(), encoded, seed, out)
     }
 
-    pub(crate) fn decode_with(&self, simd: Simd, encoded: &[u8], seed: u64, out: &mut [u8]) -> Result<()> {
+    /// The same with these instructions, for comparing them.
+    pub fn decode_with(&self, simd: Simd, encoded: &[u8], seed: u64, out: &mut [u8]) -> Result<()> {
         let (image, mut plan) = self.open(encoded, seed)?;
         let transform = &self.transform;
         transform.check_output(&plan, out)?;

@@ -2,13 +2,17 @@
 //! have been checked. A kernel that returns `false` has done nothing, and its caller runs the portable twin.
 #![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused))]
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod gather;
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-#[cfg_attr(target_arch = "x86_64", path = "avx2/mod.rs")]
-#[cfg_attr(target_arch = "aarch64", path = "neon/mod.rs")]
-mod kernels;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 
+#[cfg(target_arch = "x86_64")]
+use self::avx2 as kernels;
 pub(crate) use self::gather::Gather;
+#[cfg(target_arch = "aarch64")]
+use self::neon as kernels;
 use crate::dct::{Block, Idct};
 
 /// The instructions to use. The default is the portable code.

@@ -1,9 +1,9 @@
 //! Packed lists of varints, which is how `Int64List` stores its values.
 
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-#[cfg_attr(target_arch = "x86_64", path = "avx2.rs")]
-#[cfg_attr(target_arch = "aarch64", path = "neon.rs")]
-mod steps;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod vector;
 

@@ -4,7 +4,10 @@
 
 use std::mem::MaybeUninit;
 
-use super::steps::{Faults, ends, gather, has_any, is_detected};
+#[cfg(target_arch = "x86_64")]
+use super::avx2::{Faults, ends, gather, has_any, is_detected};
+#[cfg(target_arch = "aarch64")]
+use super::neon::{Faults, ends, gather, has_any, is_detected};
 use crate::padded::Padded;
 
 /// For each set of starts among eight bytes: the shuffle that puts four bytes from each start into its own lane.
