@@ -44,7 +44,9 @@ pub fn compare(left: &Tensor, right: &Tensor, budget: &Budget) -> Result<Tensor>
     budget.admit(DType::String, &shape)?;
     let (left, right) = (left.clone().broadcast(&shape)?, right.clone().broadcast(&shape)?);
     let (ours, theirs) = (left.elements(budget)?, right.elements(budget)?);
-    integers(&shape, strings(&left, &ours).zip(strings(&right, &theirs)).map(|(a, b)| a.cmp(b) as i64), budget)
+    // `memcmp` is very slow on the made-up address that an empty text has.
+    let order = |(a, b): (&[u8], &[u8])| if a.is_empty() || b.is_empty() { a.len().cmp(&b.len()) } else { a.cmp(b) };
+    integers(&shape, strings(&left, &ours).zip(strings(&right, &theirs)).map(|pair| order(pair) as i64), budget)
 }
 
 /// The place of each of a list's strings or numbers, if none is there twice.
