@@ -1,5 +1,6 @@
 """`pack`, held to a plain model of it."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -103,6 +104,27 @@ def test_resuming_at_every_position(tmp_path, name, through_python):
         assert plain(list(second)) == expected[cut:]
         if cut < len(expected):
             assert_fits(dataset.element_spec, next(first))
+
+
+@pytest.mark.parametrize("split", [False, True])
+def test_resuming_inside_long_runs_that_a_filter_has_thinned(tmp_path, split):
+    elements, lengths = documents([(n * 5 % 7,) * 2 for n in range(700)]), {"a": 90, "b": 90}
+    kept = [*itertools.takewhile(lambda own: sum(own["a"]) < 20_000, (own for own in elements if len(own["a"]) != 3))]
+    expected = [filled(row, lengths) for row in (cut(kept, 90) if split else first_fit(kept, lengths, 3))]
+    assert 400 < len(kept) < 600
+
+    def rows(threads):
+        parsed = tfrio.TFRecordDataset(tmp_path / "data", threads=threads).parse(SPEC)
+        thinned = parsed.filter(tfrio.jit(lambda own: own["a"].size != 3))
+        ended = thinned.take_while(tfrio.jit(lambda own: own["a"].sum() < 20_000))
+        return iter(ended.pack(90, split=split, open_rows=3))
+
+    stored(tmp_path / "data", elements)
+    last = rows(8)
+    for place, row in enumerate(expected):
+        (loaded := rows(1)).load_state_dict(last.state_dict())
+        (last := rows(8)).load_state_dict(loaded.state_dict())
+        assert listed(list(loaded)) == expected[place:] and listed(next(last)) == row
 
 
 def test_items_of_any_type_and_shape_and_padding_values(tmp_path):
