@@ -20,6 +20,8 @@ theme:
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
 
+extra_css: [style.css]
+
 markdown_extensions:
   - tables
   - pymdownx.highlight

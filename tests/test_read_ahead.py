@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import threading
+import time
 
 import fsspec
 import pytest
@@ -63,14 +64,14 @@ def rewrite(place, change):
 
 
 def test_the_next_file_is_asked_for_before_this_one_is_used_up(monkeypatch):
-    """Opening a file early asks for two ranges only, so its end shows that the read-ahead has moved on to it."""
+    """Opening a file early reads only its head, so its end shows that the read-ahead has moved on to it."""
     read, opened = Watched.cat_file, threading.Event()
 
     def in_turn(self, path, start=None, end=None):
         # The first file's records wait for the second file to open, as they would on a network.
         if end - start > SIZE and path.endswith("0"):
             assert opened.wait(30)
-        elif end - start > SIZE:
+        elif path.endswith("1"):
             opened.set()
         return read(self, path, start, end)
 
@@ -111,3 +112,14 @@ def test_a_fault_in_a_file_that_is_opened_early_waits_for_its_turn(fault):
     records = iter(tfrio.TFRecordDataset(URLS, on_error="skip"))
     assert list(numbers(records)) == [number for number in range(3 * COUNT) if number not in lost]
     assert len(records.skipped) == 1
+
+
+def test_a_file_that_is_opened_early_fetches_nothing_beyond_the_read_ahead(monkeypatch):
+    read, asked, urls = Watched.cat_file, [], URLS * 12
+    monkeypatch.setattr(
+        Watched, "cat_file", lambda self, path, start, end: asked.append(end - start) or read(self, path, start, end)
+    )
+    with iter(tfrio.TFRecordDataset(urls)) as records:
+        assert len(list(itertools.islice(records, 2 * COUNT + 1))) == 2 * COUNT + 1
+        time.sleep(0.3)  # for requests that should not come
+    assert sum(asked) - 2 * COUNT * STORED < (224 + 24) << 20

@@ -181,7 +181,10 @@ class Dataset:
         if size == INFINITE_CARDINALITY:
             raise TypeError("the dataset is endless, so it has no len() and no count()")
         if size == UNKNOWN_CARDINALITY:
-            raise TypeError("the length is not known without reading the data, or a file is damaged; call count()")
+            raise TypeError(
+                "the length is not known without reading the data, as after a filter, for a compressed file that has "
+                "no index yet, or for a damaged file; call count()"
+            )
         return size
 
     def __bool__(self) -> bool:
