@@ -6,6 +6,8 @@ import gzip
 import json
 import math
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -311,3 +313,10 @@ def test_a_parquet_column_of_numbers_is_never_whole_records():
     pq.write_table(pa.table({"$record": [1]}), "table")
     ok("convert", "table", "out")
     assert read("out") == examples({"$record": 1})
+
+
+def test_unknown_fields_are_kept_under_the_pure_python_protobuf():
+    """That is the one that free-threaded Python gets."""
+    command = [sys.executable, "-m", "tfrio", "convert", write("data", [b"\x08\x01"]), "rows.jsonl"]
+    subprocess.run(command, env=os.environ | {"PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION": "python"}, check=True)
+    assert json.loads(Path("rows.jsonl").read_text()) == {"$record": "CAE="}

@@ -284,7 +284,8 @@ def test_a_header_that_claims_too_much_is_an_error_in_little_memory(tmp_path, cl
     put(tmp_path / "data", DEFLATE[compression](framed([b"good"]) + header(claim) + bytes(1000)))
     code = """
         import resource
-        resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+        mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + (7 << 28),) * 2)
         for limit in ({}, {"max_record_bytes": 2**62}):
             records = iter(tfrio.TFRecordDataset("data", threads=2, **limit))
             assert next(records) == b"good"

@@ -53,3 +53,14 @@ def test_the_seeds_use_the_whole_table():
     for seed in range(400):
         used.update(random_function(random.Random(seed), random_elements(random.Random(seed), 11)[1])[2].values())
     assert not {*EXACT, *INEXACT, *STATEMENTS} - used
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (2, 3)])
+def test_indices_that_broadcast_to_nothing_may_name_an_empty_axis(shape, tmp_path):
+    def function(row):
+        return row["x"][[0], row["x"].ravel()[:0]]
+
+    with tfrio.TFRecordWriter(tmp_path / "data") as writer:
+        writer.write_example({"x": tfrio.serialize_tensor(np.zeros(shape, np.int64))})
+    parsed = tfrio.TFRecordDataset(tmp_path / "data").parse({"x": tfrio.TensorFeature(tfrio.int64, [None, 3])})
+    assert [found.shape for found in parsed.map(tfrio.jit(function))] == [(0,)]

@@ -124,7 +124,8 @@ def test_memory_that_runs_out_is_an_error(tmp_path):
         file.truncate(2**31 + 16)
     code = """
         import resource
-        resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+        mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + (7 << 28),) * 2)
         try:
             next(iter(tfrio.TFRecordDataset("data", threads=1)))
         except tfrio.errors.ResourceExhaustedError as error:

@@ -387,6 +387,10 @@ def test_a_buffered_record_that_has_changed_is_an_error(tmp_path):
         ({"position": "{"}, "damaged"),
         ({"seeds": [1, 2]}, "not a state"),
         ({"epoch": "one"}, "not a state"),
+        ({"epoch": 2**64}, "not a state"),
+        ({"seeds": [-1]}, "not a state"),
+        ({"ranks": [0.5]}, "not a state"),
+        ({"position": "\ud800"}, "not a state"),
     ],
 )
 def test_what_is_no_state_is_refused(folder, change, complaint):
@@ -473,3 +477,20 @@ def test_a_stored_state_with_an_open_file_still_loads(numbered):
 def test_seeds_keep_their_orders(numbered, shuffle, orders):
     dataset = shuffle(TFRecordDataset(numbered)).parse(ID)
     assert [ids(dataset), ids(dataset)] == orders
+
+
+@pytest.mark.parametrize(
+    ("held", "damage"),
+    [
+        (lambda ids: ids, lambda item: item["number"].update(value=9)),
+        (lambda ids: ids.batch(2), lambda item: item["list"].clear()),
+        (lambda ids: Dataset.zip(ids, ids), lambda item: item["list"].pop()),
+    ],
+)
+def test_a_state_that_holds_an_impossible_element_is_refused(held, damage):
+    dataset = held(Dataset.from_tensor_slices(np.arange(9))).shuffle(2, seed=0)
+    state = saved(advanced(dataset, 1))
+    position = json.loads(state["position"])
+    damage(position["stages"][-1]["held"][0])
+    with pytest.raises(InvalidArgumentError, match="state"):
+        resumed(dataset, state | {"position": json.dumps(position)})

@@ -157,7 +157,9 @@ def test_another_format(folder, stored, name):
     assert ids(TFDSDataset(folder)) == TRAIN
 
 
-@pytest.mark.parametrize("template", ["../{SHARD_INDEX}", "/{SHARD_INDEX}", "a/../../{SHARD_INDEX}", "file://{SPLIT}"])
+@pytest.mark.parametrize(
+    "template", ["../{SHARD_INDEX}", "/{SHARD_INDEX}", "a/../../{SHARD_INDEX}", "file://{SPLIT}", "\ud800"]
+)
 def test_a_name_cannot_leave_the_folder(folder, template):
     edit(folder / "dataset_info.json", splits=[{"name": "train", "shardLengths": [1], "filepathTemplate": template}])
     with pytest.raises(errors.InvalidArgumentError, match="no file inside the folder"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -23,8 +24,6 @@ from tfrio.errors import FailedPreconditionError, InvalidArgumentError
 
 VERSION = 2
 NO_STATE = "this is not a state that `state_dict` gave"
-
-_FORM = {"steps": Sequence, "files": str, "epoch": Integral, "seeds": Sequence, "ranks": Sequence, "position": str}
 
 
 def files_of(root: Step) -> list[File]:
@@ -89,14 +88,29 @@ def ranks_of(root: Step) -> list[list[int]]:
     return [[step.rank, step.world_size] for step in root.walk() if isinstance(step, Distribute)]
 
 
+def check_form(state: Mapping[str, Any], steps: str) -> None:
+    """Raises unless each part is of its type. `steps` is the key of the description in that version."""
+
+    def are_numbers(values: Any) -> bool:
+        return isinstance(values, Sequence) and all(isinstance(n, Integral) and 0 <= int(n) < 2**64 for n in values)
+
+    lists, texts = [state.get(steps), state.get("ranks"), state.get("arrays", ())], ["files", "position"]
+    if not (
+        all(isinstance(each, Sequence) for each in lists)
+        and all(isinstance(state.get(key), str) and not re.search("[\ud800-\udfff]", state[key]) for key in texts)
+        and all(map(are_numbers, [[state.get("epoch")], state.get("seeds"), *state["ranks"]]))
+        and all(len(pair) == 2 and pair[0] < pair[1] for pair in state["ranks"])
+    ):
+        raise InvalidArgumentError(NO_STATE)
+
+
 def check(state: Any, own: Mapping[str, Any], seeds: int) -> None:
     """Raises unless `state` is of the dataset whose identity is `own`, and which leaves that many seeds to chance."""
     if not isinstance(state, Mapping):
         raise InvalidArgumentError(NO_STATE)
     if state.get("version", VERSION) != VERSION:
         raise InvalidArgumentError(f"the state has version {state['version']}, and this tfrio reads up to {VERSION}")
-    if not all(isinstance(state.get(key), kind) for key, kind in _FORM.items()):
-        raise InvalidArgumentError(NO_STATE)
+    check_form(state, "steps")
     for number, (theirs, ours) in enumerate(itertools.zip_longest(state["steps"], own["steps"]), 1):
         if theirs != ours:
             raise InvalidArgumentError(f"the state is of another pipeline: its step {number} is {theirs}, not {ours}")

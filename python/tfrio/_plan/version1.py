@@ -13,7 +13,6 @@ import re
 import zlib
 from collections import deque
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,6 @@ from tfrio._schema.features import VarLenFeature
 from tfrio._schema.schema import Schema
 from tfrio.errors import InvalidArgumentError
 
-_FORM = {"pipeline": Sequence, "files": str, "epoch": Integral, "seeds": Sequence, "ranks": Sequence, "position": str}
 _WORK = ("parse(", "map(numpy", "prefetch")
 _FLAT_MAP = "interleave(cycle_length=1, block_length=1)"
 
@@ -50,8 +48,7 @@ _PLANNER = _Planner(frozenset({"defer_parse", "fuse_kernels"}), 512, indexes_com
 
 def upgraded(state: Mapping[str, Any], root: Step) -> dict[str, Any]:
     """The epoch, seeds, ranks and position of today's state for the same place in `root`."""
-    if not all(isinstance(state.get(key), kind) for key, kind in _FORM.items()):
-        raise InvalidArgumentError(states.NO_STATE)
+    states.check_form(state, "pipeline")
     shape = _shape(share_early(root), list(map(str, state["pipeline"])))
     if state["files"] != (files := _files(shape)):
         raise InvalidArgumentError(f"the state is of other files, or they have changed: {state['files']}, not {files}")

@@ -43,7 +43,7 @@ class Folder(NamedTuple):
 
     def inside(self, name: str) -> str:
         """The whole name of a file that the metadata has named."""
-        is_odd = re.search(r"[\\\0?#%]|::|://" if is_url(self.path) else r"[\\\0]", name)
+        is_odd = re.search(r"[\\\0\ud800-\udfff]" + r"|[?#%]|::|://" * is_url(self.path), name)
         if is_odd or {"", ".."} & set(name.split("/")):
             raise InvalidArgumentError(f"{self}: its metadata names {name!r}, which is no file inside the folder")
         return self.path + name + self.tail

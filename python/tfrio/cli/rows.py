@@ -45,7 +45,8 @@ def as_message(record: bytes) -> Any:
         message = tfrio.SequenceExample.FromString(record)
     except DecodeError:
         return None
-    size = message.ByteSize()
+    # Of a second copy, since protobuf's pure-Python build would remember the size that it had before.
+    size = tfrio.SequenceExample.FromString(record).ByteSize()
     message.DiscardUnknownFields()
     return message if message.ByteSize() == size and not _holds_examples(message) else None
 

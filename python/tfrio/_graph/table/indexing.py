@@ -85,6 +85,10 @@ def _indexed(x: Traced, items: Sequence[Any]) -> Traced:
     x = with_axes(x, [*others[:start], *arrays, *others[start:]])
     if len(arrays) == 1:
         return take(x, arrays.popitem()[1], start)
+    if not all(type(size := x.size_at(start + own)) is int and size for own in range(len(arrays))):
+        # numpy checks the indices once they are broadcast, so an empty axis is no fault if that leaves none.
+        zeros: Any = sum(np.zeros_like(index, np.int8) for index in arrays.values())
+        arrays = {axis: basics.broadcast(index, zeros.shape) for axis, index in arrays.items()}
     flat: Any = 0
     for axis, index in enumerate(arrays.values(), start):
         flat = flat * x.size_at(axis) + take(arange(x.size_at(axis)), index)

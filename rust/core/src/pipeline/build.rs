@@ -37,6 +37,8 @@ impl Tuning {
 }
 
 /// What a stage is made in.
+const MOST_EARLY: usize = 64;
+
 #[derive(Clone)]
 pub struct Context {
     pub cursor: Cursor,
@@ -218,14 +220,20 @@ impl Context {
     fn files(&self, files: &Files, cycle: usize, access: Access, start: Start<'_>) -> Result<Input> {
         let (storages, threads) = (&files.storages, self.workers.threads);
         // The next files open early, or small ones would leave the workers idle. A pipe's bytes would be lost if unused.
-        let size = storages.first().and_then(|first| first.size_hint());
         let medium = storages.iter().map(|storage| storage.medium()).find(|&medium| medium != Medium::Disk);
-        let early = match medium {
-            None if size.is_none_or(|size| size < LARGE_FILE) => 2 * threads + 2,
-            None => (threads - 1).clamp(1, 8),
-            // Opening takes two round trips, so it must run well ahead of the reads.
-            Some(Medium::Remote) => size.map_or(2, |size| 2 * REMOTE_BYTES / (size as usize).max(1)).clamp(1, 64),
-            Some(_) => 0,
+        let seen = if medium.is_some() { MOST_EARLY } else { 1 };
+        let size = storages.iter().take(seen).filter_map(|storage| storage.size_hint()).max();
+        let early = match (medium, size) {
+            (None, Some(LARGE_FILE..)) => (threads - 1).clamp(1, 8),
+            (None, _) => 2 * threads + 2,
+            // Such a file is fetched as it opens, and is then held twice: whole, and as records.
+            (Some(Medium::Remote), Some(size @ ..=SMALL_REMOTE_FILE)) => {
+                (REMOTE_BYTES / 2 / (size as usize).max(1)).min(MOST_EARLY)
+            }
+            // Opening takes two round trips, so it runs well ahead of the reads. A compressed file holds a range.
+            (Some(Medium::Remote), Some(size)) => (2 * REMOTE_BYTES / size as usize).clamp(1, 16),
+            (Some(Medium::Remote), None) => 2,
+            (Some(_), _) => 0,
         };
         let context = self.shared_by(cycle.min(storages.len()));
         let early = early.div_ceil(context.width.div_ceil(cycle));

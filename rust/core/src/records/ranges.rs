@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::files::Access;
-use super::window::Window;
+use super::window::{SMALL_REMOTE_FILE, Window};
 use crate::Result;
 use crate::framing::{self, HEADER, OVERHEAD};
 use crate::runtime::{Host, Lane, Task};
@@ -49,9 +49,8 @@ impl Ranges {
             return ranges;
         }
         let first = offset..ranges.file.size().min(offset + ranges.window.block as u64);
-        if ranges.window.medium == Medium::Remote && first.end < ranges.file.size() && !ranges.file.is_inflated() {
-            ranges.top_up(offset, 2 * ranges.window.block);
-        } else {
+        // A remote file may be opened long before its turn, so it waits until it is given room.
+        if ranges.window.medium != Medium::Remote || ranges.file.size() <= SMALL_REMOTE_FILE {
             ranges.pending.push_back((first.clone(), Task::done(ranges.scan(first, true)())));
         }
         ranges
@@ -146,7 +145,9 @@ impl Ranges {
 
     fn scan(&self, range: Range<u64>, aligned: bool) -> impl FnOnce() -> Result<Chunk> + use<> {
         let scanner = Scanner::new(Content::Plain(Arc::clone(&self.file)), self.options, range.start);
-        let slack = if self.is_large() { 0 } else { (4 * self.typical as usize + 2048).min(self.window.block) };
+        // Enough to finish the last record, as a rule. The next range reads these bytes again.
+        let longest = (self.typical + (3 * self.typical).min(96 << 10)) as usize + 2048;
+        let slack = if self.is_large() { 0 } else { longest.min(self.window.block) };
         let meter = Arc::clone(&self.window.meter);
         move || Ok(meter.time(|| scanner.range((range.end - range.start) as usize, slack, aligned)))
     }

@@ -328,10 +328,9 @@ impl Scanner {
         let room = buffer.len().saturating_sub(PAD);
         match &mut self.content {
             Content::Plain(file) => {
-                if filled == 0
-                    && let count @ 1.. = file.read_into_empty(buffer, need.max(room) + PAD, need, self.chunk.base)?
-                {
-                    return Ok(count);
+                if filled == 0 {
+                    let count = file.read_into_empty(buffer, need.max(room) + PAD, need, self.chunk.base)?;
+                    return file.at_least_one(count, self.chunk.base);
                 }
                 buffer.resize(need.max(room) + PAD, filled)?;
                 file.read_some_at(&mut buffer[filled..need], self.chunk.base + filled as u64)

@@ -63,7 +63,12 @@ pub trait ReadAt: Send + Sync {
 
     /// Reads at least one byte of a range that lies within [`ReadAt::size`].
     fn read_some_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
-        match self.read_at(buffer, offset)? {
+        self.at_least_one(self.read_at(buffer, offset)?, offset)
+    }
+
+    /// Fails if a read at `offset`, which lies within the size, gave a `count` of 0.
+    fn at_least_one(&self, count: usize, offset: u64) -> Result<usize> {
+        match count {
             0 => Err(Error::data_loss(format!(
                 "the file shrank while it was read: it had {} bytes, and now has none at {offset}",
                 self.size()

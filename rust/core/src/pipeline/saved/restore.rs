@@ -129,6 +129,9 @@ impl<'a> Restorer<'a> {
     }
 
     fn of_each(&self, cursors: &[Cursor], items: &[Item]) -> Result<Vec<Element>> {
+        if cursors.len() != items.len() {
+            return Err(mismatch());
+        }
         cursors.iter().zip(items).map(|(cursor, item)| self.element(cursor, item)).collect()
     }
 
@@ -138,6 +141,10 @@ impl<'a> Restorer<'a> {
         let depth = cursor.producer.scope.depth;
         let element = match (&*cursor.node, item) {
             (_, Item::Hole) => Element::Hole,
+            (Node::Range { count }, Item::Number { value, .. }) if value >= count => return Err(mismatch()),
+            (Node::Batch { .. } | Node::Bucket { .. } | Node::Pack { .. }, Item::List(items)) if items.is_empty() => {
+                return Err(mismatch());
+            }
             (Node::Range { .. } | Node::Epoch, &Item::Number { value, stamp, .. }) => Element::Number { value, stamp },
             (Node::Rows { whole, count }, &Item::Number { value, stamp, .. }) if value < *count => {
                 let (whole, producer) = (Arc::clone(whole), Arc::clone(&cursor.producer));
