@@ -6,6 +6,8 @@ CROSS := .venv-cross
 INSTALL := $(VENV)/bin/uv pip install --quiet --system-certs
 NATIVE := python/tfrio/_native.abi3.so
 RUST := Cargo.toml Cargo.lock $(shell find rust/bindings rust/core rust/image -name '*.rs' -o -name Cargo.toml)
+PROCESSORS ?= x86_64 aarch64
+WHEEL_PYTHONS ?= 3.11 3.14t
 BENCHES ?= yardstick/run.py "yardstick/run.py --compat" yardstick/costs.py peers.py variants.py scaling.py training.py \
 	"jobs/run.py --floor --chart" "jobs/run.py --cores" "jobs/run.py --memory" kernels.py filtering.py frames.py cli.py limits.py latency.py billion.py
 
@@ -46,11 +48,12 @@ fuzz: $(NATIVE) $(VENV)/.fuzz
 
 # For each processor: one wheel for every Python with a GIL, and one for the free-threaded build.
 wheels: export PATH := $(abspath $(CROSS))/bin:$(abspath $(VENV))/bin:$(PATH)
-wheels: $(VENV)/.wheels $(CROSS)/.cross
+wheels: $(CROSS)/.cross $(PROCESSORS:%=build/wheels/unwinder-%.so)
 	rm -rf dist
-	set -e; for processor in x86_64 aarch64; do for python in python3.11 python3.14t; do \
+	set -e; for processor in $(PROCESSORS); do for python in $(WHEEL_PYTHONS); do \
 		maturin build --quiet --release --locked --zig --compatibility manylinux_2_28 --out dist --target-dir build/wheels \
-			--target $$processor-unknown-linux-gnu --interpreter $$python; done; done
+			--target $$processor-unknown-linux-gnu --interpreter python$$python \
+			-- -C link-arg=$(abspath build/wheels)/unwinder-$$processor.so; done; done
 	maturin sdist --out dist
 
 bench: $(NATIVE) $(FRAMEWORKS)/.frameworks
@@ -83,6 +86,10 @@ $(FRAMEWORKS)/.frameworks: $(VENV)/.base
 	$(INSTALL) --python $(FRAMEWORKS)/bin/python --group frameworks
 	$(FRAMEWORKS)/bin/python -c 'import site; print("$(abspath python)", file=open(site.getsitepackages()[0] + "/tfrio.pth", "w"))'
 	touch $@
+
+build/wheels/unwinder-%.so: rust/bindings/unwinder.c $(VENV)/.wheels
+	mkdir -p $(@D)
+	$(VENV)/bin/python -m ziglang cc -target $*-linux-gnu.2.28 -shared -nostdlib -Wl,-soname,libgcc_s.so.1 $< -o $@
 
 # Rust's standard library for Arm. conda-forge's comes with a compiler of the same version.
 $(CROSS)/.cross:

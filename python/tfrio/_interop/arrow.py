@@ -196,7 +196,7 @@ def _array(value: Any, kind: pa.DataType) -> pa.Array:
     array = as_array(value)
     if array.ndim < 2:
         if pa.types.is_floating(kind) or pa.types.is_boolean(kind):  # Arrow itself checks only integers
-            array = converted(array, np.dtype(kind.to_pandas_dtype()))
+            array = converted(array, pa.array([], kind).to_numpy(zero_copy_only=False).dtype)
         return pa.array(array, kind)
     rows, width, *rest = array.shape
     return _lists(np.arange(rows + 1) * width, array.reshape(rows * width, *rest), kind)

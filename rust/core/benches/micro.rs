@@ -123,8 +123,8 @@ fn images() {
     for (case, options, is_fast) in cases {
         let decoder: Decoder = serde_json::from_value(options).expect("valid options");
         let [height, width, _] = decoder.stored_shape(&file).expect("a JPEG");
-        let size = decoder.shape(&file, 0).and_then(|shape| decoder.transform.dtype().size_of(shape));
-        let mut out = vec![0; size.expect("a size")];
+        let samples: usize = decoder.shape(&file, 0).expect("a shape").iter().product();
+        let mut out = vec![0; samples * decoder.transform.dtype().size()];
         for (note, simd) in [("", Simd::detect()), (", portable", Simd::default())] {
             let work = || decoder.decode_with(simd, &file, 0, &mut out).is_ok();
             report(&format!("JPEG, {case}{note}"), height * width, " pixels", work);

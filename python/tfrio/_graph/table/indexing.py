@@ -139,5 +139,7 @@ def _flat_nonzero(a: Traced) -> Traced:
 
 @implements(np.nonzero)
 def _nonzero(a: Traced) -> tuple[Traced, ...]:
+    if not a.ndim:
+        refuse("nonzero takes no scalar", "use np.flatnonzero")
     flat, shape = _flat_nonzero(a), a.shape
     return tuple(flat // product(shape[axis + 1 :]) % shape[axis] for axis in range(a.ndim))
