@@ -83,9 +83,8 @@ def in_order(scheme: str, port: int, name: str) -> bool:
     ways = (lambda: iter(dataset).drain(), lambda: download(16), lambda: download(32))
     ours, *plain = map(statistics.median, zip(*([seconds(way) for way in ways] for _ in range(TURNS)), strict=True))
     rates = f"{(count * size << 20) / ours / 1e6:.0f} MB/s, a download {(count * size << 20) / min(plain) / 1e6:.0f}"
-    print(
-        f"{scheme}, {count} shards of {size} MiB: {rates}; ratio {min(plain) / ours:.2f}, target {TARGET}", flush=True
-    )
+    ratios = f"ratio {min(plain) / ours:.2f}, target {TARGET}; {plain[0] / ours:.2f} of 16 connections"
+    print(f"{scheme}, {count} shards of {size} MiB: {rates}; {ratios}", flush=True)
     return min(plain) / ours >= TARGET
 
 

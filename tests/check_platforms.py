@@ -53,7 +53,8 @@ def prepared(name):
     python = emulated(folder) if is_arm else folder / "bin/python"
     install = [UV, "pip", "install", "--quiet", "--system-certs", "--python", python, "--only-binary=:all:"]
     resolution = f"--resolution={'lowest-direct' if platform.is_oldest else 'highest'}"
-    run(*install, resolution, "--requirements=pyproject.toml", "--extra=arrow", "--extra=images", "--extra=storage")
+    extras = [f"--extra={name}" for name in ("arrow", "images", "storage")]
+    run(*install, "--upgrade", resolution, "--requirements=pyproject.toml", *extras)
     [wheel] = (ROOT / "dist").glob(f"*-{platform.abi}-*{platform.processor}.whl")
     run(*install, "pytest", wheel, "--reinstall-package=tfrio")
     return python

@@ -11,7 +11,10 @@ import tfrio
 
 SEEDS = range(int(os.environ.get("TFRIO_SEEDS", 400)))
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
+    pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.3.0", reason="older numpy accepts what jit refuses"),
+]
 
 
 def check(found, expected, is_exact, what):

@@ -313,9 +313,10 @@ def test_a_function_that_imports_threading_does_not_become_the_main_thread(tmp_p
 def test_reading_loads_only_what_it_uses(folder):
     code = """
         import sys
+        of_numpy = {"hashlib"} & sys.modules.keys() if sys.modules["numpy"].__version__ < "2" else set()
         next(iter(tfrio.TFRecordDataset("plain").parse({"id": tfrio.VarLenFeature(tfrio.int64)}).padded_batch(9)))
         unused = {"tfrio._read.inference", "tfrio._read.record_source", "tfrio._write", "tfrio._interop"}
-        assert not (unused | {"hashlib"}) & sys.modules.keys()
+        assert not (unused | {"hashlib"} - of_numpy) & sys.modules.keys()
         assert set(tfrio.__all__) <= set(dir(tfrio))
         from tfrio import *
     """

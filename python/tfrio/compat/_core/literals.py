@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -65,9 +64,10 @@ def exact_array(value: Any, dtype: DType | None = None) -> Array:
         return array
     if dtype is not None and dtype.is_floating:
         return array.astype(np.float64)
-    for kind in (np.int64, np.uint64):
-        with suppress(OverflowError):
-            return np.array([int(item) for item in items], kind).reshape(array.shape)
+    numbers = [int(item) for item in items]
+    for limits in map(np.iinfo, (np.int64, np.uint64)):
+        if limits.min <= min(numbers) and max(numbers) <= limits.max:
+            return np.array(numbers, limits.dtype).reshape(array.shape)
     raise DTypeError(f"No 64-bit dtype holds the integers {_brief(value)}")
 
 
