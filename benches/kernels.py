@@ -49,22 +49,22 @@ def jpeg(file: bytes, is_fast: bool) -> None:
     print(f"JPEG, {'fast' if is_fast else 'accurate'} DCT: {', '.join(rates)} Mpixels/s; equal pixels: {same}")
 
 
-def resize(pixels: np.ndarray, antialias: bool) -> None:
-    """To float32, as a model takes it. fast_image_resize gives the type that it is given, so its result is cast."""
+def resize(pixels: np.ndarray) -> None:
+    """Antialiased, to float32 as a model takes it. fast_image_resize gives the type that it is given, so its result is cast."""
     source = ImageData(pixels.shape[1], pixels.shape[0], PixelType.U8x3, pixels.tobytes())
     target, resizer = ImageData(SIDE, SIDE, PixelType.U8x3), Resizer()
-    options = ResizeOptions((ResizeAlg.convolution if antialias else ResizeAlg.interpolation)(FilterType.bilinear))
+    options = ResizeOptions(ResizeAlg.convolution(FilterType.bilinear))
 
     def theirs() -> np.ndarray:
         resizer.resize(source, target, options)
         return np.frombuffer(target.get_buffer(), np.uint8).reshape(SIDE, SIDE, 3).astype(np.float32)
 
-    how = {"size": (SIDE, SIDE), "output_dtype": tfrio.float32, "antialias": antialias}
+    how = {"size": (SIDE, SIDE), "output_dtype": tfrio.float32, "antialias": True}
     ways = {"tfrio": lambda: tfrio.transform_image(pixels, **how), "fast_image_resize": theirs}
-    exact = tf.image.resize(pixels, (SIDE, SIDE), antialias=antialias).numpy()
+    exact = tf.image.resize(pixels, (SIDE, SIDE), antialias=True).numpy()
     for name, seconds in in_turns(ways, 100).items():
         error = np.abs(ways[name]() - exact).max()
-        print(f"resize, antialias={antialias}, {name}: {seconds * 1e6:.0f} µs, at most {error:.2g} from TensorFlow")
+        print(f"resize, {name}: {seconds * 1e6:.0f} µs, at most {error:.2g} from TensorFlow")
 
 
 def deflate(records: list[bytes]) -> None:
@@ -87,7 +87,6 @@ if __name__ == "__main__":
     Image.fromarray(data.coffee()).save(photograph := DATA / "photograph.jpg", quality=92)
     for flag in (False, True):
         jpeg(photograph.read_bytes(), flag)
-    for flag in (False, True):
-        resize(data.coffee(), flag)
+    resize(data.coffee())
     deflate(list(tfrio.TFRecordDataset(shards("clicks")).take(15_000)))
     print(f"Now run: JPEG={photograph} cargo bench -p tfrio-core")

@@ -3,6 +3,7 @@
 The functions return little, so that next to nothing is batched. Crops are drawn as the job draws them.
 """
 
+import numpy as np
 from data import BANDS, COUNTS, SIDE, WORDS
 from with_tfrio import BYTES, INT, listed
 
@@ -16,7 +17,8 @@ def ads(files):
 
     @tfrio.jit
     def touch(row):
-        return {key: row[key] == (b"" if key in (*WORDS, "country") else 0) for key in features}
+        words, counts = (np.stack([row[key] for key in keys]) for keys in ([*WORDS, "country"], COUNTS))
+        return words[0] == b"", counts[0], row["age"], row["label"]
 
     return TFRecordDataset(files).shuffle(50_000, seed=0).parse(features).map(touch).batch(4096)
 

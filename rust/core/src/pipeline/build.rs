@@ -230,8 +230,8 @@ impl Context {
             (Some(Medium::Remote), Some(size @ ..=SMALL_REMOTE_FILE)) => {
                 (REMOTE_BYTES / 2 / (size as usize).max(1)).min(MOST_EARLY)
             }
-            // Opening takes two round trips, so it runs well ahead of the reads. A compressed file holds a range.
-            (Some(Medium::Remote), Some(size)) => (2 * REMOTE_BYTES / size as usize).clamp(1, 16),
+            // Opening takes two round trips, so it runs well ahead of the reads.
+            (Some(Medium::Remote), Some(size)) => (4 * REMOTE_BYTES / size as usize).clamp(1, MOST_EARLY),
             (Some(Medium::Remote), None) => 2,
             (Some(_), _) => 0,
         };
@@ -240,7 +240,7 @@ impl Context {
         // A look at the first records of remote files should take few requests.
         let at_first = match medium {
             None => early,
-            Some(_) => early.min(if size.is_some_and(|size| size > SMALL_REMOTE_FILE) { 4 } else { 1 }),
+            Some(_) => early.min(if size.is_some_and(|size| size > SMALL_REMOTE_FILE) { 8 } else { 1 }),
         };
         let across = (medium == Some(Medium::Remote)).then(|| REMOTE_BYTES / context.width);
         each_file(storages.len(), cycle, at_first..=early, across, start, move |number, start| {

@@ -29,8 +29,17 @@ impl Stream {
     pub fn new(content: Content, options: ReadOptions, window: Window) -> Self {
         let shared = Shared { scanner: Some(Scanner::new(content, options, 0)), ready: VecDeque::new() };
         let stream = Self { shared: Arc::new(Monitor::new(shared)), window };
-        read_on(&stream.shared, &stream.window);
+        // A remote file may be opened long before its turn, so it waits until it is given room.
+        if stream.window.medium != Medium::Remote {
+            stream.start();
+        }
         stream
+    }
+
+    /// Reads on, and tells about how many bytes it holds until its first chunk is taken.
+    pub fn start(&self) -> usize {
+        read_on(&self.shared, &self.window);
+        self.window.block + self.window.inflated
     }
 
     pub fn next(&mut self, host: &dyn Host) -> Result<Chunk> {

@@ -240,7 +240,8 @@ impl Stage for File {
         match &mut self.supply {
             Supply::Opening(_) => self.next.member.storage.size_hint().map_or(room, |size| size as usize),
             Supply::Plain(ranges) => ranges.top_up(self.next.offset.max(self.chunk.covers.end), room),
-            _ => 0,
+            Supply::Stream(stream) => stream.start(),
+            Supply::Inflated(_) | Supply::Done => 0,
         }
     }
 
