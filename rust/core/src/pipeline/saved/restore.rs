@@ -129,9 +129,6 @@ impl<'a> Restorer<'a> {
     }
 
     fn of_each(&self, cursors: &[Cursor], items: &[Item]) -> Result<Vec<Element>> {
-        if cursors.len() != items.len() {
-            return Err(mismatch());
-        }
         cursors.iter().zip(items).map(|(cursor, item)| self.element(cursor, item)).collect()
     }
 
@@ -160,7 +157,9 @@ impl<'a> Restorer<'a> {
                 ),
                 _ => return Err(mismatch()),
             },
-            (Node::Zip { .. }, Item::List(items)) => Element::List(self.of_each(&cursor.inputs(), items)?),
+            (Node::Zip { inputs, .. }, Item::List(items)) if items.len() == inputs.len() => {
+                Element::List(self.of_each(&cursor.inputs(), items)?)
+            }
             (Node::Distribute { tell: true, .. }, Item::List(items)) => match &items[..] {
                 &[ref element, Item::Number { value, stamp, .. }] => {
                     Element::List(vec![self.element(&cursor.input()?, element)?, Element::Number { value, stamp }])
