@@ -50,7 +50,7 @@ def jpeg(file: bytes, is_fast: bool) -> None:
 
 
 def resize(pixels: np.ndarray) -> None:
-    """Antialiased, to float32 as a model takes it. fast_image_resize gives the type that it is given, so its result is cast."""
+    """Antialiased, to float32. fast_image_resize gives the type that it is given, so its result is cast."""
     source = ImageData(pixels.shape[1], pixels.shape[0], PixelType.U8x3, pixels.tobytes())
     target, resizer = ImageData(SIDE, SIDE, PixelType.U8x3), Resizer()
     options = ResizeOptions(ResizeAlg.convolution(FilterType.bilinear))
