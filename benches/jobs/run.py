@@ -103,9 +103,9 @@ def serial_share(dataset: Any) -> float:
 class Contender:
     """A process that builds one job and then measures whatever it is asked to."""
 
-    def __init__(self, who: str, job: str) -> None:
+    def __init__(self, who: str, job: str, *flags: str) -> None:
         self.who, self.errors = who, tempfile.TemporaryFile("w+")  # noqa: SIM115
-        command, pipe = [sys.executable, __file__, "--serve", who, job], subprocess.PIPE
+        command, pipe = [sys.executable, __file__, "--serve", who, job, *flags], subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self.errors, text=True)
 
     def ask(self, measure: str) -> Any:
@@ -164,7 +164,7 @@ def draw(ratios: dict[str, float]) -> None:
 
 
 def cores(who: str, job: str) -> tuple[bool, str]:
-    with Contender(who, job) as ours:
+    with Contender(who, job, "--cores") as ours:
         share = ours.ask("serial_share")
     return share <= SERIAL_LIMIT, f"can use {1 / share:.0f} cores; ratio {share:.3f}, target {SERIAL_LIMIT}"
 
@@ -187,11 +187,10 @@ def main() -> int:
     parser.add_argument("--serve", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.serve:
-        dataset = build(*options.serve)
-        longer = {"serial_share": lambda: build(*options.serve, passes=200)}
+        dataset = build(*options.serve, passes=200 if options.cores else 1)
         measures = {measure.__name__: measure for measure in (sums, seconds, serial_share, peak_bytes)}
         for line in sys.stdin:
-            print(json.dumps(measures[line.strip()](longer.get(line.strip(), lambda: dataset)())), flush=True)
+            print(json.dumps(measures[line.strip()](dataset)), flush=True)
         return 0
     failed, ratios, who = 0, {}, "compat" if options.compat else "tfrio"
     for job in options.jobs:

@@ -21,6 +21,8 @@ use crate::source::Medium;
 
 /// From this size on, one file keeps the workers busy, unless it is compressed.
 const LARGE_FILE: u64 = 1 << 20;
+/// The most remote files that are opened before their turn.
+const MOST_EARLY: usize = 64;
 
 /// What sets only the speed.
 #[derive(Clone, Copy)]
@@ -37,8 +39,6 @@ impl Tuning {
 }
 
 /// What a stage is made in.
-const MOST_EARLY: usize = 64;
-
 #[derive(Clone)]
 pub struct Context {
     pub cursor: Cursor,
