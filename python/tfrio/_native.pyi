@@ -44,6 +44,8 @@ __all__ = [
 ]
 
 __version__: str
+CONNECTIONS: int
+SMALL_REMOTE_FILE: int
 
 @final
 class Writer:
@@ -79,6 +81,13 @@ def serialize_tensor(dtype: str, shape: Sequence[int], parts: Sequence[bytes | s
 def shard_suffix(number: int, count: int) -> str: ...
 
 @final
+class Body:
+    def __new__(cls, expected: int) -> Self: ...
+    def append(self, piece: bytes) -> None: ...
+    def __len__(self) -> int: ...
+    def __bytes__(self) -> bytes: ...
+
+@final
 class Storage:
     @staticmethod
     def local(path: str, name: str, pipe: bool, pinned: bool = False) -> Storage: ...
@@ -86,7 +95,7 @@ class Storage:
     def memory(bytes: bytes) -> Storage: ...
     @staticmethod
     def hosted(
-        open: Callable[[], tuple[int | None, Callable[[int, int], bytes | None]]],
+        open: Callable[[], tuple[int | None, Callable[[int, int], bytes | Body | None]] | bytes | Body],
         name: str,
         pipe: bool,
         size: int | None = None,

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import functools
 import inspect
 import sys
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from typing import Any, Literal, NamedTuple
 
-#: How many requests are made at a time. The core has as many threads for them.
-CONNECTIONS = 48
+from tfrio._native import CONNECTIONS, Body
+from tfrio._storage.bodies import Content, received, response_class
 
 Info = Mapping[str, Any]
 
@@ -55,7 +56,7 @@ class Opened(NamedTuple):
     """One version of a file. If it `is_pinned`, `fetch(start, end)` fails rather than give bytes of another."""
 
     entry: Entry
-    fetch: Callable[[int, int], bytes]
+    fetch: Callable[[int, int], Content]
     is_pinned: bool
 
 
@@ -89,7 +90,7 @@ class Dialect:
             self.look_up(client, path), lambda start, end: client.cat_file(path, start=start, end=end, **extra), False
         )
 
-    def start_of(self, client: Any, path: str, count: int) -> bytes | None:
+    def start_of(self, client: Any, path: str, count: int) -> Content | None:
         """Up to `count` bytes, if that takes just one request."""
         return client.cat_file(path, start=0, end=count) if client.async_impl else None
 
@@ -110,14 +111,37 @@ class _S3(Dialect):
     commits_uploads = True
 
     def options(self, given: dict[str, Any]) -> dict[str, Any]:
-        configured = sys.modules["fsspec"].config.conf
-        own = given.get("config_kwargs") or configured.get("s3", {}).get("config_kwargs") or {}
+        own = (_configured("s3") | given).get("config_kwargs") or {}
         return given | {"config_kwargs": {"max_pool_connections": CONNECTIONS} | own}
 
     def open(self, client: Any, path: str) -> Opened:
-        # s3fs's files send If-Match with each range, which `cat_file` does not.
-        file = client.open(path, "rb", cache_type="none")
-        return Opened(Entry.of(file.details), file.cache.fetcher, True)
+        info = client.info(path)
+        return Opened(Entry.of(info), self._ranges(client, path, info), True)
+
+    def start_of(self, client: Any, path: str, count: int) -> Content | None:
+        return self._ranges(client, path, {})(0, count)
+
+    def _ranges(self, client: Any, path: str, info: Info) -> Callable[[int, int], Content]:
+        """Reads the version that `info` is about, or any if it is empty."""
+        (bucket, key, version), tag = client.split_path(path), info.get("ETag")
+        # Some stores know no If-Match. Their users tell s3fs to compare the reply's tag instead.
+        compares = getattr(client, "local_expiry_check", False)
+        pins = {"VersionId": version or (client.version_aware and info.get("VersionId")), "IfMatch": not compares and tag}
+        request = {"Bucket": bucket, "Key": key} | client.req_kw | {name: pin for name, pin in pins.items() if pin}
+
+        async def get(start: int, end: int) -> Body:
+            try:
+                reply = await client._call_s3("get_object", Range=f"bytes={start}-{end - 1}", **request)
+            except OSError as error:
+                if s3_status(error) == 412:
+                    raise ReplacedError from None
+                raise
+            with contextlib.closing(reply["Body"]) as body:
+                if compares and tag and tag != reply.get("ETag"):
+                    raise ReplacedError
+                return await received(body.read, reply.get("ContentLength", end - start))
+
+        return _blocking(client, get)
 
     def names_with(self, client: Any, folder: str, prefix: str) -> list[Info] | None:
         with contextlib.suppress(ValueError):  # older releases of s3fs refuse these arguments together
@@ -133,10 +157,10 @@ class _Gcs(Dialect):
     appends = False
 
     def options(self, given: dict[str, Any]) -> dict[str, Any]:
-        """gcsfs would wait for ever for a server that has gone silent."""
-        configured = sys.modules["fsspec"].config.conf
-        is_set = any("requests_timeout" in configured.get(scheme, ()) for scheme in ("gs", "gcs"))
-        return given if is_set else {"requests_timeout": 300} | given
+        own = _configured("gs", "gcs") | given
+        session = {"response_class": response_class()} | (own.get("session_kwargs") or {})
+        # gcsfs would wait for ever for a server that has gone silent.
+        return given | {"requests_timeout": own.get("requests_timeout", 300), "session_kwargs": session}
 
     def has_retried(self, error: Exception) -> bool:
         return "gcsfs.retry" in sys.modules and bool(sys.modules["gcsfs.retry"].is_retriable(error))
@@ -147,14 +171,21 @@ class _Gcs(Dialect):
         about = client.call("GET", "b/{}/o/{}", bucket, key, json_out=True, generation=generation)
         entry = Entry.of(about | {"type": "file", "size": int(about["size"])})
 
-        def fetch(start: int, end: int) -> bytes:
+        def fetch(start: int, end: int) -> Content:
             try:
-                return client.cat_file(path, start=start, end=end, generation=entry.tag)  # type: ignore[no-any-return]
+                return self._range(client, path, start, end, generation=entry.tag)
             except FileNotFoundError:
                 raise ReplacedError from None
 
         # Older releases of gcsfs take the argument, and do not send it.
         return Opened(entry, fetch, "generation" in inspect.signature(client.url).parameters)
+
+    def start_of(self, client: Any, path: str, count: int) -> Content | None:
+        return self._range(client, path, 0, count)
+
+    def _range(self, client: Any, path: str, start: int, end: int, **pins: str | None) -> Content:
+        """In one request. gcsfs can be set to divide a range, and could not join the bodies of the parts."""
+        return client.cat_file(path, start=start, end=end, concurrency=1, **pins)  # type: ignore[no-any-return]
 
     def names_with(self, client: Any, folder: str, prefix: str) -> list[Info] | None:
         return client.ls(folder, detail=True, prefix=prefix)  # type: ignore[no-any-return]
@@ -170,7 +201,7 @@ class _Web(Dialect):
         # Some servers answer HEAD with a length of 0, whatever the file holds.
         return entry._replace(size=entry.size or None)
 
-    def start_of(self, client: Any, path: str, count: int) -> bytes | None:
+    def start_of(self, client: Any, path: str, count: int) -> Content | None:
         if not hasattr(client, "encode_url"):
             return None
         return client.cat_file(path, start=0, end=count, headers=_as_stored(client))  # type: ignore[no-any-return]
@@ -180,7 +211,7 @@ class _Web(Dialect):
             return super().open(client, path)
         entry = self.look_up(client, path)
 
-        async def get(start: int, end: int) -> bytes:
+        async def get(start: int, end: int) -> Content:
             """Each reply says which version it is of."""
             headers = _as_stored(client) | {"Range": f"bytes={start}-{end - 1}"}
             async with (await client.set_session()).get(
@@ -194,10 +225,26 @@ class _Web(Dialect):
                 tags = (now.tag, entry.tag) if now.tag and entry.tag else (now.modified, entry.modified)
                 if (all(tags) and tags[0] != tags[1]) or (size.isdigit() and int(size) != entry.size):
                     raise ReplacedError
-                return await reply.read()  # type: ignore[no-any-return]
+                # A server may send the whole file instead.
+                return await (received(reply.content.read, end - start) if span else reply.read())
 
-        sync = sys.modules["fsspec.asyn"].sync
-        return Opened(entry, lambda start, end: sync(client.loop, get, start, end), bool(entry.tag or entry.modified))
+        return Opened(entry, _blocking(client, get), bool(entry.tag or entry.modified))
+
+
+def s3_status(error: BaseException) -> int | None:
+    """s3fs raises a built-in error, whose cause has the reply."""
+    reply = getattr(error.__cause__, "response", None)
+    return reply.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) if isinstance(reply, dict) else None
+
+
+def _configured(*schemes: str) -> dict[str, Any]:
+    """The options that fsspec's configuration has for these schemes."""
+    configured = sys.modules["fsspec"].config.conf
+    return {name: value for scheme in schemes for name, value in configured.get(scheme, {}).items()}
+
+
+def _blocking(client: Any, get: Callable[[int, int], Awaitable[Content]]) -> Callable[[int, int], Content]:
+    return functools.partial(sys.modules["fsspec.asyn"].sync, client.loop, get)
 
 
 def _as_stored(client: Any) -> dict[str, str]:

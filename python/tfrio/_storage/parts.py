@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable
 
 from tfrio import _native
 from tfrio._storage.base import File, Use
+from tfrio._storage.bodies import Content
 from tfrio._storage.file_set import FileSet
 from tfrio._storage.local import LocalFile
 from tfrio._storage.remote import RemoteFile
@@ -30,8 +31,8 @@ class Part(File):
             raise DataLossError(f"{self.name}: the file has changed since it was split into parts", self.name)
         return _native.Storage.hosted(self._open, self.name, False)
 
-    def _open(self) -> tuple[int, Callable[[int, int], bytes]]:
-        read = self._file.reader().read if isinstance(self._file, RemoteFile) else _local_reader(self._file.path)
+    def _open(self) -> tuple[int, Callable[[int, int], Content]]:
+        read = self._file.reader().receive if isinstance(self._file, RemoteFile) else _local_reader(self._file.path)
         return self.end - self.start, lambda offset, count: read(self.start + offset, count)
 
     def stamp(self) -> Hashable:

@@ -11,6 +11,7 @@ from typing import IO, Any, Literal, TypeVar
 
 from tfrio import _native
 from tfrio._storage.base import File, FileSystem, Use, fingerprint
+from tfrio._storage.bodies import Content
 from tfrio._storage.clients import Place
 from tfrio._storage.dialects import Entry, dialect_of
 from tfrio._storage.indexes import index_name, index_names
@@ -24,7 +25,6 @@ T = TypeVar("T")
 
 # A folder may be huge, so it is listed only once this many of its names have been asked for one by one.
 _ASKED_SINGLY = 4
-_SMALL_BYTES = 4 << 20
 # An upload of many files may finish an index long before its file. The core checks every index anyway.
 _UPLOAD_SLACK_SECONDS = 3600
 _NAMES_VERSION = r"[?&](versionId|generation)=|#\d+$"
@@ -196,19 +196,19 @@ class RemoteFile(File):
         size = self._system.known_size(self.location)
         first: list[Hashable] = []
 
-        def open() -> tuple[int, Callable[[int, int], bytes]]:
-            if use == "pass" and size and size <= _SMALL_BYTES and (whole := self._if_of_size(size)):
-                return size, lambda offset, count: whole[offset : offset + count]
+        def open() -> tuple[int, Callable[[int, int], Content]] | Content:
+            if use == "pass" and size and size <= _native.SMALL_REMOTE_FILE and (whole := self._if_of_size(size)):
+                return whole
             reader = self.reader()
             if use == "index":
                 first[:] = first or [reader.entry.version]
                 if first != [reader.entry.version]:
                     raise replaced(self.location)
-            return reader.size, reader.read
+            return reader.size, reader.receive
 
         return _native.Storage.hosted(open, self.name, False, size)
 
-    def _if_of_size(self, size: int) -> bytes | None:
+    def _if_of_size(self, size: int) -> Content | None:
         """All of the file, in one request. That needs no look-up, since one reply is of one version."""
         client, path, *_ = self._system.place(self.location)
         with contextlib.suppress(InvalidArgumentError):  # it may be empty by now

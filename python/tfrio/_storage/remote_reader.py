@@ -9,7 +9,9 @@ import time
 from contextlib import AbstractContextManager, nullcontext
 from typing import IO, Any
 
+from tfrio._native import Body
 from tfrio._storage.base import read_all
+from tfrio._storage.bodies import Content
 from tfrio._storage.clients import Place
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import is_web, replaced, retried
@@ -44,16 +46,20 @@ class RemoteReader:
     def _last_bytes(self) -> bytes:
         if len(self._head) == self.size:
             return self._head[-_END_BYTES:]
-        return retried(self._url, lambda: self._fetch(max(self.size - _END_BYTES, 0), self.size))
+        return bytes(retried(self._url, lambda: self._fetch(max(self.size - _END_BYTES, 0), self.size)))
 
     def read(self, offset: int, count: int) -> bytes:
         """At least one byte, unless the range is empty, and perhaps fewer than `count`."""
+        return bytes(self.receive(offset, count))
+
+    def receive(self, offset: int, count: int) -> Content:
+        """The same, as it came, for the core to take over."""
         with (turn := self._turn):
             if turn is self._turn:
                 return self._read(offset, count)
         return self._read(offset, count)
 
-    def _read(self, offset: int, count: int) -> bytes:
+    def _read(self, offset: int, count: int) -> Content:
         end = min(offset + count, self.size)
         if end <= max(offset, len(self._head)):
             return self._head[offset:end]
@@ -67,18 +73,18 @@ class RemoteReader:
             self._check()
         return data
 
-    def _fetch(self, start: int, end: int) -> bytes:
-        data = bytes(self._fetch_range(start, end))
+    def _fetch(self, start: int, end: int) -> Content:
+        data = self._fetch_range(start, end)
         if len(data) == self.size > end - start:
-            self._head = data
-            return data[start:end]
+            self._head = bytes(data)
+            return self._head[start:end]
         if not 0 < len(data) <= end - start:
             self._check(by_content=False)
             raise ConnectionError(f"asked for {end - start} bytes at {start} of {self.size}, and got {len(data)}")
         self._turn = nullcontext()
         if start == 0 and len(self._head) < len(data) <= _HEAD_BYTES:
-            self._head = data
-        return data
+            self._head = bytes(data)
+        return data if isinstance(data, Body) else bytes(data)
 
     def _check(self, *, by_content: bool = True) -> None:
         self._checked = time.monotonic()

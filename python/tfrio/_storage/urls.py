@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 
 from tfrio import errors
 from tfrio._base.extras import needs_extra
-from tfrio._storage.dialects import CONNECTIONS, ReplacedError, dialect_of
+from tfrio._native import CONNECTIONS
+from tfrio._storage.dialects import ReplacedError, dialect_of, s3_status
 from tfrio._storage.secrets import QUERY, may_hold_secret, remember_secrets, scrubbed, shown
 
 T = TypeVar("T")
@@ -74,10 +75,10 @@ def connect(url: str, storage_options: Mapping[str, Any] | None) -> Any:
 
 
 def _status(error: Any) -> int | None:
-    """aiohttp's errors have a status, gcsfs's a code, the Hub's a response, and s3fs's a cause that has one."""
-    if isinstance(reply := getattr(error.__cause__, "response", None), dict):
+    """aiohttp's errors have a status, gcsfs's a code, and the Hub's a response."""
+    if (status := s3_status(error)) is not None:
         # S3 answers 400 to a timeout too, so its other statuses say less than s3fs's class does.
-        return 401 if reply.get("ResponseMetadata", {}).get("HTTPStatusCode") == 401 else None
+        return 401 if status == 401 else None
     own = getattr(error, "status", None) or getattr(error, "code", None)
     status = own or getattr(getattr(error, "response", None), "status_code", None)
     return status if isinstance(status, int) else None
@@ -124,7 +125,7 @@ def as_our_errors(url: str) -> Iterator[None]:
     except Exception as error:
         name, words = shown(url), scrubbed(str(error), url)
         ours: Exception = _class_for(error)(f"{name}: {type(error).__name__}: {words}", name)
-        if isinstance(error, ReplacedError) or type(error).__name__ == "FileExpired":  # s3fs's
+        if isinstance(error, ReplacedError) or type(error).__name__ == "FileExpired":  # s3fs's, in a chain
             ours = replaced(url)
         if isinstance(error, ImportError):
             ours = ImportError(f"{name} needs fsspec's package for its scheme: {words}", name=error.name)

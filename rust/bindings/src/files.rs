@@ -1,21 +1,18 @@
 //! Files, their indexes, and random access to them.
 
-use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use tfrio_core::buffer::Buffer;
 use tfrio_core::pipeline::build_index;
 use tfrio_core::records::{Extent, Files, Index, Inflation, LookUp, Table};
 use tfrio_core::source::index::Places;
-use tfrio_core::source::{self, Local, Medium, Memory, Opened, ReadAt, Stop, Storage};
-use tfrio_core::{Error, ErrorKind, Result};
+use tfrio_core::source::{self, Local, Medium, Memory, Storage};
 
 use crate::errors::OrRaise;
+use crate::hosted::Hosted;
 use crate::interpreter::{attached, call, choose, detached, options};
 use crate::parser::PyParser;
 
@@ -36,8 +33,8 @@ impl PyStorage {
         Self(Arc::new(Memory(Arc::new(bytes.to_vec()))))
     }
 
-    /// `open()` gives a size and `read(offset, count)`. A pipe's size is `None`, and its `read` may give `None` for
-    /// "nothing yet". `size` is what the file had when it was last seen.
+    /// `open()` gives a size and `read(offset, count)`, or all the content. A pipe's size is `None`, and its `read` may
+    /// give `None` for "nothing yet". `size` is what the file had when it was last seen.
     #[staticmethod]
     #[pyo3(signature = (open, name, pipe, size=None))]
     fn hosted(open: Py<PyAny>, name: String, pipe: bool, size: Option<u64>) -> Self {
@@ -46,95 +43,6 @@ impl PyStorage {
 
     fn starts_with_record(&self, py: Python<'_>) -> PyResult<bool> {
         detached(py, |_| source::starts_with_record(&*self.0).map_err(|error| error.in_file(self.0.name())))
-    }
-}
-
-struct Hosted {
-    open: Py<PyAny>,
-    name: String,
-    size: Option<u64>,
-    medium: Medium,
-}
-
-impl Storage for Hosted {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn medium(&self) -> Medium {
-        self.medium
-    }
-
-    fn size_hint(&self) -> Option<u64> {
-        self.size
-    }
-
-    fn open(&self, stop: &Stop) -> Result<Opened> {
-        let (size, read): (Option<u64>, _) = attached(|py| call(self.open.bind(py), ())?.extract())?;
-        Ok(match size {
-            Some(size) => Opened::Seekable(Arc::new(HostedFile { read, size })),
-            None => Opened::Stream(Box::new(HostedPipe { read, stop: stop.clone() })),
-        })
-    }
-}
-
-/// Calls `read` for `count` bytes, and lends its reply to `take`.
-fn read_with(
-    read: &Py<PyAny>,
-    offset: u64,
-    count: usize,
-    take: impl FnOnce(&[u8]) -> Result<usize> + Send,
-) -> Result<Option<usize>> {
-    attached(|py| {
-        let Some(reply): Option<Bound<'_, PyBytes>> = call(read.bind(py), (offset, count))?.extract()? else {
-            return Ok(None);
-        };
-        match reply.as_bytes() {
-            reply if reply.len() > count => Err(PyValueError::new_err("a read gave more bytes than were asked for")),
-            // A large range takes a millisecond to copy, which other connections can use.
-            reply if reply.len() > 1 << 20 => Ok(Some(py.detach(|| take(reply)))),
-            reply => Ok(Some(take(reply))),
-        }
-    })?
-    .transpose()
-}
-
-fn read_into(read: &Py<PyAny>, buffer: &mut [u8], offset: u64) -> Result<Option<usize>> {
-    read_with(read, offset, buffer.len(), |reply| reply.read_at(buffer, 0))
-}
-
-struct HostedFile {
-    read: Py<PyAny>,
-    size: u64,
-}
-
-impl ReadAt for HostedFile {
-    fn size(&self) -> u64 {
-        self.size
-    }
-
-    fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
-        Ok(read_into(&self.read, buffer, offset)?.unwrap_or(0))
-    }
-
-    fn read_into_empty(&self, buffer: &mut Buffer, room: usize, count: usize, offset: u64) -> Result<usize> {
-        Ok(read_with(&self.read, offset, count, |reply| reply.read_into_empty(buffer, room, count, 0))?.unwrap_or(0))
-    }
-}
-
-struct HostedPipe {
-    read: Py<PyAny>,
-    stop: Stop,
-}
-
-impl Read for HostedPipe {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while !self.stop.load(Ordering::Relaxed) {
-            if let Some(count) = read_into(&self.read, buffer, 0)? {
-                return Ok(count);
-            }
-        }
-        Err(Error::new(ErrorKind::Cancelled, "the reader was closed").into())
     }
 }
 

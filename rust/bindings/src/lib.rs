@@ -8,6 +8,7 @@ mod exclusive;
 mod files;
 mod forking;
 mod graph;
+mod hosted;
 mod images;
 mod interpreter;
 mod iterator;
@@ -34,11 +35,14 @@ fn usable_cores() -> usize {
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("CONNECTIONS", tfrio_core::runtime::CONNECTIONS)?;
+    module.add("SMALL_REMOTE_FILE", tfrio_core::records::SMALL_REMOTE_FILE)?;
     module.add_class::<files::PyFiles>()?;
     module.add_class::<files::PyIndex>()?;
     module.add_class::<files::PyStorage>()?;
     module.add_class::<files::PyTable>()?;
     module.add_class::<graph::PyProgram>()?;
+    module.add_class::<hosted::PyBody>()?;
     module.add_class::<iterator::PyIterator>()?;
     module.add_class::<packing::PyPacking>()?;
     module.add_class::<parser::PyParser>()?;

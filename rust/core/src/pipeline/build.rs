@@ -1,6 +1,5 @@
 //! Makes the stages of a plan, fresh or from a saved state.
 
-use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
 use super::element::Element;
@@ -15,14 +14,8 @@ use super::work::Work;
 use crate::Result;
 use crate::process::lock;
 use crate::random::mix;
-use crate::records::{Access, Files, Index, REMOTE_BYTES, SMALL_REMOTE_FILE, Table, Window};
+use crate::records::{Access, Early, Files, Index, Table, Window};
 use crate::runtime::{Meter, Workers};
-use crate::source::Medium;
-
-/// From this size on, one file keeps the workers busy, unless it is compressed.
-const LARGE_FILE: u64 = 1 << 20;
-/// The most remote files that are opened before their turn.
-const MOST_EARLY: usize = 64;
 
 /// What sets only the speed.
 #[derive(Clone, Copy)]
@@ -180,7 +173,7 @@ impl Context {
                     input()?,
                     held()?,
                     open,
-                    Turns { cycle: *cycle, block: *block, early: 0..=0, across: None },
+                    Turns { cycle: *cycle, block: *block, early: Early::default() },
                     start,
                 )?
             }
@@ -218,32 +211,9 @@ impl Context {
 
     /// All the files of a source, `cycle` at a time.
     fn files(&self, files: &Files, cycle: usize, access: Access, start: Start<'_>) -> Result<Input> {
-        let (storages, threads) = (&files.storages, self.workers.threads);
-        // The next files open early, or small ones would leave the workers idle. A pipe's bytes would be lost if unused.
-        let medium = storages.iter().map(|storage| storage.medium()).find(|&medium| medium != Medium::Disk);
-        let seen = if medium.is_some() { MOST_EARLY } else { 1 };
-        let size = storages.iter().take(seen).filter_map(|storage| storage.size_hint()).max();
-        let early = match (medium, size) {
-            (None, Some(LARGE_FILE..)) => (threads - 1).clamp(1, 8),
-            (None, _) => 2 * threads + 2,
-            // Such a file is fetched as it opens, and is then held twice: whole, and as records.
-            (Some(Medium::Remote), Some(size @ ..=SMALL_REMOTE_FILE)) => {
-                (REMOTE_BYTES / 2 / (size as usize).max(1)).min(MOST_EARLY)
-            }
-            // Opening takes two round trips, so it runs well ahead of the reads.
-            (Some(Medium::Remote), Some(size)) => (4 * REMOTE_BYTES / size as usize).clamp(1, MOST_EARLY),
-            (Some(Medium::Remote), None) => 2,
-            (Some(_), _) => 0,
-        };
-        let context = self.shared_by(cycle.min(storages.len()));
-        let early = early.div_ceil(context.width.div_ceil(cycle));
-        // A look at the first records of remote files should take few requests.
-        let at_first = match medium {
-            None => early,
-            Some(_) => early.min(if size.is_some_and(|size| size > SMALL_REMOTE_FILE) { 8 } else { 1 }),
-        };
-        let across = (medium == Some(Medium::Remote)).then(|| REMOTE_BYTES / context.width);
-        each_file(storages.len(), cycle, at_first..=early, across, start, move |number, start| {
+        let context = self.shared_by(cycle.min(files.storages.len()));
+        let early = Early::new(&files.storages, self.workers.threads, context.width, cycle);
+        each_file(files.storages.len(), cycle, early, start, move |number, start| {
             let member = context.cursor.member(number)?;
             let window = Window::new(&context.workers, &context.meter, context.width, member.storage.medium());
             Ok(Input::new(stages::File::new(member, context.epoch, window, access, context.paired, start.position()?)))
@@ -263,7 +233,7 @@ impl Context {
         match order {
             Order::Files { cycle: cycle @ 2.. } => {
                 let starts = index.starts().to_vec();
-                each_file(starts.len() - 1, cycle, 0..=0, None, start, move |number, start| {
+                each_file(starts.len() - 1, cycle, Early::default(), start, move |number, start| {
                     part(stages::Ids::consecutive(starts[number]..starts[number + 1]), number == 0, start)
                 })
             }
@@ -305,8 +275,7 @@ fn interleave(
 fn each_file(
     count: usize,
     cycle: usize,
-    early: RangeInclusive<usize>,
-    across: Option<usize>,
+    early: Early,
     start: Start<'_>,
     open: impl Fn(usize, Start<'_>) -> Result<Input> + Send + 'static,
 ) -> Result<Input> {
@@ -316,6 +285,6 @@ fn each_file(
         Element::Number { value, .. } if *value < count as u64 => open(*value as usize, start),
         _ => Err(mismatch()),
     };
-    let turns = stages::Turns { cycle: cycle.min(count).max(1), block: 1, early, across };
+    let turns = stages::Turns { cycle: cycle.min(count).max(1), block: 1, early };
     interleave(catch_up(input, &numbers, start.input(0)?)?, start.held(&numbers)?, open, turns, start)
 }

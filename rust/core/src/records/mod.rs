@@ -22,4 +22,4 @@ pub use ranges::{Piece, Ranges};
 pub use run::{Data, Origin, Records};
 pub use stream::{Stream, in_order};
 pub use table::Table;
-pub use window::{REMOTE_BYTES, SMALL_REMOTE_FILE, Window};
+pub use window::{Early, SMALL_REMOTE_FILE, Window};

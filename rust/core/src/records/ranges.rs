@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::files::Access;
-use super::window::{SMALL_REMOTE_FILE, Window};
+use super::window::Window;
 use crate::Result;
 use crate::framing::{self, HEADER, OVERHEAD};
 use crate::runtime::{Host, Lane, Task};
@@ -50,7 +50,7 @@ impl Ranges {
         }
         let first = offset..ranges.file.size().min(offset + ranges.window.block as u64);
         // A remote file may be opened long before its turn, so it waits until it is given room.
-        if ranges.window.medium != Medium::Remote || ranges.file.size() <= SMALL_REMOTE_FILE {
+        if ranges.window.medium != Medium::Remote {
             ranges.pending.push_back((first.clone(), Task::done(ranges.scan(first, true)())));
         }
         ranges

@@ -1,15 +1,57 @@
-//! How far a file is read ahead.
+//! How far files are read ahead.
 
 use std::sync::Arc;
 
 use crate::runtime::{Meter, Workers};
-use crate::source::Medium;
+use crate::source::{Medium, Storage};
 
 /// What is on its way from remote files: enough for some dozen connections.
-pub const REMOTE_BYTES: usize = 224 << 20;
+const REMOTE_BYTES: usize = 224 << 20;
 
 /// Up to this size, a remote file is fetched whole.
 pub const SMALL_REMOTE_FILE: u64 = 4 << 20;
+/// From this size on, one file keeps the workers busy, unless it is compressed.
+const LARGE_FILE: u64 = 1 << 20;
+/// The most remote files that are opened before their turn.
+const MOST_EARLY: usize = 64;
+
+/// What is done to files before their turn, without which small ones would leave the workers idle.
+#[derive(Clone, Copy, Default)]
+pub struct Early {
+    /// How many are opened now. It grows to `most`, so that a look at the first records takes few requests.
+    pub files: usize,
+    most: usize,
+    /// The bytes to read ahead across the ends of files, so that no connection stands idle between two of them.
+    pub bytes: Option<usize>,
+}
+
+impl Early {
+    /// For `cycle` of `width` readers that run side by side.
+    pub fn new(storages: &[Arc<dyn Storage>], threads: usize, width: usize, cycle: usize) -> Self {
+        let medium = storages.iter().map(|storage| storage.medium()).find(|&medium| medium != Medium::Disk);
+        let seen = if medium.is_some() { MOST_EARLY } else { 1 };
+        let size = storages.iter().take(seen).filter_map(|storage| storage.size_hint()).max();
+        let (at_first, most) = match (medium.unwrap_or(Medium::Disk), size) {
+            (Medium::Disk, Some(LARGE_FILE..)) => (usize::MAX, (threads - 1).clamp(1, 8)),
+            (Medium::Disk, _) => (usize::MAX, 2 * threads + 2),
+            // Such a file is fetched as it opens.
+            (Medium::Remote, Some(size @ ..=SMALL_REMOTE_FILE)) => {
+                (1, (REMOTE_BYTES / (size as usize).max(1)).min(MOST_EARLY))
+            }
+            // Opening takes two round trips, so it runs well ahead of the reads.
+            (Medium::Remote, Some(size)) => (8, (4 * REMOTE_BYTES / size as usize).clamp(1, MOST_EARLY)),
+            (Medium::Remote, None) => (1, 2),
+            // Its bytes would be lost if they were not used.
+            (Medium::Pipe, _) => (0, 0),
+        };
+        let most = most.div_ceil(width.div_ceil(cycle));
+        Self { files: most.min(at_first), most, bytes: (medium == Some(Medium::Remote)).then(|| REMOTE_BYTES / width) }
+    }
+
+    pub fn grow(&mut self) {
+        self.files = (4 * self.files).min(self.most);
+    }
+}
 
 #[derive(Clone)]
 pub struct Window {

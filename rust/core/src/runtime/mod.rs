@@ -6,4 +6,4 @@ mod workers;
 
 pub use host::Host;
 pub use meter::{Meter, Reading};
-pub use workers::{Lane, Monitor, Owner, Task, Workers, guarded};
+pub use workers::{CONNECTIONS, Lane, Monitor, Owner, Task, Workers, guarded};

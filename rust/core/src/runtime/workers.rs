@@ -14,8 +14,8 @@ use crate::process::lock;
 use crate::source::{Medium, Stop};
 use crate::{Error, ErrorKind, Result};
 
-/// Threads in each of the lanes that mostly wait.
-const WAITING_THREADS: usize = 48;
+/// How many requests are made at a time, and so the threads in each of the lanes that mostly wait.
+pub const CONNECTIONS: usize = 48;
 /// How long closing waits for threads. One that is stuck in the host's code ends later, by itself.
 const PATIENCE: Duration = Duration::from_millis(50);
 
@@ -77,7 +77,7 @@ impl Workers {
     pub fn pool(&self, lane: Lane) -> Result<Arc<ThreadPool>> {
         let mut pools = lock(&self.pools);
         self.poll()?;
-        let threads = if matches!(lane, Lane::Compute) { self.threads } else { WAITING_THREADS };
+        let threads = if matches!(lane, Lane::Compute) { self.threads } else { CONNECTIONS };
         let pool = pools[lane as usize].take().map_or_else(|| self.new_pool(threads), Ok)?;
         Ok(pools[lane as usize].insert(pool).clone())
     }

@@ -58,6 +58,10 @@ pub trait ReadAt: Send + Sync {
         false
     }
 
+    fn is_in_memory(&self) -> bool {
+        false
+    }
+
     /// A hint that these bytes will soon be read.
     fn will_need(&self, _offset: u64, _length: u64) {}
 
@@ -140,5 +144,9 @@ impl<T: Deref<Target = [u8]> + Send + Sync> ReadAt for T {
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
         Ok(self.get(offset as usize..).unwrap_or_default().read(buffer)?)
+    }
+
+    fn is_in_memory(&self) -> bool {
+        true
     }
 }

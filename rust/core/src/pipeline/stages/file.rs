@@ -1,7 +1,7 @@
 //! The records of one file, in order.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::buffer::Buffer;
 use crate::framing::HEADER;
@@ -13,16 +13,31 @@ use crate::records::{
     Access, Data, Extent, Member, Origin, Piece, Ranges, Records, SMALL_REMOTE_FILE, Skipped, Stream, Window, in_order,
 };
 use crate::runtime::{Host, Lane, Task};
-use crate::source::{Chunk, Compression, Content, Gap, Medium, Opened, ReadAt, ReadOptions, Stored};
+use crate::source::{Chunk, Compression, Content, Gap, Medium, Opened, ReadAt, ReadOptions, Scanner, Stored};
 use crate::{Error, ErrorKind, Result};
 
 enum Supply {
-    Opening(Task<Supply>),
+    /// With the room that it has been given meanwhile, which it uses as soon as it is open.
+    Opening(Task<Supply>, Arc<AtomicUsize>),
+    /// All the records of a small remote file.
+    Whole(Chunk),
     Plain(Ranges),
     /// A compressed file, by its index.
     Inflated(Ranges),
     Stream(Stream),
     Done,
+}
+
+impl Supply {
+    /// Asks for up to `room` bytes after `offset`, and tells how many it has taken.
+    fn read_ahead(&mut self, offset: u64, room: usize) -> usize {
+        match self {
+            Self::Whole(chunk) => chunk.buffer.len(),
+            Self::Plain(ranges) => ranges.top_up(offset, room),
+            Self::Stream(stream) => stream.start(),
+            Self::Opening(..) | Self::Inflated(_) | Self::Done => 0,
+        }
+    }
 }
 
 pub struct File {
@@ -50,10 +65,11 @@ impl File {
     fn advance(&mut self, host: &dyn Host) -> Result<Option<u64>> {
         host.poll()?;
         let chunk = match &mut self.supply {
-            Supply::Opening(task) => {
+            Supply::Opening(task, _) => {
                 self.supply = task.wait(host)?;
                 return Ok(None);
             }
+            Supply::Whole(chunk) => Chunk { last: true, ..std::mem::take(chunk) },
             Supply::Plain(ranges) => match ranges.next(self.next.offset, host)? {
                 Piece::Stored { len } => return Ok(Some(len)),
                 Piece::Chunk(chunk) => chunk,
@@ -145,15 +161,24 @@ impl File {
 
 fn opening(next: &Origin, window: &Window, access: Access, by_index: bool) -> Supply {
     let (member, offset, own) = (Arc::clone(&next.member), next.offset, window.clone());
-    let lane = Lane::for_medium(window.medium, Lane::Stream);
-    Supply::Opening(window.workers.spawn(lane, move || open(&member, own, access, offset, by_index)))
+    let given = Arc::new(AtomicUsize::new(0));
+    let room = Arc::clone(&given);
+    let task = window.workers.spawn(Lane::for_medium(window.medium, Lane::Stream), move || {
+        let mut supply = open(&member, own, access, offset, by_index)?;
+        if let room @ 1.. = room.load(Ordering::Relaxed) {
+            supply.read_ahead(offset, room);
+        }
+        Ok(supply)
+    });
+    Supply::Opening(task, given)
 }
 
 fn open(member: &Member, window: Window, access: Access, offset: u64, by_index: bool) -> Result<Supply> {
     let options = ReadOptions { verify: member.options.verify && access != Access::Positions, ..member.options };
+    let is_small = |file: &dyn ReadAt| window.medium == Medium::Remote && file.size() <= SMALL_REMOTE_FILE;
     let stored = match member.storage.open(&window.workers.stop)? {
         // One request, where a look at the start would make two.
-        Opened::Seekable(file) if window.medium == Medium::Remote && file.size() <= SMALL_REMOTE_FILE => {
+        Opened::Seekable(file) if is_small(&*file) && !file.is_in_memory() => {
             let mut whole = Buffer::new(file.size() as usize)?;
             file.read_exact_at(&mut whole, 0)?;
             Stored::of(Opened::Seekable(Arc::new(whole)), &options)?
@@ -181,6 +206,13 @@ fn open(member: &Member, window: Window, access: Access, offset: u64, by_index: 
             Err(Error::data_loss("the file is shorter than when the state was saved"))
         }
         Content::Plain(file) => {
+            if is_small(&*file) {
+                let scanner = Scanner::new(Content::Plain(Arc::clone(&file)), options, offset);
+                let chunk = window.meter.time(|| scanner.range((file.size() - offset) as usize, 0, true));
+                if chunk.covers.end == file.size() {
+                    return Ok(Supply::Whole(chunk));
+                }
+            }
             if access == Access::Deferred && window.medium == Medium::Disk {
                 member.file.get_or_init(|| Arc::clone(&file));
             }
@@ -232,17 +264,14 @@ impl Stage for File {
     }
 
     fn read_ahead(&mut self, room: usize) -> usize {
-        if let Supply::Opening(task) = &self.supply
-            && let Some(supply) = task.take_if_ok()
-        {
-            self.supply = supply;
+        if let Supply::Opening(task, given) = &self.supply {
+            given.store(room, Ordering::Relaxed);
+            match task.take_if_ok() {
+                Some(supply) => self.supply = supply,
+                None => return self.next.member.storage.size_hint().map_or(room, |size| size as usize),
+            }
         }
-        match &mut self.supply {
-            Supply::Opening(_) => self.next.member.storage.size_hint().map_or(room, |size| size as usize),
-            Supply::Plain(ranges) => ranges.top_up(self.next.offset.max(self.chunk.covers.end), room),
-            Supply::Stream(stream) => stream.start(),
-            Supply::Inflated(_) | Supply::Done => 0,
-        }
+        self.supply.read_ahead(self.next.offset.max(self.chunk.covers.end), room)
     }
 
     fn save(&self) -> State {

@@ -1,14 +1,13 @@
 //! TensorFlow's interleaving: slots are visited in turn, and finding an input's end uses up that visit.
 
 use std::collections::VecDeque;
-use std::ops::RangeInclusive;
 
 use crate::Result;
 use crate::pipeline::element::Element;
 use crate::pipeline::recipe::Recipe;
 use crate::pipeline::stage::{Input, Pull, Stage};
 use crate::pipeline::state::{self, State};
-use crate::records::Picked;
+use crate::records::{Early, Picked};
 
 pub type Open = Box<dyn Fn(&Element) -> Result<Input> + Send>;
 /// An inner input, and the element that it was opened for.
@@ -17,10 +16,7 @@ type Child = (Recipe, Input);
 pub struct Turns {
     pub cycle: usize,
     pub block: usize,
-    /// How many children are opened before their turn: at first, and at most.
-    pub early: RangeInclusive<usize>,
-    /// The bytes to read ahead across the ends of files, so that no connection stands idle between two of them.
-    pub across: Option<usize>,
+    pub early: Early,
 }
 
 pub struct Interleave {
@@ -49,7 +45,7 @@ impl Interleave {
     }
 
     fn next_child(&mut self, pull: &mut Pull<'_>) -> Result<Option<Child>> {
-        while self.upcoming.len() <= *self.turns.early.start()
+        while self.upcoming.len() <= self.turns.early.files
             && let Some(element) = self.input.next(pull, 1)?
         {
             match (self.open)(&element) {
@@ -60,8 +56,7 @@ impl Interleave {
                 }
             }
         }
-        let (now, most) = (*self.turns.early.start(), *self.turns.early.end());
-        self.turns.early = (4 * now).min(most)..=most;
+        self.turns.early.grow();
         Ok(self.upcoming.pop_front())
     }
 
@@ -112,7 +107,7 @@ impl Stage for Interleave {
         }
         loop {
             let alone = self.is_alone();
-            if let Some(room) = self.turns.across.filter(|_| alone && self.at_hand() == 0) {
+            if let Some(room) = self.turns.early.bytes.filter(|_| alone && self.at_hand() == 0) {
                 self.read_across(room);
             }
             let Some(slot) = self.slots.get_mut(self.turn) else { return Ok(None) };

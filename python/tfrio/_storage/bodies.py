@@ -1,0 +1,41 @@
+"""Receives a reply straight into the core's memory.
+
+Left to itself, a client keeps the pieces of a reply and joins them, all on its one event loop. That loop is what limits a
+fast network, and the pieces would take as much memory again as the read-ahead.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from tfrio._native import Body
+
+#: What a request gives. The core takes a `Body` over, and leaves it empty.
+Content = bytes | Body
+
+#: asyncio receives at most so much at once, so pieces come as they are, and none is joined to another.
+_PIECE_BYTES = 256 << 10
+
+
+async def received(read: Callable[[int], Awaitable[bytes]], expected: int) -> Body:
+    """All that `read` gives. It may be more than was `expected`, but is then slow to gather."""
+    body = Body(expected)
+    while piece := await read(_PIECE_BYTES):
+        body.append(piece)
+    return body
+
+
+@functools.cache
+def response_class() -> type:
+    """For a session of aiohttp's: the reply to a request for a range reads as a `Body`."""
+    import aiohttp
+
+    class Response(aiohttp.ClientResponse):
+        async def read(self) -> Any:
+            if self.status == 206 and self.content_length and "Content-Encoding" not in self.headers:
+                return await received(self.content.read, self.content_length)
+            return await super().read()
+
+    return Response
