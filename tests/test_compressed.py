@@ -10,7 +10,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from damage import drain, flip, framed, hit, offsets, put
+from damage import drain, flip, framed, hit, offsets, payloads, put
 from written import write
 
 import tfrio
@@ -189,3 +189,38 @@ def test_a_stale_index_of_several_members_is_not_trusted(tmp_path, old, new):
     os.utime(index)
     assert FileSet(path).index().trusted == [False]
     assert list(TFRecordDataset(path, threads=2)) == RecordSource(path)[:] == [*itertools.chain(*new)]
+
+
+@pytest.fixture(scope="module")
+def large():
+    """Records that compress too little to fall below the size from which a pass leaves bookmarks."""
+    return payloads(300, 40_000)
+
+
+@pytest.mark.parametrize("wbits", [31, 15])
+def test_later_passes_over_a_file_with_no_index_are_like_the_first(tmp_path, large, wbits):
+    dataset = TFRecordDataset(put(tmp_path / "data", zlib.compress(framed(large), 1, wbits)), threads=3)
+    assert list(dataset.repeat(3)) == large * 3
+    list(itertools.islice(records := iter(dataset), 280))
+    (resumed := iter(dataset)).load_state_dict(records.state_dict())
+    assert list(resumed) == large[280:]
+
+
+def test_bookmarks_are_not_used_for_a_file_that_was_written_again_in_place(tmp_path, large):
+    def stored(first):
+        return gzip.compress(framed(first), 0) + gzip.compress(framed(large[-1:]))
+
+    dataset = TFRecordDataset(put(tmp_path / "data", stored(large[:-1])), threads=3)
+    assert list(dataset) == large
+    with open(tmp_path / "data", "r+b") as file:
+        file.write(stored(large[-2::-1]))
+    assert list(dataset) == large[-2::-1] + large[-1:]
+
+
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+def test_a_damaged_record_is_told_alike_in_every_pass(tmp_path, large, on_error):
+    dataset = TFRecordDataset(put(tmp_path / "data", gzip.compress(hit(large, 200), 1)), threads=3, on_error="skip")
+    first = drain(dataset)
+    assert (first.elements, [lost.record for lost in first.skipped]) == (large[:200] + large[201:], [200])
+    later = drain(TFRecordDataset(tmp_path / "data", threads=3, on_error=on_error))
+    assert later == first if on_error == "skip" else (later.elements, later.error.record) == (large[:200], 200)

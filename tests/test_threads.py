@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from damage import ID, examples, put
+from damage import ID, examples, ids, put, shards
 
 import tfrio
 
@@ -62,3 +62,19 @@ def test_a_state_is_whole_while_others_take_elements(records):
         (resumed := iter(numbers)).load_state_dict(state)
         rest = list(resumed)
         assert rest == list(range(COUNT - len(rest), COUNT))
+
+
+@pytest.mark.parametrize("has_map", [False, True])
+def test_only_a_function_that_opens_files_leaves_the_loops_thread(tmp_path, has_map):
+    threads = set()
+
+    def opened(name):
+        threads.add(threading.get_ident())
+        return tfrio.TFRecordDataset(name)
+
+    names = tfrio.Dataset.list_files(shards(tmp_path, examples(60), [10] * 6), shuffle=False)
+    records = (names.map(lambda name: name) if has_map else names).interleave(opened, 1).shuffle(5, seed=0)
+    batches = iter(records.parse(ID).batch(7))
+    threads.clear()
+    assert sorted(ids(batches)) == list(range(60))
+    assert (threading.get_ident() in threads) == has_map

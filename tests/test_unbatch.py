@@ -114,3 +114,9 @@ def test_an_error_in_a_row_names_its_record_and_part(records):
     dataset = records.parse(LISTS).unbatch().map(tfrio.jit(lambda row: tfrio.ops.take(np.arange(32), row["steps"])))
     with pytest.raises(IndexError, match=r"record 3, .*index 32 .* in part 2 of the record"):
         list(dataset.batch(64))
+
+
+def test_a_scalar_is_named():
+    rows = tfrio.Dataset.from_tensor_slices({"steps": np.zeros((2, 3)), "about": {"id": np.arange(2)}})
+    with pytest.raises(ValueError, match=r"element\['about'\]\['id'\] is one"):
+        rows.unbatch()

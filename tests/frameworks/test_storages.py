@@ -122,6 +122,14 @@ def test_a_file_in_order(place, compression, items):
     assert list(dataset(place, "a b+ü")) == items
 
 
+@remote
+def test_a_range_that_is_cut_off_is_fetched_again_whole(place):
+    place.put("a", framed(MANY))
+    faults = itertools.chain([None, "cut", "cut"], itertools.repeat(None))
+    place.store.fault = lambda kind, _: next(faults) if kind == "read" else None
+    assert list(dataset(place, "a")) == MANY
+
+
 @everywhere
 @pytest.mark.parametrize("compression", [None, "ZLIB"])
 def test_shards_at_random_and_by_rank(place, compression):
@@ -356,6 +364,12 @@ def replaced_by_alike(place):
 
 @remote
 def test_a_file_that_is_replaced_while_it_is_open(place):
+    replaced_by_alike(place)
+
+
+@on("s3")
+def test_that_needs_no_if_match(place):
+    place.options["storage_options"]["local_expiry_check"] = True
     replaced_by_alike(place)
 
 

@@ -134,12 +134,13 @@ class _Builder:
                 plan = plan.cache(store)
                 return plan if step.is_stored else self._call(plan, functools.partial(nest.map_leaves, copy_leaf))
             case reading.Copy():
-                return plan.copy_records()
+                # Waiting for Python to open a file should not hold up the shuffle.
+                return plan.copy_records(step.calls_python and not step.calls_user)
             case reading.Gather():
                 return plan.gather(step.skips)
             case reading.Check():
                 parser = self._seeded(step.schema).compile() if step.schema else None
-                return plan.check(parser, step.skips, not step.calls_python)
+                return plan.check(parser, step.skips, not step.calls_user)
         return plan
 
     def _group(self, step: batches.Batch | batches.Bucket, plan: Plan) -> Plan:
@@ -157,7 +158,7 @@ class _Builder:
             case values.Parse():
                 schema = self._seeded(step.final_schema())
                 if step.input.is_stored:
-                    return plan.parse(schema.compile(), step.is_skipping, step.whole_batches, not step.calls_python)
+                    return plan.parse(schema.compile(), step.is_skipping, step.whole_batches, not step.calls_user)
                 skip = step.is_skipping and step.batching is None
                 return self._call(plan, python_parser(schema), keyed=True, skip=skip)
             case reading.TryOut():
@@ -188,7 +189,7 @@ class _Builder:
                 if step.needs_values:
                     plan = self._call(plan, step.lister(), "lists", skip=step.ignores_errors)
                 plan = plan.pack(step.split, step.truncate, step.open_rows, step.ignores_errors)
-                return plan.fill_packed(step.ignores_errors, not step.calls_python) if step.fills else plan
+                return plan.fill_packed(step.ignores_errors, not step.calls_user) if step.fills else plan
             case batches.Windows():
                 windows = plan.bucket(self._held(step.classify), False)
                 return self._call(windows, lambda items: (np.int64(step.classify(items[0])[0]), items))

@@ -825,7 +825,8 @@ class Dataset:
         """Makes a dataset of each element, and takes elements from several of those in turn.
 
         Args:
-            map_func: A function that returns a dataset for an element.
+            map_func: A function that returns a dataset for an element. If it opens record files that a later step
+                parses, it may be called early and on another thread.
             cycle_length: The number of datasets that take turns. `None` and `AUTOTUNE` mean 4, on any machine.
             block_length: The number of elements that each gives in its turn, which is 1 by default.
             num_parallel_calls: It has no effect. The dataset's `threads` sets the speed.

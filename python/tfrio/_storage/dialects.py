@@ -126,7 +126,10 @@ class _S3(Dialect):
         (bucket, key, version), tag = client.split_path(path), info.get("ETag")
         # Some stores know no If-Match. Their users tell s3fs to compare the reply's tag instead.
         compares = getattr(client, "local_expiry_check", False)
-        pins = {"VersionId": version or (client.version_aware and info.get("VersionId")), "IfMatch": not compares and tag}
+        pins = {
+            "VersionId": version or (client.version_aware and info.get("VersionId")),
+            "IfMatch": not compares and tag,
+        }
         request = {"Bucket": bucket, "Key": key} | client.req_kw | {name: pin for name, pin in pins.items() if pin}
 
         async def get(start: int, end: int) -> Body:
@@ -157,6 +160,7 @@ class _Gcs(Dialect):
     appends = False
 
     def options(self, given: dict[str, Any]) -> dict[str, Any]:
+        sys.modules["fsspec"].get_filesystem_class("gs")  # says so if gcsfs is missing, which brings aiohttp
         own = _configured("gs", "gcs") | given
         session = {"response_class": response_class()} | (own.get("session_kwargs") or {})
         # gcsfs would wait for ever for a server that has gone silent.

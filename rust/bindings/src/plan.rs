@@ -63,7 +63,7 @@ pub fn element_to_python<'py>(py: Python<'py>, element: &Element) -> PyResult<Bo
                 value.downcast_ref::<Parsed>().map_or(Ok(value), |parsed| parsed.convert(label)).or_raise(py)?;
             Ok(value.downcast_ref::<Py<PyAny>>().ok_or_else(unknown)?.bind(py).clone())
         }
-        Element::Packables(_) => Err(PyTypeError::new_err("lists have left their pack")),
+        Element::Packables(_) | Element::Row(_) => Err(PyTypeError::new_err("lists have left their pack")),
         Element::Hole => Err(PyTypeError::new_err("a skipped element has left its zip")),
     }
 }
@@ -304,8 +304,8 @@ impl PyPlan {
         Node::Ahead { input: self.input(), work, background }.into()
     }
 
-    fn copy_records(&self) -> Self {
-        Node::Ahead { input: self.input(), work: Arc::new(Work::Copy), background: false }.into()
+    fn copy_records(&self, background: bool) -> Self {
+        Node::Ahead { input: self.input(), work: Arc::new(Work::Copy), background }.into()
     }
 
     fn gather(&self, skip: bool) -> Self {

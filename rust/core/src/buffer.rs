@@ -24,10 +24,20 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    /// It may take one that is up to half as large again, which is likelier to be in cache than a new one.
     pub fn new(len: usize) -> Result<Self> {
+        Self::with_excess(len, len / 2)
+    }
+
+    /// For one that will be kept long. It takes at most a quarter more than its length.
+    pub fn snug(len: usize) -> Result<Self> {
+        Self::with_excess(len, 0)
+    }
+
+    fn with_excess(len: usize, excess: usize) -> Result<Self> {
         let refused = || Error::exhausted(format!("out of memory for a buffer of {len} bytes"));
         let capacity = size_class(len).ok_or_else(refused)?;
-        let memory = match (capacity >= SMALLEST_POOLED).then(|| lock(pool()).take(capacity)).flatten() {
+        let memory = match (capacity >= SMALLEST_POOLED).then(|| lock(pool()).take(capacity, excess)).flatten() {
             Some(memory) => memory,
             None => allocate(capacity).ok_or_else(refused)?,
         };
@@ -95,10 +105,9 @@ struct Pool {
 }
 
 impl Pool {
-    /// The buffer that came back last, as the likeliest to be in cache. It may be up to half as large again.
-    fn take(&mut self, capacity: usize) -> Option<Box<[u8]>> {
-        let memory =
-            self.free.range_mut(capacity..=capacity.saturating_add(capacity / 2)).find_map(|(_, f)| f.pop())?;
+    /// The buffer that came back last, as the likeliest to be in cache.
+    fn take(&mut self, capacity: usize, excess: usize) -> Option<Box<[u8]>> {
+        let memory = self.free.range_mut(capacity..=capacity.saturating_add(excess)).find_map(|(_, f)| f.pop())?;
         self.bytes -= memory.len();
         Some(memory)
     }

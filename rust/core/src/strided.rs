@@ -83,7 +83,7 @@ fn line<const N: usize>(from: &[u8], start: usize, to: &mut [u8], axis: Axis, si
 /// A row of RGB in the other order. A run of fixed length compiles to a few shuffles.
 fn mirror_pixels(from: &[u8], to: &mut [u8]) {
     let ((from_rest, from_runs), (to_runs, to_rest)) = (from.as_rchunks::<48>(), to.as_chunks_mut::<48>());
-    Simd::detect().vectorize(
+    Simd::detect().vectorize_widely(
         #[inline(always)]
         || {
             for (to, from) in to_runs.iter_mut().zip(from_runs.iter().rev()) {

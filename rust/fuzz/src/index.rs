@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tfrio_core::checksum::crc32c;
 use tfrio_core::random::mix;
-use tfrio_core::source::index::{Inflated, Thrift, trusted};
+use tfrio_core::source::index::{Entrances, Thrift, trusted};
 use tfrio_core::source::{Memory, ReadAt, ReadOptions};
 
 const FOOTER: usize = 88;
@@ -37,7 +37,7 @@ pub fn index(data: &[u8]) {
     let Some(places) = trusted(&Memory(Arc::new(saved)), &file, &ReadOptions::default(), thrift) else { return };
     drop((places.to_bytes(), places.to_dali()));
     let places = Arc::new(places);
-    let content: Arc<dyn ReadAt> = match places.is_compressed().then(|| Inflated::new(file.clone(), places.clone())) {
+    let content: Arc<dyn ReadAt> = match places.is_compressed().then(|| Entrances::new(file.clone(), places.clone()).map(|it| it.content())) {
         Some(Ok(content)) => Arc::new(content),
         Some(Err(_)) => return,
         None => file,

@@ -1,5 +1,7 @@
 //! Chooses the part of an image to keep.
 
+use std::ops::Range;
+
 use crate::random::Random;
 
 /// Inception's ranges: of the share of the area, and of the width over the height.
@@ -17,6 +19,10 @@ pub struct Window {
 impl Window {
     pub(crate) fn whole(image: [usize; 2]) -> Self {
         Self { start: [0, 0], size: image }
+    }
+
+    pub(crate) fn range(self, axis: usize) -> Range<usize> {
+        self.start[axis]..self.start[axis] + self.size[axis]
     }
 
     /// As `tf.image.central_crop`: `fraction` of each side.

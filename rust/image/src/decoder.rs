@@ -119,8 +119,11 @@ impl Decoder {
             Image::Webp(mut webp) => whole(&mut |pixels| webp.decode(format, pixels))?,
             Image::Jpeg(jpeg) => {
                 let Self { dct_method, fancy_upscaling, .. } = *self;
-                let rows = plan.window.start[0]..plan.window.start[0] + plan.window.size[0];
-                let settings = Settings { simd, dct_method, fancy_upscaling, ratio, format, rows };
+                let [rows, columns] = [0, 1].map(|axis| plan.window.range(axis));
+                let columns = jpeg.columns_around(columns, ratio);
+                let row_len = columns.len() * format.pixel_size();
+                plan.window.start[1] -= columns.start;
+                let settings = Settings { simd, dct_method, fancy_upscaling, ratio, format, rows, columns };
                 let mut picture = jpeg.decode(&settings).or_else(|error| {
                     let rules = self.tensorflow.ok_or(error)?;
                     let salvaged = jpeg.salvage(&settings, rules.try_recover_truncated, rules.acceptable_fraction);

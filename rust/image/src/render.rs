@@ -71,7 +71,7 @@ fn write_rows<const N: usize>(
     };
     let moments = transform.normalises().then(|| (along_row(&transform.mean, 0.0), along_row(&transform.std, 1.0)));
     let mut row = vec![0.0; row_len];
-    simd.vectorize(
+    simd.vectorize_widely(
         #[inline(always)]
         || {
             for y in 0..height {

@@ -153,7 +153,7 @@ impl<const N: usize> Rows for Bilinear<'_, N> {
             }
         }
         let (above, below) = (&self.stretched[before % 2].1, &self.stretched[after % 2].1);
-        self.simd.vectorize(
+        self.simd.vectorize_widely(
             #[inline(always)]
             || {
                 for ((value, &above), &below) in row.iter_mut().zip(above).zip(below) {

@@ -28,5 +28,5 @@ def _copied(step: Step, reads_ahead: bool) -> Step:
     has_pipe = any(file.is_pipe for each in below for source in each.sources() for file in source.files)
     is_copied = any(isinstance(each, Copy) or each.name == "cache" for each in below)
     # A function that opens files may be called early, but no other of the user's.
-    calls_user = step.calls_python and not any(isinstance(each, Interleave) for each in below)
-    return step if has_pipe or is_copied or calls_user else step.rewired(Copy().on(step.input))
+    is_too_early = step.calls_python and not any(isinstance(each, Interleave) for each in below)
+    return step if has_pipe or is_copied or is_too_early else step.rewired(Copy().on(step.input))

@@ -61,7 +61,7 @@ class Step(Frozen):
     def on(self, *inputs: Step, **changes: Any) -> Self:
         for step in inputs:
             _ = step.is_batched, step.may_skip, step.marks_padding, step.consumes, step.depth, step.hides_shapes
-            _ = step.is_stored, step.is_lazy, step.is_listed, step.is_skipping, step.calls_python
+            _ = step.is_stored, step.is_lazy, step.is_listed, step.is_skipping, step.calls_python, step.calls_user
         return replace(self, inputs=inputs, **changes)
 
     def rewired(self, *inputs: Step, **changes: Any) -> Self:
@@ -195,10 +195,19 @@ class Step(Frozen):
         """Whether a record that fails from here on is dropped."""
         return any(step.is_skipping for step in self.inputs)
 
+    @property
+    def is_python(self) -> bool:
+        """Whether this step itself calls Python for its elements."""
+        return self.needs_values
+
     @fact
     def calls_python(self) -> bool:
-        """Whether pulling an element calls Python, and so is left to the consumer's thread."""
-        return self.needs_values or any(step.calls_python for step in self.inputs)
+        return self.is_python or any(step.calls_python for step in self.inputs)
+
+    @fact
+    def calls_user(self) -> bool:
+        """Whether it calls Python for more than to name and open files, and so is left to the consumer's thread."""
+        return self.is_python or any(step.calls_user for step in self.inputs)
 
 
 def _from_walk(steps: list[tuple[type[Step], dict[str, Any], int]]) -> Step:

@@ -132,9 +132,9 @@ class Grouping(Step):
     def is_listed(self) -> bool:
         return not self.fills
 
-    @fact
-    def calls_python(self) -> bool:
-        return self.fills or self.input.calls_python
+    @property
+    def is_python(self) -> bool:
+        return self.fills
 
 
 class Batch(Grouping):

@@ -45,10 +45,10 @@ class Cache(Step):
         variant = self.ignores_errors, self.is_paired, self.tried_with
         return self.stores.for_seeds(seeds).setdefault(variant, _native.Cache())
 
-    @fact
-    def calls_python(self) -> bool:
+    @property
+    def is_python(self) -> bool:
         """Values are copied on their way out."""
-        return self.input.calls_python or not self.is_stored
+        return not self.is_stored
 
 
 class DiskCache(Generated):

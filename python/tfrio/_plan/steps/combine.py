@@ -219,6 +219,14 @@ class Interleave(Step):
     def is_skipping(self) -> bool:
         return (self.model or self.input).is_skipping
 
+    @fact
+    def calls_user(self) -> bool:
+        return self.model is None or self.model.calls_user or self.input.calls_user
+
+
+def _subscripts(path: tuple[Any, ...]) -> str:
+    return "".join(f"[{key!r}]" for key in path)
+
 
 def row_spec(leaf: ArraySpec) -> ArraySpec:
     if leaf.shape == ():
@@ -255,7 +263,12 @@ class Unbatch(Step):
     @fact
     def spec(self) -> Any:
         spec = self.input.spec
-        return None if spec is None else nest.map_leaves(row_spec, spec)
+        if spec is None:
+            return None
+        for path, leaf in nest.with_paths(spec):
+            if leaf.shape == () and path:
+                raise InvalidArgumentError(f"a scalar cannot be unbatched, and element{_subscripts(path)} is one")
+        return nest.map_leaves(row_spec, spec)
 
     @fact
     def columns(self) -> Mapping[Any, Column]:

@@ -199,9 +199,9 @@ class Distribute(Step):
             return spec
         return marked(spec, ArraySpec((None,) * self.is_batched, bool_))
 
-    @fact
-    def calls_python(self) -> bool:
-        return self.input.calls_python or (self.remainder == "pad" and not self.is_stored)
+    @property
+    def is_python(self) -> bool:
+        return self.remainder == "pad" and not self.is_stored
 
     @fact
     def marks_padding(self) -> bool:

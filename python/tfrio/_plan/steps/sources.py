@@ -117,6 +117,10 @@ class Range(Step):
     def spec(self) -> Any:
         return ArraySpec((), self.dtype)
 
+    @fact
+    def calls_user(self) -> bool:
+        return False
+
 
 class Slices(Step):
     """The rows of some arrays."""
@@ -159,6 +163,10 @@ class Slices(Step):
     def digest_as_names(self) -> str:
         """The same, where strings name files, which may have moved or been signed anew."""
         return _digest(self.arrays, _ends)
+
+    @fact
+    def calls_user(self) -> bool:
+        return False
 
 
 class Whole(Slices):

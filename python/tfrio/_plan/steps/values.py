@@ -37,8 +37,8 @@ class Collect(Pending):
     def describe(self) -> str:
         return "gather the records of each batch"
 
-    @fact
-    def calls_python(self) -> bool:
+    @property
+    def is_python(self) -> bool:
         return True
 
 
@@ -100,9 +100,9 @@ class Parse(Pending):
     def is_skipping(self) -> bool:
         return self.ignores_errors or self.input.is_skipping
 
-    @fact
-    def calls_python(self) -> bool:
-        return self.input.calls_python or not self.input.is_stored
+    @property
+    def is_python(self) -> bool:
+        return not self.input.is_stored
 
 
 def limit_for(step: Step) -> int:

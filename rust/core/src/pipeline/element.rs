@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use super::packable::Packables;
+use super::packable::{Packables, Row};
 use super::parsed::{Foreign, Parsed};
 use super::parts::Parts;
 use super::recipe::{Producer, Recipe, unpaired};
@@ -23,6 +23,8 @@ pub enum Element {
     /// One that is taken by itself comes as `Derived`, unless it is of a value of the host's.
     Parts(Parts),
     Packables(Packables),
+    /// One that is still to be filled.
+    Row(Row),
     /// `stamp` tells one pass over a range from another.
     Number {
         value: u64,
@@ -170,6 +172,7 @@ impl Element {
             Self::Records(records) => (records.count(), records.bytes() as usize),
             Self::Picked(run) => (run.count(), run.bytes()),
             Self::Loose(run) => (run.elements.len(), run.elements.len() * run.bytes_each),
+            Self::Row(row) => (row.count(), 0),
             Self::List(items) => Self::size_of_all(items),
             other => (other.count(), other.parsed().map_or(0, |parsed| parsed.bytes)),
         }
@@ -212,6 +215,7 @@ impl Element {
                 Recipe::Records { origin, count: records.count(), bytes: records.bytes(), padding }
             }
             Self::Parts(parts) => parts.recipe(),
+            Self::Row(row) => row.recipe(),
             &Self::Number { value, stamp } => Recipe::Number { value, stamp },
             Self::List(items) => Recipe::List(Self::recipes(items.iter()).into()),
             Self::Derived { recipe, .. } => recipe.clone(),
@@ -307,7 +311,7 @@ impl Element {
             Self::List(items) => *items = items.drain(..).map(|item| item.again_in(epoch)).collect(),
             Self::Derived { recipe, .. } => *recipe = Recipe::Again(epoch, Arc::new(recipe.clone())),
             // A cache holds single records.
-            Self::Picked(_) | Self::Loose(_) | Self::Parts(_) | Self::Packables(_) | Self::Hole => {}
+            Self::Picked(_) | Self::Loose(_) | Self::Parts(_) | Self::Packables(_) | Self::Row(_) | Self::Hole => {}
         }
         self
     }

@@ -4,11 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::Deserialize;
+use smallvec::SmallVec;
 
 use super::parsed::Foreign;
 use super::recipe::Recipe;
 use crate::kernels::column::Column;
 use crate::kernels::pad::Padding;
+use crate::prefetch::prefetch;
 use crate::tensor::Tensor;
 use crate::{Error, ErrorKind, Result};
 
@@ -82,6 +84,12 @@ impl Packables {
         self.whole.lists.columns.iter().map(move |column| column.row(self.rows.start + place))
     }
 
+    /// Asks for all their lengths, which another core has written.
+    pub fn prefetch(&self) {
+        let keys = self.whole.lists.columns.len();
+        prefetch(&self.whole.lengths[self.rows.start * keys..self.rows.end * keys]);
+    }
+
     pub fn recipes(&self) -> &[Recipe] {
         &self.whole.recipes[self.rows.clone()]
     }
@@ -109,5 +117,28 @@ impl Packables {
     pub fn after(mut self, count: usize) -> Option<Self> {
         self.rows.start += count;
         (!self.rows.is_empty()).then_some(self)
+    }
+}
+
+/// The elements that share a packed row.
+#[derive(Clone)]
+pub struct Row {
+    /// How many items of the first element have gone with an earlier row.
+    pub offset: usize,
+    pub runs: SmallVec<[Packables; 2]>,
+}
+
+impl Row {
+    pub fn count(&self) -> usize {
+        self.runs.iter().map(Packables::count).sum()
+    }
+
+    pub fn recipes(&self) -> impl Iterator<Item = Recipe> {
+        self.runs.iter().flat_map(Packables::recipes).cloned()
+    }
+
+    pub fn recipe(&self) -> Recipe {
+        let offset = Recipe::Number { value: self.offset as u64, stamp: 0 };
+        Recipe::List(std::iter::once(offset).chain(self.recipes()).collect())
     }
 }

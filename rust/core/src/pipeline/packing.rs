@@ -1,33 +1,27 @@
 //! What `pack` makes of the elements that [`super::stages::Pack`] has put in a row.
 
 use super::element::Element;
-use super::packable::{Packables, PackedKey, no_lists};
+use super::packable::{Packables, PackedKey, Row, no_lists};
 use super::parsed::{Foreign, Parsed};
 use crate::Result;
 use crate::kernels::pack::Rows;
 use crate::tensor::{Budget, Tensor};
 
-pub fn run_of(element: &Element) -> Result<&Packables> {
+pub fn run_of(element: Element) -> Result<Packables> {
     if let Element::Packables(run) = element { Ok(run) } else { Err(no_lists()) }
 }
 
-/// A row lists how many items of its first element an earlier row has taken, and then its elements.
-fn row_of(row: &Element) -> Option<(usize, &[Element])> {
-    let Element::List(items) = row else { return None };
-    let [Element::Number { value: offset, .. }, elements @ ..] = &items[..] else { return None };
-    Some((*offset as usize, elements))
+fn row_of(element: &Element) -> Result<&Row> {
+    if let Element::Row(row) = element { Ok(row) } else { Err(no_lists()) }
 }
 
 /// One row, or those of a batch.
 fn rows_in(element: &Element) -> &[Element] {
-    match element {
-        Element::List(rows) if row_of(element).is_none() => rows,
-        row => std::slice::from_ref(row),
-    }
+    if let Element::List(rows) = element { rows } else { std::slice::from_ref(element) }
 }
 
 fn first_in(rows: &[Element]) -> Result<&Packables> {
-    run_of(rows.first().and_then(row_of).and_then(|(_, elements)| elements.first()).ok_or_else(no_lists)?)
+    row_of(rows.first().ok_or_else(no_lists)?).map(|row| &row.runs[0])
 }
 
 /// A guess at the bytes of a row or a batch, for sizing read-ahead.
@@ -38,7 +32,7 @@ pub fn expected_bytes(element: &Element) -> usize {
 
 /// The arrays of a row, or of a batch of rows.
 pub fn fill(element: &Element) -> Result<Foreign> {
-    let (rows, is_batch) = (rows_in(element), row_of(element).is_none());
+    let (rows, is_batch) = (rows_in(element), matches!(element, Element::List(_)));
     let first = first_in(rows)?;
     let (packing, budget) = (first.packing(), Budget::new(first.packing().limit));
     let start = |(key, list): (&PackedKey, Tensor)| {
@@ -46,9 +40,8 @@ pub fn fill(element: &Element) -> Result<Foreign> {
     };
     let mut filled = packing.keys.iter().zip(first.lists(0)).map(start).collect::<Result<Vec<_>>>()?;
     for row in rows {
-        let (mut offset, elements) = row_of(row).ok_or_else(no_lists)?;
-        for element in elements {
-            let run = run_of(element)?;
+        let &Row { mut offset, ref runs } = row_of(row)?;
+        for run in runs {
             for (place, recipe) in run.recipes().iter().enumerate() {
                 for ((rows, list), key) in filled.iter_mut().zip(run.lists(place)).zip(&packing.keys) {
                     rows.add(list, offset).map_err(|error| recipe.blame(error.in_feature(key.name.as_bytes())).0)?;

@@ -6,10 +6,12 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use crate::Result;
+use crate::buffer::Buffer;
 use crate::padded::Padded;
 use crate::prefetch::prefetch_to_write;
 
-/// Larger records are left to the allocator.
+/// Larger records are left to the pool of buffers.
 const LARGEST: usize = 32 << 10;
 const SPARE_BYTES: usize = 4 << 20;
 /// How many copies before its use memory is fetched.
@@ -24,7 +26,7 @@ pub struct Copied {
 /// The record and its padding, and perhaps more.
 enum Memory {
     Small(Box<[u8]>),
-    Large(Arc<[u8]>),
+    Large(Arc<Buffer>),
 }
 
 struct Spare {
@@ -46,11 +48,19 @@ fn class(size: usize) -> (usize, usize) {
 
 impl Copied {
     #[inline]
-    pub fn of(data: Padded<'_>) -> Self {
+    pub fn of(data: Padded<'_>) -> Result<Self> {
         let (bytes, len) = (data.with_padding(), data.len());
         if bytes.len() > LARGEST {
-            return Self { memory: Memory::Large(bytes.into()), len };
+            let mut memory = Buffer::snug(bytes.len())?;
+            memory.copy_from_slice(bytes);
+            return Ok(Self { memory: Memory::Large(Arc::new(memory)), len });
         }
+        Ok(Self::small(data))
+    }
+
+    #[inline]
+    fn small(data: Padded<'_>) -> Self {
+        let (bytes, len) = (data.with_padding(), data.len());
         let (number, size) = class(bytes.len());
         let take = |spare: &mut Spare| {
             let alike = &mut spare.by_class[number];
@@ -79,7 +89,7 @@ impl Copied {
 impl Clone for Copied {
     fn clone(&self) -> Self {
         match &self.memory {
-            Memory::Small(_) => Self::of(self.get()),
+            Memory::Small(_) => Self::small(self.get()),
             Memory::Large(memory) => Self { memory: Memory::Large(Arc::clone(memory)), len: self.len },
         }
     }
@@ -108,9 +118,9 @@ mod tests {
     fn memory_is_used_again_but_never_while_a_clone_has_it() {
         let bytes: Vec<u8> = (0..2 * LARGEST).map(|at| (at % 251) as u8).collect();
         for len in (0..300).chain(LARGEST - 2 * PAD..LARGEST + 2) {
-            let kept = Copied::of(Padded::new(&bytes, len)).clone();
-            let first = Copied::of(Padded::new(&bytes[1..], len)).get().bytes().as_ptr();
-            let second = Copied::of(Padded::new(&bytes[2..], len));
+            let kept = Copied::of(Padded::new(&bytes, len)).unwrap().clone();
+            let first = Copied::of(Padded::new(&bytes[1..], len)).unwrap().get().bytes().as_ptr();
+            let second = Copied::of(Padded::new(&bytes[2..], len)).unwrap();
             assert!(kept.get().bytes() == &bytes[..len] && second.get().bytes() == &bytes[2..][..len]);
             assert!(len + PAD > LARGEST || second.get().bytes().as_ptr() == first);
         }

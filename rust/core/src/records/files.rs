@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use crate::source::index::{Inflated, Places, Thrift, trusted};
+use crate::source::index::{Entrances, Inflated, Places, Thrift, trusted};
 use crate::source::{Opened, ReadAt, ReadOptions, Storage};
 use crate::{Error, Result};
 
@@ -103,8 +103,8 @@ impl Member {
         let Some(look_up) = self.saved.as_ref().filter(|_| file.size() >= SMALLEST_LOOKED_UP) else { return Ok(None) };
         let thrift = Thrift { held_bytes: 0, samples: 0 };
         let places = look_up(self.number)?.and_then(|saved| trusted(&*saved, file, &self.options, thrift));
-        let inflated = places.and_then(|places| Inflated::new(Arc::clone(file), Arc::new(places)).ok());
-        Ok(inflated.filter(Inflated::is_divisible))
+        let entrances = places.and_then(|places| Entrances::new(Arc::clone(file), Arc::new(places)).ok());
+        Ok(entrances.map(|entrances| entrances.content()).filter(Inflated::is_divisible))
     }
 
     /// The same for a member and its clones.

@@ -58,6 +58,7 @@ impl Ranges {
 
     /// What starts at `offset`.
     pub fn next(&mut self, offset: u64, host: &dyn Host) -> Result<Piece> {
+        self.file.forget_before(offset);
         loop {
             self.pending.drain(..self.pending.partition_point(|(range, _)| range.end <= offset));
             if offset >= self.file.size() {

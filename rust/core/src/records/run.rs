@@ -169,8 +169,8 @@ impl Records {
         (frame.len < chunk.buffer.len() / 2).then(|| {
             // What follows it in its chunk will be copied next.
             prefetch_ahead(&chunk.buffer, frame.start, frame.len);
-            Copied::of(chunk.data(frame))
-        })
+            Copied::of(chunk.data(frame)).ok()
+        })?
     }
 
     #[inline]

@@ -36,7 +36,7 @@ impl Early {
             (Medium::Disk, _) => (usize::MAX, 2 * threads + 2),
             // Such a file is fetched as it opens.
             (Medium::Remote, Some(size @ ..=SMALL_REMOTE_FILE)) => {
-                (1, (REMOTE_BYTES / (size as usize).max(1)).min(MOST_EARLY))
+                (if size < LARGE_FILE { 1 } else { 8 }, (REMOTE_BYTES / (size as usize).max(1)).min(MOST_EARLY))
             }
             // Opening takes two round trips, so it runs well ahead of the reads.
             (Medium::Remote, Some(size)) => (8, (4 * REMOTE_BYTES / size as usize).clamp(1, MOST_EARLY)),

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
-use super::storage::{Medium, Opened, ReadAt, Stop, Storage};
+use super::storage::{Medium, Opened, ReadAt, Stamp, Stop, Storage};
 use crate::process::{Allowance, Permit, TURN};
 use crate::{Error, ErrorKind, Result};
 
@@ -90,6 +90,11 @@ fn check_same(before: &Metadata, now: &Metadata) -> Result<()> {
 impl ReadAt for Regular {
     fn size(&self) -> u64 {
         self.metadata.len()
+    }
+
+    fn stamp(&self) -> Option<Stamp> {
+        let own = &self.metadata;
+        Some((own.dev(), own.ino(), own.len(), own.ctime(), own.ctime_nsec()))
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {

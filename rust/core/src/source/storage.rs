@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// Set when the reader has gone away, to end a wait on a pipe.
 pub type Stop = Arc<AtomicBool>;
 
+/// A file's device, inode and size, and the time of its last change in seconds and nanoseconds.
+pub type Stamp = (u64, u64, u64, i64, i64);
+
 /// A file that can be opened, perhaps many times.
 pub trait Storage: Send + Sync {
     fn name(&self) -> &str;
@@ -62,8 +65,16 @@ pub trait ReadAt: Send + Sync {
         false
     }
 
+    /// As it was when the file was opened, if that is a local one.
+    fn stamp(&self) -> Option<Stamp> {
+        None
+    }
+
     /// A hint that these bytes will soon be read.
     fn will_need(&self, _offset: u64, _length: u64) {}
+
+    /// A hint that no earlier bytes will be.
+    fn forget_before(&self, _offset: u64) {}
 
     /// Reads at least one byte of a range that lies within [`ReadAt::size`].
     fn read_some_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {

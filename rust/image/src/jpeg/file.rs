@@ -1,5 +1,7 @@
 //! Walks the segments of a file, from its signature to a picture.
 
+use std::ops::Range;
+
 use super::arithmetic;
 use super::coefficients::Coefficients;
 use super::frame::{Coding, Frame};
@@ -51,6 +53,15 @@ impl<'a> Jpeg<'a> {
 
     pub fn size(&self, ratio: usize) -> [usize; 2] {
         self.frame.size.map(|side| side.div_ceil(ratio))
+    }
+
+    /// The fewest columns to decode for those that are `wanted`: whole pairs of blocks, and the samples on each side
+    /// that upsampling looks at.
+    pub fn columns_around(&self, wanted: Range<usize>, ratio: usize) -> Range<usize> {
+        let spread = self.frame.finest[1];
+        let pair = 16 * spread / ratio;
+        let end = (wanted.end + spread).next_multiple_of(pair).min(self.size(ratio)[1]);
+        wanted.start.saturating_sub(spread) / pair * pair..end
     }
 
     /// What `channels=0` gives.

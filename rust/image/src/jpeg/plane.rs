@@ -17,7 +17,7 @@ pub(super) struct Plane {
     idct: Idct,
     samples: Scratch,
     stride: usize,
-    /// The samples that lie in the image.
+    /// The samples that lie in the image, and in the wanted columns.
     size: [usize; 2],
     /// How many pixels a sample covers each way.
     spread: [usize; 2],
@@ -25,6 +25,8 @@ pub(super) struct Plane {
     is_smooth: bool,
     /// The rows of blocks that the wanted rows of the image depend on.
     wanted: Range<usize>,
+    /// The blocks of each of those rows that are kept.
+    kept: Range<usize>,
     /// Room for a row's vertical sums, with a neighbour at each end, and then for the upsampled row.
     work: Vec<u16>,
 }
@@ -39,9 +41,12 @@ impl Plane {
             block_size *= 2;
             spread = spread.map(|spread| spread / 2);
         }
-        let size = frame.samples(component, block_size);
+        let mut size = frame.samples(component, block_size);
         let can_smooth = spread == [2, 1] || matches!(spread, [1 | 2, 2]) && size[1] > 2;
-        let stride = frame.stride(component) * block_size;
+        let samples = settings.columns.start / spread[1]..settings.columns.end.div_ceil(spread[1]);
+        let kept = samples.start / block_size..samples.end.div_ceil(block_size).next_multiple_of(2);
+        let stride = kept.len() * block_size;
+        size[1] = samples.len();
         let Range { start, end } = settings.rows;
         Ok(Self {
             simd: settings.simd,
@@ -53,6 +58,7 @@ impl Plane {
             is_smooth: settings.fancy_upscaling && settings.ratio < 8 && can_smooth,
             wanted: (start / spread[0]).saturating_sub(1) / block_size
                 ..(end.div_ceil(spread[0]) + 1).min(size[0]).div_ceil(block_size),
+            kept,
             work: if spread == [1, 1] { Vec::new() } else { vec![0; 3 * size[1].next_multiple_of(RUN) + 2] },
         })
     }
@@ -61,7 +67,7 @@ impl Plane {
     pub fn fill(&mut self, y: usize, blocks: &[Block]) {
         if self.wanted.contains(&y) {
             let len = self.idct.size * self.stride;
-            self.idct.run(self.simd, blocks, &mut self.samples[y * len..][..len]);
+            self.idct.run(self.simd, &blocks[self.kept.clone()], &mut self.samples[y * len..][..len]);
         }
     }
 
@@ -84,7 +90,7 @@ impl Plane {
             (_, 0) => line((y / 2).saturating_sub(1)),
             _ => line((y / 2 + 1).min(height - 1)),
         };
-        self.simd.vectorize(
+        self.simd.vectorize_widely(
             #[inline(always)]
             || {
                 for ((sum, &near), &far) in sums[1..].iter_mut().zip(near).zip(far) {

@@ -15,4 +15,6 @@ pub(crate) struct Settings {
     pub format: Format,
     /// The rows that will be asked for.
     pub rows: Range<usize>,
+    /// The columns that a row is to hold, from [`super::Jpeg::columns_around`].
+    pub columns: Range<usize>,
 }

@@ -20,6 +20,8 @@ use crate::dct::{Block, Idct};
 pub struct Simd {
     /// Whether the processor has all that the kernels enable.
     has_kernels: bool,
+    /// Whether it also has an AVX-512 that does not slow its clock.
+    is_wide: bool,
 }
 
 /// Calls a kernel if `simd` has them, and else gives `false`.
@@ -38,7 +40,7 @@ impl Simd {
     #[inline]
     pub fn detect() -> Self {
         #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-        return Self { has_kernels: kernels::is_detected() };
+        return Self { has_kernels: kernels::is_detected(), is_wide: kernels::is_wide() };
         #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         Self::default()
     }
@@ -61,6 +63,21 @@ impl Simd {
             return unsafe { run(work) };
         }
         work()
+    }
+
+    /// As [`Simd::vectorize`], for a loop that gains enough from AVX-512 to be compiled a third time.
+    #[inline(always)]
+    pub fn vectorize_widely<T>(self, work: impl FnOnce() -> T) -> T {
+        #[cfg(target_arch = "x86_64")]
+        if self.is_wide {
+            #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vbmi")]
+            fn run<T>(work: impl FnOnce() -> T) -> T {
+                work()
+            }
+            // SAFETY: only `detect` sets the flag, having found these features.
+            return unsafe { run(work) };
+        }
+        self.vectorize(work)
     }
 
     pub(crate) fn idct(self, idct: &Idct, blocks: &[Block], lines: &mut [u8]) -> bool {

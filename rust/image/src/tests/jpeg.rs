@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::{decode, decode_seeded, picture, refusal};
 use crate::random::Random;
-use crate::{Decoder, encode_jpeg};
+use crate::{Decoder, Window, encode_jpeg};
 
 type Style = fn(Encoder) -> Encoder;
 
@@ -56,6 +56,24 @@ fn pixels_equal_those_of_libjpeg_turbo() {
                     let expected = ([reference.height, reference.width, channels], reference.data);
                     assert!(decode(options.clone(), &file) == expected, "{subsampling:?} {number} {size:?} {options}");
                 }
+            }
+        }
+    }
+}
+
+#[test]
+fn any_columns_have_the_pixels_of_the_whole() {
+    for subsampling in [Subsampling::S444, Subsampling::S422, Subsampling::S420, Subsampling::S440, Subsampling::S411] {
+        for (style, ratio) in [(0, 1), (0, 2), (0, 4), (0, 8), (3, 1), (5, 1)] {
+            let (file, options) = (encode([18, 131], subsampling, STYLES[style]), json!({"ratio": ratio}));
+            let ([height, width, channels], whole) = decode(options.clone(), &file);
+            let mut decoder: Decoder = serde_json::from_value(options).unwrap();
+            for (left, count) in (0..width).flat_map(|left| [1, 2, 40].map(|most| (left, most.min(width - left)))) {
+                decoder.part = Some(Window { start: [0, left], size: [height, count] });
+                let mut part = vec![0; height * count * channels];
+                decoder.decode(&file, 0, &mut part).unwrap();
+                let rows = whole.chunks(width * channels).flat_map(|row| &row[left * channels..][..count * channels]);
+                assert!(rows.eq(&part), "{subsampling:?} {style} {ratio}: {count} from {left}");
             }
         }
     }

@@ -12,12 +12,14 @@ use super::document::{Document, Item, Scope, Source, Stage};
 use crate::framing::{self, HEADER, OVERHEAD};
 use crate::pipeline::element::Element;
 use crate::pipeline::event::Event;
+use crate::pipeline::packable::Row;
+use crate::pipeline::packing::run_of;
 use crate::pipeline::parts::Parts;
 use crate::pipeline::plan::{Cursor, Node};
 use crate::pipeline::state::{Position, Since, mismatch};
 use crate::records::{Copied, Data, Member, Origin, Records};
 use crate::runtime::Host;
-use crate::source::{self, Compression, Content, Frame, InOrder, Medium, Opened, ReadAt, ReadOptions, Scanner, Stored};
+use crate::source::{self, Compression, Content, InOrder, Medium, Opened, ReadAt, ReadOptions, Scanner, Stored};
 use crate::{Error, Result};
 
 /// What one stage starts from.
@@ -152,9 +154,10 @@ impl<'a> Restorer<'a> {
                 Element::List(self.elements(&cursor.input()?, items)?)
             }
             (Node::Pack { .. }, Item::List(items)) => match items.split_first() {
-                Some((&Item::Number { value, stamp, .. }, items)) => Element::List(
-                    [vec![Element::Number { value, stamp }], self.elements(&cursor.input()?, items)?].concat(),
-                ),
+                Some((&Item::Number { value, .. }, items @ [_, ..])) => {
+                    let runs = self.elements(&cursor.input()?, items)?.into_iter().map(run_of);
+                    Element::Row(Row { offset: value as usize, runs: runs.collect::<Result<_>>()? })
+                }
                 _ => return Err(mismatch()),
             },
             (Node::Zip { inputs, .. }, Item::List(items)) if items.len() == inputs.len() => {
@@ -297,7 +300,7 @@ impl<'a> Restorer<'a> {
                 let offset = chunk.base + (frame.start - HEADER) as u64;
                 while wanted.pop_if(|range| range.end <= offset).is_some() {}
                 if wanted.last().is_some_and(|range| range.contains(&offset)) {
-                    inflated.insert(offset, Data::Own(Copied::of(chunk.data(frame))));
+                    inflated.insert(offset, Data::Own(Copied::of(chunk.data(frame))?));
                 }
             }
             if chunk.last {
@@ -322,9 +325,10 @@ impl<'a> Restorer<'a> {
             if !chunk.gaps.is_empty() {
                 return Ok(None);
             }
-            let copy =
-                |&frame: &Frame| (chunk.base + (frame.start - HEADER) as u64, Data::Own(Copied::of(chunk.data(frame))));
-            inflated.extend(chunk.frames.iter().map(copy));
+            for &frame in &chunk.frames {
+                let copy = Copied::of(chunk.data(frame))?;
+                inflated.insert(chunk.base + (frame.start - HEADER) as u64, Data::Own(copy));
+            }
         }
         Ok(Some(inflated))
     }

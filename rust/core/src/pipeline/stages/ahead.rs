@@ -21,8 +21,8 @@ use crate::runtime::{Host, Meter, Monitor, Workers};
 
 /// How many elements before its turn a value is fetched.
 const LEAD: usize = 6;
-/// The longest that a finished group waits for the next.
-const LINGER: Duration = Duration::from_millis(2);
+/// The longest that a finished group waits for later ones.
+const LINGER: Duration = Duration::from_millis(4);
 
 #[derive(Clone, Copy)]
 pub struct Pace {
@@ -129,13 +129,13 @@ impl Ahead {
         Ok(())
     }
 
-    /// If the awaited group means a sleep, sleeps for the one after it too, so that one waking serves both.
+    /// If the awaited group means a sleep, sleeps for some after it too, so that one waking serves all.
     fn linger(&self, host: &dyn Host) -> Result<()> {
         if !self.awaited.as_ref().is_some_and(|group| group.lingers && !group.task.is_done()) {
             return Ok(());
         }
-        let next = lock(&self.queue.state).groups.front().map(|group| group.task.clone());
-        next.map_or(Ok(()), |next| next.wait_briefly(host, LINGER))
+        let later = self.limit.last_to_refill(&lock(&self.queue.state)).map(|group| group.task.clone());
+        later.map_or(Ok(()), |later| later.wait_briefly(host, LINGER))
     }
 
     fn delivered(&mut self, count: usize) {

@@ -26,7 +26,9 @@ const GATHER_BYTES: usize = 16 << 20;
 /// The most that may be in flight for each thread, unless that is less than two groups.
 const BYTES_PER_THREAD: usize = 24 << 20;
 /// Copies are made to wait in a buffer, so few should wait before it too.
-const COPY_BYTES: usize = 1 << 20;
+const COPY_BYTES_PER_THREAD: usize = 6 << 20;
+/// From this size on, a third of the usual group is enough to copy, since each of its records will be much work.
+const LARGE_RECORD: usize = 8 << 10;
 const LONGEST_RUN: usize = 4096;
 /// What a reference to a record costs.
 const RECORD_BYTES: usize = 128;
@@ -84,7 +86,7 @@ impl Limit {
             Work::Hold { count } => groups(count),
             Work::Call { threads, .. } => groups(2 * threads),
             Work::Gather { .. } => groups(threads),
-            Work::Copy => Self { bytes: 2 * COPY_BYTES * threads, ..groups(2 * threads + 1) },
+            Work::Copy => Self { groups: 2 * threads + 1, bytes: COPY_BYTES_PER_THREAD * threads, refill: threads },
             Work::Check { .. } | Work::Parse { .. } | Work::Compute(_) | Work::Pack { .. } => {
                 Self { groups: 3 * threads + 2, bytes: BYTES_PER_THREAD * threads, refill: threads + 1 }
             }
@@ -93,6 +95,11 @@ impl Limit {
 
     pub fn wants_refill(self, queue: &Queue) -> bool {
         queue.groups.len() + self.refill <= self.groups && self.has_room(queue)
+    }
+
+    /// The last of the groups that a feed would replace together. Enough follow it to keep the workers busy.
+    pub fn last_to_refill(self, queue: &Queue) -> Option<&Group> {
+        queue.groups.iter().take(self.refill.min(queue.groups.len().div_ceil(2))).next_back()
     }
 
     pub fn has_room(self, queue: &Queue) -> bool {
@@ -137,7 +144,6 @@ impl Feed {
         paired: bool,
         group_bytes: usize,
     ) -> Self {
-        let group_bytes = if matches!(*job.work, Work::Copy) { group_bytes.min(COPY_BYTES) } else { group_bytes };
         Self {
             progress: input.progress(),
             input,
@@ -227,6 +233,7 @@ impl Feed {
                 (compute.runner.expected_bytes(records), count == 1 && time > GROUP_TIME)
             }
             Work::Pack { .. } => (packing::expected_bytes(&element), false),
+            Work::Copy if stored / LARGE_RECORD >= records => (2 * stored, false),
             Work::Check { .. } | Work::Gather { .. } | Work::Copy => (0, false),
             Work::Call { .. } | Work::Hold { .. } => (0, true),
         };

@@ -13,6 +13,7 @@ use crate::records::{
     Access, Data, Extent, Member, Origin, Piece, Ranges, Records, SMALL_REMOTE_FILE, Skipped, Stream, Window, in_order,
 };
 use crate::runtime::{Host, Lane, Task};
+use crate::source::index::{bookmarked, bookmarking};
 use crate::source::{Chunk, Compression, Content, Gap, Medium, Opened, ReadAt, ReadOptions, Scanner, Stored};
 use crate::{Error, ErrorKind, Result};
 
@@ -22,7 +23,7 @@ enum Supply {
     /// All the records of a small remote file.
     Whole(Chunk),
     Plain(Ranges),
-    /// A compressed file, by its index.
+    /// A compressed file, by its index or its bookmarks.
     Inflated(Ranges),
     Stream(Stream),
     Done,
@@ -185,20 +186,21 @@ fn open(member: &Member, window: Window, access: Access, offset: u64, by_index: 
         }
         opened => Stored::of(opened, &options)?,
     };
-    if let Stored(Opened::Seekable(file), Compression::Gzip | Compression::Zlib) = &stored {
+    if let Stored(Opened::Seekable(file), kind @ (Compression::Gzip | Compression::Zlib)) = &stored {
         if access == Access::Positions {
             return Ok(Supply::Done);
         }
-        if by_index && let Some(content) = member.inflated(file)?.filter(|content| offset <= content.size()) {
-            // A stream that is entered in the middle has no checksum of its own to go by.
-            let options = ReadOptions { verify: true, ..options };
-            return Ok(Supply::Inflated(Ranges::new(
-                Arc::new(content),
-                options,
-                window.widened(),
-                Access::Checked,
-                offset,
-            )));
+        if by_index {
+            let content = member.inflated(file)?.or_else(|| bookmarked(file, *kind));
+            if let Some(content) = content.filter(|content| offset <= content.size()) {
+                // A stream that is entered in the middle has no checksum of its own to go by.
+                let (options, window) = (ReadOptions { verify: true, ..options }, window.widened());
+                return Ok(Supply::Inflated(Ranges::new(Arc::new(content), options, window, Access::Checked, offset)));
+            }
+            if window.medium == Medium::Disk {
+                let content = Content::Stream(bookmarking(Arc::clone(file), *kind));
+                return Ok(Supply::Stream(Stream::new(content, options, window)));
+            }
         }
     }
     match stored.content(|file| in_order(file, &window)) {

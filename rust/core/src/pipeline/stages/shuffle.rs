@@ -54,10 +54,14 @@ impl Shuffle {
 
     /// As if each joined a buffer that lacks only one, and a draw followed.
     fn exchange(&mut self, run: &mut Loose) {
-        for element in &mut run.elements {
-            let choice = self.choice(0, self.size);
-            self.buffer.get_mut(choice).into_iter().for_each(|drawn| std::mem::swap(drawn, element));
-            self.draws += 1;
+        for elements in run.elements.make_contiguous().chunks_mut(64) {
+            // All places first, so that the cache fetches them side by side.
+            let choices: [usize; 64] = std::array::from_fn(|skipped| self.choice(skipped as u64, self.size));
+            choices.iter().filter_map(|&choice| self.buffer.get(choice)).for_each(prefetch);
+            for (element, choice) in elements.iter_mut().zip(choices) {
+                self.buffer.get_mut(choice).into_iter().for_each(|drawn| std::mem::swap(drawn, element));
+            }
+            self.draws += elements.len() as u64;
         }
     }
 }
@@ -95,6 +99,10 @@ impl Stage for Shuffle {
         let state = State::new(state::Shuffle { draws: self.draws }, [self.input.save()]);
         // Taking this costs more than shuffling as many small records, and they are quickly read again on resuming.
         let rarity = if self.in_bulk { ((8 << 10) / self.bytes_each.max(1)).clamp(1, 16) } else { 1 };
-        State { rarity, ..state.holding(self.buffer.iter().map(|element| element.recipe())) }
+        let recipe = |(at, element): (usize, &Element)| {
+            self.buffer.get(at + 4 * LEAD as usize).inspect(|later| prefetch::<Element>(later));
+            element.recipe()
+        };
+        State { rarity, ..state.holding(self.buffer.iter().map(|element| &**element).enumerate().map(recipe)) }
     }
 }

@@ -43,9 +43,11 @@ pub fn piece(key: Key, bytes: usize, inflate: impl FnOnce() -> Result<Buffer>) -
     Ok(Arc::clone(content.insert(piece)))
 }
 
-pub fn forget(file: u64) {
+/// Drops the pieces of a file that end by `offset`.
+pub fn forget(file: u64, offset: u64) {
     let cache = &mut *lock(CACHE.get());
-    cache.bytes -= cache.entries.extract_if(|key, _| key.0 == file).map(|(_, entry)| entry.bytes).sum::<usize>();
+    let ended = cache.entries.extract_if(|&(own, start), entry| own == file && start + entry.bytes as u64 <= offset);
+    cache.bytes -= ended.map(|(_, entry)| entry.bytes).sum::<usize>();
 }
 
 impl Cache {

@@ -7,8 +7,10 @@
 //!    have one size, so any record is found with one small read.
 //! 3. The [`format::Footer`].
 
+mod bookmarks;
 mod cache;
 mod dali;
+mod entrances;
 mod format;
 mod inflated;
 mod places;
@@ -16,7 +18,9 @@ mod saved;
 #[cfg(test)]
 mod tests;
 
+pub use bookmarks::{bookmarked, bookmarking};
+pub use entrances::{Entrances, Inflating};
 pub use format::{Builder, Packed};
-pub use inflated::{Inflated, Inflating};
+pub use inflated::Inflated;
 pub use places::{Entry, Places};
 pub use saved::{Thrift, trusted};

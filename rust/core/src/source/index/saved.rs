@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::entrances::Entrances;
 use super::format::trailer;
-use super::inflated::Inflated;
 use super::places::Places;
 use crate::framing::{self, HEADER, OVERHEAD};
 use crate::source::options::{Compression, ReadOptions};
@@ -51,8 +51,10 @@ fn content_agrees(places: &Arc<Places>, file: &Arc<dyn ReadAt>) -> bool {
     let is_one_stream =
         footer.compression() != Compression::Gzip || footer.trailer[4..] == (footer.bytes as u32).to_le_bytes();
     let samples_agree = || {
-        let content = Inflated::new(Arc::clone(file), Arc::clone(places));
-        content.is_ok_and(|content| content.ends_fit().unwrap_or(false) && headers_agree(places, &content, 4))
+        Entrances::new(Arc::clone(file), Arc::clone(places)).is_ok_and(|entrances| {
+            let content = entrances.content();
+            entrances.ends_fit(&content).unwrap_or(false) && headers_agree(places, &content, 4)
+        })
     };
     trailer(&**file, footer.compression()).is_ok_and(|trailer| footer.trailer.starts_with(&trailer))
         && (is_one_stream || samples_agree())

@@ -1,10 +1,11 @@
 use std::io::{Read, Write};
 use std::sync::{Arc, Mutex};
 
-use super::{Builder, Inflated, Packed, Places};
+use super::{Builder, Entrances, Packed, Places, bookmarked, bookmarking};
 use crate::framing::OVERHEAD;
 use crate::random::testing::Dice;
 use crate::source::inflate::{Blocks, Inflater, Points};
+use crate::source::storage::Stamp;
 use crate::source::{Compression, ReadAt};
 
 fn built(sizes: &[u64]) -> Builder {
@@ -72,11 +73,51 @@ fn any_range_of_a_compressed_file_is_read_however_large_its_blocks() {
         let (points, file_size) = (std::mem::take(&mut *points.lock().unwrap()), stream.len() as u64);
         let packed = Packed { compression: Compression::Gzip, points, file_size, trailer: Vec::new() };
         let places = Arc::new(Places::new(built(&[data.len() as u64]), Some(packed), Vec::new()));
-        let (file, mut dice) = (Inflated::new(Arc::new(stream), places).unwrap(), Dice(level.into()));
+        let (file, mut dice) = (Entrances::new(Arc::new(stream), places).unwrap().content(), Dice(level.into()));
         for _ in 0..20 {
             let start = dice.below(data.len());
             let end = data.len().min(start + dice.below(3 << 20));
             assert!(file.read_range(start as u64..end as u64).unwrap() == data[start..end], "level {level}");
+        }
+    }
+}
+
+/// Bytes that pass for a local file, with this inode.
+struct Stamped(Vec<u8>, u64);
+
+impl ReadAt for Stamped {
+    fn size(&self) -> u64 {
+        self.0.size()
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> crate::Result<usize> {
+        self.0.read_at(buffer, offset)
+    }
+
+    fn stamp(&self) -> Option<Stamp> {
+        Some((0, self.1, self.size(), 0, 0))
+    }
+}
+
+#[test]
+fn a_whole_first_pass_leaves_bookmarks_from_which_any_range_is_read() {
+    let mut dice = Dice(0);
+    let data: Vec<u8> = (0..14 << 20).map(|at| dice.below(if at % 9000 < 7000 { 128 } else { 2 }) as u8).collect();
+    for (inode, (member_bytes, level)) in (0..).zip([(data.len(), 2), (data.len(), 0), (3 << 19, 1), (65_000, 2)]) {
+        let mut stream = Vec::new();
+        for member in data.chunks(member_bytes) {
+            flate2::write::GzEncoder::new(&mut stream, flate2::Compression::new(level)).write_all(member).unwrap();
+        }
+        let file: Arc<dyn ReadAt> = Arc::new(Stamped([stream, vec![0; 100]].concat(), inode));
+        let (mut first_pass, mut read) = (bookmarking(Arc::clone(&file), Compression::Gzip), vec![0; data.len() - 1]);
+        first_pass.read_exact(&mut read).unwrap();
+        assert!(bookmarked(&file, Compression::Gzip).is_none());
+        first_pass.read_to_end(&mut read).unwrap();
+        let content = bookmarked(&file, Compression::Gzip).unwrap();
+        assert!(read == data && content.is_divisible() && content.size() == data.size());
+        for start in (0..data.len()).step_by(1_000_000).rev() {
+            let end = data.len().min(start + 1_000_000);
+            assert!(content.read_range(start as u64..end as u64).unwrap() == data[start..end], "{member_bytes}");
         }
     }
 }

@@ -22,6 +22,26 @@ pub struct Fast {
     trailer: Option<usize>,
 }
 
+/// What a [`Fast`] needs to go on.
+pub(super) struct Saved {
+    compression: Compression,
+    decoder: Box<Decoder>,
+    history: Vec<u8>,
+    /// Where the decoder expects that to end in its buffer.
+    end: usize,
+}
+
+impl Saved {
+    pub const BYTES: usize = size_of::<Decoder>() + WINDOW;
+
+    pub fn restored(&self) -> Fast {
+        let mut codec =
+            Fast { decoder: self.decoder.clone(), output: self.end..self.end, ..Fast::new(self.compression) };
+        codec.buffer[self.end - self.history.len()..self.end].copy_from_slice(&self.history);
+        codec
+    }
+}
+
 impl Fast {
     pub fn new(compression: Compression) -> Self {
         Self::starting_with(compression, format(compression))
@@ -40,6 +60,17 @@ impl Fast {
         let start = filled.checked_sub(window.len()).ok_or_else(|| Error::data_loss("a window is too long"))?;
         codec.buffer[start..filled].copy_from_slice(window);
         Ok((codec, first >> skipped << skipped | last))
+    }
+
+    /// It must have begun at the start of a member.
+    pub(super) fn saved(&self) -> Saved {
+        let (decoder, end) = (self.decoder.clone(), self.output.end);
+        Saved {
+            compression: self.compression,
+            decoder,
+            history: self.buffer[end.saturating_sub(WINDOW)..end].to_vec(),
+            end,
+        }
     }
 
     fn decode(&mut self, mut input: &[u8]) -> Step {

@@ -12,6 +12,7 @@ use std::io::{self, BufRead, BufReader, Read};
 pub use self::blocks::Blocks;
 use self::codec::{Codec, Step};
 pub use self::fast::Fast;
+use self::fast::Saved;
 pub use self::points::{Point, Points, WINDOW};
 use super::options::Compression;
 use crate::Error;
@@ -35,6 +36,8 @@ pub struct Inflater<R, C = Fast> {
     input: BufReader<R>,
     codec: C,
     place: Place,
+    /// How much of the input has been used.
+    consumed: u64,
     /// How much of the codec's output has been read.
     taken: usize,
     failure: Option<Error>,
@@ -46,12 +49,38 @@ impl<R: Read> Inflater<R> {
     pub fn new(input: R, compression: Compression) -> Self {
         Self::with(input, INPUT_BYTES, Fast::new(compression))
     }
+
+    /// `None` unless all that it has inflated has been read.
+    pub fn paused(&self) -> Option<Paused> {
+        let is_drained = self.taken == self.codec.output().len() && self.failure.is_none();
+        is_drained.then(|| Paused { codec: self.codec.saved(), place: self.place, consumed: self.consumed })
+    }
+}
+
+/// An inflater without its input.
+pub struct Paused {
+    codec: Saved,
+    place: Place,
+    pub consumed: u64,
+}
+
+impl Paused {
+    pub const BYTES: usize = Saved::BYTES;
+
+    /// `input` starts after what was consumed.
+    pub fn resume<R: Read>(&self, input: R) -> Inflater<R> {
+        Inflater {
+            place: self.place,
+            consumed: self.consumed,
+            ..Inflater::with(input, INPUT_BYTES, self.codec.restored())
+        }
+    }
 }
 
 impl<R: Read, C: Codec> Inflater<R, C> {
     pub fn with(input: R, input_bytes: usize, codec: C) -> Self {
         let (input, taken) = (BufReader::with_capacity(input_bytes, input), codec.output().len());
-        Self { input, codec, place: Place::Start, taken, failure: None, cut: false, allows_padding: true }
+        Self { input, codec, place: Place::Start, consumed: 0, taken, failure: None, cut: false, allows_padding: true }
     }
 
     /// For a file that is to be continued, since no reader looks beyond the zeros.
@@ -61,6 +90,11 @@ impl<R: Read, C: Codec> Inflater<R, C> {
 
     pub fn was_cut(&self) -> bool {
         self.cut
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.input.consume(count);
+        self.consumed += count as u64;
     }
 
     /// Inflates what the input has ready. False is the clean end.
@@ -73,7 +107,7 @@ impl<R: Read, C: Codec> Inflater<R, C> {
             Place::Start | Place::BetweenMembers | Place::Padding if ended => return Ok(false),
             Place::BetweenMembers | Place::Padding if zeros > 0 && self.allows_padding => {
                 self.place = Place::Padding;
-                self.input.consume(zeros);
+                self.consume(zeros);
                 return Ok(true);
             }
             Place::Padding => return Err(self.failure.insert(Error::data_loss(foreign())).clone().into()),
@@ -82,7 +116,7 @@ impl<R: Read, C: Codec> Inflater<R, C> {
             place => place,
         };
         let Step { read, outcome } = self.codec.inflate(input);
-        self.input.consume(read);
+        self.consume(read);
         self.taken = 0;
         let has_output = !self.codec.output().is_empty();
         if has_output && self.place == Place::NextMember {
