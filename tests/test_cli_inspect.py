@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from commands import jpeg, ok, refused, report, write
 from PIL import Image
+from sounds import flac, wav
 
 import tfrio
 
@@ -50,6 +51,7 @@ def test_what_bytes_look_like():
     Image.new("L", (4, 4)).save(png := io.BytesIO(), "PNG")
     row = {"JPEG": jpeg(), "PNG": png.getvalue(), "text": "naïve\n", "raw": b"\0\1\2"}
     row["tensor"] = tfrio.serialize_tensor(np.eye(2, dtype=np.int16))
+    row |= {"WAV": wav(np.zeros((16, 1), np.int16)), "FLAC": flac(np.zeros((16, 1), np.int16))}
     features = by_key(report("inspect", write("data", [row])))
     assert {key: feature["content"] for key, feature in features.items()} == {key: [key] for key in row}
     assert "tfrio.TensorFeature(tfrio.int16)" in ok("inspect", "data")

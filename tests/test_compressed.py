@@ -224,3 +224,34 @@ def test_a_damaged_record_is_told_alike_in_every_pass(tmp_path, large, on_error)
     assert (first.elements, [lost.record for lost in first.skipped]) == (large[:200] + large[201:], [200])
     later = drain(TFRecordDataset(tmp_path / "data", threads=3, on_error=on_error))
     assert later == first if on_error == "skip" else (later.elements, later.error.record) == (large[:200], 200)
+
+
+def test_a_later_pass_does_not_join_two_versions_of_a_file(tmp_path):
+    old, new = ([bytes([version]) + DICE.randbytes(40_000) for _ in range(1000)] for version in range(2))
+    dataset = TFRecordDataset(put(tmp_path / "data", gzip.compress(framed(old), 0)), threads=2)
+    assert dataset.count() == 1000
+    records = iter(dataset)
+    assert next(records) == old[0]
+    with open(tmp_path / "data", "r+b") as file:
+        file.write(gzip.compress(framed(new), 0))
+    with pytest.raises(DataLossError, match="written again"):
+        list(records)
+
+
+def test_a_later_pass_over_damage_keeps_to_the_file_that_it_holds_open(tmp_path):
+    old = [DICE.randbytes(40_000) for _ in range(1000)]
+    dataset = TFRecordDataset(put(tmp_path / "data", gzip.compress(hit(old, 900), 0)), threads=2, on_error="skip")
+    assert len(drain(dataset).elements) == 999
+    records = iter(dataset)
+    assert next(records) == old[0]
+    put(tmp_path / "data", gzip.compress(framed(old[::-1]), 0))
+    assert drain(records).elements == old[1:900] + old[901:]
+
+
+@pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="it counts the bytes that are read")
+def test_bookmarks_let_a_resumed_pass_read_little(tmp_path, large):
+    dataset = TFRecordDataset(put(tmp_path / "data", gzip.compress(framed(large), 1)), threads=2).batch(20)
+    list(itertools.islice(batches := iter(dataset), 14))
+    state, _ = batches.state_dict(), list(batches)
+    rest, count = bytes_read(lambda: (resumed := iter(dataset)).load_state_dict(state) or list(resumed))
+    assert rest[0].tolist() == large[280:] and count < os.path.getsize(tmp_path / "data") / 3

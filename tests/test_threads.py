@@ -1,5 +1,6 @@
 """Threads that use tfrio at once. On free-threaded Python they really do."""
 
+import contextvars
 import subprocess
 import sys
 import sysconfig
@@ -78,3 +79,19 @@ def test_only_a_function_that_opens_files_leaves_the_loops_thread(tmp_path, has_
     threads.clear()
     assert sorted(ids(batches)) == list(range(60))
     assert (threading.get_ident() in threads) == has_map
+
+
+def test_that_function_sees_context_variables_and_may_be_interrupted(tmp_path):
+    variable, interruptions = contextvars.ContextVar("skipped", default=0), [None, None, KeyboardInterrupt]
+
+    def opened(name):
+        if interruptions and (interruption := interruptions.pop(0)):
+            raise interruption
+        return tfrio.TFRecordDataset(name).skip(variable.get())
+
+    variable.set(9)
+    names = tfrio.Dataset.list_files(shards(tmp_path, examples(60), [10] * 6), shuffle=False)
+    rows, seen = iter(names.interleave(opened, 1).parse(ID)), []
+    with pytest.raises(KeyboardInterrupt):
+        seen.extend(rows)
+    assert ids([*seen, *rows]) == list(range(9, 60, 10))

@@ -367,6 +367,12 @@ def test_a_file_that_is_replaced_while_it_is_open(place):
     replaced_by_alike(place)
 
 
+@on("gs")
+def test_others_who_come_by_our_client_get_bytes(place):
+    assert list(tfrio.TFRecordDataset(place.put("a", framed(SOME)), **place.options)) == SOME
+    assert fsspec.get_filesystem_class("gs").current().cat_file("b/a", start=0, end=5) == framed(SOME)[:5]
+
+
 @on("s3")
 def test_that_needs_no_if_match(place):
     place.options["storage_options"]["local_expiry_check"] = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import itertools
 import json
@@ -135,12 +136,12 @@ class _Builder:
                 return plan if step.is_stored else self._call(plan, functools.partial(nest.map_leaves, copy_leaf))
             case reading.Copy():
                 # Waiting for Python to open a file should not hold up the shuffle.
-                return plan.copy_records(step.calls_python and not step.calls_user)
+                return plan.copy_records(step.calls_python and not step.stays_with_consumer)
             case reading.Gather():
                 return plan.gather(step.skips)
             case reading.Check():
                 parser = self._seeded(step.schema).compile() if step.schema else None
-                return plan.check(parser, step.skips, not step.calls_user)
+                return plan.check(parser, step.skips, not step.stays_with_consumer)
         return plan
 
     def _group(self, step: batches.Batch | batches.Bucket, plan: Plan) -> Plan:
@@ -158,7 +159,9 @@ class _Builder:
             case values.Parse():
                 schema = self._seeded(step.final_schema())
                 if step.input.is_stored:
-                    return plan.parse(schema.compile(), step.is_skipping, step.whole_batches, not step.calls_user)
+                    return plan.parse(
+                        schema.compile(), step.is_skipping, step.whole_batches, not step.stays_with_consumer
+                    )
                 skip = step.is_skipping and step.batching is None
                 return self._call(plan, python_parser(schema), keyed=True, skip=skip)
             case reading.TryOut():
@@ -180,6 +183,8 @@ class _Builder:
                 # The inner datasets share the memory for reading ahead, so slots that stay empty must not count.
                 size = size_of((step.written or step).input, lambda _: UNKNOWN_CARDINALITY)
                 expand = functools.partial(_expand, step, self._seed(step.seed), self._planner, self._threads)
+                if not step.stays_with_consumer:
+                    expand = functools.partial(_in_context, contextvars.copy_context(), expand)
                 return plan.interleave(
                     self._held(expand), min(step.cycle, size) if size > 0 else step.cycle, step.block
                 )
@@ -189,7 +194,7 @@ class _Builder:
                 if step.needs_values:
                     plan = self._call(plan, step.lister(), "lists", skip=step.ignores_errors)
                 plan = plan.pack(step.split, step.truncate, step.open_rows, step.ignores_errors)
-                return plan.fill_packed(step.ignores_errors, not step.calls_user) if step.fills else plan
+                return plan.fill_packed(step.ignores_errors, not step.stays_with_consumer) if step.fills else plan
             case batches.Windows():
                 windows = plan.bucket(self._held(step.classify), False)
                 return self._call(windows, lambda items: (np.int64(step.classify(items[0])[0]), items))
@@ -229,6 +234,11 @@ def _expand(step: combine.Interleave, seed: int, planner: Planner, threads: int,
     except Exception as error:
         return _reporting(step, error)
     return plan, lambda: json.dumps(plain(inner), sort_keys=True)
+
+
+def _in_context(context: contextvars.Context, expand: Callable[[Any, int], _Inner], element: Any, key: int) -> _Inner:
+    """Another thread would see the defaults of the user's context variables."""
+    return context.copy().run(expand, element, key)
 
 
 def _rows(step: combine.Unbatch, element: Any, _: int) -> _Inner:

@@ -825,8 +825,8 @@ class Dataset:
         """Makes a dataset of each element, and takes elements from several of those in turn.
 
         Args:
-            map_func: A function that returns a dataset for an element. If it opens record files that a later step
-                parses, it may be called early and on another thread.
+            map_func: A function that returns a dataset for an element. If it opens record files for a `parse` or a
+                marked function, it is called ahead of your loop and on another thread.
             cycle_length: The number of datasets that take turns. `None` and `AUTOTUNE` mean 4, on any machine.
             block_length: The number of elements that each gives in its turn, which is 1 by default.
             num_parallel_calls: It has no effect. The dataset's `threads` sets the speed.
@@ -844,7 +844,7 @@ class Dataset:
         """Makes a dataset of each element, and gives their elements one dataset after another.
 
         Args:
-            map_func: A function that returns a dataset for an element.
+            map_func: A function that returns a dataset for an element. It is called as in `interleave`.
             name: It has no effect.
         """
         return self.interleave(map_func, 1, name=name)

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from tfrio._native import CONNECTIONS, Body
-from tfrio._storage.bodies import Content, received, response_class
+from tfrio._storage.bodies import Content, received, response_class, with_bodies
 
 Info = Mapping[str, Any]
 
@@ -163,8 +163,9 @@ class _Gcs(Dialect):
         sys.modules["fsspec"].get_filesystem_class("gs")  # says so if gcsfs is missing, which brings aiohttp
         own = _configured("gs", "gcs") | given
         session = {"response_class": response_class()} | (own.get("session_kwargs") or {})
-        # gcsfs would wait for ever for a server that has gone silent.
-        return given | {"requests_timeout": own.get("requests_timeout", 300), "session_kwargs": session}
+        # Older releases of gcsfs would wait for ever for a server that has gone silent.
+        timeout = session.get("timeout") or sys.modules["aiohttp"].ClientTimeout(sock_connect=30, sock_read=60)
+        return given | {"requests_timeout": own.get("requests_timeout", timeout), "session_kwargs": session}
 
     def has_retried(self, error: Exception) -> bool:
         return "gcsfs.retry" in sys.modules and bool(sys.modules["gcsfs.retry"].is_retriable(error))
@@ -189,7 +190,7 @@ class _Gcs(Dialect):
 
     def _range(self, client: Any, path: str, start: int, end: int, **pins: str | None) -> Content:
         """In one request. gcsfs can be set to divide a range, and could not join the bodies of the parts."""
-        return client.cat_file(path, start=start, end=end, concurrency=1, **pins)  # type: ignore[no-any-return]
+        return with_bodies(lambda: client.cat_file(path, start=start, end=end, concurrency=1, **pins))
 
     def names_with(self, client: Any, folder: str, prefix: str) -> list[Info] | None:
         return client.ls(folder, detail=True, prefix=prefix)  # type: ignore[no-any-return]

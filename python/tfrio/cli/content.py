@@ -10,6 +10,7 @@ import tfrio
 
 IMAGES = ("JPEG", "PNG", "GIF", "BMP", "WebP")
 _SIGNATURES = re.compile(rb"(\xff\xd8\xff)|(\x89PNG\r\n\x1a\n)|(GIF8)|(BM)|(RIFF.{4}WEBP)", re.DOTALL)
+_SOUNDS = {"WAV": re.compile(rb"RIFF.{4}WAVE", re.DOTALL), "FLAC": re.compile(rb"fLaC[\x00\x80]")}
 
 # TensorFlow's `DataType` numbers.
 _TENSOR_DTYPES = {
@@ -35,7 +36,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 
 class Content(NamedTuple):
-    #: One of `IMAGES`, `"tensor"`, `"text"` or `"raw"`.
+    #: One of `IMAGES`, `"WAV"`, `"FLAC"`, `"tensor"`, `"text"` or `"raw"`.
     kind: str
     shape: tuple[int, ...] | None = None
     dtype: str | None = None
@@ -53,7 +54,8 @@ def sniff(value: bytes) -> Content:
         if value[:3:2] == b"\x08\x12" and (dtype := _TENSOR_DTYPES.get(value[1])):
             tensor = tfrio.parse_tensor(value, dtype, max_batch_bytes=_MAX_TENSOR_BYTES)
             return Content("tensor", getattr(tensor, "shape", ()), dtype)
-    return Content("text" if is_text(value) else "raw")
+    sound = next((kind for kind, signature in _SOUNDS.items() if signature.match(value)), None)
+    return Content(sound or ("text" if is_text(value) else "raw"))
 
 
 def is_text(value: bytes) -> bool:

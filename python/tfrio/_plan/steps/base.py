@@ -61,7 +61,14 @@ class Step(Frozen):
     def on(self, *inputs: Step, **changes: Any) -> Self:
         for step in inputs:
             _ = step.is_batched, step.may_skip, step.marks_padding, step.consumes, step.depth, step.hides_shapes
-            _ = step.is_stored, step.is_lazy, step.is_listed, step.is_skipping, step.calls_python, step.calls_user
+            _ = (
+                step.is_stored,
+                step.is_lazy,
+                step.is_listed,
+                step.is_skipping,
+                step.calls_python,
+                step.stays_with_consumer,
+            )
         return replace(self, inputs=inputs, **changes)
 
     def rewired(self, *inputs: Step, **changes: Any) -> Self:
@@ -205,9 +212,9 @@ class Step(Frozen):
         return self.is_python or any(step.calls_python for step in self.inputs)
 
     @fact
-    def calls_user(self) -> bool:
-        """Whether it calls Python for more than to name and open files, and so is left to the consumer's thread."""
-        return self.is_python or any(step.calls_user for step in self.inputs)
+    def stays_with_consumer(self) -> bool:
+        """Whether it calls Python for more than to name and open files. If not, an ordering thread may pull it."""
+        return self.is_python or any(step.stays_with_consumer for step in self.inputs)
 
 
 def _from_walk(steps: list[tuple[type[Step], dict[str, Any], int]]) -> Step:

@@ -220,8 +220,8 @@ class Interleave(Step):
         return (self.model or self.input).is_skipping
 
     @fact
-    def calls_user(self) -> bool:
-        return self.model is None or self.model.calls_user or self.input.calls_user
+    def stays_with_consumer(self) -> bool:
+        return self.model is None or self.model.stays_with_consumer or self.input.stays_with_consumer
 
 
 def _subscripts(path: tuple[Any, ...]) -> str:

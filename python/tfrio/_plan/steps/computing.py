@@ -142,7 +142,7 @@ class Compute(Step):
     ) -> tuple[_native.Program, _native.Parser | None, bool, bool]:
         parser = None if self.schema is None else replace(seeded(self.schema), batching=Batching()).compile()
         program = program_of(outputs, self.limit, conditions, keys, checks)
-        return program, parser, self.skips_records, not self.calls_user
+        return program, parser, self.skips_records, not self.stays_with_consumer
 
 
 class Sieve(Compute):

@@ -153,4 +153,4 @@ class PackedBatches(Step):
         return "fill each batch"
 
     def lowered(self, plan: _native.Plan, _: Any) -> _native.Plan:
-        return plan.fill_packed(False, not self.calls_user)
+        return plan.fill_packed(False, not self.stays_with_consumer)

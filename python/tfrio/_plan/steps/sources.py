@@ -118,7 +118,7 @@ class Range(Step):
         return ArraySpec((), self.dtype)
 
     @fact
-    def calls_user(self) -> bool:
+    def stays_with_consumer(self) -> bool:
         return False
 
 
@@ -165,7 +165,7 @@ class Slices(Step):
         return _digest(self.arrays, _ends)
 
     @fact
-    def calls_user(self) -> bool:
+    def stays_with_consumer(self) -> bool:
         return False
 
 

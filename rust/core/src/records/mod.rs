@@ -9,6 +9,7 @@ mod picked;
 mod ranges;
 mod run;
 mod stream;
+mod supply;
 mod table;
 mod window;
 
@@ -18,8 +19,8 @@ pub use index::{Index, Inflation};
 pub use load::{find, load};
 pub use parse::{parse, rows};
 pub use picked::Picked;
-pub use ranges::{Piece, Ranges};
+pub use ranges::Piece;
 pub use run::{Data, Origin, Records};
-pub use stream::{Stream, in_order};
+pub use supply::{Supply, shorter_than_saved};
 pub use table::Table;
 pub use window::{Early, SMALL_REMOTE_FILE, Window};

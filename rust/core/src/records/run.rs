@@ -166,6 +166,7 @@ impl Records {
     pub fn copied(&self) -> Option<Copied> {
         let Data::Shared { chunk, frames } = &self.data else { return None };
         let frame = chunk.frames[frames.start as usize];
+        // Without the memory for a copy, the record stays in its chunk.
         (frame.len < chunk.buffer.len() / 2).then(|| {
             // What follows it in its chunk will be copied next.
             prefetch_ahead(&chunk.buffer, frame.start, frame.len);

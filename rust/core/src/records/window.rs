@@ -65,6 +65,8 @@ pub struct Window {
     /// The same for inflated bytes. Where files are read one after another, only inflating the next one early can use
     /// a second core.
     pub inflated: usize,
+    /// Whether the readers that run side by side are too few to use all threads.
+    pub has_spare_threads: bool,
 }
 
 impl Window {
@@ -78,7 +80,16 @@ impl Window {
         let block = (share / 2).clamp(largest / 32, largest);
         let budget = share.max(block);
         let inflated = if medium == Medium::Disk && width == 1 { 24 << 20 } else { budget.min(4 << 20) };
-        Self { workers: Arc::clone(workers), meter: Arc::clone(meter), medium, block, budget, inflated }
+        let has_spare_threads = width < workers.threads;
+        Self {
+            workers: Arc::clone(workers),
+            meter: Arc::clone(meter),
+            medium,
+            block,
+            budget,
+            inflated,
+            has_spare_threads,
+        }
     }
 
     /// For the content of a compressed file. A range is longer than the way between two access points, or the threads

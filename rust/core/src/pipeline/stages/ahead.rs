@@ -117,6 +117,7 @@ impl Ahead {
             }
             self.linger(pull.host)?;
         }
+        self.awaited.as_mut().map_or(Ok(()), Group::take_interruption)?;
         let events = self.awaited.as_ref().map(|group| group.task.wait(pull.host)).transpose()?;
         if let (Some(events), Some(mut group)) = (events, self.awaited.take()) {
             pull.skipped.append(&mut group.skipped);

@@ -261,7 +261,7 @@ impl Feed {
                 let before = std::mem::replace(&mut counted, thread_time());
                 workers.ordering.spend(counted.saturating_sub(before));
             }
-            let ended = group.end.is_some();
+            let ended = group.end.as_ref().is_some_and(|end| !is_interruption(end));
             queue.update(|queue| queue.groups.extend((!queue.closed).then_some(group)));
             if ended {
                 return;
@@ -270,7 +270,16 @@ impl Feed {
     }
 }
 
+fn is_interruption(end: &Result<()>) -> bool {
+    end.as_ref().is_err_and(|error| error.kind == ErrorKind::Interrupted)
+}
+
 impl Group {
+    /// One that a function of the host's has raised on the feed's own thread. The input goes on after it.
+    pub fn take_interruption(&mut self) -> Result<()> {
+        self.end.take_if(|end| is_interruption(end)).unwrap_or(Ok(()))
+    }
+
     fn failed(error: Error) -> Self {
         Self {
             task: Task::done(Ok(Vec::new())),

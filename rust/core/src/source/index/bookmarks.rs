@@ -3,9 +3,9 @@
 //! The first pass copies its inflater now and then, which costs next to nothing. Access points would be smaller, but only
 //! the slower codec can find them.
 
-use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use super::format::trailer;
 use super::inflated::{Inflated, PIECE};
@@ -18,6 +18,8 @@ use crate::source::storage::{InOrder, ReadAt, Stamp};
 const SPACING: u64 = PIECE * 3 / 4;
 /// Smaller files share the cores by starting early.
 const SMALLEST_FILE: u64 = 8 << 20;
+/// A book gives way only when it has been idle so long. In a round of files, the oldest is the next to be wanted.
+const IDLE: Duration = Duration::from_secs(600);
 
 #[derive(PartialEq)]
 struct Version {
@@ -35,8 +37,8 @@ struct Book {
 }
 
 struct Shelf {
-    /// The most recent last.
-    books: Mutex<VecDeque<Arc<Book>>>,
+    /// Each with the time of its last use.
+    books: Mutex<Vec<(Arc<Book>, Instant)>>,
     /// In all of them together.
     most_marks: usize,
 }
@@ -58,7 +60,10 @@ fn version(file: &dyn ReadAt, compression: Compression) -> Option<Version> {
 /// The content of a file that [`bookmarking`] has read to its end, and that has not changed since.
 pub fn bookmarked(file: &Arc<dyn ReadAt>, compression: Compression) -> Option<Inflated> {
     let (version, file) = (version(&**file, compression)?, Arc::clone(file));
-    let book = lock(&SHELF.get().books).iter().find(|book| book.version == version).cloned()?;
+    let mut books = lock(&SHELF.get().books);
+    let (book, used) = books.iter_mut().find(|(book, _)| book.version == version)?;
+    let book = Arc::clone(book);
+    *used = Instant::now();
     let bounds = book.marks.iter().map(|(offset, _)| *offset).chain([book.bytes]).collect();
     Some(Inflated::new(bounds, move |number| {
         let (paused, next) = (&book.marks[number].1, book.marks.get(number + 1));
@@ -93,10 +98,14 @@ impl Read for FirstPass {
 }
 
 fn shelve(book: Book) {
-    let mut books = lock(&SHELF.get().books);
-    books.retain(|other| other.version != book.version);
-    books.push_back(Arc::new(book));
-    while books.iter().map(|book| book.marks.len()).sum::<usize>() > SHELF.get().most_marks {
-        books.pop_front();
+    let (shelf, inode) = (SHELF.get(), |book: &Book| (book.version.stamp.0, book.version.stamp.1));
+    let mut books = lock(&shelf.books);
+    let has_room = |books: &[(Arc<Book>, Instant)]| {
+        books.iter().map(|(other, _)| other.marks.len()).sum::<usize>() + book.marks.len() <= shelf.most_marks
+    };
+    let is_full = !has_room(&books);
+    books.retain(|(other, used)| inode(other) != inode(&book) && !(is_full && used.elapsed() > IDLE));
+    if has_room(&books) {
+        books.push((Arc::new(book), Instant::now()));
     }
 }

@@ -20,7 +20,7 @@ mod tests;
 
 pub use bookmarks::{bookmarked, bookmarking};
 pub use entrances::{Entrances, Inflating};
-pub use format::{Builder, Packed};
+pub use format::{Builder, Packed, trailer};
 pub use inflated::Inflated;
 pub use places::{Entry, Places};
 pub use saved::{Thrift, trusted};
