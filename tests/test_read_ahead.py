@@ -122,4 +122,4 @@ def test_a_file_that_is_opened_early_fetches_nothing_beyond_the_read_ahead(monke
     with iter(tfrio.TFRecordDataset(urls)) as records:
         assert len(list(itertools.islice(records, 2 * COUNT + 1))) == 2 * COUNT + 1
         time.sleep(0.3)  # for requests that should not come
-    assert sum(asked) - 2 * COUNT * STORED < (224 + 24) << 20
+    assert sum(asked) - 2 * COUNT * STORED < (320 + 24) << 20

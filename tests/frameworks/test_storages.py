@@ -373,6 +373,15 @@ def test_others_who_come_by_our_client_get_bytes(place):
     assert fsspec.get_filesystem_class("gs").current().cat_file("b/a", start=0, end=5) == framed(SOME)[:5]
 
 
+@remote
+@pytest.mark.parametrize("new", [MANY[::-1], MANY[:400], []], ids=["alike", "shorter", "empty"])
+def test_a_large_file_that_is_replaced_between_passes(place, new):
+    passes = tfrio.TFRecordDataset(place.put("a", framed(MANY)), **place.options)
+    assert list(passes) == MANY
+    place.put("a", framed(new))
+    assert list(passes) == new
+
+
 @on("s3")
 def test_that_needs_no_if_match(place):
     place.options["storage_options"]["local_expiry_check"] = True

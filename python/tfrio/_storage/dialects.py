@@ -90,6 +90,10 @@ class Dialect:
             self.look_up(client, path), lambda start, end: client.cat_file(path, start=start, end=end, **extra), False
         )
 
+    def open_as_listed(self, client: Any, path: str, entry: Entry) -> Opened | None:
+        """With no look-up, if the store refuses a range of a version that is no longer the current one."""
+        return None
+
     def start_of(self, client: Any, path: str, count: int) -> Content | None:
         """Up to `count` bytes, if that takes just one request."""
         return client.cat_file(path, start=0, end=count) if client.async_impl else None
@@ -117,6 +121,9 @@ class _S3(Dialect):
     def open(self, client: Any, path: str) -> Opened:
         info = client.info(path)
         return Opened(Entry.of(info), self._ranges(client, path, info), True)
+
+    def open_as_listed(self, client: Any, path: str, entry: Entry) -> Opened | None:
+        return Opened(entry, self._ranges(client, path, {"ETag": entry.tag}), True) if entry.tag else None
 
     def start_of(self, client: Any, path: str, count: int) -> Content | None:
         return self._ranges(client, path, {})(0, count)

@@ -79,10 +79,9 @@ class RemoteFileSystem(FileSystem):
                 self._entries[url] = None
         return self._entries[url]
 
-    def known_size(self, url: str) -> int | None:
+    def known_entry(self, url: str) -> Entry | None:
         """As last seen, with no request."""
-        entry = self._entries.get(url)
-        return entry and entry.size
+        return self._entries.get(url)
 
     def fresh_entry(self, file: RemoteFile) -> Entry | None:
         """Files are asked in rounds, so one listing serves each of them once."""
@@ -193,13 +192,18 @@ class RemoteFile(File):
 
     def storage(self, use: Use = "look") -> _native.Storage:
         self._system.place(self.location)  # connects now, or each of the core's threads would
-        size = self._system.known_size(self.location)
+        entry = self._system.known_entry(self.location)
+        size = entry.size if entry else None
         first: list[Hashable] = []
 
         def open() -> tuple[int, Callable[[int, int], Content]] | Content:
-            if use == "pass" and size and size <= _native.SMALL_REMOTE_FILE and (whole := self._if_of_size(size)):
-                return whole
-            reader = self.reader()
+            reader = None
+            if use == "pass" and entry and size:
+                if size > _native.SMALL_REMOTE_FILE:
+                    reader = RemoteReader.as_listed(self.location, self._system.place(self.location), entry)
+                elif whole := self._if_of_size(size):
+                    return whole
+            reader = reader or self.reader()
             if use == "index":
                 first[:] = first or [reader.entry.version]
                 if first != [reader.entry.version]:

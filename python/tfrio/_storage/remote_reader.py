@@ -6,16 +6,17 @@ import io
 import os
 import threading
 import time
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import IO, Any
 
 from tfrio._native import Body
 from tfrio._storage.base import read_all
 from tfrio._storage.bodies import Content
 from tfrio._storage.clients import Place
+from tfrio._storage.dialects import Entry, Opened, dialect_of
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import is_web, replaced, retried
-from tfrio.errors import InvalidArgumentError
+from tfrio.errors import DataLossError, InvalidArgumentError
 
 _HEAD_BYTES = 4096
 _END_BYTES = 64
@@ -27,14 +28,14 @@ _CHECK_SECONDS = 1.0
 class RemoteReader:
     """One version of one file. Threads share it."""
 
-    def __init__(self, url: str, place: Place) -> None:
+    def __init__(self, url: str, place: Place, opened: Opened | None = None) -> None:
         self._url, self._place = url, place
         self._checked = time.monotonic()
         #: The first bytes, which the core looks at more than once. Or all, from a server that sends nothing less.
         self._head = b""
         #: A web server may answer every range with the whole file, so only one thread asks until one has replied.
         self._turn: AbstractContextManager[Any] = threading.Lock() if is_web(url) else nullcontext()
-        self.entry, self._fetch_range, self._is_pinned = retried(url, place.open)
+        self.entry, self._fetch_range, self._is_pinned = opened or retried(url, place.open)
         if self.entry.kind != "file":
             raise InvalidArgumentError(f"{shown(url)}: it is a folder, not a file", shown(url))
         if self.entry.size is None:
@@ -42,6 +43,15 @@ class RemoteReader:
         self.size = len(self._head) if self.entry.size is None else self.entry.size
         # A web server that names no version can be held only to the file's last bytes.
         self._end = self._last_bytes() if is_web(url) and not self._is_pinned else None
+
+    @classmethod
+    def as_listed(cls, url: str, place: Place, entry: Entry) -> RemoteReader | None:
+        """Saves a pass the look-up, if the first bytes, which it needs anyway, show that `entry` still holds."""
+        if opened := dialect_of(url).open_as_listed(place.client, place.path, entry):
+            with suppress(DataLossError, InvalidArgumentError):
+                (reader := cls(url, place, opened)).read(0, _HEAD_BYTES)
+                return reader
+        return None
 
     def _last_bytes(self) -> bytes:
         if len(self._head) == self.size:

@@ -13,6 +13,7 @@ pub mod padded;
 pub mod prefetch;
 pub mod process;
 pub mod random;
+pub mod stock;
 pub mod strided;
 pub mod tensor;
 

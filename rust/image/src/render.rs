@@ -4,6 +4,7 @@ use crate::error::Result;
 use crate::plan::Plan;
 use crate::resize::{Bilinear, Filtered, Rows, Unscaled};
 use crate::sample::{Sample, store};
+use crate::scratch::Floats;
 use crate::simd::Simd;
 use crate::source::{Source, Stored, View};
 use crate::transform::{Layout, Transform};
@@ -70,7 +71,7 @@ fn write_rows<const N: usize>(
         values.as_deref().unwrap_or(&[neutral]).iter().copied().cycle().take(row_len).collect()
     };
     let moments = transform.normalises().then(|| (along_row(&transform.mean, 0.0), along_row(&transform.std, 1.0)));
-    let mut row = vec![0.0; row_len];
+    let mut row = Floats::new(row_len);
     simd.vectorize_widely(
         #[inline(always)]
         || {

@@ -3,7 +3,8 @@
 use crate::method::Method;
 use crate::plan::Plan;
 use crate::sample::load;
-use crate::simd::{Gather, Simd};
+use crate::scratch::Floats;
+use crate::simd::{Gathers, Simd};
 use crate::source::View;
 
 pub(crate) trait Rows {
@@ -66,31 +67,6 @@ fn lerp(before: f32, after: f32, weight: f32) -> f32 {
     before + (after - before) * weight
 }
 
-impl Gather {
-    /// `None` if the source is shorter than a run, or shrinks so much that a run does not span four samples.
-    fn plan(taps: &[Tap], channels: usize, source_len: usize) -> Option<Vec<Self>> {
-        let last_start = source_len.checked_sub(Self::REACH)?;
-        let mut samples = Vec::with_capacity(taps.len() * channels);
-        for tap in taps {
-            samples.extend((0..channels).map(|c| (tap.before * channels + c, tap.after * channels + c, tap.weight)));
-        }
-        let mut gathers = vec![Self::default(); samples.len().div_ceil(8)];
-        for (i, four) in samples.chunks(4).enumerate() {
-            let (gather, half) = (&mut gathers[i / 2], i % 2);
-            let start = four.iter().fold(last_start, |start, sample| start.min(sample.0));
-            gather.starts[half] = start.try_into().ok()?;
-            for (lane, &(before, after, weight)) in (4 * half..).zip(four) {
-                if after - start >= Self::REACH {
-                    return None;
-                }
-                gather.picks[lane] = [(before - start) as u8, 0x80, (after - start) as u8, 0x80];
-                gather.weights[lane] = weight;
-            }
-        }
-        Some(gathers)
-    }
-}
-
 /// Resizes one row: the portable twin of the kernel in `simd`. Inlined, so that `channels` may be a constant.
 #[inline(always)]
 fn stretch<const N: usize>(source: &[[u8; N]], taps: &[Tap], channels: usize, row: &mut [f32]) {
@@ -108,11 +84,11 @@ pub(crate) struct Bilinear<'a, const N: usize> {
     view: View<'a, N>,
     channels: usize,
     across: Vec<Tap>,
-    /// The same taps for the kernel, or none if it cannot take them.
-    gathers: Vec<Gather>,
+    /// The same taps for the kernel.
+    gathers: Gathers,
     down: Vec<Tap>,
     /// The last even and the last odd source row to be stretched, with their numbers.
-    stretched: [(Option<usize>, Vec<f32>); 2],
+    stretched: [(Option<usize>, Floats); 2],
 }
 
 impl<'a, const N: usize> Bilinear<'a, N> {
@@ -121,18 +97,14 @@ impl<'a, const N: usize> Bilinear<'a, N> {
         if plan.flip {
             across.reverse();
         }
-        let gathers = (N == 1 && simd.has_kernels())
-            .then(|| Gather::plan(&across, plan.channels, plan.window.size[1] * plan.channels));
-        let stretched = [(); 2].map(|()| (None, vec![0.0; (across.len() * plan.channels).next_multiple_of(8)]));
-        Self {
-            simd,
-            view,
-            channels: plan.channels,
-            across,
-            gathers: gathers.flatten().unwrap_or_default(),
-            down,
-            stretched,
+        let (channels, len) = (plan.channels, across.len() * plan.channels);
+        let mut samples = Vec::with_capacity(len);
+        for tap in across.iter().filter(|_| N == 1) {
+            samples.extend((0..channels).map(|c| (tap.before * channels + c, tap.after * channels + c, tap.weight)));
         }
+        let gathers = Gathers::new(simd, &samples, plan.window.size[1] * channels);
+        let stretched = [(); 2].map(|()| (None, Floats::new(len.next_multiple_of(Gathers::MOST_SAMPLES))));
+        Self { simd, view, channels, across, gathers, down, stretched }
     }
 }
 
@@ -152,7 +124,7 @@ impl<const N: usize> Rows for Bilinear<'_, N> {
                 }
             }
         }
-        let (above, below) = (&self.stretched[before % 2].1, &self.stretched[after % 2].1);
+        let (above, below) = (&*self.stretched[before % 2].1, &*self.stretched[after % 2].1);
         self.simd.vectorize_widely(
             #[inline(always)]
             || {

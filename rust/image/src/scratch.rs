@@ -59,6 +59,35 @@ impl DerefMut for Scratch {
     }
 }
 
+/// Zeros that start on a cache line, since a vector that straddles two takes twice the time.
+pub(crate) struct Floats {
+    values: Vec<f32>,
+    start: usize,
+}
+
+impl Floats {
+    pub fn new(len: usize) -> Self {
+        let mut values = vec![0.0; len + ALIGNMENT / 4];
+        let start = values.as_ptr().addr().wrapping_neg() % ALIGNMENT / 4;
+        values.truncate(start + len);
+        Self { values, start }
+    }
+}
+
+impl Deref for Floats {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        &self.values[self.start..]
+    }
+}
+
+impl DerefMut for Floats {
+    fn deref_mut(&mut self) -> &mut [f32] {
+        &mut self.values[self.start..]
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

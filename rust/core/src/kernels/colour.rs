@@ -22,7 +22,7 @@ pub fn adjust(image: &Tensor, how: Adjustment, amount: &Tensor, budget: &Budget)
     let (mut result, pixels) = (budget.array(DType::Float32, &image.shape)?, image.elements(budget)?);
     let amount = amount.elements(budget)?.values::<f32>()[0];
     let (out, pixels) = (result.values_mut(), pixels.values());
-    Simd::detect().vectorize(
+    Simd::detect().vectorize_widely(
         #[inline(always)]
         || match how {
             Adjustment::Saturation => each(pixels, out, amount.max(0.0), saturated),

@@ -15,10 +15,16 @@ use crate::random::{below, mix, unit};
 /// Fills its second argument from as many elements of each operand.
 pub type Loop = fn(&[&[u8]], &mut [u8]);
 
+/// Results of four bytes, such as float32 pixels, are the ones that come in bulk.
+#[inline(always)]
+fn vectorized<R>(work: impl FnOnce()) {
+    if size_of::<R>() == 4 { Simd::detect().vectorize_widely(work) } else { Simd::detect().vectorize(work) }
+}
+
 #[inline(always)]
 fn each<A: Pod, R: Pod>(operands: &[&[u8]], out: &mut [u8], function: impl Fn(A) -> R) {
     let (first, out) = (cast_slice::<_, A>(operands[0]), cast_slice_mut(out));
-    Simd::detect().vectorize(
+    vectorized::<R>(
         #[inline(always)]
         || out.iter_mut().zip(first).for_each(|(out, &a)| *out = function(a)),
     );
@@ -27,7 +33,7 @@ fn each<A: Pod, R: Pod>(operands: &[&[u8]], out: &mut [u8], function: impl Fn(A)
 #[inline(always)]
 fn pairs<A: Pod, B: Pod, R: Pod>(operands: &[&[u8]], out: &mut [u8], function: impl Fn(A, B) -> R) {
     let (first, second, out) = (cast_slice::<_, A>(operands[0]), cast_slice::<_, B>(operands[1]), cast_slice_mut(out));
-    Simd::detect().vectorize(
+    vectorized::<R>(
         #[inline(always)]
         || out.iter_mut().zip(first).zip(second).for_each(|((out, &a), &b)| *out = function(a, b)),
     );

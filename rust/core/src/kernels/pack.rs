@@ -1,5 +1,7 @@
 //! Lays lists end to end in rows of a fixed length.
 
+use tfrio_image::Simd;
+
 use super::pad::{Filler, Padding};
 use crate::array::Array;
 use crate::dtype::DType;
@@ -59,8 +61,15 @@ impl<'a> Rows<'a> {
             self.budget.move_strings(out, list.text(), &mut self.values.text)?;
         }
         (self.used, self.segment) = (places.end, self.segment + 1);
-        self.segments.values_mut()[places.clone()].fill(self.segment);
-        self.positions.values_mut()[places].iter_mut().enumerate().for_each(|(position, out)| *out = position as i32);
+        let (segments, positions) = (&mut self.segments.values_mut()[places.clone()], self.positions.values_mut());
+        Simd::detect().vectorize_widely(
+            #[inline(always)]
+            || {
+                for (position, (segment, out)) in segments.iter_mut().zip(&mut positions[places]).enumerate() {
+                    (*segment, *out) = (self.segment, position as i32);
+                }
+            },
+        );
         Ok(())
     }
 

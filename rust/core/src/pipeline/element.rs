@@ -10,8 +10,10 @@ use super::parsed::{Foreign, Parsed};
 use super::parts::Parts;
 use super::recipe::{Producer, Recipe, unpaired};
 use crate::prefetch::prefetch;
+use crate::process::PerProcess;
 use crate::random::{apart, mix};
 use crate::records::{Data, Picked, Records};
+use crate::stock::{Depot, Stock};
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -48,18 +50,24 @@ pub struct Loose {
     pub bytes_each: usize,
 }
 
-/// How many empty boxes a thread keeps, for the reason that it keeps the memory of a [`crate::records::Copied`].
-const SPARE_BOXES: usize = 8192;
+static DEPOT: PerProcess<Depot<Box<Element>, 1>> = PerProcess::new();
 
 thread_local! {
-    #[expect(clippy::vec_box, reason = "it is the boxes that are kept")]
-    static BOXES: RefCell<Vec<Box<Element>>> = const { RefCell::new(Vec::new()) };
+    /// Each holds a hole.
+    static BOXES: RefCell<Stock<Box<Element>, 1>> = const { RefCell::new(Stock::new(&DEPOT)) };
 }
+
+/// How many records are copied at a time, so that the lists of them stay in the first-level cache.
+const COPIED_TOGETHER: usize = 128;
 
 impl Element {
     #[inline]
     pub fn boxed(self) -> Box<Self> {
-        let mut place = BOXES.with_borrow_mut(Vec::pop).unwrap_or_else(|| Box::new(Self::Hole));
+        let take = |boxes: &mut Stock<Box<Self>, 1>| {
+            boxes.later(0, 8).inspect(|later| prefetch::<Self>(later));
+            boxes.take(0)
+        };
+        let mut place = BOXES.with_borrow_mut(take).unwrap_or_else(|| Box::new(Self::Hole));
         // It holds a hole. Looking at that to drop it would wait for memory.
         let _ = ManuallyDrop::new(std::mem::replace(&mut *place, self));
         place
@@ -68,7 +76,7 @@ impl Element {
     #[inline]
     pub fn unboxed(mut place: Box<Self>) -> Self {
         let element = std::mem::replace(&mut *place, Self::Hole);
-        BOXES.with_borrow_mut(|boxes| boxes.extend((boxes.len() < SPARE_BOXES).then_some(place)));
+        BOXES.with_borrow_mut(|boxes| boxes.put(0, place, size_of::<Self>()));
         element
     }
 
@@ -82,14 +90,20 @@ impl Element {
         let (count, bytes) = Self::size_of_all(&elements);
         let own =
             |element| if let Self::Records(run) = element { Self::Records(run.with_own_member()) } else { element };
-        let mut singles = Vec::with_capacity(count);
-        singles.extend(elements.into_iter().map(own).flat_map(Self::singles));
-        // In a loop of their own, with no references to count, the copies overlap their waits for memory.
-        let copied: Vec<_> = singles.iter_mut().flat_map(Self::records_mut).map(|record| record.copied()).collect();
-        for (record, copy) in singles.iter_mut().flat_map(Self::records_mut).zip(copied) {
-            copy.into_iter().for_each(|copy| record.data = Data::Own(copy));
+        let mut rest = elements.into_iter().map(own).flat_map(Self::singles);
+        let (mut copies, mut some, mut copied) = (VecDeque::with_capacity(count), Vec::new(), Vec::new());
+        loop {
+            some.extend(rest.by_ref().take(COPIED_TOGETHER));
+            if some.is_empty() {
+                break;
+            }
+            // In a loop of their own, with no references to count, the copies overlap their waits for memory.
+            copied.extend(some.iter_mut().flat_map(Self::records_mut).map(|record| record.copied()));
+            for (record, copy) in some.iter_mut().flat_map(Self::records_mut).zip(copied.drain(..)) {
+                copy.into_iter().for_each(|copy| record.data = Data::Own(copy));
+            }
+            copies.extend(some.drain(..).map(Self::boxed));
         }
-        let copies = singles.into_iter().map(Self::boxed).collect();
         Self::take_from(
             &mut (count > 0).then(|| Self::Loose(Loose { elements: copies, bytes_each: bytes / count })),
             count,

@@ -60,7 +60,7 @@ pub struct Tile {
 impl Tile {
     pub fn of(elements: Vec<Element>) -> Result<Self> {
         let foreign = || Error::new(ErrorKind::Internal, "a graph was given a value of the host's");
-        let mut tile = Self::default();
+        let mut tile = Self { records: VecDeque::with_capacity(elements.len()), ..Self::default() };
         for element in elements {
             tile.len += element.count();
             match element {

@@ -1,7 +1,4 @@
 //! The bytes of one record, in memory that the thread which last read them keeps for its next copy.
-//!
-//! What an allocator would give has long left every cache, and counting references to it would wait for that each time.
-//! Copying a record would then take longer than parsing it.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -10,12 +7,13 @@ use crate::Result;
 use crate::buffer::Buffer;
 use crate::padded::Padded;
 use crate::prefetch::prefetch_to_write;
+use crate::process::PerProcess;
+use crate::stock::{Depot, Stock};
 
 /// Larger records are left to the pool of buffers.
 const LARGEST: usize = 32 << 10;
-const SPARE_BYTES: usize = 4 << 20;
 /// How many copies before its use memory is fetched.
-const LEAD: usize = 3;
+const LEAD: usize = 6;
 const CLASSES: usize = 8 * (LARGEST.ilog2() as usize + 1) + 1;
 
 pub struct Copied {
@@ -29,13 +27,10 @@ enum Memory {
     Large(Arc<Buffer>),
 }
 
-struct Spare {
-    by_class: [Vec<Box<[u8]>>; CLASSES],
-    bytes: usize,
-}
+static DEPOT: PerProcess<Depot<Box<[u8]>, CLASSES>> = PerProcess::new();
 
 thread_local! {
-    static SPARE: RefCell<Spare> = const { RefCell::new(Spare { by_class: [const { Vec::new() }; CLASSES], bytes: 0 }) };
+    static SPARE: RefCell<Stock<Box<[u8]>, CLASSES>> = const { RefCell::new(Stock::new(&DEPOT)) };
 }
 
 /// The number and the size of the smallest class that holds `size` bytes. There are eight for each power of two.
@@ -62,10 +57,9 @@ impl Copied {
     fn small(data: Padded<'_>) -> Self {
         let (bytes, len) = (data.with_padding(), data.len());
         let (number, size) = class(bytes.len());
-        let take = |spare: &mut Spare| {
-            let alike = &mut spare.by_class[number];
-            alike.iter().nth_back(LEAD).inspect(|later| prefetch_to_write(later));
-            alike.pop().inspect(|_| spare.bytes -= size)
+        let take = |spare: &mut Stock<Box<[u8]>, CLASSES>| {
+            spare.later(number, LEAD).inspect(|later| prefetch_to_write(later));
+            spare.take(number)
         };
         let mut memory = SPARE.with_borrow_mut(take).unwrap_or_else(|| vec![0; size].into());
         memory[..bytes.len()].copy_from_slice(bytes);
@@ -99,13 +93,8 @@ impl Drop for Copied {
     #[inline]
     fn drop(&mut self) {
         let Memory::Small(memory) = &mut self.memory else { return };
-        let _ = SPARE.try_with(|spare| {
-            let spare = &mut *spare.borrow_mut();
-            if spare.bytes < SPARE_BYTES {
-                spare.bytes += memory.len();
-                spare.by_class[class(memory.len()).0].push(std::mem::take(memory));
-            }
-        });
+        let (number, size) = class(memory.len());
+        let _ = SPARE.try_with(|spare| spare.borrow_mut().put(number, std::mem::take(memory), size));
     }
 }
 

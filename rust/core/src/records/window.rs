@@ -6,7 +6,7 @@ use crate::runtime::{Meter, Workers};
 use crate::source::{Medium, Storage};
 
 /// What is on its way from remote files: enough for some dozen connections.
-const REMOTE_BYTES: usize = 224 << 20;
+const REMOTE_BYTES: usize = 320 << 20;
 
 /// Up to this size, a remote file is fetched whole.
 pub const SMALL_REMOTE_FILE: u64 = 4 << 20;

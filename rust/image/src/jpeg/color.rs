@@ -85,12 +85,12 @@ mod tests {
     fn the_kernel_agrees_with_its_twin_on_every_chroma() {
         let (blues, reds): (Vec<u8>, Vec<u8>) = (0..=u16::MAX).map(|both| <(u8, u8)>::from(both.to_le_bytes())).unzip();
         for luma in [0, 77, 255] {
-            let [fast, portable] = [Simd::detect(), Simd::default()].map(|simd| {
+            let [portable, narrow, wide] = Simd::all().map(|simd| {
                 let mut pixels = vec![[0; 3]; blues.len()];
                 ycbcr_to_rgb(simd, [&vec![luma; blues.len()], &blues, &reds], &mut pixels);
                 pixels
             });
-            assert!(fast == portable);
+            assert!(narrow == portable && wide == portable);
         }
     }
 }

@@ -95,12 +95,12 @@ mod tests {
                 let idct = Idct::new(&std::array::from_fn(|_| 1 + random.below(4) as i16), size, method);
                 let blocks: [Block; 6] =
                     std::array::from_fn(|_| std::array::from_fn(|_| random.next() as i16 >> shift));
-                let [fast, portable] = [Simd::detect(), Simd::default()].map(|simd| {
+                let [portable, narrow, wide] = Simd::all().map(|simd| {
                     let mut lines = vec![0; blocks.len() * size * size];
                     idct.run(simd, &blocks, &mut lines);
                     lines
                 });
-                assert_eq!(fast, portable);
+                assert!(narrow == portable && wide == portable);
             }
         }
     }

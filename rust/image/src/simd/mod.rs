@@ -2,17 +2,31 @@
 //! have been checked. A kernel that returns `false` has done nothing, and its caller runs the portable twin.
 #![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused))]
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
+/// Calls the version of an inverse DCT that fits its size and method, and tells whether there is one.
+macro_rules! by_size {
+    ($run:ident($idct:ident, $blocks:ident, $lines:ident)) => {{
+        match $idct.size {
+            8 if $idct.is_fast => $run::<8, true>($idct, $blocks, $lines),
+            8 => $run::<8, false>($idct, $blocks, $lines),
+            4 => $run::<4, false>($idct, $blocks, $lines),
+            2 => $run::<2, false>($idct, $blocks, $lines),
+            _ => {}
+        }
+        $idct.size > 1
+    }};
+}
+
 mod gather;
 #[cfg(target_arch = "aarch64")]
 mod neon;
-
 #[cfg(target_arch = "x86_64")]
-use self::avx2 as kernels;
-pub(crate) use self::gather::Gather;
+mod x86;
+
+pub(crate) use self::gather::Gathers;
 #[cfg(target_arch = "aarch64")]
 use self::neon as kernels;
+#[cfg(target_arch = "x86_64")]
+use self::x86::{avx2 as kernels, avx512};
 use crate::dct::{Block, Idct};
 
 /// The instructions to use. The default is the portable code.
@@ -20,13 +34,18 @@ use crate::dct::{Block, Idct};
 pub struct Simd {
     /// Whether the processor has all that the kernels enable.
     has_kernels: bool,
-    /// Whether it also has an AVX-512 that does not slow its clock.
+    /// Whether it also has all that the kernels for AVX-512 enable.
     is_wide: bool,
 }
 
 /// Calls a kernel if `simd` has them, and else gives `false`.
 macro_rules! kernel {
     ($simd:ident, $name:ident($($argument:ident),*)) => {{
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: only `detect` sets the flag, having found what these kernels enable.
+        if $simd.is_wide && unsafe { avx512::$name::run($($argument),*) } {
+            return true;
+        }
         #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
         if $simd.has_kernels {
             // SAFETY: only `detect` sets the flag, having found what the kernels enable.
@@ -39,14 +58,18 @@ macro_rules! kernel {
 impl Simd {
     #[inline]
     pub fn detect() -> Self {
-        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-        return Self { has_kernels: kernels::is_detected(), is_wide: kernels::is_wide() };
+        #[cfg(target_arch = "x86_64")]
+        return Self { has_kernels: kernels::is_detected(), is_wide: avx512::is_detected() };
+        #[cfg(target_arch = "aarch64")]
+        return Self { has_kernels: kernels::is_detected(), is_wide: false };
         #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         Self::default()
     }
 
-    pub(crate) fn has_kernels(self) -> bool {
-        self.has_kernels
+    /// All that this processor can run, with the portable code first.
+    #[cfg(test)]
+    pub(crate) fn all() -> [Self; 3] {
+        [Self::default(), Self { is_wide: false, ..Self::detect() }, Self::detect()]
     }
 
     /// Runs portable code, compiled for the best instructions at hand. Mark the closure `#[inline(always)]`.
@@ -70,7 +93,7 @@ impl Simd {
     pub fn vectorize_widely<T>(self, work: impl FnOnce() -> T) -> T {
         #[cfg(target_arch = "x86_64")]
         if self.is_wide {
-            #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vbmi")]
+            #[target_feature(enable = "avx512bw,avx512vl,avx512vbmi")]
             fn run<T>(work: impl FnOnce() -> T) -> T {
                 work()
             }
@@ -88,7 +111,7 @@ impl Simd {
         kernel!(self, color(rows, out))
     }
 
-    pub(crate) fn stretch(self, source: &[u8], gathers: &[Gather], row: &mut [f32]) -> bool {
+    pub(crate) fn stretch(self, source: &[u8], gathers: &Gathers, row: &mut [f32]) -> bool {
         kernel!(self, stretch(source, gathers, row))
     }
 }

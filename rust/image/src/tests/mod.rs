@@ -29,11 +29,14 @@ fn decode_seeded(options: &Value, encoded: &[u8], seed: u64) -> Result<([usize; 
     let decoder: Decoder = serde_json::from_value(options.clone()).unwrap();
     let shape = decoder.shape(encoded, seed)?;
     let len = decoder.transform.dtype().size_of(shape)?;
-    let (mut fast, mut portable) = (vec![0x11; len], vec![0xee; len]);
-    decoder.decode(encoded, seed, &mut fast)?;
-    decoder.decode_with(Simd::default(), encoded, seed, &mut portable).unwrap();
-    assert!(fast == portable, "the kernels and their twins disagree on {options}");
-    Ok((shape, fast))
+    let mut portable = vec![0x11; len];
+    decoder.decode_with(Simd::default(), encoded, seed, &mut portable)?;
+    for simd in &Simd::all()[1..] {
+        let mut fast = vec![0xee; len];
+        decoder.decode_with(*simd, encoded, seed, &mut fast).unwrap();
+        assert!(fast == portable, "the kernels and their twins disagree on {options}");
+    }
+    Ok((shape, portable))
 }
 
 fn decode(options: Value, encoded: &[u8]) -> ([usize; 3], Vec<u8>) {

@@ -21,14 +21,7 @@ const UNZIGZAG: [[[u8; 16]; 8]; 2] = {
 
 #[target_feature(enable = "neon")]
 pub fn run(idct: &Idct, blocks: &[Block], lines: &mut [u8]) -> bool {
-    match idct.size {
-        8 if idct.is_fast => run_with::<8, true>(idct, blocks, lines),
-        8 => run_with::<8, false>(idct, blocks, lines),
-        4 => run_with::<4, false>(idct, blocks, lines),
-        2 => run_with::<2, false>(idct, blocks, lines),
-        _ => return false,
-    }
-    true
+    by_size!(run_with(idct, blocks, lines))
 }
 
 #[target_feature(enable = "neon")]

@@ -7,7 +7,3 @@ pub mod stretch;
 pub fn is_detected() -> bool {
     std::arch::is_aarch64_feature_detected!("neon")
 }
-
-pub fn is_wide() -> bool {
-    false
-}

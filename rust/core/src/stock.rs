@@ -1,0 +1,130 @@
+//! Small blocks of memory that a thread keeps for its next use, and passes to other threads in bundles.
+//!
+//! What an allocator gives has long left every cache. It also takes a miss for each block that another thread has freed,
+//! which comes to tens of milliseconds when a shuffle buffer is emptied.
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::process::{PerProcess, lock};
+
+const THREAD_BYTES: usize = 4 << 20;
+const DEPOT_BYTES: usize = 64 << 20;
+
+/// Blocks of one size.
+struct Bundle<T> {
+    blocks: Vec<T>,
+    size: usize,
+}
+
+impl<T> Bundle<T> {
+    const EMPTY: Self = Self { blocks: Vec::new(), size: 0 };
+
+    fn bytes(&self) -> usize {
+        self.blocks.len() * self.size
+    }
+}
+
+/// What the threads have no room for, by class. Each count spares a look under its lock.
+pub struct Depot<T, const CLASSES: usize> {
+    shelves: [(AtomicUsize, Mutex<Vec<Bundle<T>>>); CLASSES],
+    bytes: AtomicUsize,
+}
+
+impl<T, const CLASSES: usize> Default for Depot<T, CLASSES> {
+    fn default() -> Self {
+        Self { shelves: std::array::from_fn(|_| Default::default()), bytes: AtomicUsize::new(0) }
+    }
+}
+
+/// One thread's blocks, which go to the depot when it ends. All the blocks of a class have one size.
+pub struct Stock<T: Send + 'static, const CLASSES: usize> {
+    by_class: [Bundle<T>; CLASSES],
+    bytes: usize,
+    depot: &'static PerProcess<Depot<T, CLASSES>>,
+}
+
+impl<T: Send, const CLASSES: usize> Stock<T, CLASSES> {
+    pub const fn new(depot: &'static PerProcess<Depot<T, CLASSES>>) -> Self {
+        Self { by_class: [Bundle::EMPTY; CLASSES], bytes: 0, depot }
+    }
+
+    /// The block that will be taken after so many others.
+    #[inline]
+    pub fn later(&self, class: usize, others: usize) -> Option<&T> {
+        self.by_class[class].blocks.iter().nth_back(others)
+    }
+
+    #[inline]
+    pub fn take(&mut self, class: usize) -> Option<T> {
+        if self.by_class[class].blocks.is_empty() {
+            self.refill(class);
+        }
+        let own = &mut self.by_class[class];
+        own.blocks.pop().inspect(|_| self.bytes -= own.size)
+    }
+
+    #[inline]
+    pub fn put(&mut self, class: usize, block: T, size: usize) {
+        if self.bytes >= THREAD_BYTES {
+            self.hand_in_largest();
+        }
+        self.by_class[class].blocks.push(block);
+        (self.by_class[class].size, self.bytes) = (size, self.bytes + size);
+    }
+
+    #[cold]
+    fn refill(&mut self, class: usize) {
+        let depot = self.depot.get();
+        let (count, shelf) = &depot.shelves[class];
+        if let Some(bundle) = (count.load(Relaxed) > 0).then(|| lock(shelf).pop()).flatten() {
+            count.fetch_sub(1, Relaxed);
+            depot.bytes.fetch_sub(bundle.bytes(), Relaxed);
+            self.bytes += bundle.bytes();
+            self.by_class[class] = bundle;
+        }
+    }
+
+    /// Its older half, which is the less likely to be in cache.
+    #[cold]
+    fn hand_in_largest(&mut self) {
+        let class = (0..CLASSES).max_by_key(|&class| self.by_class[class].bytes()).unwrap_or(0);
+        self.hand_in(class, self.by_class[class].blocks.len().div_ceil(2));
+    }
+
+    fn hand_in(&mut self, class: usize, blocks: usize) {
+        let (depot, own) = (self.depot.get(), &mut self.by_class[class]);
+        let bundle = Bundle { blocks: own.blocks.drain(..blocks).collect(), size: own.size };
+        self.bytes -= bundle.bytes();
+        if blocks > 0 && depot.bytes.load(Relaxed) + bundle.bytes() <= DEPOT_BYTES {
+            let (count, shelf) = &depot.shelves[class];
+            depot.bytes.fetch_add(bundle.bytes(), Relaxed);
+            count.fetch_add(1, Relaxed);
+            lock(shelf).push(bundle);
+        }
+    }
+}
+
+impl<T: Send, const CLASSES: usize> Drop for Stock<T, CLASSES> {
+    fn drop(&mut self) {
+        (0..CLASSES).for_each(|class| self.hand_in(class, self.by_class[class].blocks.len()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_thread_gets_what_one_has_left_up_to_the_limit() {
+        static DEPOT: PerProcess<Depot<usize, 2>> = PerProcess::new();
+        let mut stock = Stock::new(&DEPOT);
+        (0..100).for_each(|block| stock.put(block % 2, block, 1 << 20));
+        drop(stock);
+        let mut stock = Stock::new(&DEPOT);
+        let [even, odd] = [0, 1].map(|class| Vec::from_iter(std::iter::from_fn(|| stock.take(class))));
+        assert!(even.iter().all(|block| block % 2 == 0) && odd.iter().all(|block| block % 2 == 1));
+        assert_eq!((even.len() + odd.len(), stock.bytes), (DEPOT_BYTES >> 20, 0));
+    }
+}
