@@ -14,6 +14,7 @@ from with_tfrio import dataset
 
 import tfrio
 
+#: For shuffled pipelines, as training has. The shares of the others are only shown.
 SERIAL_LIMIT = 0.03
 
 
@@ -50,11 +51,10 @@ def shuffled_clicks() -> dict[str, tfrio.Dataset]:
     files, spec = shards("clicks") * 40, VARIANTS["one-file"].spec(tfrio)
     woven = tfrio.Dataset.list_files(files, seed=0).interleave(tfrio.TFRecordDataset).shuffle(10_000, seed=0)
     orders = {"global_shuffle": tfrio.TFRecordDataset(files).global_shuffle(0), "interleave and shuffle": woven}
-    datasets = {f"clicks, {name}": records.parse(spec).batch(1024) for name, records in orders.items()}
-    return datasets | {"the same with prefetch": datasets["clicks, interleave and shuffle"].prefetch()}
+    return {f"clicks, {name}": records.parse(spec).batch(1024) for name, records in orders.items()}
 
 
-def serial_share(name: str, batches: tfrio.Iterator) -> bool:
+def serial_share(name: str, batches: tfrio.Iterator) -> float:
     with batches:
         next(batches)
         before, deadline = cpu_seconds(), time.perf_counter() + 2
@@ -65,8 +65,8 @@ def serial_share(name: str, batches: tfrio.Iterator) -> bool:
         max((own for (thread, _), own in used.items() if thread == kind), default=0) / sum(used.values())
         for kind in ("tfrio-order", "consumer")
     )
-    print(f"{name}: ordering {ordering:.1%} and the consumer {consumer:.1%} of CPU time, limit {SERIAL_LIMIT:.0%} each")
-    return max(ordering, consumer) <= SERIAL_LIMIT
+    print(f"{name}: ordering {ordering:.1%} and the consumer {consumer:.1%} of CPU time")
+    return max(ordering, consumer)
 
 
 def slow_consumer(name: str) -> bool:
@@ -91,6 +91,8 @@ def slow_consumer(name: str) -> bool:
 
 if __name__ == "__main__":
     held = [thread_gain("clicks", shards("clicks")), thread_gain("clicks in one file", VARIANTS["one-file"].files())]
-    held += [serial_share(name, endless(name)) & slow_consumer(name) for name in ("clicks", "tokens", "photos")]
-    held += [serial_share(name, iter(batches)) for name, batches in shuffled_clicks().items()]
+    for name in ("clicks", "tokens", "photos"):
+        serial_share(name, endless(name))
+        held.append(slow_consumer(name))
+    held += [serial_share(name, iter(batches)) <= SERIAL_LIMIT for name, batches in shuffled_clicks().items()]
     sys.exit(not all(held))

@@ -25,6 +25,14 @@ pub fn prefetch<T: ?Sized>(value: &T) {
     (0..size_of_val(value)).step_by(64).for_each(|offset| prefetch_line(start.wrapping_add(offset)));
 }
 
+/// Asks for the first line of each of some scattered blocks.
+///
+/// Each lies on a page that the CPU has to look up, which it does side by side only for hints that come together.
+#[inline]
+pub fn prefetch_starts<'a>(blocks: impl Iterator<Item = &'a [u8]>) {
+    blocks.for_each(|block| prefetch_line(block.as_ptr()));
+}
+
 /// Asks for `bytes` to be brought into cache, and taken out of every other core's, since they will be written.
 #[inline]
 pub fn prefetch_to_write(bytes: &[u8]) {

@@ -50,10 +50,10 @@ impl<T: Send, const CLASSES: usize> Stock<T, CLASSES> {
         Self { by_class: [Bundle::EMPTY; CLASSES], bytes: 0, depot }
     }
 
-    /// The block that will be taken after so many others.
+    /// The blocks that it has of a class. The last is taken first.
     #[inline]
-    pub fn later(&self, class: usize, others: usize) -> Option<&T> {
-        self.by_class[class].blocks.iter().nth_back(others)
+    pub fn blocks(&self, class: usize) -> &[T] {
+        &self.by_class[class].blocks
     }
 
     #[inline]

@@ -10,9 +10,10 @@ use super::{dense, nested};
 use crate::dtype::DType;
 use crate::example::{Hints, Locator, Map, Message, Reader, Values, diagnosed};
 use crate::kernels::fault::{Fault, Outcome};
-use crate::prefetch::prefetch;
+use crate::prefetch::{prefetch, prefetch_starts};
 
 const PREFETCH_ROWS: usize = 3;
+const LOOKED_UP_TOGETHER: usize = 32;
 const PREFETCH_BYTES: usize = 2048;
 
 pub struct Parser {
@@ -108,6 +109,9 @@ impl Parser {
         let mut slots = vec![Values::MISSING; rows.len() * width];
         for (index, row) in rows.iter().enumerate() {
             // Shuffled records lie anywhere in memory, where the CPU cannot foresee them.
+            if index % LOOKED_UP_TOGETHER == 0 {
+                prefetch_starts(rows[index..].iter().take(LOOKED_UP_TOGETHER).map(|row| row.data.bytes()));
+            }
             if let Some(later) = rows.get(index + PREFETCH_ROWS) {
                 prefetch(&later.data.bytes()[..later.data.len().min(PREFETCH_BYTES)]);
             }

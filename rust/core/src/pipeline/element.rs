@@ -64,7 +64,7 @@ impl Element {
     #[inline]
     pub fn boxed(self) -> Box<Self> {
         let take = |boxes: &mut Stock<Box<Self>, 1>| {
-            boxes.later(0, 8).inspect(|later| prefetch::<Self>(later));
+            boxes.blocks(0).iter().nth_back(8).inspect(|later| prefetch::<Self>(later));
             boxes.take(0)
         };
         let mut place = BOXES.with_borrow_mut(take).unwrap_or_else(|| Box::new(Self::Hole));

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::padded::Padded;
-use crate::prefetch::prefetch_to_write;
+use crate::prefetch::{prefetch_starts, prefetch_to_write};
 use crate::process::PerProcess;
 use crate::stock::{Depot, Stock};
 
 /// Larger records are left to the pool of buffers.
 const LARGEST: usize = 32 << 10;
 /// How many copies before its use memory is fetched.
-const LEAD: usize = 6;
+const LEAD: usize = 4;
+const LOOKED_UP_TOGETHER: usize = 16;
 const CLASSES: usize = 8 * (LARGEST.ilog2() as usize + 1) + 1;
 
 pub struct Copied {
@@ -58,7 +59,11 @@ impl Copied {
         let (bytes, len) = (data.with_padding(), data.len());
         let (number, size) = class(bytes.len());
         let take = |spare: &mut Stock<Box<[u8]>, CLASSES>| {
-            spare.later(number, LEAD).inspect(|later| prefetch_to_write(later));
+            let later = spare.blocks(number).iter().rev().skip(LEAD).map(|block| &**block);
+            if later.len().is_multiple_of(LOOKED_UP_TOGETHER) {
+                prefetch_starts(later.clone().take(LOOKED_UP_TOGETHER));
+            }
+            later.take(1).for_each(prefetch_to_write);
             spare.take(number)
         };
         let mut memory = SPARE.with_borrow_mut(take).unwrap_or_else(|| vec![0; size].into());

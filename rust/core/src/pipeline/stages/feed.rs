@@ -88,7 +88,7 @@ impl Limit {
             Work::Gather { .. } => groups(threads),
             Work::Copy => Self { groups: 2 * threads + 1, bytes: COPY_BYTES_PER_THREAD * threads, refill: threads },
             Work::Check { .. } | Work::Parse { .. } | Work::Compute(_) | Work::Pack { .. } => {
-                Self { groups: 3 * threads + 2, bytes: BYTES_PER_THREAD * threads, refill: threads + 1 }
+                Self { groups: 3 * threads + 2, bytes: BYTES_PER_THREAD * threads, refill: 2 * threads }
             }
         }
     }
