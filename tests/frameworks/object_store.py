@@ -54,6 +54,7 @@ class Store:
         self.fault: Callable = lambda kind, name: None
         #: Which of "ETag" and "Last-Modified" the web server sends.
         self.validators = {"ETag", "Last-Modified"}
+        self.heeds_if_match = True
         self.latency, self.bytes_per_second = 0.0, None
 
     def put(self, name, data, encoding=None):
@@ -76,7 +77,7 @@ class Store:
             "ETag": f'"{stored.generation}"',
             "Last-Modified": email.utils.formatdate(stored.modified, usegmt=True),
         }
-        if request.headers.get("If-Match", known["ETag"]) != known["ETag"]:
+        if self.heeds_if_match and request.headers.get("If-Match", known["ETag"]) != known["ETag"]:
             message = "At least one of the pre-conditions you specified did not hold"
             return 412, {}, f"<Error><Code>PreconditionFailed</Code><Message>{message}</Message></Error>".encode()
         headers, data = {key: known[key] for key in validators}, memoryview(stored.data)

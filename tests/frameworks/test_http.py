@@ -96,3 +96,16 @@ def test_another_range_than_was_asked_for_is_refused(web, tmp_path):
     web.range = f"bytes 1-9/{(tmp_path / 'a').stat().st_size}"
     with pytest.raises(errors.UnavailableError, match="got bytes 1-9"):
         tfrio.RecordSource(f"{web.url}/a")
+
+
+@pytest.mark.parametrize("pattern", ["part*0*", "part[ _]0*", "part *", "é*", "a+*", "a::*", "*[*]"])
+def test_a_pattern_matches_names_and_not_their_escapes(web, tmp_path, pattern):
+    for number, name in enumerate(["part 0", "part 1", "part_0", "part_1", "é", "a+b", "a::b", "x*"]):
+        write_numbered(tmp_path / name, [10 + number])
+    assert sorted(read(f"{web.url}/{pattern}")) == sorted(read(f"{tmp_path}/{pattern}"))
+
+
+def test_an_escape_in_a_pattern_is_its_character(web, tmp_path):
+    for number, name in enumerate(["b *0", "b 10", "b_*0"]):
+        write_numbered(tmp_path / name, [number])
+    assert read(f"{web.url}/b%20%2a*") == [0]

@@ -14,6 +14,7 @@ import urllib.parse
 import numpy as np
 import pytest
 import s3fs
+from damage import framed
 from local_services import local_s3, s3_options
 from numbered import ID, ids, write_numbered
 from written import write
@@ -22,6 +23,7 @@ import tfrio
 from tfrio import errors
 from tfrio._storage import urls
 from tfrio._storage.remote import RemoteFileSystem
+from tfrio._storage.remote_reader import RemoteReader
 
 BUCKETS = (f"bucket-{number}" for number in itertools.count())
 PART = 5 << 20
@@ -282,3 +284,19 @@ def test_a_web_server_that_ignores_ranges(tmp_path):
             assert ids(dataset.parse(ID)) == sorted(ids(dataset.global_shuffle(0).parse(ID))) == list(range(350))
         finally:
             server.shutdown()
+
+
+def test_a_client_that_knows_versions_ends_a_pass_in_the_one_that_it_began(client, bucket, s3, monkeypatch):
+    client.call_s3("put_bucket_versioning", Bucket=bucket[5:], VersioningConfiguration={"Status": "Enabled"})
+    old, receive = blobs(60), RemoteReader.receive
+    client.pipe(f"{bucket}/a", framed(old))
+
+    def receive_and_replace(reader, offset, count):
+        monkeypatch.setattr(RemoteReader, "receive", receive)
+        data = receive(reader, offset, min(count, 4096))
+        client.pipe(f"{bucket}/a", framed([b"new"]))
+        return data
+
+    passes = tfrio.TFRecordDataset(f"{bucket}/a", storage_options=s3["storage_options"] | {"version_aware": True})
+    monkeypatch.setattr(RemoteReader, "receive", receive_and_replace)
+    assert (list(passes), list(passes)) == (old, [b"new"])

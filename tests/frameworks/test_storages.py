@@ -383,9 +383,19 @@ def test_a_large_file_that_is_replaced_between_passes(place, new):
 
 
 @on("s3")
-def test_that_needs_no_if_match(place):
-    place.options["storage_options"]["local_expiry_check"] = True
+@pytest.mark.parametrize("is_told", [False, True])
+def test_that_needs_no_if_match(place, is_told):
+    place.store.heeds_if_match, place.options["storage_options"]["local_expiry_check"] = False, is_told
+    passes = tfrio.TFRecordDataset(place.put("b", framed(MANY[:300])), **place.options)
+    assert list(passes) == MANY[:300]
+    place.put("b", framed(MANY))
+    assert list(passes) == MANY
     replaced_by_alike(place)
+
+
+@everywhere
+def test_a_name_with_two_colons_is_no_chain(place):
+    assert list(tfrio.TFRecordDataset(place.put("d/a::b", framed(SOME)), **place.options)) == SOME
 
 
 @on("http")

@@ -123,7 +123,9 @@ class _S3(Dialect):
         return Opened(Entry.of(info), self._ranges(client, path, info), True)
 
     def open_as_listed(self, client: Any, path: str, entry: Entry) -> Opened | None:
-        return Opened(entry, self._ranges(client, path, {"ETag": entry.tag}), True) if entry.tag else None
+        if client.version_aware or not entry.tag:  # only a look-up tells the current version's id
+            return None
+        return Opened(entry, self._ranges(client, path, {"ETag": entry.tag}), True)
 
     def start_of(self, client: Any, path: str, count: int) -> Content | None:
         return self._ranges(client, path, {})(0, count)
@@ -131,11 +133,10 @@ class _S3(Dialect):
     def _ranges(self, client: Any, path: str, info: Info) -> Callable[[int, int], Content]:
         """Reads the version that `info` is about, or any if it is empty."""
         (bucket, key, version), tag = client.split_path(path), info.get("ETag")
-        # Some stores know no If-Match. Their users tell s3fs to compare the reply's tag instead.
-        compares = getattr(client, "local_expiry_check", False)
         pins = {
             "VersionId": version or (client.version_aware and info.get("VersionId")),
-            "IfMatch": not compares and tag,
+            # Some stores refuse If-Match, and their users tell s3fs so. Others ignore it.
+            "IfMatch": not getattr(client, "local_expiry_check", False) and tag,
         }
         request = {"Bucket": bucket, "Key": key} | client.req_kw | {name: pin for name, pin in pins.items() if pin}
 
@@ -147,7 +148,7 @@ class _S3(Dialect):
                     raise ReplacedError from None
                 raise
             with contextlib.closing(reply["Body"]) as body:
-                if compares and tag and tag != reply.get("ETag"):
+                if tag and _bare(tag) != _bare(reply.get("ETag") or tag):
                     raise ReplacedError
                 return await received(body.read, reply.get("ContentLength", end - start))
 
@@ -247,6 +248,10 @@ def s3_status(error: BaseException) -> int | None:
     """s3fs raises a built-in error, whose cause has the reply."""
     reply = getattr(error.__cause__, "response", None)
     return reply.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) if isinstance(reply, dict) else None
+
+
+def _bare(tag: str) -> str:
+    return tag.removeprefix("W/").strip('"')
 
 
 def _configured(*schemes: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from tfrio._storage.base import FileSystem
-from tfrio._storage.urls import is_url, split_name
+from tfrio._storage.urls import is_url, is_web, spelled_out, split_name
 
 #: In a name that `would_match` is asked about, a digit that is left open.
 ANY_DIGIT = "\0"
@@ -56,9 +56,13 @@ class Pattern(NamedTuple):
     def with_literal_brackets(self) -> Pattern:
         return self._replace(parts=tuple(part.replace("[", "[[]") for part in self.parts))
 
+    def _spelled_out(self, part: str) -> str:
+        """On the web, an escape stands for its character, and never for a wildcard."""
+        return spelled_out(re.sub("(?i)%(2A|3F|5B)", r"[\g<0>]", part), self.root) if is_web(self.root) else part
+
     def would_match(self, sibling: str) -> bool:
         """Whether a file that lay beside one of the matches would match too, or with `ANY_DIGIT` whether one might."""
-        base, part = split_name(sibling)[1], self.parts[-1]
+        base, part = spelled_out(split_name(sibling)[1], self.root), self._spelled_out(self.parts[-1])
         if ANY_DIGIT in base:
             part = re.sub(r"(\d)|\[[!^]?+.[^]]*]|\[", lambda it: f"[{it[1]}{ANY_DIGIT}]" if it[1] else "?", part)
         return _fits(base, part)
@@ -68,7 +72,7 @@ class Pattern(NamedTuple):
         known: dict[str, dict[str, bool | None]] = {}
 
         def matching(folders: list[str], part: str) -> list[tuple[str, bool | None]]:
-            prefix = re.split(r"[*?[]", part)[0]
+            prefix, part = re.split(r"[*?[]", part)[0], self._spelled_out(part)
             new = [folder for folder in folders if folder not in known]
             listed = dict(zip(new, system.children_of_each([each + self.tail for each in new], prefix), strict=True))
             if not prefix:
@@ -77,7 +81,7 @@ class Pattern(NamedTuple):
                 (folder + name, is_folder)
                 for folder in folders
                 for name, is_folder in sorted((listed if folder in listed else known)[folder].items())
-                if _fits(name, part) and (everything or not _is_passed_over(name, part))
+                if _fits(spelled_out(name, self.root), part) and (everything or not _is_passed_over(name, part))
             ]
 
         def subfolders(folders: list[str], part: str) -> list[str]:

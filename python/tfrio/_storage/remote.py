@@ -18,7 +18,17 @@ from tfrio._storage.indexes import index_name, index_names
 from tfrio._storage.publishing import published
 from tfrio._storage.remote_reader import RemoteReader
 from tfrio._storage.secrets import shown
-from tfrio._storage.urls import connect, in_parallel, is_url, is_web, replaced, retried, split_chain, split_name
+from tfrio._storage.urls import (
+    connect,
+    in_parallel,
+    is_url,
+    is_web,
+    replaced,
+    retried,
+    spelled_out,
+    split_chain,
+    split_name,
+)
 from tfrio.errors import InvalidArgumentError, NotFoundError, OpError
 
 T = TypeVar("T")
@@ -120,9 +130,8 @@ class RemoteFileSystem(FileSystem):
             infos, is_all = retried(folder, lambda: place.listing(prefix))
         except NotFoundError:
             infos, is_all = [], not prefix
-        return {
-            name: is_folder for name, is_folder in self._note(place, infos, is_all).items() if name.startswith(prefix)
-        }
+        children, prefix = self._note(place, infos, is_all), spelled_out(prefix, folder)
+        return {name: kind for name, kind in children.items() if spelled_out(name, folder).startswith(prefix)}
 
     def _tree(self, folder: str) -> dict[str, dict[str, bool | None]]:
         place = self.place(folder)

@@ -38,6 +38,15 @@ def is_web(name: str) -> bool:
     return re.match(r"(\w[\w+.-]*::)*https?://", name) is not None
 
 
+def spelled_out(text: str, url: str) -> str:
+    """A name in the folder `url`, as people write it. A web page's links have `%20` for a space."""
+    if not is_web(url):
+        return text
+    from urllib.parse import unquote
+
+    return unquote(text)
+
+
 def split_chain(url: str) -> tuple[str, str, str]:
     """Of a chain such as `simplecache::zip://a::s3://b/c.zip`: the link with the file's path, and those around it."""
     match = re.fullmatch(r"((?:[\w+.-]+::)*)(.*?)((?:::[\w+.-]+)+://.*)?", url, re.DOTALL)
@@ -67,8 +76,12 @@ def connect(url: str, storage_options: Mapping[str, Any] | None) -> Any:
     with needs_extra("storage", shown(url)):
         import fsspec
     remember_secrets(options := checked_options(storage_options))
+    wrappers, link, after = split_chain(url)
+    *start, path = link.split("/", 3)
+    # fsspec would take any `::` for a chain's. The path has no part in choosing the client.
+    link = "/".join([*start, re.sub("::+", ":", path)])
     with as_our_errors(url):
-        client = fsspec.core.url_to_fs(url, **dialect_of(url).options(options))[0]
+        client = fsspec.core.url_to_fs(wrappers + link + after, **dialect_of(url).options(options))[0]
     if client.cachable and not options.get("skip_instance_cache"):
         _shared_clients[id(client)] = client
     return client
