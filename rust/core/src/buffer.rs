@@ -145,6 +145,10 @@ impl Drop for PoolLease {
     fn drop(&mut self) {
         let mut pool = lock(self.0);
         pool.users -= 1;
+        if pool.users == 0 && pool.bytes > IDLE_BYTES {
+            // Those that stay should be neighbours. Scattered, they would keep the pages of the others from the system.
+            pool.free.values_mut().for_each(|class| class.sort_unstable_by_key(|memory| memory.as_ptr()));
+        }
         pool.trim();
     }
 }

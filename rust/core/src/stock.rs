@@ -4,13 +4,13 @@
 //! which comes to tens of milliseconds when a shuffle buffer is emptied.
 
 use std::sync::Mutex;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::process::{PerProcess, lock};
 
 const THREAD_BYTES: usize = 4 << 20;
-const DEPOT_BYTES: usize = 64 << 20;
+const DEPOT_BYTES: usize = 96 << 20;
 
 /// Blocks of one size.
 struct Bundle<T> {
@@ -30,11 +30,36 @@ impl<T> Bundle<T> {
 pub struct Depot<T, const CLASSES: usize> {
     shelves: [(AtomicUsize, Mutex<Vec<Bundle<T>>>); CLASSES],
     bytes: AtomicUsize,
+    /// Whether it has overflowed since a block was last wanted. It then keeps nothing, since some of a shuffle
+    /// buffer's blocks lie on every page that it had, and would keep them all from the system.
+    is_shut: AtomicBool,
 }
 
 impl<T, const CLASSES: usize> Default for Depot<T, CLASSES> {
     fn default() -> Self {
-        Self { shelves: std::array::from_fn(|_| Default::default()), bytes: AtomicUsize::new(0) }
+        Self { shelves: std::array::from_fn(|_| Default::default()), bytes: 0.into(), is_shut: false.into() }
+    }
+}
+
+impl<T, const CLASSES: usize> Depot<T, CLASSES> {
+    fn take(&self, class: usize) -> Option<Bundle<T>> {
+        let (count, shelf) = &self.shelves[class];
+        let bundle = (count.load(Relaxed) > 0).then(|| lock(shelf).pop())??;
+        count.fetch_sub(1, Relaxed);
+        self.bytes.fetch_sub(bundle.bytes(), Relaxed);
+        Some(bundle)
+    }
+
+    fn put(&self, class: usize, bundle: Bundle<T>) {
+        if self.bytes.load(Relaxed) + bundle.bytes() > DEPOT_BYTES {
+            self.is_shut.store(true, Relaxed);
+            (0..CLASSES).for_each(|class| while self.take(class).is_some() {});
+        } else if !bundle.blocks.is_empty() && !self.is_shut.load(Relaxed) {
+            let (count, shelf) = &self.shelves[class];
+            self.bytes.fetch_add(bundle.bytes(), Relaxed);
+            count.fetch_add(1, Relaxed);
+            lock(shelf).push(bundle);
+        }
     }
 }
 
@@ -77,10 +102,10 @@ impl<T: Send, const CLASSES: usize> Stock<T, CLASSES> {
     #[cold]
     fn refill(&mut self, class: usize) {
         let depot = self.depot.get();
-        let (count, shelf) = &depot.shelves[class];
-        if let Some(bundle) = (count.load(Relaxed) > 0).then(|| lock(shelf).pop()).flatten() {
-            count.fetch_sub(1, Relaxed);
-            depot.bytes.fetch_sub(bundle.bytes(), Relaxed);
+        if depot.is_shut.load(Relaxed) {
+            depot.is_shut.store(false, Relaxed);
+        }
+        if let Some(bundle) = depot.take(class) {
             self.bytes += bundle.bytes();
             self.by_class[class] = bundle;
         }
@@ -94,15 +119,10 @@ impl<T: Send, const CLASSES: usize> Stock<T, CLASSES> {
     }
 
     fn hand_in(&mut self, class: usize, blocks: usize) {
-        let (depot, own) = (self.depot.get(), &mut self.by_class[class]);
+        let own = &mut self.by_class[class];
         let bundle = Bundle { blocks: own.blocks.drain(..blocks).collect(), size: own.size };
         self.bytes -= bundle.bytes();
-        if blocks > 0 && depot.bytes.load(Relaxed) + bundle.bytes() <= DEPOT_BYTES {
-            let (count, shelf) = &depot.shelves[class];
-            depot.bytes.fetch_add(bundle.bytes(), Relaxed);
-            count.fetch_add(1, Relaxed);
-            lock(shelf).push(bundle);
-        }
+        self.depot.get().put(class, bundle);
     }
 }
 
@@ -117,14 +137,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn another_thread_gets_what_one_has_left_up_to_the_limit() {
+    fn what_a_thread_has_left_is_kept_whole_or_not_at_all() {
         static DEPOT: PerProcess<Depot<usize, 2>> = PerProcess::new();
-        let mut stock = Stock::new(&DEPOT);
-        (0..100).for_each(|block| stock.put(block % 2, block, 1 << 20));
-        drop(stock);
-        let mut stock = Stock::new(&DEPOT);
-        let [even, odd] = [0, 1].map(|class| Vec::from_iter(std::iter::from_fn(|| stock.take(class))));
-        assert!(even.iter().all(|block| block % 2 == 0) && odd.iter().all(|block| block % 2 == 1));
-        assert_eq!((even.len() + odd.len(), stock.bytes), (DEPOT_BYTES >> 20, 0));
+        let most = DEPOT_BYTES >> 20;
+        for (left, kept) in [(most, most), (most + 20, 0), (10, 10)] {
+            let mut stock = Stock::new(&DEPOT);
+            (0..left).for_each(|block| stock.put(block % 2, block, 1 << 20));
+            drop(stock);
+            let mut stock = Stock::new(&DEPOT);
+            let [even, odd] = [0, 1].map(|class| Vec::from_iter(std::iter::from_fn(|| stock.take(class))));
+            assert!(even.iter().all(|block| block % 2 == 0) && odd.iter().all(|block| block % 2 == 1));
+            assert_eq!((even.len() + odd.len(), stock.bytes), (kept, 0));
+        }
     }
 }

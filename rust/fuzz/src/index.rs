@@ -37,11 +37,11 @@ pub fn index(data: &[u8]) {
     let Some(places) = trusted(&Memory(Arc::new(saved)), &file, &ReadOptions::default(), thrift) else { return };
     drop((places.to_bytes(), places.to_dali()));
     let places = Arc::new(places);
-    let content: Arc<dyn ReadAt> = match places.is_compressed().then(|| Entrances::new(file.clone(), places.clone()).map(|it| it.content())) {
-        Some(Ok(content)) => Arc::new(content),
-        Some(Err(_)) => return,
-        None => file,
-    };
+    let mut content: Arc<dyn ReadAt> = file;
+    if places.is_compressed() {
+        let Ok(entrances) = Entrances::new(content, Arc::clone(&places)) else { return };
+        content = Arc::new(entrances.content());
+    }
     for entry in places.find(&Vec::from_iter(0..places.frames())).unwrap_or_default() {
         drop(content.read_exact_at(&mut [0; 16], entry.offset));
     }

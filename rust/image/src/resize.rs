@@ -102,7 +102,7 @@ impl<'a, const N: usize> Bilinear<'a, N> {
         for tap in across.iter().filter(|_| N == 1) {
             samples.extend((0..channels).map(|c| (tap.before * channels + c, tap.after * channels + c, tap.weight)));
         }
-        let gathers = Gathers::new(simd, &samples, plan.window.size[1] * channels);
+        let gathers = simd.gathers(&samples, plan.window.size[1] * channels);
         let stretched = [(); 2].map(|()| (None, Floats::new(len.next_multiple_of(Gathers::MOST_SAMPLES))));
         Self { simd, view, channels, across, gathers, down, stretched }
     }

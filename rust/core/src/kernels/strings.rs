@@ -27,10 +27,20 @@ fn each(tensor: &Tensor, budget: &Budget, function: impl FnMut(&[u8]) -> i64) ->
 
 /// As `tf.strings.to_hash_bucket_fast`. An int64 is hashed as its decimal digits, as TensorFlow's tables do.
 pub fn hash_bucket(tensor: &Tensor, count: NonZeroU64, budget: &Budget) -> Result<Tensor> {
-    let bucket = |string: &[u8]| (farmhash2::fingerprint64(string) % count) as i64;
+    let remainder = remainder_by(count);
+    let bucket = |string: &[u8]| remainder(farmhash2::fingerprint64(string)) as i64;
     match tensor.dtype() {
         DType::String => each(tensor, budget, bucket),
         _ => each(tensor, budget, |number| bucket(bytemuck::pod_read_unaligned::<i64>(number).to_string().as_bytes())),
+    }
+}
+
+/// With no division, which would take longer than hashing a short string. The quotient is at most one too small.
+pub(super) fn remainder_by(divisor: NonZeroU64) -> impl Fn(u64) -> u64 {
+    let (inverse, divisor) = (u128::from(u64::MAX / divisor), divisor.get());
+    move |number| {
+        let rest = number - ((u128::from(number) * inverse) >> 64) as u64 * divisor;
+        rest.min(rest.wrapping_sub(divisor))
     }
 }
 

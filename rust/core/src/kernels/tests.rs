@@ -137,3 +137,13 @@ fn an_image_without_channels_is_grey() {
     let array = image::transform(view(DType::UInt8, &[2, 2], &[0u8, 1, 2, 3]), &transform, 0).unwrap();
     assert_eq!((&array.shape[..], array.values::<f32>()), (&[1, 1, 1][..], &[1.5][..]));
 }
+
+#[test]
+fn a_remainder_needs_no_division() {
+    let edges = (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit, (1 << bit) + 1, u64::MAX - bit]);
+    let numbers = Vec::from_iter(edges.chain((0..200).map(|at| crate::random::mix(1, at) >> (at % 64))));
+    for divisor in numbers.iter().copied().filter_map(std::num::NonZeroU64::new) {
+        let remainder = super::strings::remainder_by(divisor);
+        numbers.iter().for_each(|&number| assert_eq!(remainder(number), number % divisor));
+    }
+}

@@ -1,7 +1,5 @@
 //! What a resize tells the kernel that stretches a row.
 
-use super::Simd;
-
 /// A sample of the output: the bytes before and after it in the source, and how far it lies towards the second.
 pub(crate) type Between = (usize, usize, f32);
 
@@ -21,7 +19,7 @@ impl<const SAMPLES: usize, const RUNS: usize> Gather<SAMPLES, RUNS> {
     const REACH: usize = 4 * Self::SHARE;
 
     /// `None` if the source is shorter than a run, or shrinks so much that a run does not span its share.
-    fn plan(samples: &[Between], source_len: usize) -> Option<Vec<Self>> {
+    pub fn plan(samples: &[Between], source_len: usize) -> Option<Vec<Self>> {
         let last_start = source_len.checked_sub(Self::REACH)?;
         let blank = Self { picks: [[0; 4]; SAMPLES], weights: [0.0; SAMPLES], starts: [0; RUNS] };
         let mut gathers = vec![blank; samples.len().div_ceil(SAMPLES)];
@@ -51,10 +49,4 @@ pub(crate) struct Gathers {
 impl Gathers {
     /// A kernel writes whole gathers, so a row needs room for a multiple of this many samples.
     pub const MOST_SAMPLES: usize = 16;
-
-    pub fn new(simd: Simd, samples: &[Between], source_len: usize) -> Self {
-        let wide = simd.is_wide.then(|| Gather::plan(samples, source_len)).flatten();
-        let narrow = (simd.has_kernels && wide.is_none()).then(|| Gather::plan(samples, source_len)).flatten();
-        Self { narrow: narrow.unwrap_or_default(), wide: wide.unwrap_or_default() }
-    }
 }

@@ -23,6 +23,7 @@ mod neon;
 mod x86;
 
 pub(crate) use self::gather::Gathers;
+use self::gather::{Between, Gather};
 #[cfg(target_arch = "aarch64")]
 use self::neon as kernels;
 #[cfg(target_arch = "x86_64")]
@@ -109,6 +110,12 @@ impl Simd {
 
     pub(crate) fn ycbcr_to_rgb(self, rows: [&[u8]; 3], out: &mut [[u8; 3]]) -> bool {
         kernel!(self, color(rows, out))
+    }
+
+    pub(crate) fn gathers(self, samples: &[Between], source_len: usize) -> Gathers {
+        let wide = self.is_wide.then(|| Gather::plan(samples, source_len)).flatten();
+        let narrow = (self.has_kernels && wide.is_none()).then(|| Gather::plan(samples, source_len)).flatten();
+        Gathers { narrow: narrow.unwrap_or_default(), wide: wide.unwrap_or_default() }
     }
 
     pub(crate) fn stretch(self, source: &[u8], gathers: &Gathers, row: &mut [f32]) -> bool {

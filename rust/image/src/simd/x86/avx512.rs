@@ -19,7 +19,12 @@ const LANES: usize = 4;
 /// The processors that have VBMI are those that do not slow their clocks for wide vectors.
 pub fn is_detected() -> bool {
     use std::arch::is_x86_feature_detected as has;
-    has!("avx512bw") && has!("avx512vl") && has!("avx512vbmi")
+    super::avx2::is_detected()
+        && has!("fma")
+        && has!("f16c")
+        && has!("avx512bw")
+        && has!("avx512vl")
+        && has!("avx512vbmi")
 }
 
 pub mod idct {
