@@ -2,8 +2,11 @@
 
 import gzip
 import os
+import re
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -321,6 +324,14 @@ def test_reading_loads_only_what_it_uses(folder):
         from tfrio import *
     """
     run(code, folder, check=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_an_import_does_not_turn_huge_pages_off():
+    def setting(process):
+        return re.findall("THP_enabled.*", Path(f"/proc/{process}/status").read_text())
+
+    assert setting("self") == setting(os.getppid())
 
 
 # Arrays

@@ -126,9 +126,7 @@ fn take_at<T: Pod + Into<i64>>(
             }?;
         }
     }
-    if result.dtype == DType::String && axis == 0 {
-        result.text = from.text().to_vec(); // Most rows are kept, as a rule, and one copy is faster than many.
-    } else if result.dtype == DType::String {
+    if result.dtype == DType::String {
         budget.move_strings(&mut result.data, from.text(), &mut result.text)?;
     }
     Ok(result.into())

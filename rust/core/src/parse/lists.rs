@@ -1,6 +1,5 @@
 //! Dense items that are stored as lists of values.
 
-use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use bumpalo::Bump;
@@ -70,9 +69,8 @@ fn fill_with<T: Pod>(
     let default = default.and_then(|bytes| bytemuck::try_pod_read_unaligned(bytes).ok());
     bytemuck::cast_slice_mut(out).iter_mut().enumerate().all(|(row, out)| {
         let values = cells.get(row);
-        // Which records lack a feature cannot be foreseen.
-        let absent = default.filter(|_| values.kind == Kind::Missing);
-        let value = select_unpredictable(values.kind == kind, read(values.data), absent);
+        let value =
+            if values.kind == kind { read(values.data) } else { default.filter(|_| values.kind == Kind::Missing) };
         value.map(|value| *out = value).is_some()
     })
 }
