@@ -32,11 +32,11 @@ pub fn fill_scalars(
             fill_with(cells, Kind::Float, default, out, |data| (data.len() == 4).then(|| data.word() as u32))
         }
         DType::String => {
-            let before = text.len();
-            text.reserve(cells.rows() * SHORT + SHORT);
-            let is_done =
-                fill_with(cells, Kind::Bytes, None, out, |list| Some(intern_padded(text, wire::sole(list, 0x0a)?)));
-            text.truncate(if is_done { text.len() } else { before });
+            let (before, mut end) = (text.len(), text.len());
+            text.reserve(cells.rows() * SHORT + ROOM);
+            let read = |list: Padded<'_>| Some(intern_padded(text, &mut end, wire::sole(list, 0x0a)?));
+            let is_done = fill_with(cells, Kind::Bytes, None, out, read);
+            text.truncate(if is_done { end } else { before });
             is_done
         }
         _ => false,
@@ -45,17 +45,22 @@ pub fn fill_scalars(
 
 /// Most categories and ids are at most this long.
 const SHORT: usize = 16;
+/// The room that is made at a time for such strings.
+const ROOM: usize = 16 * SHORT;
 
-/// As [`intern`], but a short string is one move, with some of its padding.
+/// As [`intern`], for a text that has room after `end`. A short string is one move, with some of its padding.
 #[inline(always)]
-fn intern_padded(text: &mut Vec<u8>, string: Padded<'_>) -> Span {
+fn intern_padded(text: &mut Vec<u8>, end: &mut usize, string: Padded<'_>) -> Span {
+    let start = std::mem::replace(end, *end + string.len());
     if string.len() > SHORT {
+        text.truncate(start);
         return intern(text, string.bytes());
     }
-    let start = text.len();
-    text.extend_from_slice(&string.peek()[..SHORT]);
-    text.truncate(start + string.len());
-    [start as u64, text.len() as u64]
+    if text.len() < start + SHORT {
+        text.resize(start + ROOM, 0);
+    }
+    text[start..start + SHORT].copy_from_slice(&string.peek()[..SHORT]);
+    [start as u64, *end as u64]
 }
 
 #[inline(always)]

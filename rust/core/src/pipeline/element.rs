@@ -12,7 +12,7 @@ use super::recipe::{Producer, Recipe, unpaired};
 use crate::prefetch::prefetch;
 use crate::process::PerProcess;
 use crate::random::{apart, mix};
-use crate::records::{Data, Picked, Records};
+use crate::records::{COPIED_TOGETHER, Data, Picked, Records};
 use crate::stock::{Depot, Stock};
 use crate::{Error, Result};
 
@@ -57,11 +57,8 @@ thread_local! {
     static BOXES: RefCell<Stock<Box<Element>, 1>> = const { RefCell::new(Stock::new(&DEPOT)) };
 }
 
-/// How many records are copied at a time, so that the lists of them stay in the first-level cache.
-const COPIED_TOGETHER: usize = 128;
-
 impl Element {
-    #[inline]
+    #[inline(always)]
     pub fn boxed(self) -> Box<Self> {
         let take = |boxes: &mut Stock<Box<Self>, 1>| {
             boxes.blocks(0).iter().nth_back(8).inspect(|later| prefetch::<Self>(later));
@@ -73,7 +70,7 @@ impl Element {
         place
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn unboxed(mut place: Box<Self>) -> Self {
         let element = std::mem::replace(&mut *place, Self::Hole);
         BOXES.with_borrow_mut(|boxes| boxes.put(0, place, size_of::<Self>()));
@@ -88,16 +85,16 @@ impl Element {
     /// Copies of the records of `elements`.
     pub fn loose(elements: Vec<Self>) -> Option<Self> {
         let (count, bytes) = Self::size_of_all(&elements);
-        let own =
-            |element| if let Self::Records(run) = element { Self::Records(run.with_own_member()) } else { element };
-        let mut rest = elements.into_iter().map(own).flat_map(Self::singles);
         let (mut copies, mut some, mut copied) = (VecDeque::with_capacity(count), Vec::new(), Vec::new());
-        loop {
-            some.extend(rest.by_ref().take(COPIED_TOGETHER));
-            if some.is_empty() {
-                break;
+        let is_run = |element: &Self| matches!(element, Self::Records(run) if run.count() > 1);
+        let mut rest = elements.into_iter().peekable();
+        while rest.peek().is_some() {
+            if let Some(Self::Records(run)) = rest.next_if(is_run) {
+                run.for_each_detached(|record| copies.push_back(Self::Records(record).boxed()));
             }
-            // In a loop of their own, with no references to count, the copies overlap their waits for memory.
+            some.extend(
+                std::iter::from_fn(|| rest.next_if(|it| !is_run(it))).take(COPIED_TOGETHER).flat_map(Self::singles),
+            );
             copied.extend(some.iter_mut().flat_map(Self::records_mut).map(|record| record.copied()));
             for (record, copy) in some.iter_mut().flat_map(Self::records_mut).zip(copied.drain(..)) {
                 copy.into_iter().for_each(|copy| record.data = Data::Own(copy));

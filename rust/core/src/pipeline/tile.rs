@@ -60,11 +60,18 @@ pub struct Tile {
 impl Tile {
     pub fn of(elements: Vec<Element>) -> Result<Self> {
         let foreign = || Error::new(ErrorKind::Internal, "a graph was given a value of the host's");
-        let mut tile = Self { records: VecDeque::with_capacity(elements.len()), ..Self::default() };
-        for element in elements {
-            tile.len += element.count();
+        let (mut len, mut others) = (0, Vec::new());
+        let stored = elements.into_iter().inspect(|element| len += element.count()).filter_map(|element| {
+            if let Element::Records(records) = element {
+                return Some(records);
+            }
+            others.push(element);
+            None
+        });
+        // Collected as a `Vec`, they stay in their memory.
+        let mut tile = Self { records: Vec::from_iter(stored).into(), made: VecDeque::new(), len };
+        for element in others {
             match element {
-                Element::Records(records) => tile.records.push_back(records),
                 Element::Derived { value, recipe } => {
                     let values = value.downcast_ref::<Parsed>().ok_or_else(foreign)?.take()?;
                     let parts = values.into_iter().map(|value| value.into_parts());

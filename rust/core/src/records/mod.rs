@@ -20,7 +20,7 @@ pub use load::{find, load};
 pub use parse::{parse, rows};
 pub use picked::Picked;
 pub use ranges::Piece;
-pub use run::{Data, Origin, Records};
+pub use run::{COPIED_TOGETHER, Data, Origin, Records};
 pub use supply::{Supply, shorter_than_saved};
 pub use table::Table;
 pub use window::{Early, SMALL_REMOTE_FILE, Window};

@@ -11,10 +11,14 @@ use crate::graph::Results;
 use crate::padded::Padded;
 use crate::parse::{Memo, Row};
 use crate::prefetch::prefetch_ahead;
-use crate::source::Chunk;
+use crate::source::{Chunk, Frame};
 
 /// The offset of a record that is still to be looked up in a saved index. Until then its length is a guess.
 pub const UNFOUND: u64 = u64::MAX;
+
+/// How many records are copied in a loop of their own. With no references to count there, they overlap their waits
+/// for memory, and the lists of them stay in the first-level cache.
+pub const COPIED_TOGETHER: usize = 128;
 
 #[derive(Clone)]
 pub struct Origin {
@@ -133,15 +137,22 @@ impl Records {
     /// Record `index` of a run.
     #[inline]
     pub fn single(&self, index: usize) -> Self {
-        let mut record = self.clone();
-        if let Data::Shared { chunk, frames } = &mut record.data {
-            let (first, own) = (frames.start, frames.start + index as u32);
-            record.origin.offset += (chunk.frames[own as usize].start - chunk.frames[first as usize].start) as u64;
-            *frames = own..own + 1;
+        let Data::Shared { chunk, frames } = &self.data else { return self.clone() };
+        let own = frames.start + index as u32;
+        self.single_with(index, Data::Shared { chunk: Arc::clone(chunk), frames: own..own + 1 })
+    }
+
+    #[inline(always)]
+    fn single_with(&self, index: usize, data: Data) -> Self {
+        let mut origin = self.origin.clone();
+        if let Data::Shared { chunk, frames } = &self.data {
+            let frames = &chunk.frames[frames.start as usize..];
+            origin.offset += (frames[index].start - frames[0].start) as u64;
         }
-        record.origin.ordinal += index as u64;
-        record.ready_row = record.ready_row.wrapping_add(index as u16);
-        record
+        origin.ordinal += index as u64;
+        let (memo, ready, ready_row) =
+            (self.memo.clone(), self.ready.clone(), self.ready_row.wrapping_add(index as u16));
+        Self { origin, data, memo, ready, ready_row, ..*self }
     }
 
     /// For a run that is about to be taken apart: all cores would otherwise count references in one cache line.
@@ -165,13 +176,20 @@ impl Records {
     #[inline]
     pub fn copied(&self) -> Option<Copied> {
         let Data::Shared { chunk, frames } = &self.data else { return None };
-        let frame = chunk.frames[frames.start as usize];
-        // Without the memory for a copy, the record stays in its chunk.
-        (frame.len < chunk.buffer.len() / 2).then(|| {
-            // What follows it in its chunk will be copied next.
-            prefetch_ahead(&chunk.buffer, frame.start, frame.len);
-            Copied::of(chunk.data(frame)).ok()
-        })?
+        copy_of(chunk, chunk.frames[frames.start as usize])
+    }
+
+    /// The records of a run one by one, each with such a copy. That spares counting references to their chunk.
+    pub fn for_each_detached(self, mut give: impl FnMut(Self)) {
+        let run = self.with_own_member();
+        let Data::Shared { chunk, frames } = &run.data else { return give(run) };
+        let (frames, mut copies) = (&chunk.frames[frames.start as usize..frames.end as usize], Vec::new());
+        for (first, some) in (0..).step_by(COPIED_TOGETHER).zip(frames.chunks(COPIED_TOGETHER)) {
+            copies.extend(some.iter().map(|&frame| copy_of(chunk, frame)));
+            for (index, copy) in (first..).zip(copies.drain(..)) {
+                give(copy.map_or_else(|| run.single(index), |copy| run.single_with(index, Data::Own(copy))));
+            }
+        }
     }
 
     #[inline]
@@ -181,4 +199,14 @@ impl Records {
             None => self,
         }
     }
+}
+
+#[inline(always)]
+fn copy_of(chunk: &Chunk, frame: Frame) -> Option<Copied> {
+    // Without the memory for a copy, the record stays in its chunk.
+    (frame.len < chunk.buffer.len() / 2).then(|| {
+        // What follows it in its chunk will be copied next.
+        prefetch_ahead(&chunk.buffer, frame.start, frame.len);
+        Copied::of(chunk.data(frame)).ok()
+    })?
 }
