@@ -255,8 +255,9 @@ def test_an_index_takes_at_most_4_bytes_a_record(tmp_path):
             return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE")
         tfrio.RecordSource("small", threads=1)
         before = resident()
-        source = tfrio.RecordSource("large", threads=1)
-        print((resident() - before) / len(source))
+        # Several, since the allocator keeps a few huge pages that a build has used.
+        sources = [tfrio.RecordSource("large", threads=1) for _ in range(3)]
+        print((resident() - before) / sum(map(len, sources)))
     """
     assert float(run(code, tmp_path).stdout) <= 4
 

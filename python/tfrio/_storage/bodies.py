@@ -44,7 +44,7 @@ def response_class() -> type:
     """For a session of aiohttp's: under `with_bodies`, the reply to a request for a range reads as a `Body`."""
     import aiohttp
 
-    class Response(aiohttp.ClientResponse):
+    class Response(aiohttp.ClientResponse):  # type: ignore[misc]
         async def read(self) -> Any:
             is_range = self.status == 206 and "Content-Encoding" not in self.headers
             if is_range and self.content_length and _wants_body.get():
