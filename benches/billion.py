@@ -76,6 +76,7 @@ def grows(layout: str, block: int) -> bool:
 def share_of_gzip() -> bool:
     path = shards("gzip")[0]
     tfrio.build_index(path, folder := DATA / "billion/indexes")
+    next(iter(tfrio.TFRecordDataset(shards("clicks"))))  # or the modules that it imports would count
     before = bytes_read()
     iter(tfrio.TFRecordDataset(path, index_dir=folder).distribute(4, 10)).drain()
     share = (bytes_read() - before) / os.path.getsize(path)

@@ -8,6 +8,9 @@ from tfrio._base.dtypes import Array, DType
 from tfrio._write.options import Deflate
 
 __all__ = [
+    "CONNECTIONS",
+    "SMALL_REMOTE_FILE",
+    "Body",
     "Cache",
     "Files",
     "Index",

@@ -61,6 +61,8 @@ class Planner(NamedTuple):
         return copy_early(step) if "copy_early" in self.passes else step
 
     def _arranged(self, written: Step, outer: Interleave | None) -> Step:
+        if not written.inputs:  # as for each file of an interleave
+            return skip_errors(written.checked(), outer)
         step, before = skip_errors(share_early(written.checked()), outer), None
         takes_apart, steps = "take_apart" in self.passes, step.walk()
         needs_graphs = any(each.is_compiled or (takes_apart and isinstance(each, Unbatch | Pack)) for each in steps)

@@ -3,7 +3,7 @@
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple, PyType};
+use pyo3::types::{IntoPyDict, PyDict, PyTuple, PyType};
 use tfrio_core::array::Value;
 
 use crate::arrays::{prepare, ragged, sparse, value_to_python};
@@ -14,13 +14,19 @@ pub enum Label {
     /// Made of this many arrays.
     Ragged(usize),
     Sparse,
-    Dict(Vec<(Py<PyAny>, Label)>),
+    /// The dict has the keys already, since a copy of it is made faster than one that grows.
+    Dict(Py<PyDict>, Vec<(Py<PyAny>, Label)>),
     Tuple(Py<PyType>, Vec<Label>),
 }
 
 impl Label {
-    pub fn flat(keys: Vec<Py<PyAny>>) -> Self {
-        Self::Dict(keys.into_iter().map(|key| (key, Self::Value)).collect())
+    pub fn flat(py: Python<'_>, keys: Vec<Py<PyAny>>) -> PyResult<Self> {
+        Self::dict(py, keys.into_iter().map(|key| (key, Self::Value)).collect())
+    }
+
+    fn dict(py: Python<'_>, entries: Vec<(Py<PyAny>, Self)>) -> PyResult<Self> {
+        let blank = entries.iter().map(|(key, _)| (key, py.None())).into_py_dict(py)?;
+        Ok(Self::Dict(blank.unbind(), entries))
     }
 
     /// Each leaf of `model` is the kind of an array, and how many parts it has.
@@ -32,7 +38,7 @@ impl Label {
     fn of_part(model: &Bound<'_, PyAny>) -> PyResult<Self> {
         if let Ok(dict) = model.cast::<PyDict>() {
             let entries = dict.iter().map(|(key, part)| Ok((key.unbind(), Self::of_part(&part)?)));
-            return entries.collect::<PyResult<_>>().map(Self::Dict);
+            return Self::dict(model.py(), entries.collect::<PyResult<_>>()?);
         }
         if let Ok(tuple) = model.cast::<PyTuple>() {
             let parts = tuple.iter().map(|part| Self::of_part(&part)).collect::<PyResult<_>>()?;
@@ -51,8 +57,8 @@ impl Label {
             Self::Value => next(),
             Self::Ragged(count) => ragged(&(0..*count).map(|_| next()).collect::<PyResult<Vec<_>>>()?),
             Self::Sparse => sparse(&[next()?, next()?, next()?]),
-            Self::Dict(entries) => {
-                let dict = PyDict::new(py);
+            Self::Dict(blank, entries) => {
+                let dict = blank.bind(py).copy()?;
                 entries.iter().try_for_each(|(key, part)| dict.set_item(key, part.build(py, values)?))?;
                 Ok(dict.into_any())
             }

@@ -21,7 +21,7 @@ impl PyPacking {
     #[new]
     fn new(py: Python<'_>, keys: &str, names: Vec<Py<PyAny>>, limit: usize) -> PyResult<Self> {
         prepare(py)?;
-        Ok(Self(Arc::new(Packing { keys: options(keys)?, limit, label: Arc::new(Label::flat(names)) })))
+        Ok(Self(Arc::new(Packing { keys: options(keys)?, limit, label: Arc::new(Label::flat(py, names)?) })))
     }
 }
 

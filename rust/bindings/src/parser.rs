@@ -50,7 +50,7 @@ impl PyParser {
     #[new]
     fn new(py: Python<'_>, spec: &str, names: Vec<Py<PyAny>>) -> PyResult<Self> {
         prepare(py)?;
-        Ok(Self { parser: Arc::new(Parser::new(options(spec)?)), label: Arc::new(Label::flat(names)) })
+        Ok(Self { parser: Arc::new(Parser::new(options(spec)?)), label: Arc::new(Label::flat(py, names)?) })
     }
 
     fn parse<'py>(

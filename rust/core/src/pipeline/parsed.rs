@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::array::{Array, Value};
 use crate::kernels::rows::Frozen;
+use crate::prefetch::prefetch;
 use crate::process::lock;
 use crate::{Error, Result};
 
@@ -40,6 +41,13 @@ impl Parsed {
 
     pub fn dense(label: &Foreign, arrays: Vec<Array>) -> Foreign {
         Arc::new(Self::new(label, arrays.into_iter().map(Value::Dense).collect()))
+    }
+
+    /// Asks for what describes its arrays, and not for their contents.
+    pub(super) fn prefetch(&self) {
+        if let Ok(Held::Values(values)) = &*lock(&self.values) {
+            prefetch(&values[..]);
+        }
     }
 
     pub(super) fn take(&self) -> Result<Vec<Value>> {

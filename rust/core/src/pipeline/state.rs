@@ -128,6 +128,11 @@ impl State {
         self.inputs.into_iter().for_each(|input| input.give_up_recipes(spent));
     }
 
+    /// Holding an element costs more than moving many small records in bulk, which are quickly read again on resuming.
+    pub fn rarity_in_bulk(bytes_each: usize) -> usize {
+        ((16 << 10) / bytes_each.max(1)).clamp(1, 32)
+    }
+
     /// How many records must pass for taking it to cost little in comparison.
     pub fn weight(&self) -> usize {
         self.rarity * self.held.iter().map(Recipe::weight).sum::<usize>()

@@ -3,7 +3,7 @@
 //! The ordering thread moves one of these at the price of a single record, and a worker spells it out.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::run::Records;
 
@@ -71,7 +71,8 @@ impl Picked {
 
 impl From<Records> for Picked {
     fn from(run: Records) -> Self {
-        let (count, run) = (run.count(), run.with_own_member());
-        Self::new(0..count as u64, run.bytes() as usize / count, Arc::new(move |index| run.single(index as usize)))
+        let (count, bytes) = (run.count(), run.bytes() as usize);
+        let run = LazyLock::new(|| run.with_own_member()); // by the worker that first needs it
+        Self::new(0..count as u64, bytes / count, Arc::new(move |index| run.single(index as usize)))
     }
 }

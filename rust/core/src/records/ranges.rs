@@ -75,8 +75,8 @@ impl Ranges {
             let again = if range.start > offset {
                 offset..range.start
             } else {
-                // Ahead of a parser, waking once for several ranges keeps this thread's share of the time small.
-                if self.window.medium == Medium::Disk && self.access != Access::Checked && !task.is_done() {
+                // Waking once for several ranges keeps this thread's share of the time small.
+                if self.window.medium == Medium::Disk && !task.is_done() {
                     self.pending[self.pending.len() / 2].1.wait_until_done(host)?;
                 }
                 let (chunk, end) = (task.wait(host)?, range.end);

@@ -11,6 +11,7 @@ use super::feed::{Checkpoint, Dropped, Feed, Group, Limit, Queue};
 use crate::Result;
 use crate::pipeline::element::Element;
 use crate::pipeline::event::Event;
+use crate::pipeline::parsed::Parsed;
 use crate::pipeline::recipe::Recipe;
 use crate::pipeline::stage::{Input, Pull, Stage};
 use crate::pipeline::state::{Since, State};
@@ -21,6 +22,8 @@ use crate::runtime::{Host, Meter, Monitor, Workers};
 
 /// How many elements before its turn a value is fetched.
 const LEAD: usize = 6;
+/// A group seldom has more.
+const MOST_BATCHES: usize = 16;
 /// The longest that a finished group waits for later ones.
 const LINGER: Duration = Duration::from_millis(4);
 
@@ -125,9 +128,25 @@ impl Ahead {
             self.delivering.swap(0, 1);
             lock(&self.spent).append(&mut self.delivering[0]);
             (self.events, self.upcoming) = (events.into(), group.checkpoint);
+            self.prefetch_batches();
             self.events.extend(group.end.map(|end| end.map_or_else(Event::Failed, |()| Event::End)));
         }
         Ok(())
+    }
+
+    /// A worker has made them, so they lie in another core's cache. The waits for that overlap only if they come together.
+    fn prefetch_batches(&self) {
+        let made = self.events.iter().take(MOST_BATCHES).map_while(|event| match event {
+            Event::Element(element @ Element::Derived { value, recipe }) => Some((element, value, recipe)),
+            _ => None,
+        });
+        for (_, value, recipe) in made.clone() {
+            prefetch(&**value);
+            if let Recipe::Derived(step) = recipe {
+                prefetch(&**step);
+            }
+        }
+        made.filter_map(|(element, ..)| element.parsed()).for_each(Parsed::prefetch);
     }
 
     /// If the awaited group means a sleep, sleeps for some after it too, so that one waking serves all.

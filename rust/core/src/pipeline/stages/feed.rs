@@ -26,7 +26,7 @@ const GATHER_BYTES: usize = 16 << 20;
 /// The most that may be in flight for each thread, unless that is less than two groups.
 const BYTES_PER_THREAD: usize = 24 << 20;
 /// Copies are made to wait in a buffer, so few should wait before it too.
-const COPY_BYTES_PER_THREAD: usize = 6 << 20;
+const COPY_BYTES_PER_THREAD: usize = 8 << 20;
 /// From this size on, a third of the usual group is enough to copy, since each of its records will be much work.
 const LARGE_RECORD: usize = 8 << 10;
 const LONGEST_RUN: usize = 4096;
@@ -144,6 +144,8 @@ impl Feed {
         paired: bool,
         group_bytes: usize,
     ) -> Self {
+        // Packing is so quick that the consumer would spend too much of its time on waking.
+        let group_bytes = group_bytes.saturating_mul(if matches!(*job.work, Work::Pack { .. }) { 2 } else { 1 });
         Self {
             progress: input.progress(),
             input,
@@ -188,7 +190,13 @@ impl Feed {
         };
         let checkpoint = (self.until_checkpoint == 0 || matches!(end, Some(Ok(()))))
             .then(|| (self.input.save(), self.input.progress()));
-        self.until_checkpoint += checkpoint.as_ref().map_or(0, |(state, _)| state.weight());
+        self.until_checkpoint += checkpoint.as_ref().map_or(0, |(state, _)| match *self.job.work {
+            // Copies go to a shuffle buffer, whose own checkpoints are far apart.
+            Work::Copy => {
+                (State::rarity_in_bulk(self.bytes_each) * state.weight()).max(16 * self.bytes / self.bytes_each.max(1))
+            }
+            _ => state.weight(),
+        });
         let lingers = self.elements.len() > 1 && self.bytes >= self.group_bytes;
         let (elements, work, workers) =
             (std::mem::take(&mut self.elements), self.job.clone(), Arc::clone(&self.workers));

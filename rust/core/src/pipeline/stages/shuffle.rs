@@ -97,8 +97,7 @@ impl Stage for Shuffle {
 
     fn save(&self) -> State {
         let state = State::new(state::Shuffle { draws: self.draws }, [self.input.save()]);
-        // Taking this costs more than shuffling as many small records, and they are quickly read again on resuming.
-        let rarity = if self.in_bulk { ((16 << 10) / self.bytes_each.max(1)).clamp(1, 32) } else { 1 };
+        let rarity = if self.in_bulk { State::rarity_in_bulk(self.bytes_each) } else { 1 };
         let recipe = |(at, element): (usize, &Element)| {
             self.buffer.get(at + 4 * LEAD as usize).inspect(|later| prefetch::<Element>(later));
             element.recipe()
