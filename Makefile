@@ -91,9 +91,9 @@ build/wheels/unwinder-%.so: rust/bindings/unwinder.c $(VENV)/.wheels
 	mkdir -p $(@D)
 	$(VENV)/bin/python -m ziglang cc -target $*-linux-gnu.2.28 -shared -nostdlib -Wl,-soname,libgcc_s.so.1 $< -o $@
 
-# Rust's standard library for Arm. conda-forge's comes with a compiler of the same version.
+# Rust's standard library for Arm. A recent one from conda-forge holds the compiler to its own version.
 $(CROSS)/.cross:
 	if command -v micromamba >/dev/null; \
-		then micromamba create --quiet --yes --prefix $(abspath $(CROSS)) --channel conda-forge rust rust-std-aarch64-unknown-linux-gnu; \
+		then micromamba create --quiet --yes --prefix $(abspath $(CROSS)) --channel conda-forge rust 'rust-std-aarch64-unknown-linux-gnu>=1.89'; \
 		else rustup target add x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu && mkdir -p $(CROSS); fi
 	touch $@
