@@ -344,3 +344,13 @@ def test_suppress_is_refused_as_try_is(tmp_path):
 
     with pytest.raises(TypeError, match="try"):
         records(tmp_path).parse(FEATURES).map(jit(second))
+
+
+def test_strings_that_are_left_out_do_not_count_against_the_limit(tmp_path):
+    with tfrio.TFRecordWriter(tmp_path / "a") as writer:
+        writer.write_example({"v": [b"x" * 1000, b"y" * 1000]})
+    parsed = tfrio.TFRecordDataset(tmp_path / "a").parse(
+        {"v": FixedLenFeature([2], tfrio.string)}, max_batch_bytes=4100
+    )
+    [stacked] = parsed.map(jit(lambda row: np.stack([row["v"][0]] * 4)))
+    assert stacked.tolist() == [b"x" * 1000] * 4

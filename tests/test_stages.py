@@ -1,6 +1,7 @@
 """The stages that choose, order, combine and map elements."""
 
 import pickle
+import re
 import threading
 
 import numpy as np
@@ -393,3 +394,15 @@ class TestSkipping:
         for dataset in (records.parse(NUMBER).batch(5).ignore_errors(), records.ignore_errors().parse(NUMBER).batch(5)):
             with pytest.warns(SkippedDataWarning):
                 assert numbers(dataset) == [[1, 2, 3, 4, 5], [6, 7, 8, 9]]
+
+
+def test_small_records_do_not_put_off_the_checkpoints_among_large_ones(tmp_path):
+    for name, count, size in (("small", 60_000, 0), ("large", 2000, 10_000)):
+        with tfrio.TFRecordWriter(tmp_path / name) as writer:
+            writer.write_batch({"n": np.arange(count), "filler": [bytes(size)] * count})
+    records = TFRecordDataset([tmp_path / "small", *[tmp_path / "large"] * 20])
+    with iter(records.shuffle(100, seed=0).parse(NUMBER).batch(100)) as batches:
+        for _ in range(990):
+            next(batches)
+        replayed = re.findall(r'"passed":(\d+)', batches.state_dict()["position"])
+    assert 0 < sum(map(int, replayed)) < 10_000

@@ -109,3 +109,10 @@ def test_an_escape_in_a_pattern_is_its_character(web, tmp_path):
     for number, name in enumerate(["b *0", "b 10", "b_*0"]):
         write_numbered(tmp_path / name, [number])
     assert read(f"{web.url}/b%20%2a*") == [0]
+
+
+def test_a_folder_is_passed_over_by_its_plain_name(web, tmp_path):
+    for number, folder in enumerate(["kept", "lost+found"]):
+        (tmp_path / folder).mkdir()
+        write_numbered(tmp_path / folder / "z", [number])
+    assert read(f"{web.url}/*/z") == [0]

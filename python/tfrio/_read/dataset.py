@@ -829,7 +829,7 @@ class Dataset:
                 marked function, it is called ahead of your loop and on another thread.
             cycle_length: The number of datasets that take turns. `None` and `AUTOTUNE` mean 4, on any machine.
             block_length: The number of elements that each gives in its turn, which is 1 by default.
-            num_parallel_calls: It has no effect. The dataset's `threads` sets the speed.
+            num_parallel_calls: It has no effect, nor has an inner dataset's `threads`. They share this one's.
             deterministic: It has no effect, since the order is always kept.
             name: It has no effect.
         """

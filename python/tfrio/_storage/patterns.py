@@ -81,7 +81,8 @@ class Pattern(NamedTuple):
                 (folder + name, is_folder)
                 for folder in folders
                 for name, is_folder in sorted((listed if folder in listed else known)[folder].items())
-                if _fits(spelled_out(name, self.root), part) and (everything or not _is_passed_over(name, part))
+                if _fits(plain := spelled_out(name, self.root), part)
+                and (everything or not _is_passed_over(plain, part))
             ]
 
         def subfolders(folders: list[str], part: str) -> list[str]:

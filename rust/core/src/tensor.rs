@@ -65,11 +65,12 @@ impl Budget {
     pub fn move_strings(&self, spans: &mut [u8], from: &[u8], text: &mut Vec<u8>) -> Result<()> {
         let spans: &mut [Span] = bytemuck::cast_slice_mut(spans);
         let bytes = spans.iter().fold(0, |sum, [start, end]| ((end - start) as usize).saturating_add(sum));
-        // Where most of it is wanted, as after a filter, one copy is faster than many.
-        let (before, is_whole) = (text.len(), (from.len() / 2..=from.len()).contains(&bytes));
+        let before = text.len();
         self.admit(DType::UInt8, &[bytes.saturating_add(before)])?;
         self.count(bytes);
-        if is_whole {
+        // Where most of it is wanted, as after a filter, one copy is faster than many. The rest must not use up the limit.
+        if (from.len() / 2..=from.len()).contains(&bytes) && before + from.len() <= self.limit / 16 {
+            self.count(from.len() - bytes);
             text.extend_from_slice(from);
             spans.as_flattened_mut().iter_mut().for_each(|place| *place += before as u64);
             return Ok(());

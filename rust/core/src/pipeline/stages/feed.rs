@@ -133,6 +133,7 @@ pub struct Feed {
     skipped: Vec<Skipped>,
     /// Records still to pull before a checkpoint costs little in comparison.
     until_checkpoint: usize,
+    groups_until_checkpoint: usize,
 }
 
 impl Feed {
@@ -164,6 +165,7 @@ impl Feed {
             enough: FIRST_GROUP_BYTES.min(group_bytes),
             skipped: Vec::new(),
             until_checkpoint: 0,
+            groups_until_checkpoint: 0,
         }
     }
 
@@ -188,15 +190,7 @@ impl Feed {
             Work::Gather { .. } => GATHER_BYTES.min(4 * self.enough),
             _ => self.group_bytes.min(2 * self.enough),
         };
-        let checkpoint = (self.until_checkpoint == 0 || matches!(end, Some(Ok(()))))
-            .then(|| (self.input.save(), self.input.progress()));
-        self.until_checkpoint += checkpoint.as_ref().map_or(0, |(state, _)| match *self.job.work {
-            // Copies go to a shuffle buffer, whose own checkpoints are far apart.
-            Work::Copy => {
-                (State::rarity_in_bulk(self.bytes_each) * state.weight()).max(16 * self.bytes / self.bytes_each.max(1))
-            }
-            _ => state.weight(),
-        });
+        let checkpoint = self.checkpoint(matches!(end, Some(Ok(()))));
         let lingers = self.elements.len() > 1 && self.bytes >= self.group_bytes;
         let (elements, work, workers) =
             (std::mem::take(&mut self.elements), self.job.clone(), Arc::clone(&self.workers));
@@ -223,6 +217,22 @@ impl Feed {
             dropped: std::mem::take(&mut self.dropped),
             end,
         })
+    }
+
+    /// One for after this group, if it is due.
+    fn checkpoint(&mut self, has_ended: bool) -> Option<Checkpoint> {
+        self.groups_until_checkpoint = self.groups_until_checkpoint.saturating_sub(1);
+        if self.until_checkpoint + self.groups_until_checkpoint > 0 && !has_ended {
+            return None;
+        }
+        let state = self.input.save();
+        self.until_checkpoint = state.weight();
+        // Copies go to a shuffle buffer, whose own checkpoints are far apart.
+        if matches!(*self.job.work, Work::Copy) {
+            self.until_checkpoint *= State::rarity_in_bulk(self.bytes_each);
+            self.groups_until_checkpoint = 16;
+        }
+        Some((state, self.input.progress()))
     }
 
     fn add(&mut self, element: Element) {
