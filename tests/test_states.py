@@ -53,6 +53,16 @@ def test_a_released_state_goes_on_as_it_did(folder, plan_with, case):
         assert resumed(build(case["words"], folder), case["state"]) == case["rest"]
 
 
+def test_a_state_that_gives_a_record_an_impossible_size_is_refused(folder):
+    case = next(
+        case for case in RELEASED if case["words"][:4] == ["global small", "ignore_errors", "parse lists", "drop lists"]
+    )
+    position = json.loads(case["state"]["position"])
+    position["records"][1][5] = 2**64 - 1
+    with pytest.raises(InvalidArgumentError, match="does not fit"):
+        iter(build(case["words"], folder)).load_state_dict(case["state"] | {"position": json.dumps(position)})
+
+
 def test_a_released_pass_that_deals_gzip_in_turn_can_be_saved_again(folder):
     case = next(case for case in RELEASED if case["words"][:3] == ["gzip", "parse", "distribute"])
     (iterator := iter(build(case["words"], folder))).load_state_dict(case["state"])

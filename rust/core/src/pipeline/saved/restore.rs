@@ -256,14 +256,16 @@ impl<'a> Restorer<'a> {
             place.insert((member, inflated));
         }
         let ((member, inflated), mut offset) = (&files[&run.file], run.offset);
+        // Lengths are added up, so those of a damaged state must not come near overflowing.
+        let stored = |len: u64| (len < 1 << 40).then_some(Data::Stored { len });
         let record = |ordinal| {
             let data = match inflated {
                 Some(inflated) => inflated.get(&offset).cloned(),
-                None if run.count == 1 => run.bytes.checked_sub(OVERHEAD as u64).map(|len| Data::Stored { len }),
+                None if run.count == 1 => run.bytes.checked_sub(OVERHEAD as u64).and_then(stored),
                 None => {
                     let mut header = [0; HEADER];
                     member.seekable()?.read_exact_at(&mut header, offset)?;
-                    framing::length(&header).map(|len| Data::Stored { len })
+                    framing::length(&header).and_then(stored)
                 }
             };
             let origin = Origin { member: Arc::clone(member), epoch: run.epoch, ordinal, offset };
