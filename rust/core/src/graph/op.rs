@@ -10,7 +10,6 @@ use tfrio_image::{Decoder, Transform};
 use crate::array::View;
 use crate::dtype::DType;
 use crate::kernels::arrange::{self, integers, size_from, slice_of};
-use crate::kernels::colour::{self, Adjustment};
 use crate::kernels::decode::{self, Stacking};
 use crate::kernels::reduce::{self, Reduction, Scan};
 use crate::kernels::strings::{self, Vocabulary};
@@ -122,7 +121,6 @@ pub enum Kernel {
         transform: Transform,
         sides: [bool; 2],
     },
-    Adjust(Adjustment),
     /// Its inputs are the image, the matrix, the fill, and the result's height and width.
     Warp(warp::Warp),
 }
@@ -137,7 +135,7 @@ impl Kernel {
                 alike(inputs)
             }
             Self::Decode(_) | Self::DecodeAudio(_) | Self::Bytes | Self::ParseTensor => alike(inputs),
-            Self::Transform { .. } | Self::Adjust(_) | Self::Warp(_) => alike(inputs),
+            Self::Transform { .. } | Self::Warp(_) => alike(inputs),
             _ => true,
         }
     }
@@ -232,7 +230,6 @@ impl Kernel {
                 let mut result = budget.array(dtype, &image::transformed_shape(pixels.shape, &transform, seed)?)?;
                 image::transform_into(pixels, &transform, seed, &mut result.data).map(|()| Tensor::row_of(result))
             }
-            Self::Adjust(how) => colour::adjust(first, *how, &rest[0], budget),
             Self::Warp(how) => {
                 let size = [size_from(rest[2].integer())?, size_from(rest[3].integer())?];
                 warp::warp(first, &rest[0], &rest[1], size, *how, budget)

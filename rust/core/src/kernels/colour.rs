@@ -1,43 +1,41 @@
 //! Changes of colour, with `tf.image`'s values. Pixels are three float32 channels on any scale.
+//!
+//! Each is a [`super::elementwise::Loop`] over whole pixels, and an amount for each of their channels.
 
-use serde::Deserialize;
+use bytemuck::{cast_slice, cast_slice_mut};
 use tfrio_image::Simd;
 
-use crate::dtype::DType;
-use crate::tensor::{Budget, Tensor};
-use crate::{Error, Result};
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Adjustment {
-    Saturation,
-    Hue,
+pub fn saturation(operands: &[&[u8]], out: &mut [u8]) {
+    each(
+        operands,
+        out,
+        #[inline(always)]
+        |pixel, factor| saturated(pixel, most(factor, 0.0)),
+    );
 }
 
-/// Adjusts the only row of `image` by the only number in `amount`.
-pub fn adjust(image: &Tensor, how: Adjustment, amount: &Tensor, budget: &Budget) -> Result<Tensor> {
-    if image.shape.last() != Some(&3) {
-        return Err(Error::invalid(format!("expected 3 channels, found the shape {:?}", &image.shape[1..])));
-    }
-    let (mut result, pixels) = (budget.array(DType::Float32, &image.shape)?, image.elements(budget)?);
-    let amount = amount.elements(budget)?.values::<f32>()[0];
-    let (out, pixels) = (result.values_mut(), pixels.values());
+pub fn hue(operands: &[&[u8]], out: &mut [u8]) {
+    each(
+        operands,
+        out,
+        #[inline(always)]
+        |pixel, share| turned(pixel, 6.0 * share),
+    );
+}
+
+#[inline(always)]
+fn each(operands: &[&[u8]], out: &mut [u8], change: impl Fn([f32; 3], f32) -> [f32; 3]) {
+    let [pixels, amounts] = [operands[0], operands[1]].map(cast_slice::<_, [f32; 3]>);
+    let out = cast_slice_mut::<_, [f32; 3]>(out);
     Simd::detect().vectorize_widely(
         #[inline(always)]
-        || match how {
-            Adjustment::Saturation => each(pixels, out, amount.max(0.0), saturated),
-            Adjustment::Hue => each(pixels, out, 6.0 * amount, turned),
+        || {
+            // A plain loop, since `for_each` may stay a call, and so be compiled without the vector instructions.
+            for ((out, &pixel), amount) in out.iter_mut().zip(pixels).zip(amounts) {
+                *out = change(pixel, amount[0]);
+            }
         },
     );
-    Ok(result.into())
-}
-
-/// A plain loop, since `for_each` may stay a call, and so be compiled without the vector instructions.
-#[inline(always)]
-fn each(pixels: &[[f32; 3]], out: &mut [[f32; 3]], amount: f32, change: impl Fn([f32; 3], f32) -> [f32; 3]) {
-    for (out, &pixel) in out.iter_mut().zip(pixels) {
-        *out = change(pixel, amount);
-    }
 }
 
 /// Unlike `f32::min`, this is one instruction.

@@ -7,7 +7,7 @@ use half::{bf16, f16};
 use tfrio_image::Simd;
 
 use super::number::{Real, unsupported, with_type};
-use super::{draws, logarithm};
+use super::{colour, draws, logarithm};
 use crate::Result;
 use crate::dtype::DType;
 use crate::random::{below, mix, unit};
@@ -70,6 +70,8 @@ pub fn find(name: &str, from: DType, to: DType) -> Result<Loop> {
         "log" if from == DType::Float32 => Some(unary!(logarithm::log)),
         "log1p" if from == DType::Float32 => Some(unary!(logarithm::log1p)),
         "exp" if from == DType::Float32 => Some(unary!(logarithm::exp)),
+        "saturation" if from == DType::Float32 => Some(colour::saturation as Loop),
+        "hue" if from == DType::Float32 => Some(colour::hue as Loop),
         _ => arithmetic(name, from).or_else(|| bitwise(name, from)).or_else(|| analysis(name, from)).or(random(name)),
     };
     found.ok_or_else(|| unsupported(name, from))

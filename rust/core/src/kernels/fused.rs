@@ -2,17 +2,15 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use super::elementwise::Loop;
 use crate::buffer::Buffer;
 use crate::dtype::DType;
 use crate::tensor::{Budget, Elements, Sizes, Tensor};
 use crate::{Error, Result, strided};
 
-/// In elements.
-const BLOCK: usize = 1024;
-/// Each link of a chain needs a block, and a frame on the stack.
+/// In elements. Those of a pixel are never parted, which the loops of [`super::colour`] rely on.
+const BLOCK: usize = 3 * 512;
+/// Each link of a chain may need a block for a constant, and a frame on the stack.
 const MOST_LINKS: usize = 16;
 
 pub enum Operand {
@@ -82,21 +80,36 @@ impl Chain {
 
     pub fn run(self, budget: &Budget) -> Result<Tensor> {
         let (mut result, size) = (budget.array(self.dtype, &self.shape)?, self.dtype.size());
-        if !result.data.is_empty() {
-            let mut link = Link::of(&self, budget)?;
-            for (number, out) in result.data.chunks_mut(BLOCK * size).enumerate() {
-                link.write(number * BLOCK..number * BLOCK + out.len() / size, out);
+        if result.data.is_empty() {
+            return Ok(result.into());
+        }
+        let mut links = Vec::with_capacity(self.links - 1);
+        let mut last = Link::of(&self, &mut links, 0, budget)?;
+        let widest = links.iter().map(|link| link.size).max().unwrap_or(1);
+        let count = links.iter().map(|link| link.block + 1).max().unwrap_or(0);
+        let mut memory = if count > 0 { Buffer::new(count * BLOCK * widest)? } else { Buffer::default() };
+        let mut blocks: Vec<_> = memory.chunks_mut(BLOCK * widest).collect();
+        for (start, out) in (0..).step_by(BLOCK).zip(result.data.chunks_mut(BLOCK * size)) {
+            let range = start..start + out.len() / size;
+            for link in &mut links {
+                let block = std::mem::take(&mut blocks[link.block]);
+                link.write(range.clone(), &blocks, &mut block[..range.len() * link.size]);
+                blocks[link.block] = block;
             }
+            last.write(range, &blocks, out);
         }
         Ok(result.into())
     }
 }
 
-/// A chain that is running.
+/// One loop of a chain that is running.
 struct Link<'a> {
     function: Loop,
     /// Each with the size of its elements.
     sources: Vec<(Source<'a>, usize)>,
+    /// The block that it writes, and the size of the elements there.
+    block: usize,
+    size: usize,
 }
 
 enum Source<'a> {
@@ -112,27 +125,32 @@ enum Source<'a> {
         times: usize,
         block: Buffer,
     },
-    Computed {
-        link: Link<'a>,
-        block: Buffer,
-    },
+    /// The block that an earlier link has written.
+    Computed(usize),
 }
 
 impl<'a> Link<'a> {
-    fn of(chain: &'a Chain, budget: &Budget) -> Result<Self> {
-        let source = |operand: &'a Operand| match operand {
+    /// Adds the links that must run before it to `earlier`. It takes the first block that is not `taken` by a result
+    /// which still waits, so a straight chain of any length goes back and forth between two.
+    fn of(chain: &'a Chain, earlier: &mut Vec<Self>, mut taken: u32, budget: &Budget) -> Result<Self> {
+        let mut source = |operand: &'a Operand| match operand {
             Operand::Ready(tensor) => Ok((Source::of(tensor, budget)?, tensor.dtype().size())),
             Operand::Pending(inner) => {
-                let (link, size) = (Self::of(inner, budget)?, inner.dtype.size());
-                Ok((Source::Computed { link, block: Buffer::new(BLOCK * size)? }, size))
+                let link = Self::of(inner, earlier, taken, budget)?;
+                taken |= 1 << link.block;
+                let source = (Source::Computed(link.block), link.size);
+                earlier.push(link);
+                Ok(source)
             }
         };
-        Ok(Self { function: chain.function, sources: chain.operands.iter().map(source).collect::<Result<_>>()? })
+        let sources = chain.operands.iter().map(&mut source).collect::<Result<_>>()?;
+        Ok(Self { function: chain.function, sources, block: taken.trailing_ones() as usize, size: chain.dtype.size() })
     }
 
-    fn write(&mut self, range: Range<usize>, out: &mut [u8]) {
-        let mut operands = SmallVec::<[&[u8]; 3]>::new();
-        for (source, size) in &mut self.sources {
+    #[inline(always)]
+    fn write(&mut self, range: Range<usize>, blocks: &[&mut [u8]], out: &mut [u8]) {
+        let mut operands: [&[u8]; 3] = [&[]; 3];
+        for ((source, size), operand) in self.sources.iter_mut().zip(&mut operands) {
             let from = match source {
                 Source::Whole(elements) => &elements[range.start * *size..],
                 Source::Repeating { values, period } => &values[range.start % *period * *size..],
@@ -140,12 +158,9 @@ impl<'a> Link<'a> {
                     strided::spread(values, *times, range.start, &mut block[..range.len() * *size], *size);
                     block
                 }
-                Source::Computed { link, block } => {
-                    link.write(range.clone(), &mut block[..range.len() * *size]);
-                    block
-                }
+                Source::Computed(block) => blocks[*block],
             };
-            operands.push(&from[..range.len() * *size]);
+            *operand = &from[..range.len() * *size];
         }
         (self.function)(&operands, out);
     }

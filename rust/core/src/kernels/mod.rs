@@ -6,7 +6,7 @@
 pub mod arrange;
 pub mod audio;
 pub mod cast;
-pub mod colour;
+mod colour;
 pub mod column;
 pub mod decode;
 mod draws;

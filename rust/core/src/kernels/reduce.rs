@@ -76,7 +76,7 @@ fn fold<T: Copy, Total: Copy>(
     for (line, out) in from.chunks_exact(len * inner).zip(out.chunks_exact_mut(inner)) {
         totals.clear();
         totals.extend(line[..width].iter().map(|&value| widen(value)));
-        Simd::detect().vectorize(
+        Simd::detect().vectorize_widely(
             #[inline(always)]
             || {
                 for part in line[width..].chunks(width) {

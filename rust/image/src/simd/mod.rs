@@ -22,6 +22,9 @@ mod neon;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
 pub(crate) use self::gather::Gathers;
 use self::gather::{Between, Gather};
 #[cfg(target_arch = "aarch64")]
@@ -57,8 +60,23 @@ macro_rules! kernel {
 }
 
 impl Simd {
+    /// Short loops ask each time, so the answer is kept, and without a lock that a fork could inherit.
     #[inline]
     pub fn detect() -> Self {
+        /// One more than the number of flags that are set.
+        static LEVEL: AtomicU8 = AtomicU8::new(0);
+        match LEVEL.load(Relaxed) {
+            0 => {
+                let found = Self::ask_processor();
+                LEVEL.store(1 + u8::from(found.has_kernels) + u8::from(found.is_wide), Relaxed);
+                found
+            }
+            level => Self { has_kernels: level > 1, is_wide: level > 2 },
+        }
+    }
+
+    #[cold]
+    fn ask_processor() -> Self {
         #[cfg(target_arch = "x86_64")]
         return Self { has_kernels: kernels::is_detected(), is_wide: avx512::is_detected() };
         #[cfg(target_arch = "aarch64")]
