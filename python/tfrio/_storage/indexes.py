@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tfrio._base.arguments import choice, flag
@@ -22,9 +22,9 @@ def index_name(name: str, format: str, index_dir: str | None = None) -> str:
     return f"{folder}{base}.idx{tail}" if format == "dali" else f"{folder}{FOLDER}/{base}{tail}"
 
 
-def index_names(name: str, index_dir: str | None = None) -> list[str]:
+def index_names(name: str, index_dir: str | None = None) -> Iterator[str]:
     """Every place, in the order in which a reader looks."""
-    return list(dict.fromkeys(index_name(name, format, where) for where in (index_dir, None) for format in FORMATS))
+    return (index_name(name, format, where) for where in dict.fromkeys((index_dir, None)) for format in FORMATS)
 
 
 def of_all(names: Iterable[str]) -> list[str]:
