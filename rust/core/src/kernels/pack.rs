@@ -1,7 +1,10 @@
 //! Lays lists end to end in rows of a fixed length.
 
+use std::borrow::Cow;
+
 use tfrio_image::Simd;
 
+use super::column::Column;
 use super::pad::{Filler, Padding};
 use crate::array::Array;
 use crate::dtype::DType;
@@ -46,17 +49,25 @@ impl<'a> Rows<'a> {
         })
     }
 
-    /// Adds the items of a list from `start` on as the next segment, as far as they fit.
-    pub fn add(&mut self, list: Tensor, start: usize) -> Result<()> {
+    /// Adds the items of a row of `lists` from `start` on as the next segment, as far as they fit.
+    pub fn add(&mut self, lists: &Column, row: usize, start: usize) -> Result<()> {
+        // Counting a reference would wait for all that the last list has written.
+        let (list, own) = match lists {
+            Column::Lists(lists) => (Cow::Borrowed(&lists.flat), lists.ranges[row].clone()),
+            other => (Cow::Owned(other.row(row)), 0..other.length(row).unwrap_or(0)),
+        };
         let (item, size) = (&self.item.0, self.item.1);
         // `!=` calls `memcmp`, which is slow on an empty vector's made-up address.
         if !list.shape[2..].iter().eq(item) || list.dtype() != self.values.dtype {
             return Err(Error::invalid(format!("cannot pack items of the shapes {item:?} and {:?}", &list.shape[2..])));
         }
-        let count = list.shape[1].saturating_sub(start).min(self.end - self.used);
+        let count = own.len().saturating_sub(start).min(self.end - self.used);
         let (places, out) = (self.used..self.used + count, &mut self.values.data[self.used * size..][..count * size]);
-        let list = list.narrowed(1, start, 1, count);
-        out.copy_from_slice(&list.elements(self.budget)?);
+        let first = own.end.min(own.start + start);
+        match list.in_order() {
+            Some(items) => out.copy_from_slice(&items[first * size..][..count * size]),
+            None => out.copy_from_slice(&Tensor::clone(&list).narrowed(1, first, 1, count).elements(self.budget)?),
+        }
         if list.dtype() == DType::String {
             self.budget.move_strings(out, list.text(), &mut self.values.text)?;
         }

@@ -11,7 +11,6 @@ use super::recipe::Recipe;
 use crate::kernels::column::Column;
 use crate::kernels::pad::Padding;
 use crate::prefetch::prefetch;
-use crate::tensor::Tensor;
 use crate::{Error, ErrorKind, Result};
 
 /// What the elements that are packed together have in common.
@@ -79,9 +78,9 @@ impl Packables {
         &self.whole.lengths[(self.rows.start + place) * keys..][..keys]
     }
 
-    /// The same for its lists, each a tensor of one row.
-    pub fn lists(&self, place: usize) -> impl Iterator<Item = Tensor> {
-        self.whole.lists.columns.iter().map(move |column| column.row(self.rows.start + place))
+    /// The same for its lists, each a row of a column.
+    pub fn lists(&self, place: usize) -> impl Iterator<Item = (&Column, usize)> {
+        self.whole.lists.columns.iter().map(move |column| (column, self.rows.start + place))
     }
 
     /// Asks for all their lengths, which another core has written.

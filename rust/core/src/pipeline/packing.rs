@@ -4,8 +4,9 @@ use super::element::Element;
 use super::packable::{Packables, PackedKey, Row, no_lists};
 use super::parsed::{Foreign, Parsed};
 use crate::Result;
+use crate::kernels::column::Column;
 use crate::kernels::pack::Rows;
-use crate::tensor::{Budget, Tensor};
+use crate::tensor::Budget;
 
 pub fn run_of(element: Element) -> Result<Packables> {
     if let Element::Packables(run) = element { Ok(run) } else { Err(no_lists()) }
@@ -35,16 +36,17 @@ pub fn fill(element: &Element) -> Result<Foreign> {
     let (rows, is_batch) = (rows_in(element), matches!(element, Element::List(_)));
     let first = first_in(rows)?;
     let (packing, budget) = (first.packing(), Budget::new(first.packing().limit));
-    let start = |(key, list): (&PackedKey, Tensor)| {
-        Rows::new(&[rows.len(), key.length][usize::from(!is_batch)..], &list, &key.padding, &budget)
+    let start = |(key, (lists, row)): (&PackedKey, (&Column, usize))| {
+        Rows::new(&[rows.len(), key.length][usize::from(!is_batch)..], &lists.row(row), &key.padding, &budget)
     };
     let mut filled = packing.keys.iter().zip(first.lists(0)).map(start).collect::<Result<Vec<_>>>()?;
     for row in rows {
         let &Row { mut offset, ref runs } = row_of(row)?;
         for run in runs {
             for (place, recipe) in run.recipes().iter().enumerate() {
-                for ((rows, list), key) in filled.iter_mut().zip(run.lists(place)).zip(&packing.keys) {
-                    rows.add(list, offset).map_err(|error| recipe.blame(error.in_feature(key.name.as_bytes())).0)?;
+                for ((rows, (lists, row)), key) in filled.iter_mut().zip(run.lists(place)).zip(&packing.keys) {
+                    rows.add(lists, row, offset)
+                        .map_err(|error| recipe.blame(error.in_feature(key.name.as_bytes())).0)?;
                 }
                 offset = 0;
             }
