@@ -218,3 +218,10 @@ def test_a_step_that_is_unlike_those_before_it_is_noticed(odd, complaint):
         (step.int64_list if isinstance(values[0], int) else step.float_list).value.extend(values)
     with pytest.raises(tfrio.errors.InvalidArgumentError, match=complaint):
         tfrio.parse_sequence_example([message.SerializeToString()], None, {"a": FixedLenSequenceFeature([2], float32)})
+
+
+@pytest.mark.parametrize("longest", [31, 32, 33, 200])
+def test_short_strings_keep_their_bytes_among_long_ones(tmp_path, longest):
+    words = [random.Random(n).randbytes(longest if n % 1500 == 700 else n % 33) for n in range(4000)]
+    rows = stored(tmp_path / "a", [{"word": word} for word in words]).parse({"word": FixedLenFeature([], string)})
+    assert next(iter(rows.batch(4000)))["word"].tolist() == words

@@ -1,5 +1,7 @@
 //! Finds the wanted features of a record in one pass, and never looks inside the others.
 
+use tfrio_image::Simd;
+
 use super::entry::{self, Guess};
 use super::keys::Keys;
 use super::values::{Kind, Reader, Values};
@@ -106,7 +108,10 @@ impl Locator {
     ) -> Result<bool> {
         let (mut position, mut learned, mut has_any) = (0, 0, false);
         while let before @ 1.. = map.len() {
-            map = guessed_entries(map, &hints.guesses[position..], &mut position, slots);
+            map = Simd::detect().vectorize(
+                #[inline(always)]
+                || guessed_entries(map, &hints.guesses[position..], &mut position, slots),
+            );
             if hints.pause > 0 {
                 map = self.short_entries(map, slots);
             } else if let Some((key, values, _)) = entry::short(map)
@@ -167,24 +172,24 @@ impl Locator {
 }
 
 /// Takes entries for as long as they are as guessed, and gives what is left.
-#[inline(never)]
+#[inline(always)]
 fn guessed_entries<'a>(
     mut map: Padded<'a>,
     guesses: &[Guess],
     position: &mut usize,
     slots: &mut [Values<'a>],
 ) -> Padded<'a> {
-    let (mut left, mut missing) = (guesses, 0);
-    while let Some(guess) = left.get(missing) {
+    let (mut left, mut untried) = (guesses, guesses.iter());
+    while let Some(guess) = untried.next() {
         match guess.check(map) {
             Some((values, rest)) => {
                 if let Some(slot) = slots.get_mut(guess.slot as usize) {
                     *slot = values;
                 }
-                (map, left, missing) = (rest, &left[missing + 1..], 0);
+                (map, left) = (rest, untried.as_slice());
             }
-            None if missing < MOST_MISSING => missing += 1,
-            None => break,
+            None if left.len() - untried.len() > MOST_MISSING => break,
+            None => {}
         }
     }
     *position += guesses.len() - left.len();

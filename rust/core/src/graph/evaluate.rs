@@ -250,8 +250,11 @@ fn together(inputs: &[Column]) -> Option<SmallVec<[Tensor; 4]>> {
     inputs.iter().map(|input| if let Column::Together(tensor) = input { Some(tensor.clone()) } else { None }).collect()
 }
 
-/// Where each of `some` rows is among `all`.
+/// Where each of `some` rows is among `all`. Both rise.
 pub fn places(some: &[usize], all: &[usize]) -> Vec<usize> {
+    if all.last().is_some_and(|&last| last + 1 == all.len()) {
+        return some.to_vec();
+    }
     let mut left = some.iter().peekable();
     (0..all.len()).filter(|&place| left.next_if_eq(&&all[place]).is_some()).collect()
 }

@@ -10,6 +10,9 @@ use crate::dtype::DType;
 use crate::tensor::{Budget, Sizes, Tensor};
 use crate::{Error, ErrorKind, Result, strided};
 
+/// Room is made beforehand for strings of up to this size, however much other text they lie in.
+const SHORT_STRING: usize = 32;
+
 pub fn size_from(size: i64) -> Result<usize> {
     size.try_into().map_err(|_| Error::invalid(format!("a size must not be negative, found {size}")))
 }
@@ -60,6 +63,7 @@ pub fn concatenate(parts: &[Tensor], axis: usize, budget: &Budget) -> Result<Arr
         )));
     }
     let mut joined = budget.array(parts[0].dtype(), &shape)?;
+    joined.text.reserve(parts.iter().map(|part| part.text().len().min(part.size() * SHORT_STRING)).sum());
     let (step, mut start) = (shape[axis + 1..].iter().product::<usize>() * joined.dtype.size(), 0);
     for part in parts.iter().filter(|part| part.size() > 0) {
         let part = part.some_rows(0, if axis == 0 { part.rows() } else { shape[0] });
@@ -132,6 +136,8 @@ fn take_at<T: Pod + Into<i64>>(
     Ok(result.into())
 }
 
+/// Inlined, it would keep its few values on the stack.
+#[inline(never)]
 fn gather<T: Copy + Into<i64>, const N: usize>(line: &[u8], places: &[T], out: &mut [u8]) -> Result<()> {
     let line = line.as_chunks::<N>().0;
     for (slot, &index) in out.as_chunks_mut().0.iter_mut().zip(places) {

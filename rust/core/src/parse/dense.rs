@@ -59,13 +59,14 @@ macro_rules! with_items {
 /// Writes a tile of a column whose shape is fixed, from row `first` of `array` on.
 pub fn fill(column: &ColumnSpec, cells: Cells<'_>, array: &mut Array, first: usize) -> Outcome<()> {
     let size = array.shape[1..].iter().product::<usize>() * column.dtype.size();
-    let (out, text) = (&mut array.data[first * size..][..cells.rows() * size], &mut array.text);
+    let (out, text) = (&mut array.data[first * size..], &mut array.text);
     if let Source::Fixed { default, .. } = &column.source
         && size == column.dtype.size()
         && fill_scalars(cells, column.dtype, default.as_ref(), out, text)
     {
         return Ok(());
     }
+    let out = &mut out[..cells.rows() * size];
     with_items!(column, cells, |items| (0..cells.rows())
         .try_for_each(|row| items.write(row, &mut out[row * size..], text).map_err(|e| Fault::at(row, e))))
 }

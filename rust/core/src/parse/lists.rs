@@ -11,12 +11,12 @@ use crate::array::{Literal, Span, intern};
 use crate::dtype::DType;
 use crate::example::{Kind, Reader, varint, wire};
 use crate::kernels::column::Column;
-use crate::padded::Padded;
+use crate::padded::{PAD, Padded};
 use crate::prefetch::prefetch_ahead;
 use crate::tensor::Budget;
 use crate::{Error, Result};
 
-/// The shortcut for one value a record. False if any row needs a closer look.
+/// The shortcut for one value a record. False if any row needs a closer look. `out` goes on to the end of the batch.
 #[inline]
 pub fn fill_scalars(
     cells: Cells<'_>,
@@ -32,35 +32,32 @@ pub fn fill_scalars(
             fill_with(cells, Kind::Float, default, out, |data| (data.len() == 4).then(|| data.word() as u32))
         }
         DType::String => {
-            let (before, mut end) = (text.len(), text.len());
-            text.reserve(cells.rows() * SHORT + ROOM);
-            let read = |list: Padded<'_>| Some(intern_padded(text, &mut end, wire::sole(list, 0x0a)?));
-            let is_done = fill_with(cells, Kind::Bytes, None, out, read);
-            text.truncate(if is_done { end } else { before });
+            let before = text.len();
+            let is_done = fill_short_strings(cells, out, text)
+                || fill_with(cells, Kind::Bytes, None, out, |list| Some(intern(text, wire::sole(list, 0x0a)?.bytes())));
+            text.truncate(if is_done { text.len() } else { before });
             is_done
         }
         _ => false,
     }
 }
 
-/// Most categories and ids are at most this long.
-const SHORT: usize = 16;
-/// The room that is made at a time for such strings.
-const ROOM: usize = 16 * SHORT;
-
-/// As [`intern`], for a text that has room after `end`. A short string is one move, with some of its padding.
-#[inline(always)]
-fn intern_padded(text: &mut Vec<u8>, end: &mut usize, string: Padded<'_>) -> Span {
-    let start = std::mem::replace(end, *end + string.len());
-    if string.len() > SHORT {
-        text.truncate(start);
-        return intern(text, string.bytes());
-    }
-    if text.len() < start + SHORT {
-        text.resize(start + ROOM, 0);
-    }
-    text[start..start + SHORT].copy_from_slice(&string.peek()[..SHORT]);
-    [start as u64, *end as u64]
+/// Each string is one move of a fixed size, with some of its padding. False if one is longer than that.
+#[inline(never)]
+fn fill_short_strings(cells: Cells<'_>, out: &mut [u8], text: &mut Vec<u8>) -> bool {
+    let (before, mut end) = (text.len(), text.len());
+    // Most categories and ids are no longer than their spans.
+    text.reserve(out.len() + cells.rows() * PAD);
+    text.resize(before + cells.rows() * PAD, 0);
+    let room = &mut text[..];
+    let is_done = fill_with(cells, Kind::Bytes, None, out, |list| -> Option<Span> {
+        let string = wire::sole(list, 0x0a).filter(|string| string.len() <= PAD)?;
+        *room.get_mut(end..)?.first_chunk_mut()? = *string.peek();
+        end += string.len();
+        Some([(end - string.len()) as u64, end as u64])
+    });
+    text.truncate(if is_done { end } else { before });
+    is_done
 }
 
 #[inline(always)]
@@ -72,7 +69,7 @@ fn fill_with<T: Pod>(
     mut read: impl FnMut(Padded<'_>) -> Option<T>,
 ) -> bool {
     let default = default.and_then(|bytes| bytemuck::try_pod_read_unaligned(bytes).ok());
-    bytemuck::cast_slice_mut(out).iter_mut().enumerate().all(|(row, out)| {
+    bytemuck::cast_slice_mut(out)[..cells.rows()].iter_mut().enumerate().all(|(row, out)| {
         let values = cells.get(row);
         let value =
             if values.kind == kind { read(values.data) } else { default.filter(|_| values.kind == Kind::Missing) };

@@ -100,7 +100,8 @@ impl Compute {
 
     /// The lists are not copied, since they soon will be.
     fn lists(&self, mut tile: Tile, results: Results, packing: &Arc<Packing>, events: &mut Vec<Event>) -> Result<()> {
-        let (mut recipes, mut used, mut row) = (Vec::with_capacity(results.kept.len()), VecDeque::new(), 0);
+        let (mut recipes, mut used, mut row) =
+            (Vec::with_capacity(results.kept.len()), VecDeque::with_capacity(results.kept.len()), 0);
         for (place, &own) in results.kept.iter().enumerate() {
             if self.ends && own != place {
                 break;
@@ -124,14 +125,10 @@ impl Compute {
         let (mut row, mut place) = (0, 0);
         // Scattered records would each be an event, which the ordering thread must look at.
         if !measures && !self.ends && kept.len() > 1 && tile.is_scattered() {
-            let (bytes_each, mut elements, mut used) = (tile.first_bytes(), VecDeque::new(), VecDeque::new());
-            for (place, &own) in kept.iter().enumerate() {
-                let Some(mut record) = (row..=own).filter_map(|_| tile.take_run(1)).last() else { return };
-                record.carry(results.clone(), place);
-                elements.push_back(Element::Records(record).boxed());
-                used.push_back((own + 1 - row) as u32);
-                row = own + 1;
-            }
+            let (bytes_each, mut records) = (tile.first_bytes(), tile.take_chosen(&kept));
+            records.iter_mut().enumerate().for_each(|(place, record)| record.carry(results.clone(), place));
+            let elements = records.into_iter().map(|record| Element::Records(record).boxed()).collect();
+            let used = kept.iter().map(|&own| (own + 1 - std::mem::replace(&mut row, own + 1)) as u32).collect();
             events.push(Event::Sifted(Element::Loose(Loose { elements, bytes_each }), used));
             place = kept.len();
         }

@@ -127,7 +127,7 @@ impl Element {
                 Self::Picked(mut run) => singles.extend(std::iter::from_fn(|| run.pop_front()).map(Self::Records)),
                 Self::Loose(mut run) => {
                     while let Some(record) = run.elements.pop_front() {
-                        run.elements.get(8).inspect(|later| prefetch::<Self>(later));
+                        run.elements.get(20).inspect(|later| prefetch::<Self>(later));
                         singles.push(Self::unboxed(record));
                     }
                 }

@@ -126,6 +126,14 @@ impl Tile {
         if most >= self.len {
             return std::mem::take(self);
         }
+        if self.is_scattered() {
+            self.len -= most;
+            return Self {
+                records: Vec::from_iter(self.records.drain(..most)).into(),
+                made: VecDeque::new(),
+                len: most,
+            };
+        }
         let mut front = Self { records: VecDeque::with_capacity(most.min(self.records.len())), ..Self::default() };
         while front.len < most
             && let Some(made) =
@@ -141,6 +149,15 @@ impl Tile {
             front.records.push_back(run);
         }
         front
+    }
+
+    /// Takes scattered records up to the last of these rows, and gives those of the rows.
+    pub fn take_chosen(&mut self, rows: &[usize]) -> VecDeque<Records> {
+        let (mut records, mut left) =
+            (self.take_front(rows.last().map_or(0, |last| last + 1)).records, rows.iter().peekable());
+        let mut is_chosen = (0..).map(|row| left.next_if_eq(&&row).is_some());
+        records.retain(|_| is_chosen.next() == Some(true));
+        records
     }
 
     /// Takes the first row, and gives its recipe.
