@@ -81,7 +81,7 @@ def test_index():
     assert ok("index", "data", "--dali").endswith("data.idx\n")
     assert Path("data.idx").read_text().splitlines()[:2] == [f"0 {FRAME}", f"{FRAME} {FRAME}"]
     ok("index", "data", "--index-dir", "indexes")
-    assert everything_in("indexes/.tfrio") == ["data"]
+    assert [index.name for index in Path().glob("indexes/.tfrio/*/*")] == ["data"]
     assert ok("index", write("packed", ROWS, "GZIP")).endswith(".tfrio/packed\n")
     assert "DALI" in refused(2, "index", "packed", "--dali")
     assert "taken" in refused(2, "index", "data", "--index-dir", write("taken", []))

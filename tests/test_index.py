@@ -13,6 +13,7 @@ from written import names, run
 import tfrio
 from tfrio import RecordSource, TFRecordDataset
 from tfrio._storage.file_set import FileSet
+from tfrio._storage.indexes import index_name
 from tfrio.errors import (
     DataLossError,
     InvalidArgumentError,
@@ -181,7 +182,7 @@ def test_a_writers_index_is_trusted(tmp_path):
 
 def test_index_dir_is_filled_on_demand(tmp_path, path):
     assert not is_trusted(path, index_dir=tmp_path / "a/b") and is_trusted(path, index_dir=tmp_path / "a/b")
-    assert names(tmp_path / "a/b/.tfrio") == ["data"] and names(tmp_path) == ["a", "data"]
+    assert [index.name for index in tmp_path.glob("a/b/.tfrio/*/*")] == ["data"] and names(tmp_path) == ["a", "data"]
 
 
 def test_dalis_index_in_index_dir_is_used(tmp_path, path):
@@ -190,7 +191,7 @@ def test_dalis_index_in_index_dir_is_used(tmp_path, path):
 
 
 def test_index_dir_may_be_a_file_url(tmp_path, path):
-    assert tfrio.build_index(path, f"file://{tmp_path}/indexes") == [str(tmp_path / "indexes/.tfrio/data")]
+    assert tfrio.build_index(path, f"file://{tmp_path}/indexes") == [str(*tmp_path.glob("indexes/.tfrio/*/data"))]
 
 
 def test_an_index_dir_that_cannot_be_written_is_no_obstacle(path):
@@ -198,11 +199,38 @@ def test_an_index_dir_that_cannot_be_written_is_no_obstacle(path):
 
 
 def test_files_of_one_name_do_not_take_each_others_index(tmp_path):
-    both = [put(tmp_path / "a/data", RECORDS), put(tmp_path / "b/data", RECORDS[::-1])]
+    # They have one size, and differ in too few headers for a sample to show it.
+    first = [b"%08d" % n for n in range(5000)]
+    second = [*first[:1234], bytes(32), *first[1236:]]
+    both, folder = [put(tmp_path / "a/data", first), put(tmp_path / "b/data", second)], tmp_path / "indexes"
     for _ in range(2):
-        assert list(RecordSource(both, index_dir=tmp_path / "indexes")) == RECORDS + RECORDS[::-1]
+        assert list(RecordSource(both, index_dir=folder)) == first + second
+    assert all(is_trusted(path, index_dir=folder) for path in both)
+    assert len(set(tfrio.build_index(both, folder))) == 2
+    link = tmp_path / "latest"
+    for name, count in (("a", 5000), ("b", 4999)):
+        link.symlink_to(name)
+        assert (
+            is_trusted(link / "data", index_dir=folder) and len(RecordSource(link / "data", index_dir=folder)) == count
+        )
+        link.unlink()
     with pytest.raises(InvalidArgumentError, match="same name"):
-        tfrio.build_index(both, tmp_path / "indexes")
+        tfrio.build_index(both, folder, format="dali")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_one_file"),
+    [
+        ("s3://b/train/a", "s3://b/test/a", False),
+        ("https://h/get?id=1", "https://h/get?id=2", False),
+        ("https://h/get?key=1", "https://h/get?key=2", False),
+        ("zip://a::s3://b/1.zip", "zip://a::s3://b/2.zip", False),
+        ("https://h/a?X-Amz-Date=1&X-Amz-Signature=2", "https://h/a?X-Amz-Date=3&X-Amz-Signature=4", True),
+        ("ftp://me:old@h/a", "ftp://me:new@h/a", True),
+    ],
+)
+def test_the_index_of_a_url_is_named_by_where_its_file_is(first, second, is_one_file):
+    assert (index_name(first, "tfrio", "indexes") == index_name(second, "tfrio", "indexes")) == is_one_file
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 
 import pytest
-from commands import everything_in, jpeg, ok, run, write
+from commands import jpeg, ok, run, write
 from fsspec import register_implementation
 from fsspec.implementations.memory import MemoryFileSystem
 
@@ -107,7 +107,7 @@ def test_descriptions_hold_no_secret(url):
     with tfrio.ShardedWriter(url("t"), 2, index=True) as writer:
         source = tfrio.RecordSource(url("a"), index_dir="indexes")
     said = [writer, source, dataset, dataset.explain(), records.skipped, records.state_dict(), caught[0].message]
-    assert "SECRET" not in repr(said) and everything_in("indexes/.tfrio") == ["a"]
+    assert "SECRET" not in repr(said) and [index.name for index in Path().glob("indexes/.tfrio/*/*")] == ["a"]
     assert writer.paths == [url(f"t-0000{number}-of-00002") for number in range(2)]
     assert list(tfrio.Dataset.list_files(url("a*"))) == [url("a").encode()]
 

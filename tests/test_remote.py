@@ -112,7 +112,9 @@ def test_len_does_not_download():
 def test_an_index_file_saves_the_scan(tmp_path, in_folder):
     options = {"index_dir": tmp_path} if in_folder else {}
     write(URL, [bytes(1000)] * 100)
-    assert tfrio.build_index(URL, **options) == [str(tmp_path / ".tfrio/a") if in_folder else "flaky://b/.tfrio/a"]
+    assert tfrio.build_index(URL, **options) == [
+        str(*tmp_path.glob(".tfrio/*/a")) if in_folder else "flaky://b/.tfrio/a"
+    ]
     sizes = []
     Flaky.reply = lambda data, *_: sizes.append(len(data)) or data
     assert len(tfrio.RecordSource(URL, **options)) == 100 and sum(sizes) < 3000

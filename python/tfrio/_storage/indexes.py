@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tfrio._base.arguments import choice, flag
-from tfrio._storage.secrets import shown
+from tfrio._storage.secrets import is_signed, shown
 from tfrio._storage.urls import as_name, is_url, split_name
 from tfrio.errors import InvalidArgumentError
 
@@ -17,9 +18,17 @@ FORMATS = ("tfrio", "dali")
 
 def index_name(name: str, format: str, index_dir: str | None = None) -> str:
     folder, base, tail = split_name(name)
-    if index_dir is not None:
-        folder, tail = os.path.join(index_dir, ""), ""
-    return f"{folder}{base}.idx{tail}" if format == "dali" else f"{folder}{FOLDER}/{base}{tail}"
+    if index_dir is None:
+        return f"{folder}{base}.idx{tail}" if format == "dali" else f"{folder}{FOLDER}/{base}{tail}"
+    return os.path.join(index_dir, f"{base}.idx" if format == "dali" else f"{FOLDER}/{_own_name(name)}")
+
+
+def _own_name(name: str) -> str:
+    """The file's name in a folder that stands for its own, so that two files never take each other's index."""
+    folder, base, tail = split_name(name if is_url(name) else os.path.realpath(name))
+    # A query may be what tells two files apart. A signed one differs each time, and leaves that to the path.
+    place = shown(folder + tail) + ("" if is_signed(tail) else tail)
+    return f"{zlib.crc32(os.fsencode(place)):08x}/{base}"
 
 
 def index_names(name: str, index_dir: str | None = None) -> Iterator[str]:

@@ -39,6 +39,11 @@ def shown(name: str) -> str:
     return _masked(name)[0] if "://" in name else name
 
 
+def is_signed(query: str) -> bool:
+    """Whether the end of a URL holds a signature, a token or a password."""
+    return re.search(r"(?i)[?&][\w.-]*(sig|signature|token|secret|password)=|://[^/]*@", query) is not None
+
+
 def remember_secrets(options: Mapping[Any, Any], secret: bool = False) -> None:
     """Notes the secrets among `storage_options`, which a client may quote in an error."""
     for key, value in options.items():
