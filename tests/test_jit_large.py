@@ -63,5 +63,5 @@ def test_each_pixel_gets_the_colour_that_it_would_alone(adjust, size):
 @pytest.mark.parametrize("channels", [1, 4, 6])
 def test_a_colour_is_not_changed_without_three_channels(channels):
     rows = tfrio.Dataset.from_tensor_slices(([np.ones((9, 9, 6), np.float32)], [channels]))
-    with pytest.raises(InvalidArgumentError, match=rf"\[9, 9, 3\].*\[9, 9, {channels}\]"):
-        list(rows.map(tfrio.jit(lambda image, count: ops.adjust_hue(image[..., :count], 0.1))))
+    with pytest.raises(InvalidArgumentError, match=f"needs 3 channels, not {channels}"):
+        list(rows.map(tfrio.jit(lambda image, count: ops.adjust_hue(image[..., :count], 0.1).shape[-1])))

@@ -12,7 +12,6 @@ from tfrio._base.dtypes import float32, float64, int64, string, uint8
 from tfrio._graph.recording import refuse
 from tfrio._graph.table import basics, draws
 from tfrio._graph.table.basics import astype, implements, lift, op
-from tfrio._graph.table.calls import ensure
 from tfrio._graph.traced import Traced
 from tfrio._schema import images
 from tfrio._schema.decoders import ImageFeature
@@ -98,7 +97,7 @@ def adjust(how: str, image: Any, amount: Any) -> Traced:
     def change(x: Traced) -> Traced:
         if x.dims[-1:] not in ((3,), (None,)):
             raise InvalidArgumentError(f"adjust_{how} needs 3 channels, not the shape {x.dims}")
-        pixels = ensure(x, (*x.dims[:-1], 3))
+        pixels = basics.require(x, x.shape[-1] == 3, f"adjust_{how} needs 3 channels, not {{}}", x.shape[-1])
         return basics.loop(how, float32, pixels, astype(_one_number(amount, "the amount"), float32))
 
     return _in_floats(image, change, saturate=False)

@@ -10,7 +10,7 @@ use crate::dtype::DType;
 use crate::tensor::{Budget, Sizes, Tensor};
 use crate::{Error, ErrorKind, Result, strided};
 
-/// Room is made beforehand for strings of up to this size, however much other text they lie in.
+/// The most room that is made ahead for a string. A tensor's text may hold many others besides its own.
 const SHORT_STRING: usize = 32;
 
 pub fn size_from(size: i64) -> Result<usize> {
@@ -136,7 +136,7 @@ fn take_at<T: Pod + Into<i64>>(
     Ok(result.into())
 }
 
-/// Inlined, it would keep its few values on the stack.
+/// Inlined, its loop would lack registers.
 #[inline(never)]
 fn gather<T: Copy + Into<i64>, const N: usize>(line: &[u8], places: &[T], out: &mut [u8]) -> Result<()> {
     let line = line.as_chunks::<N>().0;

@@ -1,6 +1,7 @@
 //! Changes of colour, with `tf.image`'s values. Pixels are three float32 channels on any scale.
 //!
-//! Each is a [`super::elementwise::Loop`] over whole pixels, and an amount for each of their channels.
+//! Each is a [`super::elementwise::Loop`] of whole pixels and an amount, which is broadcast to their channels.
+//! The host has checked that there are three.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tfrio_image::Simd;

@@ -12,6 +12,9 @@ use crate::{Error, Result, strided};
 const BLOCK: usize = 3 * 512;
 /// Each link of a chain may need a block for a constant, and a frame on the stack.
 const MOST_LINKS: usize = 16;
+/// As `where` has.
+const MOST_OPERANDS: usize = 3;
+const _: () = assert!(BLOCK.is_multiple_of(3) && MOST_LINKS < u32::BITS as usize);
 
 pub enum Operand {
     Ready(Tensor),
@@ -149,7 +152,7 @@ impl<'a> Link<'a> {
 
     #[inline(always)]
     fn write(&mut self, range: Range<usize>, blocks: &[&mut [u8]], out: &mut [u8]) {
-        let mut operands: [&[u8]; 3] = [&[]; 3];
+        let (mut operands, count) = ([&[][..]; MOST_OPERANDS], self.sources.len());
         for ((source, size), operand) in self.sources.iter_mut().zip(&mut operands) {
             let from = match source {
                 Source::Whole(elements) => &elements[range.start * *size..],
@@ -162,7 +165,7 @@ impl<'a> Link<'a> {
             };
             *operand = &from[..range.len() * *size];
         }
-        (self.function)(&operands, out);
+        (self.function)(&operands[..count], out);
     }
 }
 

@@ -51,7 +51,7 @@ impl<'a> Rows<'a> {
 
     /// Adds the items of a row of `lists` from `start` on as the next segment, as far as they fit.
     pub fn add(&mut self, lists: &Column, row: usize, start: usize) -> Result<()> {
-        // Counting a reference would wait for all that the last list has written.
+        // A clone is an atomic increment, which would wait until the last list has reached memory.
         let (list, own) = match lists {
             Column::Lists(lists) => (Cow::Borrowed(&lists.flat), lists.ranges[row].clone()),
             other => (Cow::Owned(other.row(row)), 0..other.length(row).unwrap_or(0)),
@@ -63,7 +63,7 @@ impl<'a> Rows<'a> {
         }
         let count = own.len().saturating_sub(start).min(self.end - self.used);
         let (places, out) = (self.used..self.used + count, &mut self.values.data[self.used * size..][..count * size]);
-        let first = own.end.min(own.start + start);
+        let first = own.start + start.min(own.len());
         match list.in_order() {
             Some(items) => out.copy_from_slice(&items[first * size..][..count * size]),
             None => out.copy_from_slice(&Tensor::clone(&list).narrowed(1, first, 1, count).elements(self.budget)?),

@@ -35,19 +35,23 @@ pub fn fill_scalars(
             let before = text.len();
             let is_done = fill_short_strings(cells, out, text)
                 || fill_with(cells, Kind::Bytes, None, out, |list| Some(intern(text, wire::sole(list, 0x0a)?.bytes())));
-            text.truncate(if is_done { text.len() } else { before });
+            if !is_done {
+                text.truncate(before);
+            }
             is_done
         }
         _ => false,
     }
 }
 
-/// Each string is one move of a fixed size, with some of its padding. False if one is longer than that.
+/// Room for the rest of a batch is made at once, for strings of this size. Most categories and ids are no longer.
+const USUAL_STRING: usize = 16;
+
+/// Each string is one move of a fixed size, with some of its padding. False also if one is longer than that.
 #[inline(never)]
 fn fill_short_strings(cells: Cells<'_>, out: &mut [u8], text: &mut Vec<u8>) -> bool {
     let (before, mut end) = (text.len(), text.len());
-    // Most categories and ids are no longer than their spans.
-    text.reserve(out.len() + cells.rows() * PAD);
+    text.reserve(out.len() / size_of::<Span>() * USUAL_STRING + cells.rows() * PAD);
     text.resize(before + cells.rows() * PAD, 0);
     let room = &mut text[..];
     let is_done = fill_with(cells, Kind::Bytes, None, out, |list| -> Option<Span> {

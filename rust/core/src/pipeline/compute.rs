@@ -1,6 +1,7 @@
 //! The work of a graph: it parses what it uses, drops what it filters out, and lays out its results.
 
 use std::collections::VecDeque;
+use std::iter::once;
 use std::sync::Arc;
 
 use super::collect::Collect;
@@ -128,9 +129,10 @@ impl Compute {
             let (bytes_each, mut records) = (tile.first_bytes(), tile.take_chosen(&kept));
             records.iter_mut().enumerate().for_each(|(place, record)| record.carry(results.clone(), place));
             let elements = records.into_iter().map(|record| Element::Records(record).boxed()).collect();
-            let used = kept.iter().map(|&own| (own + 1 - std::mem::replace(&mut row, own + 1)) as u32).collect();
+            let ends = || kept.iter().map(|&own| own + 1);
+            let used = ends().zip(once(0).chain(ends())).map(|(end, start)| (end - start) as u32).collect();
             events.push(Event::Sifted(Element::Loose(Loose { elements, bytes_each }), used));
-            place = kept.len();
+            (row, place) = (kept[kept.len() - 1] + 1, kept.len());
         }
         loop {
             let passing = kept[place..].iter().zip(row..).take_while(|&(&own, next)| own == next);

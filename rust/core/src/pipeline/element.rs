@@ -50,6 +50,9 @@ pub struct Loose {
     pub bytes_each: usize,
 }
 
+/// How many boxes are opened in the time that one takes to come from another core's cache.
+const LEAD: usize = 20;
+
 static DEPOT: PerProcess<Depot<Box<Element>, 1>> = PerProcess::new();
 
 thread_local! {
@@ -127,7 +130,7 @@ impl Element {
                 Self::Picked(mut run) => singles.extend(std::iter::from_fn(|| run.pop_front()).map(Self::Records)),
                 Self::Loose(mut run) => {
                     while let Some(record) = run.elements.pop_front() {
-                        run.elements.get(20).inspect(|later| prefetch::<Self>(later));
+                        run.elements.get(LEAD).inspect(|later| prefetch::<Self>(later));
                         singles.push(Self::unboxed(record));
                     }
                 }

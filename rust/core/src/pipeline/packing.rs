@@ -44,8 +44,8 @@ pub fn fill(element: &Element) -> Result<Foreign> {
         let &Row { mut offset, ref runs } = row_of(row)?;
         for run in runs {
             for (place, recipe) in run.recipes().iter().enumerate() {
-                for ((rows, (lists, row)), key) in filled.iter_mut().zip(run.lists(place)).zip(&packing.keys) {
-                    rows.add(lists, row, offset)
+                for ((rows, (lists, own)), key) in filled.iter_mut().zip(run.lists(place)).zip(&packing.keys) {
+                    rows.add(lists, own, offset)
                         .map_err(|error| recipe.blame(error.in_feature(key.name.as_bytes())).0)?;
                 }
                 offset = 0;

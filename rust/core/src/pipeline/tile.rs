@@ -151,8 +151,9 @@ impl Tile {
         front
     }
 
-    /// Takes scattered records up to the last of these rows, and gives those of the rows.
+    /// Takes scattered records up to the last of these rows, which rise, and gives those of the rows.
     pub fn take_chosen(&mut self, rows: &[usize]) -> VecDeque<Records> {
+        debug_assert!(self.is_scattered() && rows.is_sorted());
         let (mut records, mut left) =
             (self.take_front(rows.last().map_or(0, |last| last + 1)).records, rows.iter().peekable());
         let mut is_chosen = (0..).map(|row| left.next_if_eq(&&row).is_some());

@@ -185,6 +185,7 @@ impl Records {
         let Data::Shared { chunk, frames } = &run.data else { return give(run) };
         let (frames, mut singles) = (&chunk.frames[frames.start as usize..frames.end as usize], Vec::new());
         for (first, some) in (0..).step_by(COPIED_TOGETHER).zip(frames.chunks(COPIED_TOGETHER)) {
+            // Their references are counted first, and their data follows.
             singles.extend((first..first + some.len()).map(|index| run.single_with(index, Data::Stored { len: 0 })));
             for ((single, &frame), index) in singles.iter_mut().zip(some).zip(first..) {
                 single.data = copy_of(chunk, frame).map_or_else(|| run.single(index).data, Data::Own);

@@ -63,7 +63,7 @@ impl Simd {
     /// Short loops ask each time, so the answer is kept, and without a lock that a fork could inherit.
     #[inline]
     pub fn detect() -> Self {
-        /// One more than the number of flags that are set.
+        /// One more than the number of flags that are set. The second is never set without the first.
         static LEVEL: AtomicU8 = AtomicU8::new(0);
         match LEVEL.load(Relaxed) {
             0 => {
