@@ -1,6 +1,8 @@
 //! What belongs to one process: its cores, its descriptors, its signals, and its identity across `fork`.
 
-use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering};
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
@@ -72,10 +74,7 @@ impl Allowance {
     }
 
     pub fn permit(&'static self) -> Option<Permit> {
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        // SAFETY: `limit` is a valid place for the answer. A failure leaves it at zero.
-        unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
-        let most = (limit.rlim_cur.min(1 << 16) / self.divisor) as usize;
+        let most = (most_descriptors().min(1 << 16) / self.divisor) as usize;
         let taken = self.taken.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |n| (n < most).then_some(n + 1));
         taken.ok().map(|_| Permit(self))
     }
@@ -84,6 +83,24 @@ impl Allowance {
 impl Drop for Permit {
     fn drop(&mut self) {
         self.0.taken.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+fn most_descriptors() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is a valid place for the answer. A failure leaves it at zero.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    limit.rlim_cur
+}
+
+/// Linux doubles its table of descriptors from 64 on, and each time halts the threads that open files for about 10 ms.
+/// So when the `newest` comes near that, this has the table grow once, for thousands.
+pub fn make_room_for_descriptors(newest: &File) {
+    static HAS_ROOM: AtomicBool = AtomicBool::new(false);
+    if newest.as_raw_fd() >= 56 && !HAS_ROOM.swap(true, Ordering::Relaxed) {
+        let far = most_descriptors().min(4096) as libc::c_int - 1;
+        // SAFETY: it closes only the copy that it has made, or else -1.
+        unsafe { libc::close(libc::fcntl(newest.as_raw_fd(), libc::F_DUPFD_CLOEXEC, far)) };
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use super::storage::{Medium, Opened, ReadAt, Stamp, Stop, Storage};
-use crate::process::{Allowance, Permit, TURN};
+use crate::process::{Allowance, Permit, TURN, make_room_for_descriptors};
 use crate::{Error, ErrorKind, Result};
 
 static DESCRIPTORS: Allowance = Allowance::one_in(4);
@@ -60,6 +60,7 @@ impl Storage for Local {
         {
             check_same(first, &metadata)?;
         }
+        make_room_for_descriptors(&file);
         let held = DESCRIPTORS.permit().map(|permit| (file, permit));
         Ok(Opened::Seekable(Arc::new(Regular { path: self.path.clone(), metadata, held })))
     }
