@@ -29,6 +29,12 @@ PLATFORMS = {
     "3.14t": Platform("3.14", abi="cp314t"),
     "arm": Platform("3.11", "aarch64"),
 }
+#: qemu 7.2 ignores a limit on memory, cannot load the host's libraries, and aborts in the child of a threaded process.
+BEYOND_QEMU = [
+    "tests/test_limits.py::test_memory_that_runs_out_is_an_error",
+    "tests/test_mounts.py",
+    "tests/test_process.py::test_fork_during_and_after_iteration",
+]
 
 
 def run(*command):
@@ -60,13 +66,24 @@ def prepared(name):
     return python
 
 
+def selections(name, arguments):
+    """pytest's arguments for each of its runs. qemu leaks 280 kB for each thread, so there each file has a process."""
+    if PLATFORMS[name].processor != "aarch64":
+        return [arguments]
+    left_out = [f"--deselect={tests}" for tests in BEYOND_QEMU]
+    files = (str(file.relative_to(ROOT)) for file in sorted(ROOT.glob("tests/**/test_*.py")))
+    each = [[file] for file in files if not file.startswith(("tests/frameworks", *BEYOND_QEMU))]
+    return [[*left_out, *own] for own in ([arguments] if arguments else each)]
+
+
 def main():
     words = iter(sys.argv[1:])
     names, arguments, failed = list(itertools.takewhile("--".__ne__, words)), list(words), []
     for name in names or PLATFORMS:
-        command = [prepared(name), "-m", "pytest", "--quiet", "--ignore=tests/frameworks", *arguments]
+        command = [prepared(name), "-m", "pytest", "--quiet", "--ignore=tests/frameworks"]
         print(f"== {name}", flush=True)
-        failed += [name] * bool(subprocess.run(command, cwd=ROOT).returncode)
+        codes = [subprocess.run([*command, *own], cwd=ROOT).returncode for own in selections(name, arguments)]
+        failed += [name] * any(codes)
     sys.exit(f"failed on {failed}" if failed else 0)
 
 
