@@ -29,10 +29,11 @@ PLATFORMS = {
     "3.14t": Platform("3.14", abi="cp314t"),
     "arm": Platform("3.11", "aarch64"),
 }
-#: qemu 7.2 ignores a limit on memory, cannot load the host's libraries, and aborts in the child of a threaded process.
+#: qemu 7.2 ignores a limit on memory, cannot load the host's libraries, forks slowly, and aborts if a child has threads.
 BEYOND_QEMU = [
     "tests/test_limits.py::test_memory_that_runs_out_is_an_error",
     "tests/test_mounts.py",
+    "tests/test_process.py::test_a_child_starts_while_threads_keep_entering_python",
     "tests/test_process.py::test_fork_during_and_after_iteration",
 ]
 

@@ -93,11 +93,11 @@ fn most_descriptors() -> u64 {
     limit.rlim_cur
 }
 
-/// Linux doubles its table of descriptors from 64 on, and each time halts the threads that open files for about 10 ms.
-/// So when the `newest` comes near that, this has the table grow once, for thousands.
+/// Linux doubles its table of descriptors as it fills, and each time halts the threads that open files for about 10 ms.
+/// So once the `newest` shows that hundreds are open, this has the table grow once, for thousands.
 pub fn make_room_for_descriptors(newest: &File) {
     static HAS_ROOM: AtomicBool = AtomicBool::new(false);
-    if newest.as_raw_fd() >= 56 && !HAS_ROOM.swap(true, Ordering::Relaxed) {
+    if newest.as_raw_fd() >= 248 && !HAS_ROOM.swap(true, Ordering::Relaxed) {
         let far = most_descriptors().min(4096) as libc::c_int - 1;
         // SAFETY: it closes only the copy that it has made, or else -1.
         unsafe { libc::close(libc::fcntl(newest.as_raw_fd(), libc::F_DUPFD_CLOEXEC, far)) };
