@@ -9,7 +9,7 @@ RUST := Cargo.toml Cargo.lock $(shell find rust/bindings rust/core rust/image -n
 PROCESSORS ?= x86_64 aarch64
 WHEEL_PYTHONS ?= 3.11 3.14t
 BENCHES ?= yardstick/run.py "yardstick/run.py --compat" yardstick/costs.py peers.py variants.py scaling.py training.py \
-	"jobs/run.py --floor --chart" "jobs/run.py --cores" "jobs/run.py --memory" kernels.py filtering.py frames.py cli.py limits.py latency.py billion.py
+	"jobs/run.py --floor --chart" "jobs/run.py --cores" "jobs/run.py --memory" kernels.py filtering.py frames.py cli.py limits.py latency.py billion.py bare.py
 
 .PHONY: demo test test-frameworks test-install test-platforms lint docs fuzz wheels bench clean
 
