@@ -29,7 +29,7 @@ PLATFORMS = {
     "3.14t": Platform("3.14", abi="cp314t"),
     "arm": Platform("3.11", "aarch64"),
 }
-#: qemu 7.2 ignores a limit on memory, cannot load the host's libraries, forks slowly, and aborts if a child has threads.
+#: qemu 7.2 ignores memory limits, cannot load the host's libraries, forks slowly, and aborts on a child's threads.
 BEYOND_QEMU = [
     "tests/test_limits.py::test_memory_that_runs_out_is_an_error",
     "tests/test_mounts.py",
