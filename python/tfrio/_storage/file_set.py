@@ -206,8 +206,8 @@ def build_index(
     if source.skips:
         raise InvalidArgumentError('on_error="skip" does not work here: a saved index has no gaps, so repair the file')
     source.files = resolve(filenames, options.get("storage_options"), all_splits=True)
-    names = [index_name(name, format, source.index_dir) for name in {file.location for file in source.files}]
-    if format == "dali" and len(set(names)) < len(names):
+    places = {file.location for file in source.files}
+    if format == "dali" and len({index_name(place, format, source.index_dir) for place in places}) < len(places):
         raise InvalidArgumentError("in DALI's format, files of the same name cannot share one index_dir")
     threads, names = source.threads or default_threads(), []
     # A few at a time, since the indexes of all compressed files need not fit in memory.
