@@ -80,10 +80,10 @@ impl Drop for Buffer {
     }
 }
 
-/// Four sizes for each power of two, plus room to align.
+/// Four sizes for each power of two, with room to align. They are mimalloc's own, so it does not round them up again.
 fn size_class(len: usize) -> Option<usize> {
-    let step = (len.checked_next_power_of_two()? / 8).max(1);
-    len.checked_next_multiple_of(step)?.checked_add(ALIGN)
+    let needed = len.checked_add(ALIGN)?;
+    needed.checked_next_multiple_of(needed.checked_next_power_of_two()? / 8)
 }
 
 fn allocate(capacity: usize) -> Option<Box<[u8]>> {
@@ -166,6 +166,12 @@ mod tests {
             buffer.resize(3 * len + 1, len).unwrap();
             assert!(buffer[..len].iter().all(|&byte| byte == 7));
         }
+    }
+
+    #[test]
+    fn a_size_is_rounded_up_once() {
+        let kibibytes = [100, 112, 128].map(|len| size_class(len << 10).unwrap() >> 10);
+        assert_eq!(kibibytes, [112, 128, 160]);
     }
 
     #[test]
