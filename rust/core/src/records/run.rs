@@ -183,14 +183,12 @@ impl Records {
     pub fn for_each_detached(self, mut give: impl FnMut(Self)) {
         let run = self.with_own_member();
         let Data::Shared { chunk, frames } = &run.data else { return give(run) };
-        let (frames, mut singles) = (&chunk.frames[frames.start as usize..frames.end as usize], Vec::new());
+        let (frames, mut copies) = (&chunk.frames[frames.start as usize..frames.end as usize], Vec::new());
         for (first, some) in (0..).step_by(COPIED_TOGETHER).zip(frames.chunks(COPIED_TOGETHER)) {
-            // Their references are counted first, and their data follows.
-            singles.extend((first..first + some.len()).map(|index| run.single_with(index, Data::Stored { len: 0 })));
-            for ((single, &frame), index) in singles.iter_mut().zip(some).zip(first..) {
-                single.data = copy_of(chunk, frame).map_or_else(|| run.single(index).data, Data::Own);
+            copies.extend(some.iter().map(|&frame| copy_of(chunk, frame)));
+            for (index, copy) in (first..).zip(copies.drain(..)) {
+                give(copy.map_or_else(|| run.single(index), |copy| run.single_with(index, Data::Own(copy))));
             }
-            singles.drain(..).for_each(&mut give);
         }
     }
 
