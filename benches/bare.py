@@ -15,8 +15,8 @@ from harness import shards
 import tfrio
 
 READ = 256 << 10
-#: About what one thread's batches take while they wait for the consumer.
-WAITING = 12 << 20
+#: Two batches for each thread: one is written while the consumer has the other. More would fall out of cache.
+WAITING = 6 << 20
 FEATURES = {"mel": tfrio.InFeatureList(tfrio.FixedLenSequenceFeature([80], tfrio.float32))}
 
 
