@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-_SIGNS = re.compile(
+_SIGNS = (
     r"(?i)rand|default_rng|permutation|choice|bernoulli|multinomial|^(sample|uniform|secrets|uuid\d|get_worker_info)$"
 )
 _MOST_FUNCTIONS = 200
@@ -28,7 +28,7 @@ def may_use_chance(function: Any) -> bool:
             waiting += [each.__func__, *filter(callable, vars(type(each.__self__)).values())]
         elif isinstance(each, FunctionType):
             names = [name for code in _codes(each.__code__) for name in code.co_names] if _is_users(each) else []
-            if any(map(_SIGNS.search, names)):
+            if any(re.search(_SIGNS, name) for name in names):
                 return True
             seen.add(id(each))
             waiting += filter(callable, [*map(each.__globals__.get, names), *_closed_over(each)])

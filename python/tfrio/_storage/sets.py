@@ -18,7 +18,7 @@ from tfrio.errors import InvalidArgumentError, NotFoundError, OpError
 
 T = TypeVar("T")
 
-_SHARD = re.compile(r"(.*\D|)(\d{1,9})([-_]of[-_]0*([1-9]\d{0,6}))(\D.*|)", re.DOTALL)
+_SHARD = r"(?s)(.*\D|)(\d{1,9})([-_]of[-_]0*([1-9]\d{0,6}))(\D.*|)"
 # A name may claim millions of shards.
 _MOST_COUNTED = 10_000
 
@@ -37,7 +37,7 @@ class Shard(NamedTuple):
     @classmethod
     def parse(cls, name: str) -> Shard | None:
         folder, base, tail = split_name(name)
-        match = _SHARD.fullmatch(base)
+        match = re.fullmatch(_SHARD, base)
         if not match or int(match[2]) > int(match[4]):
             return None
         return cls(folder, match[1], match[2], match[3], int(match[4]), match[5], tail)

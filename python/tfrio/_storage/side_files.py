@@ -8,19 +8,18 @@ from tfrio._storage.base import FileSystem
 from tfrio._storage.urls import in_parallel, is_url, split_name
 from tfrio.errors import NotFoundError, PermissionDeniedError
 
-_SIDE_NAME = re.compile(
-    r".*\.(idx|index|tfindex|json|txt|md|rst|pdf|pbtxt|config|cfg|ini|toml|ya?ml|log|crc|md5|sha\d+|py|sh|ipynb)"
+_SIDE_NAME = (
+    r"(?is).*\.(idx|index|tfindex|json|txt|md|rst|pdf|pbtxt|config|cfg|ini|toml|ya?ml|log|crc|md5|sha\d+|py|sh|ipynb)"
     r"|.*\.(array_?record|riegeli)(-\d+-of-\d+)?|Thumbs\.db|(MD5|SHA\d+)SUMS"
     # These are told by how they start, unless the rest speaks of records: such a file is an error if it is damaged.
     r"|(?!.*(tfr|record|\.rec|\d-of-\d|\.gz|\.zlib))"
     r"((README|LICEN[CS]E|COPYING|NOTICE|CITATION|CHANGELOG)([-_.].*)?"
-    r"|_(SUCCESS|DONE|started|committed|(common_)?metadata).*)",
-    re.DOTALL | re.IGNORECASE,
+    r"|_(SUCCESS|DONE|started|committed|(common_)?metadata).*)"
 )
 
 
 def has_side_name(name: str) -> bool:
-    return _SIDE_NAME.fullmatch(split_name(name)[1]) is not None
+    return re.fullmatch(_SIDE_NAME, split_name(name)[1]) is not None
 
 
 def without_side_files(system: FileSystem, names: list[str]) -> list[str]:

@@ -17,8 +17,9 @@ from typing import Any
 from tfrio._storage import indexes
 from tfrio._storage.dialects import dialect_of
 from tfrio._storage.patterns import has_wildcards
+from tfrio._storage.requests import as_our_errors, connect, retried
 from tfrio._storage.secrets import shown
-from tfrio._storage.urls import as_our_errors, connect, is_url, is_web, retried, split_name
+from tfrio._storage.urls import is_url, is_web, split_name
 from tfrio.errors import InvalidArgumentError, UnimplementedError
 
 
