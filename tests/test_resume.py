@@ -313,6 +313,47 @@ def test_one_ranks_state_serves_the_others(folder):
     assert ids(resumed(share(2), saved(advanced(share(0), 2)))) == ids(share(2))[4:]
 
 
+@pytest.mark.parametrize("block_size", [1, 3])
+def test_a_state_of_bare_records_serves_the_others(tmp_path, block_size):
+    order = TFRecordDataset(put(tmp_path / "data", payloads(48))).global_shuffle(7)
+
+    def share(rank, world_size):
+        return order.distribute(rank, world_size, block_size=block_size)
+
+    state = saved(advanced(share(0, 2), 3))
+    assert list(resumed(share(1, 2), state)) == list(share(1, 2))[3:]
+    assert list(resumed(share(0, 1), state)) == list(share(0, 1))[6:]
+
+
+@pytest.mark.parametrize("block_size", [1, 4])
+def test_a_short_last_batch_ends_the_epoch_for_all_ranks(tmp_path, block_size):
+    records = TFRecordDataset(put(tmp_path / "data", examples(17)))
+
+    def share(rank, world_size):
+        return (
+            records.global_shuffle(1).distribute(rank, world_size, "uneven", block_size=block_size).parse(ID).batch(3)
+        )
+
+    state = saved(advanced(share(1, 2), 3))
+    assert ids(resumed(share(0, 2), state)) == ids(resumed(share(0, 1), state)) == []
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda path, rank: TFRecordDataset(path).global_shuffle(1).distribute(rank, 2, "uneven").repeat(3).parse(ID),
+        lambda path, rank: TFRecordDataset(path, on_error="skip").global_shuffle(1).parse(ID).distribute(rank, 2),
+    ],
+    ids=["uneven shares that repeat", "records that may be skipped"],
+)
+def test_ranks_that_may_drift_apart_keep_their_own_states(tmp_path, build):
+    path = put(tmp_path / "data", examples(7))
+    state = saved(advanced(build(path, 1), 2))
+    assert ids(resumed(build(path, 1), state)) == ids(build(path, 1))[2:]
+    with pytest.raises(InvalidArgumentError, match="skips, buckets or repeats uneven shares"):
+        resumed(build(path, 0), state)
+
+
 @pytest.mark.parametrize(
     "share",
     [

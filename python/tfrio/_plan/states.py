@@ -126,12 +126,13 @@ def check(state: Any, own: Mapping[str, Any], seeds: int) -> None:
 
 def as_rank(root: Step, ranks: list[list[int]]) -> Step:
     """The dataset of another rank, if every rank's state tells where all of them stand."""
-    dealer, has_workers = root, any(isinstance(step, WorkerShare) and step.period > 1 for step in root.walk())
+    dealer, repeats = root, False
     while not isinstance(dealer, Distribute) and _keeps_step(dealer) and not dealer.may_skip:
-        dealer = dealer.input
-    if isinstance(dealer, Distribute) and len(ranks) == 1:
+        dealer, repeats = dealer.input, repeats or (isinstance(dealer, Repeat) and dealer.count != 1)
+    if isinstance(dealer, Distribute) and len(ranks) == 1 and _stay_together(dealer, repeats):
         rank, world_size = ranks[0]
         # Workers stand at different places, so what is left of them cannot be dealt anew.
+        has_workers = any(isinstance(step, WorkerShare) and step.period > 1 for step in root.walk())
         can_resize = any(isinstance(step, Permuted) for step in dealer.walk()) and not has_workers
         if world_size == dealer.world_size or can_resize:
             other = replace(dealer, rank=rank, world_size=world_size)
@@ -139,7 +140,7 @@ def as_rank(root: Step, ranks: list[list[int]]) -> Step:
     raise InvalidArgumentError(
         f"the state is of (rank, world_size) {json.dumps(ranks)}. The number of ranks can change only after "
         "global_shuffle and without a loader's workers, and a state suits another rank only if no later step "
-        "shuffles, filters, skips or buckets"
+        "shuffles, filters, skips, buckets or repeats uneven shares"
     )
 
 
@@ -148,6 +149,11 @@ def _keeps_step(step: Step) -> bool:
     if isinstance(step, Slice):
         return isinstance(step, WorkerShare) or (step.skip == 0 and step.block == step.period)
     return step.is_one_to_one or isinstance(step, Batch | Enumerate | Repeat)
+
+
+def _stay_together(dealer: Distribute, repeats: bool) -> bool:
+    """Only its own rank finds that a record is bad, and a rank with a smaller share starts its next pass sooner."""
+    return (dealer.is_batched or not dealer.may_skip) and not (repeats and dealer.remainder == "uneven")
 
 
 def check_between_elements(position: str, is_same_size: bool) -> None:

@@ -17,8 +17,12 @@ use crate::process::lock;
 use crate::records::{Access, Files, Index, Inflation, Skipped};
 use crate::runtime::{Host, Meter, Owner, Reading, Workers, guarded};
 
-/// The longest run that is taken from the root at once.
-const RUN_RECORDS: usize = 256;
+/// The longest run that is taken from the root at once. What is left of one goes into a saved state, which would then
+/// suit no other rank.
+fn longest_run(root: &Cursor) -> usize {
+    let is_share = root.outside_caches().iter().any(|cursor| matches!(*cursor.node, Node::Distribute { .. }));
+    if is_share { 1 } else { 256 }
+}
 
 pub struct Stats {
     pub stages: Vec<Reading>,
@@ -30,6 +34,7 @@ pub struct Stats {
 pub struct Pipeline {
     context: Context,
     root: Input,
+    longest_run: usize,
     undelivered: Undelivered,
     /// The position, once the stages are gone.
     closed_at: Option<Result<String>>,
@@ -62,8 +67,9 @@ impl Pipeline {
             None => context.build(Start::FRESH),
             Some(state) => context.build(Restorer::new(document::from_json(state)?, host).start(&context.cursor)?),
         })?;
-        let ((undelivered, waited), _pool) = (Default::default(), PoolLease::take());
-        Ok(Self { context, root, undelivered, closed_at: None, skipped: Vec::new(), waited, workers, _pool })
+        let (longest_run, _pool) = (longest_run(&context.cursor), PoolLease::take());
+        let (undelivered, closed_at, skipped, waited) = Default::default();
+        Ok(Self { context, root, longest_run, undelivered, closed_at, skipped, waited, workers, _pool })
     }
 
     /// The next record, if it is at hand. A loop over bare records tries this first, as it passes no stage.
@@ -92,7 +98,7 @@ impl Pipeline {
         match self.undelivered.take() {
             None => {
                 let mut pull = Pull { host, skipped: &mut self.skipped };
-                self.waited.time(|| guarded(|| self.root.next(&mut pull, RUN_RECORDS)))
+                self.waited.time(|| guarded(|| self.root.next(&mut pull, self.longest_run)))
             }
             held => Ok(held),
         }

@@ -90,7 +90,11 @@ impl Stage for Deal {
         self.deal(pull)?;
         let own = Element::take_first(&mut self.held, if self.share.tell { 1 } else { most });
         let is_padding = own.is_none();
-        let Some(element) = own.or_else(|| self.padding.take()) else { return Ok(None) };
+        let Some(element) = own.or_else(|| self.padding.take()) else {
+            // In this same step, other ranks may take one more. So the state must lie past that too.
+            self.begin_round();
+            return Ok(None);
+        };
         self.given += element.count() as u64;
         if self.held.is_empty() && self.padding.is_none() && self.given == self.block {
             self.begin_round();
