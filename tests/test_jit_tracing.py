@@ -250,6 +250,15 @@ def test_refusals_name_the_line_and_the_way_out(parsed, function, advice):
         parsed.map(tfrio.jit(function))
 
 
+def test_a_missing_parse_and_a_sparse_list_are_named(tmp_path):
+    with pytest.raises(TypeError, match=r"no key 'n'.*parse\(features\)"):
+        records(tmp_path).map(tfrio.jit(lambda row: row["n"]))
+    lists = records(tmp_path).parse({"ids": tfrio.VarLenFeature(tfrio.int64)})
+    for function in (tfrio.jit(lambda row: row["ids"][:2]), lambda row: np.append(row["ids"], 1)):
+        with pytest.raises(TypeError, match=r"SparseArray.*use its values"):
+            next(iter(lists.map(function)))
+
+
 def appends(row):
     parts = [row["n"]]
     if row["n"]:

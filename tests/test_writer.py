@@ -45,6 +45,13 @@ def test_kinds_of_record_and_path(tmp_path):
             write(io.BytesIO(), [bad])
 
 
+@pytest.mark.parametrize(("items", "advice"), [("ab", "write takes one"), ({"a": [1]}, "write_batch takes a dict")])
+def test_letters_and_keys_are_not_taken_for_records(items, advice):
+    with tfrio.TFRecordWriter(out := io.BytesIO()) as writer, pytest.raises(TypeError, match=advice):
+        writer.write_records(items)
+    assert out.getvalue() == b""
+
+
 @pytest.mark.parametrize("compression", COMPRESSIONS)
 @pytest.mark.parametrize("items", [[], MIXED], ids=["empty", "mixed"])
 def test_round_trip(tmp_path, compression, items):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -151,6 +151,10 @@ class SparseArray:
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        # numpy would take it for one object, and compute with that.
+        raise TypeError("a SparseArray is no numpy array; use its values, or to_dense()")
 
     def __repr__(self) -> str:
         return f"SparseArray(indices={self.indices!r}, values={self.values!r}, dense_shape={self.dense_shape!r})"

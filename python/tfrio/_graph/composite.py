@@ -46,6 +46,9 @@ class TracedSparse(SparseArray):
         flat = basics.put(_filler([product(shape)], self.values, default_value), places, lift(self.values))
         return basics.reshape(flat, shape)
 
+    def __getitem__(self, index: Any) -> Any:
+        refuse("a SparseArray cannot be indexed", "use its values, or to_dense()")
+
 
 class TracedRagged(RaggedArray):
     __slots__ = ()

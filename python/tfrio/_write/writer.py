@@ -50,6 +50,8 @@ class BaseWriter:
         """
         if isinstance(records, str | bytes | bytearray | memoryview):
             raise TypeError("write_records takes an iterable of records; write takes one")
+        if isinstance(records, Mapping):
+            raise TypeError("write_records takes an iterable of records; write_batch takes a dict of columns")
         self._native.write_records(records)
 
     def write_example(

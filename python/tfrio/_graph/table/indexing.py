@@ -32,6 +32,8 @@ def _is_mask(item: Any) -> bool:
 
 def _items(x: Traced, key: Any) -> list[Any]:
     if x.dtype == string and not x.ndim:
+        if isinstance(key, str):
+            refuse(f"a string has no key {key!r}", "if it is a record, put parse(features) before this step")
         refuse("the bytes of a string cannot be indexed", "parse them with RawFeature")
     return [_item(item) for item in (key if isinstance(key, tuple) else (key,))]
 
