@@ -76,9 +76,27 @@ def test_a_long_double_is_not_written_as_infinity():
         as_example(np.array([np.finfo(np.longdouble).max]))
 
 
-def test_a_missing_integer_does_not_make_floats():
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([1, None]),
+        pa.array([[1, None], [2, 3]]),
+        pa.chunked_array([pa.array([1, None, 2]).dictionary_encode()]),
+        pa.table({"a": [1, None], "b": [2, 3]}),
+    ],
+    ids=["flat", "lists", "dictionary", "table"],
+)
+def test_a_missing_integer_does_not_make_floats(column):
     with pytest.raises(InvalidArgumentError, match="missing numbers"):
-        as_column(pa.array([1, None]))
+        as_column(column)
+
+
+def test_a_null_leaves_its_key_out_and_a_stored_nan_stays():
+    labels = pa.chunked_array([pa.array(["cat", None, "dog"]).dictionary_encode()])
+    with tfrio.TFRecordWriter(file := io.BytesIO()) as writer:
+        writer.write_batch({"label": labels, "x": pa.array([[np.nan], None, [0.5]])})
+    rows = [{"label": "cat", "x": np.nan}, {}, {"label": "dog", "x": 0.5}]
+    assert list(tfrio.TFRecordDataset(io.BytesIO(file.getvalue()))) == list(map(tfrio.serialize_example, rows))
 
 
 def made(values):

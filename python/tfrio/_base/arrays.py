@@ -10,6 +10,7 @@ import numpy as np
 
 from tfrio import _native
 from tfrio._base.dtypes import Array, DType, dtype_name, int64, string
+from tfrio._base.missing import unmasked
 from tfrio._base.numbers import converted, of_one_dtype
 from tfrio._base.traceable import Symbolic
 from tfrio.errors import InvalidArgumentError
@@ -17,23 +18,6 @@ from tfrio.errors import InvalidArgumentError
 MAX_BATCH_BYTES = 2**32
 
 _SCALARS = (int, float, np.generic)
-
-
-def unmasked(value: Any) -> Array:
-    """`value` as a plain array. numpy alone would keep what a mask hides, and take a missing number for NaN."""
-    if hasattr(value, "recordmask") and np.ma.getmaskarray(value).any():
-        raise InvalidArgumentError("masked values cannot be kept; fill them first")
-    array = np.asarray(value)
-    if array.dtype.kind == "f" and _has_nulls(value):
-        raise InvalidArgumentError("missing numbers would become NaN; fill them first, or give a list with None")
-    return array
-
-
-def _has_nulls(value: Any) -> bool:
-    """Arrow and Polars count them. pandas gives floats for its integers only if some are missing."""
-    count = getattr(value, "null_count", 0)
-    count = count() if callable(count) else count
-    return (isinstance(count, int) and count > 0) or getattr(getattr(value, "dtype", None), "kind", "f") in "biu"
 
 
 def as_array(value: Any) -> Array:

@@ -11,8 +11,9 @@ import numpy as np
 
 from tfrio import _native
 from tfrio._base.arguments import Seed, flag, integer
-from tfrio._base.arrays import as_array, unmasked
+from tfrio._base.arrays import as_array
 from tfrio._base.dtypes import Array, DType, float32, int64, uint8, uint16
+from tfrio._base.missing import unmasked
 from tfrio._base.traceable import traceable
 from tfrio._schema.decoders import NEAREST_METHODS, ImageFeature, RawFeature, stored_bytes
 from tfrio._schema.identity import identity_for

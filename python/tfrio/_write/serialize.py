@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tfrio import _native
-from tfrio._base.arrays import as_array, unmasked
+from tfrio._base.arrays import as_array
 from tfrio._base.dtypes import Array, as_dtype, dtype_name, float32, string
+from tfrio._base.missing import unmasked
 from tfrio._base.numbers import converted
 from tfrio.errors import InvalidArgumentError
 

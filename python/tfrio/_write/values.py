@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrio._base.arrays import unmasked
 from tfrio._base.dtypes import Array, float64
+from tfrio._base.missing import unmasked
 from tfrio._base.numbers import converted
 
 
