@@ -266,11 +266,47 @@ def test_parquet_from_elsewhere():
         [[[1], None]],
         pa.array([2**63], pa.uint64()),
         pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int64())),
+        pa.ExtensionArray.from_storage(
+            pa.fixed_shape_tensor(pa.int64(), [1, 2], permutation=[1, 0]), pa.array([[1, 2]], pa.list_(pa.int64(), 2))
+        ),
     ],
 )
 def test_parquet_that_does_not_fit_names_its_column(column):
     pq.write_table(pa.table({"odd": column}), "rows.parquet")
     assert "'odd'" in refused(1, "convert", "rows.parquet", "out")
+
+
+def test_the_folders_of_partitions_become_features():
+    table = pa.table({"x": [1, 2, 3], "label": [0, 10, None], "place": ["a/b", "7", "7"]})
+    pq.write_to_dataset(table, "run=1", partition_cols=["label", "place"])
+    ok("convert", "run=1/*/*/*.parquet", "out")
+    assert read("out") == examples(*table.to_pylist())
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        (pa.int64(), pa.float64(), "holds floats, but integers in a.parquet"),
+        (pa.timestamp("ms"), pa.timestamp("ns"), "holds times in ns, but times in ms in a.parquet"),
+    ],
+)
+def test_parquet_files_must_agree_on_what_a_column_holds(first, second, words):
+    for name, stored in (("a", first), ("b", first), ("c", second)):
+        pq.write_table(pa.table({"x": pa.array([1], stored)}), f"{name}.parquet")
+    pq.write_table(pa.table({"x": [None]}), "null.parquet")
+    assert report("convert", "a.parquet", "null.parquet", "b.parquet", "out")["records"] == 3
+    assert f"c.parquet: column 'x' {words}" in refused(1, "convert", "[abc].parquet", "other")
+
+
+@pytest.mark.parametrize("in_list", [False, True])
+def test_sparks_timestamps_do_not_wrap_around(in_list):
+    for year in (1971, 9999):
+        times = [datetime.datetime(year, 1, 1)]
+        table = pa.table({"time": [times] if in_list else times})
+        pq.write_table(table, f"{year}.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    ok("convert", "1971.parquet", "out")
+    assert read("out") == examples({"time": 365 * 86_400 * 10**9})
+    assert "does not fit int64 as nanoseconds" in refused(1, "convert", "9999.parquet", "other")
 
 
 def test_broken_parquet():

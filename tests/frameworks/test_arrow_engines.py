@@ -1,11 +1,14 @@
-"""Polars and DuckDB query shards."""
+"""Polars and DuckDB query shards, and the columns of Polars and pandas are written."""
 
 import duckdb
+import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numbered import row, write_numbered
 
 import tfrio
+from tfrio.cli import main
 
 
 @pytest.fixture
@@ -38,3 +41,26 @@ def test_damage_fails_the_query(shards, database, tmp_path):
     (tmp_path / "part-1").write_bytes((tmp_path / "part-1").read_bytes()[:-1])
     with pytest.raises(duckdb.Error, match="part-1, record 499"):
         database.sql("select sum(id) from shards").fetchall()
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pl.Series([[1, None], [2, 3]]),
+        pl.DataFrame({"a": [1, None]}),
+        pd.Series([1, None, 2], dtype="category"),
+        pd.DataFrame({"a": pd.array([1, None], "Int64")}),
+        pd.Series([[1, None]], dtype=pd.ArrowDtype(pa.list_(pa.int64()))),
+    ],
+)
+def test_a_missing_integer_is_not_written_as_nan(tmp_path, column):
+    refusal = pytest.raises(tfrio.errors.InvalidArgumentError, match="missing numbers")
+    with tfrio.TFRecordWriter(tmp_path / "data") as writer, refusal:
+        writer.write_batch({"x": column})
+
+
+def test_pandas_index_of_consecutive_numbers_is_converted(tmp_path):
+    pd.DataFrame({"x": [7, 8, 9]}, pd.RangeIndex(10, 16, 2, name="id")).to_parquet(tmp_path / "in", row_group_size=2)
+    assert main(["convert", str(tmp_path / "in"), str(tmp_path / "out")]) == 0
+    rows = [{"id": 10, "x": 7}, {"id": 12, "x": 8}, {"id": 14, "x": 9}]
+    assert list(tfrio.TFRecordDataset(tmp_path / "out")) == list(map(tfrio.serialize_example, rows))

@@ -25,7 +25,7 @@ def as_columns(batch: pa.RecordBatch) -> dict[str, Any]:
 
 def as_column(name: str, column: pa.Array) -> Any:
     """Something with an item for each row, which is `None` for a null."""
-    column = _plain(column)  # a dictionary may hold nulls that its column does not count
+    column = _plain(name, column)  # a dictionary may hold nulls that its column does not count
     if pa.types.is_null(column.type):
         return [None] * len(column)
     items, splits = _flattened(name, column.drop_null() if column.null_count else column)
@@ -49,15 +49,18 @@ def _flattened(name: str, column: pa.Array) -> tuple[pa.Array, Array | None]:
     while hasattr(items.type, "value_type") and not pa.types.is_map(items.type):
         offsets = np.concatenate([[0], np.cumsum(pc.list_value_length(items).to_numpy(), dtype=np.int64)])
         splits = offsets if splits is None else offsets[splits]
-        items = _plain(items.flatten())
+        items = _plain(name, items.flatten())
         if items.null_count:
             raise InvalidArgumentError(f"feature {name!r}: a list cannot hold a null", feature=name)
     return items, splits
 
 
-def _plain(array: pa.Array) -> pa.Array:
+def _plain(name: str, array: pa.Array) -> pa.Array:
     if isinstance(array, pa.ExtensionArray):
+        if (axes := getattr(array.type, "permutation", None)) and axes != sorted(axes):
+            reason = "its tensors have permuted axes; store them in C order"
+            raise InvalidArgumentError(f"feature {name!r}: {reason}", feature=name)
         # Tensors whose shapes vary, Arrow's and Ray's, are stored as their items and their shapes.
         has_shapes = "variable_shape" in array.type.extension_name
-        return _plain(pc.struct_field(array.storage, "data") if has_shapes else array.storage)
-    return _plain(array.dictionary_decode()) if isinstance(array, pa.DictionaryArray) else array
+        return _plain(name, pc.struct_field(array.storage, "data") if has_shapes else array.storage)
+    return _plain(name, array.dictionary_decode()) if isinstance(array, pa.DictionaryArray) else array

@@ -25,7 +25,7 @@ from tfrio.cli.terminal import Progress, counted
 from tfrio.cli.tfds import metadata_for
 
 #: Extensions under which TFRecords would pass for something else.
-_OTHER_FORMATS = (".csv", ".tsv", ".txt", ".npy", ".npz", ".h5", ".arrow", ".feather")
+_OTHER_FORMATS = (".csv", ".tsv", ".txt", ".npy", ".npz", ".h5", ".arrow", ".feather", ".pq")
 
 
 def head(args: Namespace) -> Report:
@@ -119,7 +119,7 @@ def _copy_inputs(inputs: Sequence[Input], writer: BaseWriter, progress: Progress
     for kind, group in itertools.groupby(inputs, Input.format):
         run = list(group)
         if kind == "parquet":
-            from tfrio.cli.parquet import read_parquet
+            from tfrio.cli.parquet_reader import read_parquet
 
             read_parquet(run, writer, progress)
         else:
@@ -134,7 +134,7 @@ def _write(records: tfrio.Dataset, output: Output, target: str, compression: str
         with output.file() as file:
             _write_lines(progress.over(json_lines(records)), file, compression)
     else:
-        from tfrio.cli.parquet import write_parquet
+        from tfrio.cli.parquet_writer import write_parquet
 
         with output.file() as file:
             write_parquet(records, file, compression, progress)

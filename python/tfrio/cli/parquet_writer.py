@@ -1,11 +1,10 @@
-"""Records to and from Parquet: a column for each feature, with null for a missing key."""
+"""Records as Parquet: a column for each feature, with null for a missing key."""
 
 from __future__ import annotations
 
 import collections
-import itertools
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -13,8 +12,7 @@ import numpy as np
 
 import tfrio
 from tfrio._base.extras import needs_extra
-from tfrio._write.writer import BaseWriter
-from tfrio.cli.inputs import Input, in_batches
+from tfrio.cli.inputs import in_batches
 from tfrio.cli.report import DataError
 from tfrio.cli.rows import WHOLE_RECORD, as_message
 from tfrio.cli.survey import Key, Survey, ragged_columns
@@ -22,18 +20,12 @@ from tfrio.cli.terminal import Progress
 
 with needs_extra("arrow", "Parquet"):
     import pyarrow as pa
-    import pyarrow.compute as pc
     import pyarrow.parquet as pq
 
-    from tfrio._interop.from_arrow import as_column
-
 # A field's metadata: its feature's key where that is not its name, and whether its empty lists have no kind.
-_KEY = b"tfrio.key"
-_NO_KIND = b"tfrio.no_kind"
-_BINARY = (pa.binary(), pa.large_binary())
-_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+KEY = b"tfrio.key"
+NO_KIND = b"tfrio.no_kind"
 _ROW_GROUP_BYTES = 32 << 20
-_READ_BYTES = 8 << 20
 
 
 @dataclass
@@ -59,7 +51,7 @@ class _Column:
         stored = self.item_type if self.scalar else pa.list_(self.item_type)
         if self.key.in_lists:
             stored = pa.list_(stored)
-        notes = ({_KEY: self.key.name} if name != self.key.name else {}) | ({_NO_KIND: "1"} if self.no_kind else {})
+        notes = ({KEY: self.key.name} if name != self.key.name else {}) | ({NO_KIND: "1"} if self.no_kind else {})
         return pa.field(name, stored, metadata=notes or None)
 
     def array(self, ragged: tfrio.RaggedArray, missing: Any) -> Any:
@@ -147,88 +139,3 @@ def write_parquet(records: tfrio.Dataset, file: IO[bytes], compression: str, pro
             progress.advance(len(batch))
         if group:
             writer.write_table(pa.Table.from_batches(group))
-
-
-def read_parquet(inputs: Sequence[Input], writer: BaseWriter, progress: Progress) -> None:
-    for given in inputs:
-        with given.open() as file:
-            try:
-                for batch in _batches(file):
-                    _write_batch(batch, writer)
-                    progress.advance(batch.num_rows)
-            except (pa.ArrowException, ValueError) as error:
-                raise DataError(f"{given.name}: {error}") from None
-
-
-def _batches(file: IO[bytes]) -> Iterator[Any]:
-    reader = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
-    for number in range(reader.num_row_groups):
-        group = reader.metadata.row_group(number)
-        rows = min(max(_READ_BYTES * group.num_rows // max(group.total_byte_size, 1), 1), 4096)
-        yield from reader.iter_batches(rows, [number])
-
-
-def _write_batch(batch: Any, writer: BaseWriter) -> None:
-    if batch.schema.names == [WHOLE_RECORD] and batch[0].type in _BINARY and not batch[0].null_count:
-        writer.write_records(batch[0].to_pylist())
-        return
-    features: dict[str, Any] = {}
-    lists: dict[str, Any] = {}
-    by_row = False
-    for key, array, no_kind in _leaves(zip(batch.schema, batch.columns, strict=True)):
-        in_lists = _is_list_of_lists(array.type)
-        if key in (part := lists if in_lists else features):
-            raise ValueError(f"two columns have the name {key!r}")
-        part[key] = (_steps if in_lists else _cells)(key, array, no_kind)
-        by_row |= in_lists or no_kind
-    if not by_row:
-        writer.write_batch(features)
-        return
-    for row in range(batch.num_rows):
-        steps = {key: cells[row] for key, cells in lists.items() if cells[row] is not None}
-        writer.write_example({key: cells[row] for key, cells in features.items()}, steps or None)
-
-
-def _leaves(columns: Iterable[tuple[Any, Any]], prefix: str = "") -> Iterator[tuple[str, Any, bool]]:
-    """Each column's key, array and whether its empty lists have no kind. A struct's members become `struct/member`."""
-    for field, array in columns:
-        notes = field.metadata or {}
-        key = prefix + (notes[_KEY].decode() if _KEY in notes else field.name)
-        if pa.types.is_struct(field.type):
-            yield from _leaves(zip(field.type, array.flatten(), strict=True), f"{key}/")
-        else:
-            yield key, array, _NO_KIND in notes
-
-
-def _is_list_of_lists(stored: Any) -> bool:
-    return _is_list(stored) and _is_list(stored.value_type)
-
-
-def _is_list(stored: Any) -> bool:
-    return isinstance(stored, _LISTS) and not pa.types.is_map(stored)
-
-
-def _without_times(stored: Any) -> Any:
-    """The type with integers in place of dates and times."""
-    if pa.types.is_temporal(stored):
-        return pa.int32() if stored.bit_width == 32 else pa.int64()
-    if _is_list(stored):
-        values = _without_times(stored.value_type)
-        return stored if values == stored.value_type else pa.large_list(values)
-    return stored
-
-
-def _cells(key: str, array: Any, no_kind: bool) -> Any:
-    """Something with an item for each row, which is `None` for a null."""
-    if (stored := _without_times(array.type)) != array.type:
-        array = array.cast(stored)
-    cells = as_column(key, array)
-    return [cell if cell is None or np.size(cell) else [] for cell in cells] if no_kind else cells
-
-
-def _steps(key: str, array: Any, no_kind: bool) -> list[list[Any] | None]:
-    if array.flatten().null_count:
-        raise ValueError(f"feature {key!r}: a list cannot hold a null")
-    steps = iter(_cells(key, array.flatten(), no_kind))
-    lengths = pc.list_value_length(array).to_pylist()
-    return [None if length is None else list(itertools.islice(steps, length)) for length in lengths]
