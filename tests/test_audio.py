@@ -54,8 +54,9 @@ def test_files_as_programs_leave_them():
         file[:4] + b"\xff" * 4 + file[8:40] + b"\xff" * 4 + file[44:],
         file[:4] + b"\x24\0\0\0" + file[8:40] + bytes(4) + file[44:],
         FILES["flac"] + b"TAG" + bytes(125),
+        b"ID3\3\0\0\0\0\1\2" + bytes(130) + FILES["flac"],
     ]
-    assert [plain(decode_audio(variant)) for variant in variants] == [expected] * 4
+    assert [plain(decode_audio(variant)) for variant in variants] == [expected] * 5
     assert decode_audio(wav(SAMPLES[:0])).shape == (0, 2)
 
 

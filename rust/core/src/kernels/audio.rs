@@ -64,6 +64,7 @@ impl Decoder {
     }
 
     fn open<'a>(&self, encoded: &'a [u8]) -> Result<(Header, Samples<'a>)> {
+        let encoded = after_id3(encoded).unwrap_or(encoded);
         let (header, samples) = match encoded.first_chunk() {
             Some(b"RIFF") => open_wav(encoded)?,
             Some(b"fLaC") => open_flac(encoded)?,
@@ -107,6 +108,13 @@ pub fn wav_format(encoded: &[u8]) -> Result<[u32; 2]> {
         return Err(Error::invalid("this is not a WAV file"));
     }
     open_wav(encoded).map(|(header, _)| [header.sample_rate, header.bits])
+}
+
+/// Some programs put the tag of an MP3 file before a FLAC file. Its size has seven bits in each byte.
+fn after_id3(encoded: &[u8]) -> Option<&[u8]> {
+    let ([_, _, flags, size @ ..], rest) = encoded.strip_prefix(b"ID3")?.split_first_chunk::<7>()?;
+    let footer = if flags & 0x10 == 0 { 0 } else { 10 };
+    rest.get(size.iter().fold(0, |size, &byte| size << 7 | usize::from(byte)) + footer..)
 }
 
 /// One channel is the mean of many, and many are copies of one.
