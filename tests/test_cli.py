@@ -130,11 +130,26 @@ def test_a_bad_file_gets_one_line_and_leaves_nothing(command):
     assert everything_in(".") == ["X", "data"]
 
 
+def test_an_input_is_known_behind_a_redirection_and_under_another_url(monkeypatch, tmp_path):
+    with open("data") as file:
+        monkeypatch.setattr("sys.stdin", file)
+        assert "is an input" in refused(2, "convert", "-", "data", "--force")
+    ok("convert", "data", url := f"memory://{tmp_path.name}/data")
+    assert "is an input" in refused(2, "convert", url, url.replace("//", "///"), "--force")
+
+
 @pytest.mark.parametrize("command", ["convert data", "convert --to jsonl data", "repair data", "view data --out"])
 def test_nothing_is_overwritten(command):
     before = Path("data").read_bytes()
     os.symlink("data", "link")
-    for name in ("data", "./data", "link", Path("data").absolute().as_uri()):
+    for name in (
+        "data",
+        "./data",
+        "absent/../data",
+        "link",
+        Path("data").absolute().as_uri(),
+        f"local://{os.getcwd()}/data",
+    ):
         assert "is an input" in refused(2, *command.split(), name, "--force")
     Path("out").write_text("precious")
     assert "--force" in refused(2, *command.split(), "out")

@@ -12,7 +12,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 
 import tfrio
 import tfrio.compat as tf
-from tfrio._storage import requests
+from tfrio._storage import requesting
 from tfrio._storage.secrets import shown
 
 
@@ -48,7 +48,7 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setattr(MemoryFileSystem, "store", {})
     monkeypatch.setattr(MemoryFileSystem, "pseudo_dirs", [""])
     monkeypatch.setattr(Vault, "broken", False)
-    monkeypatch.setattr(requests, "RETRY_WAITS", (0,))
+    monkeypatch.setattr(requesting, "RETRY_WAITS", (0,))
     before = os.umask(0o022)
     yield
     os.umask(before)

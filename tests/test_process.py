@@ -319,7 +319,7 @@ def test_reading_loads_only_what_it_uses(folder):
         of_numpy = {"hashlib"} & sys.modules.keys() if sys.modules["numpy"].__version__ < "2" else set()
         next(iter(tfrio.TFRecordDataset("plain").parse({"id": tfrio.VarLenFeature(tfrio.int64)}).padded_batch(9)))
         unused = {"tfrio._read.inference", "tfrio._read.record_source", "tfrio._write", "tfrio._interop"}
-        unused |= {"tfrio._storage.dialects", "tfrio._storage.requests"}
+        unused |= {"tfrio._storage.dialects", "tfrio._storage.requesting"}
         assert not (unused | {"hashlib"} - of_numpy) & sys.modules.keys()
         assert set(tfrio.__all__) <= set(dir(tfrio))
         from tfrio import *

@@ -16,7 +16,7 @@ from written import write
 import tfrio
 import tfrio.compat as tf
 from tfrio import errors
-from tfrio._storage import requests
+from tfrio._storage import requesting
 
 
 class Flaky(MemoryFileSystem):
@@ -54,7 +54,7 @@ def storage(monkeypatch):
     monkeypatch.setattr(MemoryFileSystem, "pseudo_dirs", [""])
     monkeypatch.setattr(Flaky, "calls", collections.Counter())
     monkeypatch.setattr(Flaky, "reply", lambda data, *_: data)
-    monkeypatch.setattr(requests, "RETRY_WAITS", (0, 0, 0, 0))
+    monkeypatch.setattr(requesting, "RETRY_WAITS", (0, 0, 0, 0))
 
 
 def read(names, **options):

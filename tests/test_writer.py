@@ -164,6 +164,17 @@ def test_pipes_and_descriptors_are_written_in_place(tmp_path):
         assert records(held.read()) == [b"a"]
 
 
+@pytest.mark.parametrize("scheme", ["", "local://"])
+@pytest.mark.parametrize(
+    ("content", "stays"),
+    [(b"0 19\n", False), (b"", False), (b"0\t0\n1\t64\n", True), (b"MMIDIDX\0\0", True), (b"\xff" * 200, True)],
+)
+def test_only_an_index_is_removed_from_beside_a_new_file(tmp_path, scheme, content, stays):
+    (tmp_path / "a.idx").write_bytes(content)
+    write(f"{scheme}{tmp_path}/a", [b"abc"])
+    assert names(tmp_path) == ["a", "a.idx"][: 1 + stays]
+
+
 @pytest.mark.parametrize(("kind", "name"), [(True, ".tfrio/a"), ("dali", "a.idx")])
 def test_index(tmp_path, kind, name):
     path, index = tmp_path / "a", tmp_path / name

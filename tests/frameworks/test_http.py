@@ -12,13 +12,13 @@ from numbered import ID, ids, write_numbered
 
 import tfrio
 from tfrio import errors
-from tfrio._storage import requests
+from tfrio._storage import requesting
 
 
 @pytest.fixture
 def web(tmp_path, monkeypatch):
     """It serves the file `a`, after answering with the statuses in `failures`."""
-    monkeypatch.setattr(requests, "RETRY_WAITS", (0, 0, 0, 0))
+    monkeypatch.setattr(requesting, "RETRY_WAITS", (0, 0, 0, 0))
     write_numbered(tmp_path / "a", range(5))
     state = types.SimpleNamespace(failures=[], empty_heads=False, gets=[], range=None)
 

@@ -21,7 +21,7 @@ from written import write
 
 import tfrio
 from tfrio import errors
-from tfrio._storage import requests
+from tfrio._storage import requesting
 from tfrio._storage.remote import RemoteFileSystem
 from tfrio._storage.remote_reader import RemoteReader
 
@@ -90,7 +90,7 @@ def shared_relay(port):
 def relay(shared_relay, monkeypatch):
     """The client's own retries are turned off, so that ours are what is tested."""
     monkeypatch.setattr(s3fs.S3FileSystem, "retries", 1)
-    monkeypatch.setattr(requests, "RETRY_WAITS", (0, 0, 0, 0))
+    monkeypatch.setattr(requesting, "RETRY_WAITS", (0, 0, 0, 0))
     shared_relay.cuts, shared_relay.requests, shared_relay.refused = 0, [], None
     return shared_relay
 

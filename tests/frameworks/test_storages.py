@@ -21,7 +21,7 @@ from written import records, write
 import tfrio
 import tfrio.compat as tf
 from tfrio import errors
-from tfrio._storage import requests
+from tfrio._storage import requesting
 
 SOME = payloads(300, 100)
 #: More than is fetched at once.
@@ -80,7 +80,7 @@ def place(request, server, tmp_path, monkeypatch):
     """Nobody waits between tries."""
     if request.param == "local":
         return Folder(tmp_path)
-    monkeypatch.setattr(requests, "RETRY_WAITS", (0, 0, 0, 0))
+    monkeypatch.setattr(requesting, "RETRY_WAITS", (0, 0, 0, 0))
 
     async def no_wait(_):
         pass

@@ -17,7 +17,7 @@ from tfrio._storage.dialects import Entry, dialect_of
 from tfrio._storage.indexes import index_name, index_names
 from tfrio._storage.publishing import published
 from tfrio._storage.remote_reader import RemoteReader
-from tfrio._storage.requests import connect, replaced, retried
+from tfrio._storage.requesting import connect, replaced, retried
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import in_parallel, is_url, is_web, spelled_out, split_chain, split_name
 from tfrio.errors import InvalidArgumentError, NotFoundError, OpError

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from tfrio._storage.dialects import dialect_of
 from tfrio._storage.patterns import has_wildcards
 from tfrio._storage.remote import RemoteFileSystem
-from tfrio._storage.requests import as_our_errors, retried
+from tfrio._storage.requesting import as_our_errors, retried
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import in_parallel
 from tfrio.errors import FailedPreconditionError, NotFoundError

@@ -14,7 +14,7 @@ from tfrio._storage.base import read_all
 from tfrio._storage.bodies import Content
 from tfrio._storage.clients import Place
 from tfrio._storage.dialects import Entry, Opened, dialect_of
-from tfrio._storage.requests import replaced, retried
+from tfrio._storage.requesting import replaced, retried
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import is_web
 from tfrio.errors import DataLossError, InvalidArgumentError

@@ -14,10 +14,11 @@ import stat
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tfrio import _native
 from tfrio._storage import indexes
 from tfrio._storage.dialects import dialect_of
 from tfrio._storage.patterns import has_wildcards
-from tfrio._storage.requests import as_our_errors, connect, retried
+from tfrio._storage.requesting import as_our_errors, connect, retried
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import is_url, is_web, split_name
 from tfrio.errors import InvalidArgumentError, UnimplementedError
@@ -120,9 +121,12 @@ class RemoteSink(StreamSink):
 
     def remove_index(self) -> None:
         # Without the right to list, S3 answers "forbidden" for a name that does not exist. Readers check an index.
-        for name in indexes.index_names(self._url):
-            with contextlib.suppress(PermissionError):
-                self._remove(self._fs._strip_protocol(name))
+        own, dali = map(self._fs._strip_protocol, indexes.index_names(self._url))
+        with contextlib.suppress(PermissionError):
+            self._remove(own)
+        with contextlib.suppress(PermissionError, FileNotFoundError):
+            if _native.starts_as_dali(retried(self._url, lambda: self._fs.head(dali))):
+                self._remove(dali)
 
     def publish(self) -> None:
         with as_our_errors(self._url):

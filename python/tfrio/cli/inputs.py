@@ -58,6 +58,11 @@ class Input:
             with file_system(self.location, None).file(self.location).stream() as file:
                 yield file
 
+    def can_be_reread(self) -> bool:
+        if self.stream:
+            return self.stream.seekable() and self.stream.tell() == 0
+        return is_url(self.location) or os.path.isfile(self.location)
+
     def size(self) -> int:
         with self.open() as file:
             return file.seek(0, os.SEEK_END)
@@ -154,7 +159,7 @@ def rereadable(names: Sequence[str], *, all_splits: bool = False, is_whole: bool
     with contextlib.ExitStack() as stack:
         inputs = select(names)[0] if is_whole else find(names, all_splits=all_splits)
         for number, given in enumerate(inputs):
-            if given.stream or not (is_url(given.location) or os.path.isfile(given.location)):
+            if not given.can_be_reread():
                 raw = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
                 raw.name = given.name  # for error messages
                 copy = stack.enter_context(io.BufferedRandom(raw))

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import IO
 
 import tfrio
+from tfrio import _native
 from tfrio._storage import indexes
 from tfrio._storage.names import file_system, shards_of
 from tfrio._storage.publishing import published, remove, staging
+from tfrio._storage.remote import RemoteFileSystem
 from tfrio._storage.secrets import shown
 from tfrio._storage.sinks import is_stream
 from tfrio._storage.urls import is_url, split_name
@@ -55,9 +57,13 @@ def refuse_replacing(existing: Sequence[str], inputs: Iterable[Input], force: bo
 
 
 def _identity(file: Input) -> object:
-    if is_url(file.location):
-        return file.location
-    status = os.fstat(file.stream.fileno()) if file.stream else os.stat(file.location)
+    """The same under each of a file's names."""
+    path = file.location
+    if is_url(path):
+        client, path, _, links = RemoteFileSystem(None).place(path)
+        if not getattr(client, "local_file", False):
+            return client._fs_token, path, links
+    status = os.fstat(file.stream.fileno()) if file.stream else os.stat(path)
     return status.st_dev, status.st_ino
 
 
@@ -99,9 +105,9 @@ class Output:
         if self._split:
             self._replaced = [shard.named() for shard in shards_of(system, name, suffix)]
             refuse_replacing(self._replaced, inputs, force)
-        elif system.kind(name):
+        elif system.kind(self._name):
             self._replaced = [self._name]
-            refuse_replacing([name], inputs, force)
+            refuse_replacing([name if system.kind(name) else self._name], inputs, force)
 
     @contextlib.contextmanager
     def _staged(self) -> Iterator[str]:
@@ -116,7 +122,7 @@ class Output:
     def _remove_indexes_of_link(self) -> None:
         """Publishing knows only of the file that a link leads to."""
         if self.folder and not self._split:
-            remove(indexes.of_all(self.names))
+            _native.remove_indexes(self.names[0])
 
     @contextlib.contextmanager
     def file(self) -> Iterator[IO[bytes]]:

@@ -20,6 +20,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<writer::PyWriter>()?;
     module.add_function(wrap_pyfunction!(publish_folder, module)?)?;
     module.add_function(wrap_pyfunction!(remove_file, module)?)?;
+    module.add_function(wrap_pyfunction!(remove_indexes, module)?)?;
+    module.add_function(wrap_pyfunction!(starts_as_dali, module)?)?;
     module.add_function(wrap_pyfunction!(serialize_example, module)?)?;
     module.add_function(wrap_pyfunction!(serialize_tensor, module)?)?;
     module.add_function(wrap_pyfunction!(shard_suffix, module)?)
@@ -40,6 +42,16 @@ fn publish_folder(
 #[pyfunction]
 fn remove_file(py: Python<'_>, path: PathBuf) -> PyResult<()> {
     py.detach(|| Publisher { sync: false }.remove(&path)).or_raise(py)
+}
+
+#[pyfunction]
+fn remove_indexes(py: Python<'_>, file: PathBuf) -> PyResult<()> {
+    py.detach(|| Publisher { sync: false }.remove_indexes(&[&file])).or_raise(py)
+}
+
+#[pyfunction]
+fn starts_as_dali(head: &[u8]) -> bool {
+    tfrio_core::source::index::starts_as_dali(head)
 }
 
 #[pyfunction]

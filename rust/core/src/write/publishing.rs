@@ -7,6 +7,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use super::sink::{INDEX_FOLDER, IndexPlace};
+use crate::source::index::starts_as_dali;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -70,9 +71,15 @@ impl Publisher {
         }
     }
 
-    pub(super) fn remove_indexes(self, files: &[&PathBuf]) -> Result<()> {
-        let indexes = |file: &&PathBuf| [IndexPlace::Hidden, IndexPlace::Dali].map(|place| place.of(file.as_os_str()));
-        files.iter().flat_map(indexes).try_for_each(|index| self.remove(index.as_ref()))
+    pub fn remove_indexes(self, files: &[&PathBuf]) -> Result<()> {
+        for file in files {
+            let [own, dali] = [IndexPlace::Hidden, IndexPlace::Dali].map(|it| PathBuf::from(it.of(file.as_os_str())));
+            self.remove(&own)?;
+            if dali.is_file() && File::open(&dali).is_ok_and(starts_as_dali) {
+                self.remove(&dali)?;
+            }
+        }
+        Ok(())
     }
 
     /// Makes a rename or a removal last.

@@ -12,6 +12,20 @@ use crate::{Error, Result};
 /// Two 64-bit numbers take 40 bytes.
 const LONGEST_LINE: u64 = 128;
 
+/// Whether a file starts as such an index does. Other programs end the names of their own files in `.idx` too.
+pub fn starts_as_dali(file: impl Read) -> bool {
+    let mut head = String::new();
+    if file.take(LONGEST_LINE).read_to_string(&mut head).is_err() {
+        return false;
+    }
+    let mut first = numbers(&head);
+    first.next().is_none_or(|offset| offset == Some(0) && first.next().flatten() >= Some(OVERHEAD as u64))
+}
+
+fn numbers(text: &str) -> impl Iterator<Item = Option<u64>> {
+    text.trim_start_matches('\u{feff}').split_ascii_whitespace().map(|word| word.parse().ok())
+}
+
 impl Places {
     /// The index, if its frames follow each other and lie within `file_size`.
     pub(super) fn from_dali(text: Arc<dyn ReadAt>, file_size: u64) -> Option<Self> {
@@ -24,13 +38,13 @@ impl Places {
             if line.len() as u64 == LONGEST_LINE {
                 return None;
             }
-            let mut numbers =
-                line.trim_start_matches('\u{feff}').split_ascii_whitespace().map(|word| word.parse::<u64>().ok());
+            let mut numbers = numbers(&line);
             if let Some(offset) = numbers.next() {
                 let size =
                     numbers.next()?.filter(|size| (OVERHEAD as u64..=file_size - frames.bytes()).contains(size))?;
                 (offset? == frames.bytes() && numbers.next().is_none()).then(|| frames.push(size))?;
             }
+            drop(numbers);
             line.clear();
         }
         Some(Self::new(frames, None, Vec::new()))

@@ -19,6 +19,7 @@ mod saved;
 mod tests;
 
 pub use bookmarks::{bookmarked, bookmarking};
+pub use dali::starts_as_dali;
 pub use entrances::{Entrances, Inflating};
 pub use format::{Builder, Packed, trailer};
 pub use inflated::Inflated;
