@@ -325,6 +325,43 @@ def test_a_state_of_bare_records_serves_the_others(tmp_path, block_size):
     assert list(resumed(share(0, 1), state)) == list(share(0, 1))[6:]
 
 
+@pytest.mark.parametrize("end", [lambda it: it.batch(3, drop_remainder=True), lambda it: it.batch(4).enumerate()])
+def test_a_state_from_after_the_loop_serves_the_others(folder, end):
+    def share(rank):
+        return end(Files(folder, 1)().global_shuffle(1).distribute(rank, 4).parse(ID))
+
+    assert len(list(finished := iter(share(0)))) == 2
+    assert list(resumed(share(1), saved(finished))) == []
+
+
+def test_whole_batches_are_dealt_alike_where_records_are_skipped(tmp_path):
+    path = put(tmp_path / "data", [*examples(5), b"\xff", *examples(20)[5:]])
+
+    def share(rank):
+        return TFRecordDataset(path, on_error="skip").parse(ID).batch(2).distribute(rank, 2).prefetch(2)
+
+    assert ids(resumed(share(1), saved(advanced(share(0), 3)))) == [14, 15, 18, 19]
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_share_inside_an_interleave_suits_only_its_rank(tmp_path, depth):
+    names = shards(tmp_path, examples(48), [24, 24])
+
+    def share(rank, world_size):
+        def opened(name, left):
+            if left:
+                return Dataset.from_tensor_slices([name]).flat_map(lambda name: opened(name, left - 1))
+            return TFRecordDataset(name).global_shuffle(1).distribute(rank, world_size)
+
+        return Dataset.from_tensor_slices(names).interleave(lambda name: opened(name, depth - 1), 2).parse(ID)
+
+    state = saved(advanced(share(0, 2), 4))
+    assert ids(resumed(share(0, 2), state)) == ids(share(0, 2))[4:]
+    for other in (share(1, 2), share(0, 3)):
+        with pytest.raises(InvalidArgumentError, match='"rank": 0, "world_size": 2'):
+            resumed(other, state)
+
+
 @pytest.mark.parametrize("block_size", [1, 4])
 def test_a_short_last_batch_ends_the_epoch_for_all_ranks(tmp_path, block_size):
     records = TFRecordDataset(put(tmp_path / "data", examples(17)))
@@ -350,7 +387,7 @@ def test_ranks_that_may_drift_apart_keep_their_own_states(tmp_path, build):
     path = put(tmp_path / "data", examples(7))
     state = saved(advanced(build(path, 1), 2))
     assert ids(resumed(build(path, 1), state)) == ids(build(path, 1))[2:]
-    with pytest.raises(InvalidArgumentError, match="skips, buckets or repeats uneven shares"):
+    with pytest.raises(InvalidArgumentError, match=r"repeat equal shares.*bad records are skipped"):
         resumed(build(path, 0), state)
 
 

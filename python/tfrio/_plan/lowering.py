@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextvars
 import functools
 import itertools
-import json
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -18,7 +17,6 @@ from tfrio._base.arguments import AUTOTUNE, ENDLESS, UNKNOWN_CARDINALITY, Seed
 from tfrio._base.collate import as_arrays, collate, copy_leaf, count_rows, take_row
 from tfrio._native import Plan
 from tfrio._plan import states
-from tfrio._plan.describe import plain
 from tfrio._plan.planner import Planner
 from tfrio._plan.python_parse import python_parser
 from tfrio._plan.running import Run, Skipped
@@ -233,7 +231,7 @@ def _expand(step: combine.Interleave, seed: int, planner: Planner, threads: int,
         plan = _Builder(planner, threads, seed_for, None).lower(planner.plan_inner(inner, step))
     except Exception as error:
         return _reporting(step, error)
-    return plan, lambda: json.dumps(plain(inner), sort_keys=True)
+    return plan, functools.partial(states.described_inner, inner)
 
 
 def _in_context(context: contextvars.Context, expand: Callable[[Any, int], _Inner], element: Any, key: int) -> _Inner:

@@ -16,7 +16,7 @@ from tfrio._plan.rewrite import edited
 from tfrio._plan.steps.base import Step
 from tfrio._plan.steps.batches import Batch
 from tfrio._plan.steps.combine import Enumerate, Interleave
-from tfrio._plan.steps.order import Distribute, Repeat, Slice, WorkerShare
+from tfrio._plan.steps.order import Distribute, Lowered, Prefetch, Repeat, Slice, WorkerShare
 from tfrio._plan.steps.sources import Generated, Permuted, Slices
 from tfrio._plan.steps.values import Parse
 from tfrio._storage.base import File
@@ -88,6 +88,17 @@ def ranks_of(root: Step) -> list[list[int]]:
     return [[step.rank, step.world_size] for step in root.walk() if isinstance(step, Distribute)]
 
 
+def described_inner(inner: Step) -> str:
+    """What a state notes of a dataset inside an interleave. A share of it there suits no other rank."""
+
+    def shares(root: Step) -> list[dict[str, int]]:
+        firsts = (step.first for step in root.walk() if isinstance(step, Interleave) and step.first is not None)
+        own = [{"rank": rank, "world_size": world_size} for rank, world_size in ranks_of(root)]
+        return own + [share for first in firsts for share in shares(first)]
+
+    return json.dumps([*plain(inner), *shares(inner)], sort_keys=True)
+
+
 def check_form(state: Mapping[str, Any], steps: str) -> None:
     """Raises unless each part is of its type. `steps` is the key of the description in that version."""
 
@@ -126,10 +137,11 @@ def check(state: Any, own: Mapping[str, Any], seeds: int) -> None:
 
 def as_rank(root: Step, ranks: list[list[int]]) -> Step:
     """The dataset of another rank, if every rank's state tells where all of them stand."""
-    dealer, repeats = root, False
-    while not isinstance(dealer, Distribute) and _keeps_step(dealer) and not dealer.may_skip:
-        dealer, repeats = dealer.input, repeats or (isinstance(dealer, Repeat) and dealer.count != 1)
-    if isinstance(dealer, Distribute) and len(ranks) == 1 and _stay_together(dealer, repeats):
+    chain = [root]
+    while _keeps_step(chain[-1]):
+        chain.append(chain[-1].input)
+    *later, dealer = chain
+    if isinstance(dealer, Distribute) and len(ranks) == 1 and _stay_together(dealer, later):
         rank, world_size = ranks[0]
         # Workers stand at different places, so what is left of them cannot be dealt anew.
         has_workers = any(isinstance(step, WorkerShare) and step.period > 1 for step in root.walk())
@@ -139,8 +151,9 @@ def as_rank(root: Step, ranks: list[list[int]]) -> Step:
             return edited(root, lambda step: other if step is dealer else step)
     raise InvalidArgumentError(
         f"the state is of (rank, world_size) {json.dumps(ranks)}. The number of ranks can change only after "
-        "global_shuffle and without a loader's workers, and a state suits another rank only if no later step "
-        "shuffles, filters, skips, buckets or repeats uneven shares"
+        "global_shuffle and without a loader's workers. A state suits another rank only if the steps after distribute "
+        "just parse, map, batch, enumerate, take or repeat equal shares, and if bad records are skipped, only if "
+        "distribute comes last, after the batching"
     )
 
 
@@ -151,9 +164,12 @@ def _keeps_step(step: Step) -> bool:
     return step.is_one_to_one or isinstance(step, Batch | Enumerate | Repeat)
 
 
-def _stay_together(dealer: Distribute, repeats: bool) -> bool:
-    """Only its own rank finds that a record is bad, and a rank with a smaller share starts its next pass sooner."""
-    return (dealer.is_batched or not dealer.may_skip) and not (repeats and dealer.remainder == "uneven")
+def _stay_together(dealer: Distribute, later: list[Step]) -> bool:
+    """A rank with a smaller share starts its next pass sooner, and only its own rank finds that a record is bad."""
+    if dealer.remainder == "uneven" and any(isinstance(step, Repeat) and step.count != 1 for step in later):
+        return False
+    only_hand_on = all(isinstance(step, WorkerShare | Prefetch | Lowered) for step in later)
+    return not dealer.may_skip or (dealer.is_batched and only_hand_on)
 
 
 def check_between_elements(position: str, is_same_size: bool) -> None:

@@ -30,7 +30,10 @@ impl Stage for Batch {
                     self.count += element.count();
                     self.items.push(element);
                 }
-                None if self.drop_remainder || self.count == 0 => return self.input.end(),
+                None if self.drop_remainder || self.count == 0 => {
+                    // A state that held what is dropped would suit no other rank.
+                    return self.input.end().inspect(|_| (self.items, self.count) = (Vec::new(), 0));
+                }
                 None => break,
             }
         }

@@ -23,7 +23,10 @@ impl Stage for Zip {
     fn next(&mut self, pull: &mut Pull<'_>, _: usize) -> Result<Option<Element>> {
         loop {
             while let Some(input) = self.inputs.get_mut(self.items.len()) {
-                let Some(element) = input.next(pull, 1)? else { return Ok(None) };
+                let Some(element) = input.next(pull, 1)? else {
+                    self.items.clear();
+                    return Ok(None);
+                };
                 self.items.push(element);
             }
             let element = Element::List(std::mem::take(&mut self.items));
