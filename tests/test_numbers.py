@@ -94,8 +94,9 @@ def test_a_missing_integer_does_not_make_floats(column):
 def test_a_null_leaves_its_key_out_and_a_stored_nan_stays():
     labels = pa.chunked_array([pa.array(["cat", None, "dog"]).dictionary_encode()])
     with tfrio.TFRecordWriter(file := io.BytesIO()) as writer:
-        writer.write_batch({"label": labels, "x": pa.array([[np.nan], None, [0.5]])})
-    rows = [{"label": "cat", "x": np.nan}, {}, {"label": "dog", "x": 0.5}]
+        pairs = pa.array([[1, 2], None, [5, 6]], pa.list_(pa.int64(), 2))
+        writer.write_batch({"label": labels, "pair": pairs, "x": pa.array([[np.nan], None, [0.5]])})
+    rows = [{"label": "cat", "pair": [1, 2], "x": np.nan}, {}, {"label": "dog", "pair": [5, 6], "x": 0.5}]
     assert list(tfrio.TFRecordDataset(io.BytesIO(file.getvalue()))) == list(map(tfrio.serialize_example, rows))
 
 

@@ -48,12 +48,14 @@ def test_damage_fails_the_query(shards, database, tmp_path):
     [
         pl.Series([[1, None], [2, 3]]),
         pl.DataFrame({"a": [1, None]}),
+        pl.Series([{"a": 1}, {"a": None}]),
         pd.Series([1, None, 2], dtype="category"),
+        pd.Series([1.5, None], dtype="Float64"),
         pd.DataFrame({"a": pd.array([1, None], "Int64")}),
         pd.Series([[1, None]], dtype=pd.ArrowDtype(pa.list_(pa.int64()))),
     ],
 )
-def test_a_missing_integer_is_not_written_as_nan(tmp_path, column):
+def test_a_missing_number_is_not_written_as_nan(tmp_path, column):
     refusal = pytest.raises(tfrio.errors.InvalidArgumentError, match="missing numbers")
     with tfrio.TFRecordWriter(tmp_path / "data") as writer, refusal:
         writer.write_batch({"x": column})

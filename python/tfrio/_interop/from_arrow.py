@@ -9,6 +9,7 @@ import numpy as np
 from tfrio._base.arrays import RaggedArray
 from tfrio._base.dtypes import Array
 from tfrio._base.extras import needs_extra
+from tfrio._base.missing import PERMUTED, is_permuted
 from tfrio.errors import InvalidArgumentError
 
 with needs_extra("arrow", "Arrow"):
@@ -57,9 +58,8 @@ def _flattened(name: str, column: pa.Array) -> tuple[pa.Array, Array | None]:
 
 def _plain(name: str, array: pa.Array) -> pa.Array:
     if isinstance(array, pa.ExtensionArray):
-        if (axes := getattr(array.type, "permutation", None)) and axes != sorted(axes):
-            reason = "its tensors have permuted axes; store them in C order"
-            raise InvalidArgumentError(f"feature {name!r}: {reason}", feature=name)
+        if is_permuted(array.type):
+            raise InvalidArgumentError(f"feature {name!r}: {PERMUTED}", feature=name)
         # Tensors whose shapes vary, Arrow's and Ray's, are stored as their items and their shapes.
         has_shapes = "variable_shape" in array.type.extension_name
         return _plain(name, pc.struct_field(array.storage, "data") if has_shapes else array.storage)
