@@ -277,9 +277,9 @@ def test_parquet_that_does_not_fit_names_its_column(column):
 
 
 def test_the_folders_of_partitions_become_features():
-    table = pa.table({"x": [1, 2, 3], "label": [0, 10, None], "place": ["a/b", "7", "7"]})
-    pq.write_to_dataset(table, "run=1", partition_cols=["label", "place"])
-    ok("convert", "run=1/*/*/*.parquet", "out")
+    table = pa.table({"x": [1, 2, 3], "label": [0, 10, None], "place": ["a/b", "7", "7"], "zip": ["007", "7", "7"]})
+    pq.write_to_dataset(table, "run=1", partition_cols=["label", "place", "zip"])
+    ok("convert", "run=1/*/*/*/*.parquet", "out")
     assert read("out") == examples(*table.to_pylist())
 
 
@@ -293,7 +293,7 @@ def test_the_folders_of_partitions_become_features():
 def test_parquet_files_must_agree_on_what_a_column_holds(first, second, words):
     for name, stored in (("a", first), ("b", first), ("c", second)):
         pq.write_table(pa.table({"x": pa.array([1], stored)}), f"{name}.parquet")
-    pq.write_table(pa.table({"x": [None]}), "null.parquet")
+    pq.write_table(pa.table({"x": pa.nulls(1, pa.string())}), "null.parquet")
     assert report("convert", "a.parquet", "null.parquet", "b.parquet", "out")["records"] == 3
     assert f"c.parquet: column 'x' {words}" in refused(1, "convert", "[abc].parquet", "other")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import IO, Any
+from typing import IO
 from urllib.parse import unquote
 
 import numpy as np
@@ -27,7 +27,7 @@ def partitions(names: Sequence[str]) -> list[Partition]:
     for key in dict.fromkeys(key for own in found for key in own):
         texts = [unquote(own.get(key, _NULL_PARTITION)) for own in found]
         if len(set(texts)) > 1:
-            are_numbers = all(re.fullmatch(r"-?[0-9]{1,18}", text) for text in set(texts) - {_NULL_PARTITION})
+            are_numbers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in set(texts) - {_NULL_PARTITION})
             for own, text in zip(columns, texts, strict=True):
                 if text != _NULL_PARTITION:
                     own[unquote(key)] = int(text) if are_numbers else text
@@ -53,9 +53,12 @@ def batches(file: IO[bytes], partition: Partition) -> Iterator[pa.RecordBatch]:
 
 def _pandas_ranges(reader: pq.ParquetFile) -> dict[str, range]:
     """pandas stores only the ends of an index of evenly spaced numbers. A table that was cut keeps the stale ones."""
-    indexes: list[Any] = (reader.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    named = (index for index in indexes if isinstance(index, dict) and index["name"] is not None)
-    ranges = {str(index["name"]): range(index["start"], index["stop"], index["step"]) for index in named}
+    try:
+        indexes = reader.schema_arrow.pandas_metadata["index_columns"]
+        named = (index for index in indexes if isinstance(index, dict) and index["name"] is not None)
+        ranges = {str(index["name"]): range(index["start"], index["stop"], index["step"]) for index in named}
+    except (KeyError, TypeError, ValueError):
+        return {}
     return {key: values for key, values in ranges.items() if len(values) == reader.metadata.num_rows}
 
 

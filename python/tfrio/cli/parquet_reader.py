@@ -54,7 +54,7 @@ def _holds_whole_records(batch: Any) -> bool:
 def _check_alike(leaves: list[Leaf], name: str, firsts: dict[tuple[str, bool], tuple[str, str]]) -> None:
     """No spec fits a key of two kinds, and times in two units would look alike. `firsts` has what came before."""
     for key, array, _ in leaves:
-        if own := _contents(array.type):
+        if array.null_count < len(array) and (own := _contents(array.type)):
             first, where = firsts.setdefault((key, _is_list_of_lists(array.type)), (own, name))
             if own != first:
                 raise ValueError(f"column {key!r} holds {own}, but {first} in {where}; give it one type in all files")
