@@ -136,6 +136,7 @@ def test_an_input_is_known_behind_a_redirection_and_under_another_url(monkeypatc
         assert "is an input" in refused(2, "convert", "-", "data", "--force")
     ok("convert", "data", url := f"memory://{tmp_path.name}/data")
     assert "is an input" in refused(2, "convert", url, url.replace("//", "///"), "--force")
+    ok("convert", f"simplecache::{url}", "data", "--force")
 
 
 @pytest.mark.parametrize("command", ["convert data", "convert --to jsonl data", "repair data", "view data --out"])

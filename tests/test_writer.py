@@ -165,14 +165,11 @@ def test_pipes_and_descriptors_are_written_in_place(tmp_path):
 
 
 @pytest.mark.parametrize("scheme", ["", "local://"])
-@pytest.mark.parametrize(
-    ("content", "stays"),
-    [(b"0 19\n", False), (b"", False), (b"0\t0\n1\t64\n", True), (b"MMIDIDX\0\0", True), (b"\xff" * 200, True)],
-)
-def test_only_an_index_is_removed_from_beside_a_new_file(tmp_path, scheme, content, stays):
+@pytest.mark.parametrize("content", [b"0 19\n", b"", b"0\t0\n1\t64\n", b"0\n512\n", b"0 20 cat.jpg\n", b"\xff" * 200])
+def test_only_an_index_is_removed_from_beside_a_new_file(tmp_path, scheme, content):
     (tmp_path / "a.idx").write_bytes(content)
     write(f"{scheme}{tmp_path}/a", [b"abc"])
-    assert names(tmp_path) == ["a", "a.idx"][: 1 + stays]
+    assert names(tmp_path) == (["a"] if content in (b"0 19\n", b"") else ["a", "a.idx"])
 
 
 @pytest.mark.parametrize(("kind", "name"), [(True, ".tfrio/a"), ("dali", "a.idx")])

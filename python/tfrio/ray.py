@@ -22,7 +22,7 @@ from tfrio._storage.file_set import FileSet, ReadOptions
 from tfrio._storage.local import LocalFile
 from tfrio._storage.names import file_system, listing
 from tfrio._storage.patterns import Pattern
-from tfrio._storage.publishing import remove
+from tfrio._storage.publishing import remove, remove_indexes
 from tfrio._storage.remote import RemoteFile
 from tfrio._storage.secrets import shown
 from tfrio._storage.urls import checked_options, is_url
@@ -267,7 +267,8 @@ class TFRecordDatasink(ray.data.Datasink):  # type: ignore[misc]
     def on_write_complete(self, write_result: Any) -> None:
         self.paths = sorted(filter(None, write_result.write_returns))
         kept = {*self.paths, *indexes.of_all(self.paths)}
-        older = {*self._older, *indexes.of_all(self._older)}
+        older = set(self._older)
+        remove_indexes(sorted(older), self._storage_options)
         unwanted = [name for name in self._listing() if name in older or (self._is_own(name) and name not in kept)]
         remove(unwanted, self._storage_options)
 

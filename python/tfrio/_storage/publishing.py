@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from tfrio import _native
-from tfrio._storage.sinks import RemoteSink, remove_object, unshared_client
+from tfrio._storage.sinks import RemoteSink, remove_indexes_of, remove_object, unshared_client
 from tfrio._storage.urls import is_url
 
 _MOST_BYTES_IN_MEMORY = 16 << 20
@@ -78,3 +78,13 @@ def remove(names: Sequence[str], storage_options: Mapping[str, Any] | None = Non
             remove_object(client, name, client._strip_protocol(name))
         else:
             _native.remove_file(name)
+
+
+def remove_indexes(names: Sequence[str], storage_options: Mapping[str, Any] | None = None) -> None:
+    """As `remove`, for the indexes beside those files."""
+    client = unshared_client(names[0], storage_options) if names and is_url(names[0]) else None
+    for name in names:
+        if client:
+            remove_indexes_of(client, name)
+        else:
+            _native.remove_indexes(name)

@@ -120,13 +120,7 @@ class RemoteSink(StreamSink):
         self._remove(self._path)
 
     def remove_index(self) -> None:
-        # Without the right to list, S3 answers "forbidden" for a name that does not exist. Readers check an index.
-        own, dali = map(self._fs._strip_protocol, indexes.index_names(self._url))
-        with contextlib.suppress(PermissionError):
-            self._remove(own)
-        with contextlib.suppress(PermissionError, FileNotFoundError):
-            if _native.starts_as_dali(retried(self._url, lambda: self._fs.head(dali))):
-                self._remove(dali)
+        remove_indexes_of(self._fs, self._url)
 
     def publish(self) -> None:
         with as_our_errors(self._url):
@@ -170,6 +164,16 @@ def remove_object(fs: Any, url: str, path: str) -> None:
         return
     with contextlib.suppress(FileNotFoundError):
         retried(url, lambda: fs.rm_file(path))
+
+
+def remove_indexes_of(fs: Any, url: str) -> None:
+    own, dali = map(fs._strip_protocol, indexes.index_names(url))
+    # Without the right to list, S3 answers "forbidden" for a name that does not exist. Readers check an index.
+    with contextlib.suppress(PermissionError):
+        remove_object(fs, url, own)
+    with contextlib.suppress(PermissionError, FileNotFoundError):
+        if _native.starts_as_dali(retried(url, lambda: fs.head(dali))):
+            remove_object(fs, url, dali)
 
 
 def name_and_opener(

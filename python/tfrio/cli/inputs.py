@@ -25,6 +25,7 @@ from tfrio._storage.secrets import shown
 from tfrio._storage.urls import is_url, split_name
 from tfrio.cli.report import UsageError
 
+STDIN = "<stdin>"
 GZIP_MAGIC = b"\x1f\x8b\x08"
 _BATCH_RECORDS = 2048
 _BATCH_BYTES = 8 << 20
@@ -57,11 +58,6 @@ class Input:
         else:
             with file_system(self.location, None).file(self.location).stream() as file:
                 yield file
-
-    def can_be_reread(self) -> bool:
-        if self.stream:
-            return self.stream.seekable() and self.stream.tell() == 0
-        return is_url(self.location) or os.path.isfile(self.location)
 
     def size(self) -> int:
         with self.open() as file:
@@ -126,7 +122,7 @@ def select(names: Sequence[str]) -> tuple[list[Input], list[Selection]]:
     listed: dict[FileSystem, list[str]] = {}
     for system, name in map(locator(None), names):
         if name == "-":
-            inputs.append(Input("<stdin>", sys.stdin.buffer))
+            inputs.append(Input(STDIN, sys.stdin.buffer))
             continue
         with as_usage_errors():
             if not (found := listing(system, name)):
@@ -159,7 +155,7 @@ def rereadable(names: Sequence[str], *, all_splits: bool = False, is_whole: bool
     with contextlib.ExitStack() as stack:
         inputs = select(names)[0] if is_whole else find(names, all_splits=all_splits)
         for number, given in enumerate(inputs):
-            if not given.can_be_reread():
+            if given.stream or not (is_url(given.location) or os.path.isfile(given.location)):
                 raw = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
                 raw.name = given.name  # for error messages
                 copy = stack.enter_context(io.BufferedRandom(raw))

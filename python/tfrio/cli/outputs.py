@@ -11,16 +11,14 @@ from pathlib import Path
 from typing import IO
 
 import tfrio
-from tfrio import _native
-from tfrio._storage import indexes
 from tfrio._storage.names import file_system, shards_of
-from tfrio._storage.publishing import published, remove, staging
+from tfrio._storage.publishing import published, remove, remove_indexes, staging
 from tfrio._storage.remote import RemoteFileSystem
 from tfrio._storage.secrets import shown
 from tfrio._storage.sinks import is_stream
 from tfrio._storage.urls import is_url, split_name
 from tfrio._write.writer import BaseWriter
-from tfrio.cli.inputs import Input, in_batches
+from tfrio.cli.inputs import STDIN, Input, in_batches
 from tfrio.cli.report import UsageError
 from tfrio.cli.terminal import Progress
 
@@ -48,22 +46,21 @@ def refuse_replacing(existing: Sequence[str], inputs: Iterable[Input], force: bo
     """Raises unless the files that are about to be replaced may be."""
     if not existing:
         return
-    read = {_identity(given) for given in inputs}
+    read = {_identity(given.location) for given in inputs}
     for name in existing:
-        if _identity(Input(name)) in read:
+        if _identity(name) in read:
             raise UsageError(f"{name} is an input, and is never overwritten; choose another output")
     if not force:
         raise UsageError(f"{existing[0]} exists; add --force to replace it")
 
 
-def _identity(file: Input) -> object:
+def _identity(name: str) -> object:
     """The same under each of a file's names."""
-    path = file.location
-    if is_url(path):
-        client, path, _, links = RemoteFileSystem(None).place(path)
-        if not getattr(client, "local_file", False):
-            return client._fs_token, path, links
-    status = os.fstat(file.stream.fileno()) if file.stream else os.stat(path)
+    if is_url(name):
+        client, name, before, links = RemoteFileSystem(None).place(name)
+        if before != "local://":
+            return client._fs_token, name, links
+    status = os.stat(sys.stdin.fileno() if name == STDIN else name)
     return status.st_dev, status.st_ino
 
 
@@ -122,7 +119,7 @@ class Output:
     def _remove_indexes_of_link(self) -> None:
         """Publishing knows only of the file that a link leads to."""
         if self.folder and not self._split:
-            _native.remove_indexes(self.names[0])
+            remove_indexes(self.names)
 
     @contextlib.contextmanager
     def file(self) -> Iterator[IO[bytes]]:
@@ -146,7 +143,8 @@ class Output:
                 if self.folder:
                     self.names = [self._name + path.removeprefix(name) for path in sharded.paths]
                 elif stale := sorted(set(self._replaced) - set(self.names)):
-                    remove([*stale, *indexes.of_all(stale)])
+                    remove_indexes(stale)
+                    remove(stale)
             else:
                 with tfrio.TFRecordWriter(sys.stdout.buffer if name == "-" else name, options) as writer:
                     yield writer

@@ -18,8 +18,8 @@ pub fn starts_as_dali(file: impl Read) -> bool {
     if file.take(LONGEST_LINE).read_to_string(&mut head).is_err() {
         return false;
     }
-    let mut first = numbers(&head);
-    first.next().is_none_or(|offset| offset == Some(0) && first.next().flatten() >= Some(OVERHEAD as u64))
+    let first = head.lines().map(|line| Vec::from_iter(numbers(line))).find(|line| !line.is_empty());
+    first.is_none_or(|line| matches!(line[..], [Some(0), Some(size)] if size >= OVERHEAD as u64))
 }
 
 fn numbers(text: &str) -> impl Iterator<Item = Option<u64>> {
