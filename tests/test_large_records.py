@@ -1,5 +1,7 @@
 """Large records are read and parsed a few at a time, so a batch's arrays must fit rows that come later."""
 
+import time
+
 import numpy as np
 import pytest
 from elements import plain, stored
@@ -56,7 +58,7 @@ def test_every_axis_can_widen_beside_one_that_is_cut(tmp_path, rows):
     assert plain(batch["grid"]) == plain(padded(grids, 0, [rows or 5, ROWS - 1]))
 
 
-@pytest.mark.parametrize("bins", [80, 81, 7])
+@pytest.mark.parametrize("bins", [80, 81, 7, 3, 1])
 def test_long_sequences_are_padded(tmp_path, bins):
     rng = np.random.default_rng(0)
     sounds = [rng.random((rng.integers(8000, 24_000) // bins, bins), np.float32) for _ in range(64)]
@@ -100,3 +102,22 @@ def test_damage_in_the_largest_record_is_met_in_its_turn(tmp_path):
     with pytest.raises(DataLossError, match="checksum") as caught:
         next(batches)
     assert caught.value.record == 4
+
+
+def test_later_passes_go_by_the_offsets_of_the_first_only_while_those_hold(tmp_path):
+    path, sizes = tmp_path / "data", [50_000 + 1000 * row for row in range(60)]
+    rows = [{"bulk": bytes(size), "size": size} for size in sizes]
+    stored(tmp_path / "reversed", rows[::-1])
+    stored(path, rows)
+    time.sleep(3.1)  # a younger file leaves no offsets
+
+    def read(**options):
+        parsed = tfrio.TFRecordDataset(path, **options).parse({"size": FixedLenFeature([], int64)})
+        return np.concatenate([batch["size"] for batch in parsed.batch(7)]).tolist()
+
+    assert read() == read() == sizes
+    with pytest.raises(DataLossError, match="max_record_bytes") as caught:
+        read(max_record_bytes=55_000)
+    assert caught.value.record == 5
+    path.write_bytes((tmp_path / "reversed").read_bytes())
+    assert read() == sizes[::-1]

@@ -1,6 +1,7 @@
 //! Aligned byte buffers that return to a pool, since touching fresh pages costs more than filling them.
 
-use std::ops::{Deref, DerefMut};
+use std::cell::Cell;
+use std::ops::{Deref, DerefMut, RangeInclusive};
 use std::sync::Mutex;
 
 use crate::process::{PerProcess, lock};
@@ -10,10 +11,17 @@ const ALIGN: usize = 64;
 /// Smaller buffers are left to the allocator, which needs no lock. Each larger one stands for so much work that the
 /// pool's lock is rarely wanted.
 const SMALLEST_POOLED: usize = 32 << 10;
+/// Up to this size, what a thread has just used is likely to be in its core's own cache.
+const LARGEST_WARM: usize = 512 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// What the pool may hold while an iterator runs, and once none does.
 const BUSY_BYTES: usize = 1 << 30;
 const IDLE_BYTES: usize = 128 << 20;
+
+thread_local! {
+    /// The last such buffer that this thread gave back. From the pool, it would as likely go to another core.
+    static WARM: Cell<Box<[u8]>> = Cell::default();
+}
 
 /// Bytes aligned to a cache line. **A new buffer may hold what an earlier one did**, so write all that you hand out.
 #[derive(Default)]
@@ -37,10 +45,8 @@ impl Buffer {
     fn with_excess(len: usize, excess: usize) -> Result<Self> {
         let refused = || Error::exhausted(format!("out of memory for a buffer of {len} bytes"));
         let capacity = size_class(len).ok_or_else(refused)?;
-        let memory = match (capacity >= SMALLEST_POOLED).then(|| lock(pool()).take(capacity, excess)).flatten() {
-            Some(memory) => memory,
-            None => allocate(capacity).ok_or_else(refused)?,
-        };
+        let reused = (capacity >= SMALLEST_POOLED).then(|| reuse(capacity..=capacity.saturating_add(excess)));
+        let memory = reused.flatten().or_else(|| allocate(capacity)).ok_or_else(refused)?;
         Ok(Self { start: memory.as_ptr().align_offset(ALIGN), memory, len })
     }
 
@@ -74,10 +80,27 @@ impl DerefMut for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
+        if (SMALLEST_POOLED..=LARGEST_WARM).contains(&self.memory.len()) {
+            self.memory = swap_warm(std::mem::take(&mut self.memory));
+        }
         if self.memory.len() >= SMALLEST_POOLED {
             lock(pool()).put(std::mem::take(&mut self.memory));
         }
     }
+}
+
+/// A thread that is ending keeps nothing.
+fn swap_warm(memory: Box<[u8]>) -> Box<[u8]> {
+    WARM.try_with(|warm| warm.replace(memory)).unwrap_or_default()
+}
+
+fn reuse(capacities: RangeInclusive<usize>) -> Option<Box<[u8]>> {
+    let warm = swap_warm(Box::default());
+    if capacities.contains(&warm.len()) {
+        return Some(warm);
+    }
+    swap_warm(warm);
+    lock(pool()).take(capacities)
 }
 
 /// Four sizes for each power of two, with room to align. They are mimalloc's own, so it does not round them up again.
@@ -106,8 +129,8 @@ struct Pool {
 
 impl Pool {
     /// The buffer that came back last, as the likeliest to be in cache.
-    fn take(&mut self, capacity: usize, excess: usize) -> Option<Box<[u8]>> {
-        let memory = self.free.range_mut(capacity..=capacity.saturating_add(excess)).find_map(|(_, f)| f.pop())?;
+    fn take(&mut self, capacities: RangeInclusive<usize>) -> Option<Box<[u8]>> {
+        let memory = self.free.range_mut(capacities).find_map(|(_, class)| class.pop())?;
         self.bytes -= memory.len();
         Some(memory)
     }
@@ -166,6 +189,15 @@ mod tests {
             buffer.resize(3 * len + 1, len).unwrap();
             assert!(buffer[..len].iter().all(|&byte| byte == 7));
         }
+    }
+
+    #[test]
+    fn a_thread_gets_its_last_buffer_again_if_that_fits() {
+        let address = |len: usize| Buffer::new(len).unwrap().as_ptr().addr();
+        let first = address(300 << 10);
+        let others = std::thread::spawn(move || address(300 << 10)).join().unwrap();
+        assert!(others != first && address(1 << 20) != first);
+        assert_eq!(address(250 << 10), first);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::decoders::{Decoded, Image, Raw, Seed, Tensor};
-use super::items::Items;
+use super::items::{Items, STRETCH_BYTES};
 use super::lists::{Fixed, List, Steps, fill_scalars};
 use super::spec::{ColumnSpec, Source};
 use super::tile::Cells;
@@ -15,9 +15,7 @@ use crate::kernels::pad::Filler;
 use crate::kernels::shapes::{Shapes, wrong_rank};
 use crate::{Error, Result};
 
-/// Short rows are padded beforehand, this many bytes at a time. One long fill need not fetch the memory that it
-/// overwrites, whereas a short one for each row waits for it.
-const STRETCH_BYTES: usize = 64 << 10;
+/// Rows up to this size are padded beforehand, a stretch at a time.
 const SHORT_ROW_BYTES: usize = 16 << 10;
 
 /// Runs `$body` with the column's [`Items`], compiled anew for each kind.

@@ -2,6 +2,10 @@
 
 use crate::Result;
 
+/// Memory that will be written in short pieces is filled beforehand, this many bytes at a time. One long fill need not
+/// fetch the memory that it overwrites, whereas each short write waits for it.
+pub const STRETCH_BYTES: usize = 64 << 10;
+
 /// The arrays that the rows of a tile hold.
 pub trait Items: Sync {
     /// Appends the row's shape.

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use bumpalo::Bump;
 use bytemuck::Pod;
 
-use super::items::Items;
+use super::items::{Items, STRETCH_BYTES};
 use super::tile::{Cells, wrong_count};
 use crate::array::{Literal, Span, intern};
 use crate::dtype::DType;
 use crate::example::{Kind, Reader, varint, wire};
 use crate::kernels::column::Column;
 use crate::padded::{PAD, Padded};
-use crate::prefetch::prefetch_ahead;
+use crate::strided::{self, Axis};
 use crate::tensor::Budget;
 use crate::{Error, Result};
 
@@ -213,9 +213,12 @@ impl<'a> Strided<'a> {
 
     fn write(&self, out: &mut [u8]) {
         let size = self.stride - self.tags;
-        for (index, step) in self.list.chunks_exact(self.stride).enumerate() {
-            prefetch_ahead(out, index * size, size);
-            out[index * size..][..size].copy_from_slice(&step[self.tags..]);
+        let (together, out) = (STRETCH_BYTES.div_ceil(self.stride), &mut out[..self.steps() * size]);
+        for (steps, out) in self.list.chunks(together * self.stride).zip(out.chunks_mut((together * size).max(1))) {
+            // This brings the memory into cache, at less cost than the short copies would.
+            out.fill(0);
+            let axis = Axis { count: out.len() / size, from: self.stride as isize, to: size };
+            strided::copy(steps, self.tags, out, std::iter::once(axis), size);
         }
     }
 }

@@ -11,6 +11,7 @@ mod run;
 mod stream;
 mod supply;
 mod table;
+mod trail;
 mod window;
 
 pub use copied::Copied;

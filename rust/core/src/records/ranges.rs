@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::files::Access;
+use super::trail::Trail;
 use super::window::Window;
 use crate::Result;
 use crate::framing::{self, HEADER, OVERHEAD};
@@ -37,13 +38,15 @@ pub struct Ranges {
     typical: u64,
     /// How far the system has been asked to read ahead.
     warmed: u64,
+    trail: Trail,
 }
 
 impl Ranges {
     /// Reads the first range on the calling thread, so that a small file takes one task in all.
     pub fn new(file: Arc<dyn ReadAt>, options: ReadOptions, window: Window, access: Access, offset: u64) -> Self {
-        let mut ranges =
-            Self { file, options, window, access, pending: VecDeque::new(), aligned: false, typical: 0, warmed: 0 };
+        let (pending, aligned, typical, warmed) = Default::default();
+        let trail = file.stamp().filter(|_| access == Access::Deferred).map_or(Trail::None, Trail::of);
+        let mut ranges = Self { file, options, window, access, pending, aligned, typical, warmed, trail };
         ranges.typical = ranges.record_size(offset).unwrap_or(0);
         if ranges.is_large() {
             return ranges;
@@ -126,14 +129,20 @@ impl Ranges {
 
     /// The size of the record at `offset`. If it is damaged, records count as small, so that a scan reports it.
     fn follow(&mut self, offset: u64) -> Option<u64> {
+        let known = self.trail.size_at(offset).filter(|size| size - OVERHEAD as u64 <= self.options.max_record_bytes);
+        let size = known.or_else(|| self.read_header(offset));
+        self.typical = size.map_or(0, |size| (3 * self.typical + size) / 4);
+        size
+    }
+
+    fn read_header(&mut self, offset: u64) -> Option<u64> {
         let began = Instant::now();
         let size = self.record_size(offset);
         if self.access != Access::Positions && offset + WARM_AHEAD / 2 > self.warmed && began.elapsed() > COLD {
             self.file.will_need(offset, WARM_AHEAD);
             self.warmed = offset + WARM_AHEAD;
         }
-        self.typical = size.map_or(0, |size| (3 * self.typical + size) / 4);
-        size
+        size.inspect(|&size| self.trail.note(offset, size))
     }
 
     fn record_size(&self, offset: u64) -> Option<u64> {

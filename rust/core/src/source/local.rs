@@ -7,6 +7,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use super::storage::{Medium, Opened, ReadAt, Stamp, Stop, Storage};
 use crate::process::{Allowance, Permit, TURN, make_room_for_descriptors};
@@ -95,7 +96,8 @@ impl ReadAt for Regular {
 
     fn stamp(&self) -> Option<Stamp> {
         let own = &self.metadata;
-        Some((own.dev(), own.ino(), own.len(), own.ctime(), own.ctime_nsec()))
+        let changed = Duration::new(own.ctime().try_into().ok()?, own.ctime_nsec() as u32);
+        Some(Stamp { file: (own.dev(), own.ino()), size: own.len(), changed })
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {

@@ -14,4 +14,4 @@ pub use local::Local;
 pub use options::{Compression, ReadOptions};
 pub use scan::{Chunk, Frame, Gap, Scanner};
 pub use sniff::{HEAD, compression};
-pub use storage::{InOrder, Medium, Memory, Opened, ReadAt, Stop, Storage};
+pub use storage::{InOrder, Medium, Memory, Opened, ReadAt, Stamp, Stop, Storage};

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use crate::buffer::Buffer;
 use crate::{Error, Result};
@@ -11,8 +12,15 @@ use crate::{Error, Result};
 /// Set when the reader has gone away, to end a wait on a pipe.
 pub type Stop = Arc<AtomicBool>;
 
-/// A file's device, inode and size, and the time of its last change in seconds and nanoseconds.
-pub type Stamp = (u64, u64, u64, i64, i64);
+/// One version of a local file.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Stamp {
+    /// Its device and inode.
+    pub file: (u64, u64),
+    pub size: u64,
+    /// The time of its last change, since 1970.
+    pub changed: Duration,
+}
 
 /// A file that can be opened, perhaps many times.
 pub trait Storage: Send + Sync {

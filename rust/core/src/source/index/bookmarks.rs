@@ -98,7 +98,7 @@ impl Read for FirstPass {
 }
 
 fn shelve(book: Book) {
-    let (shelf, inode) = (SHELF.get(), |book: &Book| (book.version.stamp.0, book.version.stamp.1));
+    let (shelf, inode) = (SHELF.get(), |book: &Book| book.version.stamp.file);
     let mut books = lock(&shelf.books);
     let has_room = |books: &[(Arc<Book>, Instant)]| {
         books.iter().map(|(other, _)| other.marks.len()).sum::<usize>() + book.marks.len() <= shelf.most_marks

@@ -95,7 +95,7 @@ impl ReadAt for Stamped {
     }
 
     fn stamp(&self) -> Option<Stamp> {
-        Some((0, self.1, self.size(), 0, 0))
+        Some(Stamp { file: (0, self.1), size: self.size(), changed: Default::default() })
     }
 }
 
