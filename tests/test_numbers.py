@@ -124,6 +124,25 @@ def test_numbers_that_no_type_holds_are_refused(values):
             action(values)
 
 
+@pytest.mark.parametrize("action", [Dataset.from_tensor_slices, tfrio.serialize_tensor])
+@pytest.mark.parametrize("row", [np.ma.array([1, 2], mask=[0, 1]), [1, np.ma.masked], pa.array([1, None])])
+def test_missing_numbers_are_refused_inside_lists_too(action, row):
+    with pytest.raises(InvalidArgumentError, match=r"masked|missing"):
+        action([[[3, 4], row]])
+
+
+def test_a_list_of_arrow_arrays_keeps_their_dtype():
+    rows = [[0.1, 0.2], [0.3, 0.4]]
+    assert tfrio.serialize_tensor(list(map(pa.array, rows))) == tfrio.serialize_tensor(np.array(rows))
+
+
+def test_a_list_that_holds_itself_is_refused():
+    rows = []
+    rows += [rows, rows]
+    with pytest.raises(InvalidArgumentError, match="nested"):
+        Dataset.from_tensor_slices(rows)
+
+
 def test_a_mask_is_not_dropped_by_batching():
     with pytest.raises(InvalidArgumentError, match="masked"):
         list(made([np.ma.array([1, 2], mask=[0, 1])]).batch(1))

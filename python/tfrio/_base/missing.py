@@ -12,10 +12,20 @@ from tfrio.errors import InvalidArgumentError
 
 PERMUTED = "its tensors have permuted axes; store them in C order"
 _WOULD_BE_NAN = "missing numbers would become NaN; fill them first, or give a list with None"
+_PLAIN = frozenset([bool, int, float, bytes, str, np.ndarray, *np.sctypeDict.values()])
+_MOST_AXES = 64
 
 
 def unmasked(value: Any) -> Array:
     """`value` as a plain array. numpy alone would keep what a mask hides, and take a missing number for NaN."""
+    return np.asarray(_checked(value, 0))
+
+
+def _checked(value: Any, depth: int) -> Any:
+    if isinstance(value, list | tuple):
+        if depth == _MOST_AXES:
+            raise InvalidArgumentError(f"the lists are nested more than {_MOST_AXES} deep")
+        return value if _PLAIN.issuperset(map(type, value)) else [_checked(item, depth + 1) for item in value]
     if hasattr(value, "recordmask") and np.ma.getmaskarray(value).any():
         raise InvalidArgumentError("masked values cannot be kept; fill them first")
     if hasattr(value, "__array__") and not isinstance(value, np.ndarray):
@@ -23,7 +33,7 @@ def unmasked(value: Any) -> Array:
         for base in type(value).__mro__:
             if convert := _BY_LIBRARY.get(base.__module__.partition(".")[0]):
                 return convert(value)
-    return np.asarray(value)
+    return value
 
 
 def is_permuted(stored: Any) -> bool:

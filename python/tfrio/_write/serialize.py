@@ -50,7 +50,7 @@ def _from_python(value: Any) -> Array:
     array = as_array(value)
     if array.dtype == string and any(isinstance(item, bytes) for item in array.flat):
         raise InvalidArgumentError("a tensor holds strings or numbers, but this one has both")
-    if hasattr(first, "dtype"):
+    if hasattr(first, "__array__"):
         return array
     if array.dtype == np.float64:
         return converted(array, float32)
