@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -137,6 +138,14 @@ def test_an_input_is_known_behind_a_redirection_and_under_another_url(monkeypatc
     ok("convert", "data", url := f"memory://{tmp_path.name}/data")
     assert "is an input" in refused(2, "convert", url, url.replace("//", "///"), "--force")
     ok("convert", f"simplecache::{url}", "data", "--force")
+
+
+def test_the_archive_of_an_input_is_not_overwritten():
+    with zipfile.ZipFile("archive", "w") as archive:
+        archive.write("data")
+    member = f"zip://data::{Path('archive').absolute().as_uri()}"
+    assert "is an input" in refused(2, "convert", member, "archive", "--force")
+    assert report("convert", member, "data", "--force")["records"] == len(ROWS)
 
 
 @pytest.mark.parametrize("command", ["convert data", "convert --to jsonl data", "repair data", "view data --out"])

@@ -283,6 +283,16 @@ def test_the_folders_of_partitions_become_features():
     assert read("out") == examples(*table.to_pylist())
 
 
+def test_parquet_files_are_one_table_whatever_lies_between_them():
+    rows = [{"x": 1, "label": 0}, {"x": 2}, {"x": 3, "label": 1}]
+    pq.write_to_dataset(pa.Table.from_pylist(rows[::2]), "table", partition_cols=["label"])
+    Path("middle.jsonl").write_text('{"x": 2}\n')
+    ok("convert", "table/label=0/*", "middle.jsonl", "table/label=1/*", "out")
+    assert read("out") == examples(*rows)
+    pq.write_table(pa.table({"x": [0.5]}), "floats.parquet")
+    assert "holds floats" in refused(1, "convert", "table/label=0/*", "middle.jsonl", "floats.parquet", "other")
+
+
 @pytest.mark.parametrize(
     ("first", "second", "words"),
     [

@@ -116,12 +116,15 @@ def _as_dataset(inputs: Sequence[Input], output: Output, seed: int | None) -> It
 
 
 def _copy_inputs(inputs: Sequence[Input], writer: BaseWriter, progress: Progress) -> None:
-    for kind, group in itertools.groupby(inputs, Input.format):
-        run = list(group)
-        if kind == "parquet":
-            from tfrio.cli.parquet_reader import read_parquet
+    runs = [(kind, list(run)) for kind, run in itertools.groupby(inputs, Input.format)]
+    if tables := [each for kind, run in runs if kind == "parquet" for each in run]:
+        from tfrio.cli.parquet_reader import ParquetReader
 
-            read_parquet(run, writer, progress)
+        parquet = ParquetReader(tables)
+    for kind, run in runs:
+        if kind == "parquet":
+            for each in run:
+                parquet.copy(each, writer, progress)
         else:
             copy_records(json_records(run) if kind == "jsonl" else dataset(run), writer, progress)
 

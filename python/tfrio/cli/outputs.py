@@ -16,7 +16,7 @@ from tfrio._storage.publishing import published, remove, remove_indexes, staging
 from tfrio._storage.remote import RemoteFileSystem
 from tfrio._storage.secrets import shown
 from tfrio._storage.sinks import is_stream
-from tfrio._storage.urls import is_url, split_name
+from tfrio._storage.urls import is_url, split_chain, split_name
 from tfrio._write.writer import BaseWriter
 from tfrio.cli.inputs import STDIN, Input, in_batches
 from tfrio.cli.report import UsageError
@@ -55,11 +55,13 @@ def refuse_replacing(existing: Sequence[str], inputs: Iterable[Input], force: bo
 
 
 def _identity(name: str) -> object:
-    """The same under each of a file's names."""
+    """The same under each of a file's names. A member of an archive counts as the archive."""
     if is_url(name):
-        client, name, before, links = RemoteFileSystem(None).place(name)
+        if archive := split_chain(name)[2]:
+            return _identity(archive.removeprefix("::").removeprefix("file://"))
+        client, name, before, _ = RemoteFileSystem(None).place(name)
         if before != "local://":
-            return client._fs_token, name, links
+            return client._fs_token, name
     status = os.stat(sys.stdin.fileno() if name == STDIN else name)
     return status.st_dev, status.st_ino
 

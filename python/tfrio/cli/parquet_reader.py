@@ -30,34 +30,41 @@ _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 Leaf = tuple[str, Any, bool]
 
 
-def read_parquet(inputs: Sequence[Input], writer: BaseWriter, progress: Progress) -> None:
-    firsts: dict[tuple[str, bool], tuple[str, str]] = {}
-    for given, partition in zip(inputs, partitions([given.location for given in inputs]), strict=True):
+class ParquetReader:
+    """Takes all the files of one table, since their partitions and types are judged together."""
+
+    def __init__(self, inputs: Sequence[Input]) -> None:
+        locations = [given.location for given in inputs]
+        self._partitions = dict(zip(locations, partitions(locations), strict=True))
+        #: What each key held first, and in which file.
+        self._firsts: dict[tuple[str, bool], tuple[str, str]] = {}
+
+    def copy(self, given: Input, writer: BaseWriter, progress: Progress) -> None:
         with given.open() as file:
             try:
-                for batch in batches(file, partition):
+                for batch in batches(file, self._partitions[given.location]):
                     if _holds_whole_records(batch):
                         writer.write_records(batch[0].to_pylist())
                     else:
                         leaves = list(_leaves(zip(batch.schema, batch.columns, strict=True)))
-                        _check_alike(leaves, given.name, firsts)
+                        self._check_alike(leaves, given.name)
                         _write_rows(leaves, batch.num_rows, writer)
                     progress.advance(batch.num_rows)
             except (pa.ArrowException, ValueError) as error:
                 raise DataError(f"{given.name}: {error}") from None
 
+    def _check_alike(self, leaves: list[Leaf], name: str) -> None:
+        """No spec fits a key of two kinds, and times in two units would look alike."""
+        for key, array, _ in leaves:
+            if array.null_count < len(array) and (own := _contents(array.type)):
+                first, where = self._firsts.setdefault((key, _is_list_of_lists(array.type)), (own, name))
+                if own != first:
+                    advice = "give it one type in all files"
+                    raise ValueError(f"column {key!r} holds {own}, but {first} in {where}; {advice}")
+
 
 def _holds_whole_records(batch: Any) -> bool:
     return batch.schema.names == [WHOLE_RECORD] and batch[0].type in _BINARY and not batch[0].null_count
-
-
-def _check_alike(leaves: list[Leaf], name: str, firsts: dict[tuple[str, bool], tuple[str, str]]) -> None:
-    """No spec fits a key of two kinds, and times in two units would look alike. `firsts` has what came before."""
-    for key, array, _ in leaves:
-        if array.null_count < len(array) and (own := _contents(array.type)):
-            first, where = firsts.setdefault((key, _is_list_of_lists(array.type)), (own, name))
-            if own != first:
-                raise ValueError(f"column {key!r} holds {own}, but {first} in {where}; give it one type in all files")
 
 
 def _contents(stored: Any) -> str | None:
