@@ -140,11 +140,14 @@ def test_an_input_is_known_behind_a_redirection_and_under_another_url(monkeypatc
     ok("convert", f"simplecache::{url}", "data", "--force")
 
 
-def test_the_archive_of_an_input_is_not_overwritten():
+@pytest.mark.parametrize("folder_url", ["file://{}", "simplecache::file://{}", "file://~", "local://{}"])
+def test_neither_an_input_nor_its_archive_is_overwritten_by_any_url(folder_url, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     with zipfile.ZipFile("archive", "w") as archive:
         archive.write("data")
-    member = f"zip://data::{Path('archive').absolute().as_uri()}"
+    member = f"zip://data::{folder_url.format(tmp_path)}/archive"
     assert "is an input" in refused(2, "convert", member, "archive", "--force")
+    assert "is an input" in refused(2, "convert", f"simplecache::file://{tmp_path}/data", "data", "--force")
     assert report("convert", member, "data", "--force")["records"] == len(ROWS)
 
 

@@ -283,6 +283,14 @@ def test_the_folders_of_partitions_become_features():
     assert read("out") == examples(*table.to_pylist())
 
 
+def test_a_key_has_one_kind_in_all_json_inputs_whatever_lies_between_them():
+    Path("a.jsonl").write_text('{"x": 1}\n')
+    write("b", [{"y": 2}])
+    Path("c.jsonl").write_text('{"x": 0.5}\n')
+    ok("convert", "a.jsonl", "b", "c.jsonl", "out")
+    assert read("out") == examples({"x": 1.0}, {"y": 2}, {"x": 0.5})
+
+
 def test_parquet_files_are_one_table_whatever_lies_between_them():
     rows = [{"x": 1, "label": 0}, {"x": 2}, {"x": 3, "label": 1}]
     pq.write_to_dataset(pa.Table.from_pylist(rows[::2]), "table", partition_cols=["label"])

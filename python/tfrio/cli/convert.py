@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gzip
 import itertools
+import operator
 import re
 import sys
 from argparse import Namespace
@@ -116,17 +117,19 @@ def _as_dataset(inputs: Sequence[Input], output: Output, seed: int | None) -> It
 
 
 def _copy_inputs(inputs: Sequence[Input], writer: BaseWriter, progress: Progress) -> None:
-    runs = [(kind, list(run)) for kind, run in itertools.groupby(inputs, Input.format)]
-    if tables := [each for kind, run in runs if kind == "parquet" for each in run]:
-        from tfrio.cli.parquet_reader import ParquetReader
-
-        parquet = ParquetReader(tables)
-    for kind, run in runs:
+    formats = list(zip(inputs, map(Input.format, inputs), strict=True))
+    tables, texts = ([each for each, own in formats if own == kind] for kind in ("parquet", "jsonl"))
+    parquet = None
+    for kind, group in itertools.groupby(formats, operator.itemgetter(1)):
+        run = [each for each, _ in group]
         if kind == "parquet":
+            from tfrio.cli.parquet_reader import ParquetReader
+
+            parquet = parquet or ParquetReader(tables)
             for each in run:
                 parquet.copy(each, writer, progress)
         else:
-            copy_records(json_records(run) if kind == "jsonl" else dataset(run), writer, progress)
+            copy_records(json_records(run, among=texts) if kind == "jsonl" else dataset(run), writer, progress)
 
 
 def _write(records: tfrio.Dataset, output: Output, target: str, compression: str, progress: Progress) -> None:

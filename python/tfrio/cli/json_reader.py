@@ -22,12 +22,13 @@ _LONGEST_INFLATED_LINE = 1 << 30
 _TASK_CHARACTERS = 1 << 20
 
 
-def json_records(inputs: Sequence[Input]) -> Iterator[bytes]:
-    longest = max(map(_longest_line, inputs))
+def json_records(inputs: Sequence[Input], among: Sequence[Input]) -> Iterator[bytes]:
+    """The records of some inputs, whose keys have the kinds that fit all those that they are `among`."""
+    longest = max(map(_longest_line, among))
     # Each process would hold several copies of a long line.
     with Processes(alone=longest > 16 * _TASK_CHARACTERS) as processes:
         try:
-            findings = _survey(inputs, processes)
+            findings = _survey(among, processes)
             warned: set[Key] = set()
             for _, result in processes.map(serialized, ((lines, findings) for lines in _tasks(inputs))):
                 records, lossy = result()
@@ -36,7 +37,7 @@ def json_records(inputs: Sequence[Input]) -> Iterator[bytes]:
                     warnings.warn(lossy[key], stacklevel=1)
                 yield from records
         except MemoryError:
-            names = ", ".join(given.name for given in inputs)
+            names = ", ".join(given.name for given in among)
             raise DataError(f"{names}: a line of {longest} characters does not fit in memory") from None
 
 

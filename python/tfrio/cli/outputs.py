@@ -57,10 +57,11 @@ def refuse_replacing(existing: Sequence[str], inputs: Iterable[Input], force: bo
 def _identity(name: str) -> object:
     """The same under each of a file's names. A member of an archive counts as the archive."""
     if is_url(name):
-        if archive := split_chain(name)[2]:
-            return _identity(archive.removeprefix("::").removeprefix("file://"))
-        client, name, before, _ = RemoteFileSystem(None).place(name)
-        if before != "local://":
+        _, link, archive = split_chain(name)
+        if archive:
+            return _identity(archive.removeprefix("::"))
+        client, name, before, _ = RemoteFileSystem(None).place(link)
+        if before not in ("file://", "local://"):
             return client._fs_token, name
     status = os.stat(sys.stdin.fileno() if name == STDIN else name)
     return status.st_dev, status.st_ino
