@@ -1,6 +1,7 @@
 """A number is kept, rounded as a float, or refused, on every path."""
 
 import io
+from collections import deque
 
 import numpy as np
 import pyarrow as pa
@@ -128,7 +129,12 @@ def test_numbers_that_no_type_holds_are_refused(values):
 @pytest.mark.parametrize("row", [np.ma.array([1, 2], mask=[0, 1]), [1, np.ma.masked], pa.array([1, None])])
 def test_missing_numbers_are_refused_inside_lists_too(action, row):
     with pytest.raises(InvalidArgumentError, match=r"masked|missing"):
-        action([[[3, 4], row]])
+        action([deque([[3, 4], row])])
+
+
+def test_a_masked_string_is_refused_after_a_plain_one():
+    with pytest.raises(InvalidArgumentError, match="masked"):
+        tfrio.serialize_tensor([["a", "b"], np.ma.array(["c", "d"], mask=[0, 1])])
 
 
 def test_a_list_of_arrow_arrays_keeps_their_dtype():

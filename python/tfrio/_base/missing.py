@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tfrio._base.dtypes import Array
+from tfrio._base.dtypes import Array, DType
 from tfrio.errors import InvalidArgumentError
 
 PERMUTED = "its tensors have permuted axes; store them in C order"
 _WOULD_BE_NAN = "missing numbers would become NaN; fill them first, or give a list with None"
-_PLAIN = frozenset([bool, int, float, bytes, str, np.ndarray, *np.sctypeDict.values()])
+_PLAIN = frozenset([bool, int, float, bytes, str, type(None), np.ndarray, *np.sctypeDict.values()])
 _MOST_AXES = 64
 
 
-def unmasked(value: Any) -> Array:
+def unmasked(value: Any, dtype: DType | None = None) -> Array:
     """`value` as a plain array. numpy alone would keep what a mask hides, and take a missing number for NaN."""
-    return np.asarray(_checked(value, 0))
+    return np.asarray(_checked(value, 0), dtype)
 
 
 def _checked(value: Any, depth: int) -> Any:
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | deque):
         if depth == _MOST_AXES:
             raise InvalidArgumentError(f"the lists are nested more than {_MOST_AXES} deep")
         return value if _PLAIN.issuperset(map(type, value)) else [_checked(item, depth + 1) for item in value]

@@ -46,7 +46,7 @@ def _from_python(value: Any) -> Array:
     while isinstance(first, list | tuple) and first:
         first = first[0]
     if isinstance(first, bytes | str):
-        return np.array(value, dtype=object)  # numpy's own strings drop trailing zero bytes
+        return unmasked(value, string)  # numpy's own strings drop trailing zero bytes
     array = as_array(value)
     if array.dtype == string and any(isinstance(item, bytes) for item in array.flat):
         raise InvalidArgumentError("a tensor holds strings or numbers, but this one has both")
