@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::files::Member;
 use super::run::{Data, Records, UNFOUND};
+use super::trail::Trail;
 use crate::buffer::Buffer;
 use crate::framing::{self, HEADER, OVERHEAD};
 use crate::padded::PAD;
@@ -141,6 +142,7 @@ fn read(stretch: &[Wanted<'_>], mut out: &mut [u8]) -> Outcome<()> {
         };
         filled
             .and_then(|()| check(frame, record.member.options.verify))
+            .inspect_err(|_| file.stamp().into_iter().for_each(Trail::forget))
             .map_err(|error| Fault::at(record.row, error))?;
     }
     Ok(())

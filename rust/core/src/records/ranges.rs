@@ -44,9 +44,9 @@ pub struct Ranges {
 impl Ranges {
     /// Reads the first range on the calling thread, so that a small file takes one task in all.
     pub fn new(file: Arc<dyn ReadAt>, options: ReadOptions, window: Window, access: Access, offset: u64) -> Self {
-        let (pending, aligned, typical, warmed) = Default::default();
+        let pending = VecDeque::new();
         let trail = file.stamp().filter(|_| access == Access::Deferred).map_or(Trail::None, Trail::of);
-        let mut ranges = Self { file, options, window, access, pending, aligned, typical, warmed, trail };
+        let mut ranges = Self { file, options, window, access, pending, aligned: false, typical: 0, warmed: 0, trail };
         ranges.typical = ranges.record_size(offset).unwrap_or(0);
         if ranges.is_large() {
             return ranges;

@@ -10,8 +10,10 @@ use foldhash::HashMap;
 use crate::process::{PerProcess, lock};
 use crate::source::Stamp;
 
-/// In all trails together. So many large records are more than most page caches hold.
-const MOST_OFFSETS: usize = 1 << 20;
+/// For all trails together. That is enough for 24 GiB of records, and files beyond the page cache gain nothing.
+const MOST_BYTES: usize = 8 << 20;
+/// What a trail takes besides its offsets, with room for the map to grow.
+const ENTRY_BYTES: usize = 160;
 /// Some file systems tell the time so coarsely that a younger file could change again and keep its stamp.
 const SETTLED: Duration = Duration::from_secs(3);
 /// The first header in each stretch of this size is read anyway, which shows when the file has left the page cache.
@@ -20,7 +22,7 @@ const STRETCH: u64 = 1 << 20;
 #[derive(Default)]
 struct Kept {
     trails: HashMap<Stamp, Arc<[u64]>>,
-    offsets: usize,
+    bytes: usize,
 }
 
 static KEPT: PerProcess<Mutex<Kept>> = PerProcess::new();
@@ -44,25 +46,32 @@ impl Trail {
     /// The size of the record at `offset`, unless its header is to be read.
     pub fn size_at(&self, offset: u64) -> Option<u64> {
         let Self::Known(offsets) = self else { return None };
-        let &[before, _, end] = offsets[offsets.binary_search(&offset).ok()?.checked_sub(1)?..].first_chunk()?;
+        let number = offsets.binary_search(&offset).ok()?;
+        let (before, end) = (offsets[..number].last()?, offsets.get(number + 1)?);
         (before / STRETCH == offset / STRETCH).then_some(end - offset)
     }
 
     /// Notes a header that was read. A trail is kept once it leads through its whole file.
     pub fn note(&mut self, offset: u64, size: u64) {
         let Self::Growing(stamp, offsets) = self else { return };
-        if offsets.last() != Some(&offset) || offsets.len() == MOST_OFFSETS {
+        if offsets.last() != Some(&offset) || size_of_val(&offsets[..]) >= MOST_BYTES {
             return;
         }
         offsets.push(offset + size);
         if offset + size == stamp.size {
-            let mut kept = lock(KEPT.get());
-            if kept.offsets + offsets.len() > MOST_OFFSETS {
+            let (mut kept, bytes) = (lock(KEPT.get()), size_of_val(&offsets[..]) + ENTRY_BYTES);
+            if kept.bytes + bytes > MOST_BYTES {
                 *kept = Kept::default();
             }
-            kept.offsets += offsets.len();
-            kept.trails.insert(*stamp, offsets[..].into());
+            if kept.trails.insert(*stamp, offsets[..].into()).is_none() {
+                kept.bytes += bytes;
+            }
         }
+    }
+
+    /// For a file that is not as its trail says. A write through a memory map need not change the stamp.
+    pub fn forget(stamp: Stamp) {
+        lock(KEPT.get()).trails.remove(&stamp);
     }
 }
 
@@ -92,6 +101,8 @@ mod tests {
         assert!(pass(stamp(1), 0..5).is_empty());
         assert_eq!(pass(stamp(1), 0..5), [400_000, 500_000, 700_000]);
         assert_eq!([1, stamp(1).size].map(|offset| Trail::of(stamp(1)).size_at(offset)), [None; 2]);
+        Trail::forget(stamp(1));
+        assert!(pass(stamp(1), 0..5).is_empty());
     }
 
     #[test]
