@@ -185,3 +185,15 @@ def test_an_empty_list_takes_the_type_of_those_before_it():
     elements = [{"a": [1.5], "b": [1]}, {"a": [], "b": [2]}]
     (row,) = Dataset.range(2).map(lambda n: elements[n]).pack(2)
     assert (row["a"].tolist(), row["b"].tolist()) == ([1.5, 0], [1, 2])
+
+
+def test_a_key_that_no_record_has_does_not_keep_an_endless_input_running(tmp_path):
+    records = stored(tmp_path / "data", [{"input_ids": [5, 6]}] * 10_000).repeat()
+    with pytest.raises(errors.FailedPreconditionError, match="a key that the records lack"):
+        next(iter(records.parse({"ids": tfrio.VarLenFeature(tfrio.int64)}).pack(8, split=True)))
+
+
+def test_empty_elements_are_counted_only_while_they_follow_each_other(tmp_path):
+    records = stored(tmp_path / "data", [{"ids": [5]}] + [{}] * 10_000).repeat(120)
+    (row,) = records.parse({"ids": tfrio.VarLenFeature(tfrio.int64)}).pack(120)
+    assert row["ids"].tolist() == [5] * 120

@@ -16,6 +16,9 @@ use crate::{Error, Result};
 /// What is left of a run when a row is full goes into a saved state.
 const LONGEST_RUN: usize = 128;
 
+/// So many empty elements in a row point to a wrong key, with which an endless input would never fill a row.
+const MOST_EMPTY: usize = 1_000_000;
+
 /// One number for each key.
 type Lengths = SmallVec<[usize; 4]>;
 
@@ -56,11 +59,14 @@ pub struct Pack {
     rows: VecDeque<OpenRow>,
     /// What was left of a run when a row was full.
     rest: Option<Packables>,
+    /// How many elements have been empty since one was placed.
+    empty: usize,
 }
 
 impl Pack {
     pub fn new(input: Input, fitting: Fitting, at: state::Pack, held: Vec<Element>) -> Result<Self> {
-        let (mut stage, mut held) = (Self { input, fitting, rows: VecDeque::new(), rest: None }, held.into_iter());
+        let (mut stage, mut held) =
+            (Self { input, fitting, rows: VecDeque::new(), rest: None, empty: 0 }, held.into_iter());
         for size in at.sizes {
             let first = run_of(held.next().ok_or_else(mismatch)?)?;
             let lengths = Some(stage.measure(&first, 0)?).filter(|all| all.iter().all(|&length| length >= at.offset));
@@ -102,6 +108,7 @@ impl Pack {
 
     /// Gives the row that has had to leave, if one has.
     fn place(&mut self, run: &Packables, place: usize, lengths: &[usize]) -> Result<Option<Row>> {
+        self.empty = 0;
         let keys = &run.packing().keys;
         let fits = |row: &OpenRow| (0..keys.len()).all(|key| row.used[key] + lengths[key] <= keys[key].length);
         match self.rows.iter().position(|row| self.fitting.split || fits(row)) {
@@ -133,7 +140,12 @@ impl Pack {
     fn take(&mut self, run: &Packables, pull: &mut Pull<'_>) -> (usize, Result<Option<Row>>) {
         for place in 0..run.count() {
             match self.measure(run, place) {
-                Ok(lengths) if lengths.iter().all(|&length| length == 0) => {}
+                Ok(lengths) if lengths.iter().all(|&length| length == 0) => {
+                    if self.empty == MOST_EMPTY {
+                        return (place, Err(run.recipes()[place].blame(nothing_to_pack()).0));
+                    }
+                    self.empty += 1;
+                }
                 Ok(lengths) => match self.place(run, place, &lengths) {
                     Ok(None) => {}
                     outcome => return (place + 1, outcome),
@@ -147,6 +159,11 @@ impl Pack {
         }
         (run.count(), pull.host.poll().map(|()| None))
     }
+}
+
+fn nothing_to_pack() -> Error {
+    Error::precondition(format!("pack was given more than {MOST_EMPTY} empty elements in a row"))
+        .with_advice("a key that the records lack gives an empty list, so check the spec, or else filter these out")
 }
 
 impl Stage for Pack {
