@@ -88,3 +88,11 @@ def test_flac_samples_must_fit_the_depth_that_is_declared():
     file[21] &= 0x7F
     with pytest.raises(errors.InvalidArgumentError, match="do not fit its 8 bits"):
         decode_audio(file)
+
+
+@pytest.mark.parametrize(("tag", "bits"), [(3, 64), (7, 8), (0x11, 4)], ids=["float64", "mu-law", "adpcm"])
+def test_a_wav_of_another_encoding_is_not_called_damaged(tag, bits):
+    file = bytearray(wav(np.zeros((8, 1)), width=2))
+    file[20], file[34] = tag, bits
+    with pytest.raises(errors.InvalidArgumentError, match="encoding is not supported"):
+        tfrio.decode_audio(bytes(file))

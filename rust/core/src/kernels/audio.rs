@@ -9,6 +9,10 @@ use crate::{Error, Result};
 
 /// A program that writes to a pipe cannot go back to give the length, and leaves one at least this large.
 const UNKNOWN_LENGTH: usize = 0x7fff_f000;
+/// The tags of a WAV file's encoding.
+const PCM: u16 = 1;
+const FLOAT: u16 = 3;
+const EXTENSIBLE: u16 = 0xfffe;
 const FULL_SCALE: f64 = (1u64 << 31) as f64;
 /// Samples are converted this many at a time, in cache.
 const BLOCK_FRAMES: usize = 1024;
@@ -133,6 +137,10 @@ fn damaged(format: &str, reason: impl std::fmt::Display) -> Error {
     Error::invalid(format!("the {format} file cannot be read: {reason}"))
 }
 
+fn unsupported_wav() -> Error {
+    damaged("WAV", "its encoding is not supported; only plain integers and 32-bit floats are read")
+}
+
 /// hound gets only the chunks that it needs, since it loses its place after one of an odd length.
 fn open_wav(encoded: &[u8]) -> Result<(Header, Samples<'_>)> {
     let (start, mut rest) = encoded.split_first_chunk::<12>().ok_or_else(|| cut("WAV"))?;
@@ -154,14 +162,15 @@ fn open_wav(encoded: &[u8]) -> Result<(Header, Samples<'_>)> {
         let (chunk, after) = rest.split_at_checked(8 + len.next_multiple_of(2)).ok_or_else(|| cut("WAV"))?;
         (format, rest) = (if header.starts_with(b"fmt ") { chunk } else { format }, after);
     };
+    // hound would call some of these files ill-formed.
+    let field = |at: usize| format.get(at..at + 2).map(bytemuck::pod_read_unaligned::<u16>);
+    if !matches!((field(8), field(22)), (None | Some(PCM | EXTENSIBLE), _) | (Some(FLOAT), None | Some(32))) {
+        return Err(unsupported_wav());
+    }
     let data_header = [*b"data", (data.len() as u32).to_le_bytes()];
-    let reader =
-        hound::WavReader::new(start.chain(format).chain(data_header.as_flattened())).map_err(|error| match error {
-            hound::Error::Unsupported => {
-                damaged("WAV", "it is compressed; only plain integers and 32-bit floats are read")
-            }
-            error => damaged("WAV", error),
-        })?;
+    let reader = hound::WavReader::new(start.chain(format).chain(data_header.as_flattened())).map_err(|error| {
+        if let hound::Error::Unsupported = error { unsupported_wav() } else { damaged("WAV", error) }
+    })?;
     let spec = reader.spec();
     let width = data.len().checked_div(reader.len() as usize).unwrap_or(spec.bits_per_sample.div_ceil(8).into());
     let is_float = spec.sample_format == hound::SampleFormat::Float;
