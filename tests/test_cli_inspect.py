@@ -135,3 +135,10 @@ def test_demo(rows, words, monkeypatch, capsys):
     with pytest.raises(SystemExit, match=r"^0$"):
         runpy.run_path(str(Path(__file__).parents[1] / "examples/demo.py"), run_name="__main__")
     assert words in capsys.readouterr().out
+
+
+def test_an_image_of_16_bits_is_told_apart_and_gets_a_spec_that_keeps_them():
+    Image.new("I;16", (3, 2)).save(png := io.BytesIO(), "PNG")
+    write("masks", [{"mask": png.getvalue()}])
+    text = ok("inspect", "masks")
+    assert "PNG uint16 2x3x1" in text and "tfrio.ImageFeature(dtype=tfrio.uint16)" in text

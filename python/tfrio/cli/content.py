@@ -10,6 +10,7 @@ import tfrio
 
 IMAGES = ("JPEG", "PNG", "GIF", "BMP", "WebP")
 _SIGNATURES = re.compile(rb"(\xff\xd8\xff)|(\x89PNG\r\n\x1a\n)|(GIF8)|(BM)|(RIFF.{4}WEBP)", re.DOTALL)
+_PNG_DEPTH = 24
 _SOUNDS = {"WAV": re.compile(rb"RIFF.{4}WAVE", re.DOTALL), "FLAC": re.compile(rb"fLaC[\x00\x80]")}
 
 # TensorFlow's `DataType` numbers.
@@ -49,7 +50,8 @@ class Content(NamedTuple):
 def sniff(value: bytes) -> Content:
     with contextlib.suppress(tfrio.errors.OpError):
         if found := _SIGNATURES.match(value):
-            return Content(IMAGES[found.groups().index(found[0])], tfrio.image_shape(value))
+            kind, shape = IMAGES[found.groups().index(found[0])], tfrio.image_shape(value)
+            return Content(kind, shape, "uint16" if kind == "PNG" and value[_PNG_DEPTH] == 16 else None)
         # A TensorProto starts with its dtype, in field 1, and then its shape, in field 2.
         if value[:3:2] == b"\x08\x12" and (dtype := _TENSOR_DTYPES.get(value[1])):
             tensor = tfrio.parse_tensor(value, dtype, max_batch_bytes=_MAX_TENSOR_BYTES)

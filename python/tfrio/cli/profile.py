@@ -124,7 +124,7 @@ class FeatureProfile:
         return list(dict.fromkeys(content.kind for content, _ in self.contents.most_common()))
 
     def decoder(self) -> tuple[str, str | None] | None:
-        """`("image", None)` or `("tensor", dtype)` if each record has one such value."""
+        """`("image", dtype)` or `("tensor", dtype)` if each record has one such value. Images of 8 bits have `None`."""
         if self.key.in_lists or self.tally.lengths != (1, 1) or not self.values.min:
             return None
         found = {("image" if content.kind in IMAGES else content.kind, content.dtype) for content in self.contents}

@@ -140,8 +140,8 @@ def _as_pattern(names: list[str]) -> str | None:
 
 def _hint(feature: FeatureProfile) -> str:
     match feature.decoder():
-        case ("image", _):
-            return "  # or decode it: tfrio.ImageFeature()"
+        case ("image", dtype):
+            return f"  # or decode it: tfrio.ImageFeature({f'dtype=tfrio.{dtype}' if dtype else ''})"
         case ("tensor", dtype):
             return f"  # or decode it: tfrio.TensorFeature(tfrio.{dtype})"
     return ""
