@@ -406,3 +406,11 @@ def test_small_records_do_not_put_off_the_checkpoints_among_large_ones(tmp_path)
             next(batches)
         replayed = re.findall(r'"passed":(\d+)', batches.state_dict()["position"])
     assert 0 < sum(map(int, replayed)) < 10_000
+
+
+@pytest.mark.parametrize("step", ["map", "filter"])
+def test_an_exception_of_a_function_names_its_record(tmp_path, step):
+    parsed = stored(path := tmp_path / "data", [{"n": 1}, {"n": 0}]).parse(NUMBER)
+    with pytest.raises(ZeroDivisionError) as caught:
+        list(getattr(parsed, step)(lambda row: 1 // int(row["n"]) > 0))
+    assert caught.value.__notes__ == [f"raised for {path}, record 1, offset {path.stat().st_size // 2}"]

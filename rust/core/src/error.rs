@@ -122,15 +122,22 @@ impl std::ops::Deref for Error {
     }
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = [
+impl Details {
+    /// As much as is known of where it happened.
+    pub fn place(&self) -> String {
+        let parts = [
             self.path.as_deref().map(printable),
             self.record.map(|record| format!("record {record}")),
             self.offset.map(|offset| format!("offset {offset}")),
             self.feature.as_deref().map(|key| format!("feature '{}'", printable(key))),
         ];
-        let place = place.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = self.place();
         if place.is_empty() { f.write_str(&self.reason) } else { write!(f, "{place}: {}", self.reason) }
     }
 }
