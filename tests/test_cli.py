@@ -141,14 +141,18 @@ def test_an_input_is_known_behind_a_redirection_and_under_another_url(monkeypatc
 
 
 @pytest.mark.parametrize("folder_url", ["file://{}", "simplecache::file://{}", "file://~", "local://{}"])
-def test_neither_an_input_nor_its_archive_is_overwritten_by_any_url(folder_url, tmp_path, monkeypatch):
+def test_the_archive_of_an_input_is_not_overwritten(folder_url, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     with zipfile.ZipFile("archive", "w") as archive:
         archive.write("data")
     member = f"zip://data::{folder_url.format(tmp_path)}/archive"
     assert "is an input" in refused(2, "convert", member, "archive", "--force")
-    assert "is an input" in refused(2, "convert", f"simplecache::file://{tmp_path}/data", "data", "--force")
     assert report("convert", member, "data", "--force")["records"] == len(ROWS)
+
+
+@pytest.mark.parametrize("url", ["simplecache::file://{}", "simplecache://{}::file://"])
+def test_an_input_behind_a_cache_is_not_overwritten(url, tmp_path):
+    assert "is an input" in refused(2, "convert", url.format(tmp_path / "data"), "data", "--force")
 
 
 @pytest.mark.parametrize("command", ["convert data", "convert --to jsonl data", "repair data", "view data --out"])

@@ -18,7 +18,7 @@ from tfrio._storage.secrets import shown
 from tfrio._storage.urls import split_name
 from tfrio._write.writer import BaseWriter
 from tfrio.cli.inputs import Input, as_usage_errors, bare_name, dataset, find, named_format, rereadable
-from tfrio.cli.json_reader import json_records
+from tfrio.cli.json_reader import JsonReader
 from tfrio.cli.json_writer import json_lines
 from tfrio.cli.outputs import Output, compression_for, copy_records, writes_to_stream
 from tfrio.cli.report import Report, UsageError
@@ -119,7 +119,7 @@ def _as_dataset(inputs: Sequence[Input], output: Output, seed: int | None) -> It
 def _copy_inputs(inputs: Sequence[Input], writer: BaseWriter, progress: Progress) -> None:
     formats = list(zip(inputs, map(Input.format, inputs), strict=True))
     tables, texts = ([each for each, own in formats if own == kind] for kind in ("parquet", "jsonl"))
-    parquet = None
+    json, parquet = JsonReader(texts), None
     for kind, group in itertools.groupby(formats, operator.itemgetter(1)):
         run = [each for each, _ in group]
         if kind == "parquet":
@@ -129,7 +129,7 @@ def _copy_inputs(inputs: Sequence[Input], writer: BaseWriter, progress: Progress
             for each in run:
                 parquet.copy(each, writer, progress)
         else:
-            copy_records(json_records(run, among=texts) if kind == "jsonl" else dataset(run), writer, progress)
+            copy_records(json.records(run) if kind == "jsonl" else dataset(run), writer, progress)
 
 
 def _write(records: tfrio.Dataset, output: Output, target: str, compression: str, progress: Progress) -> None:

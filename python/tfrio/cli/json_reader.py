@@ -22,23 +22,29 @@ _LONGEST_INFLATED_LINE = 1 << 30
 _TASK_CHARACTERS = 1 << 20
 
 
-def json_records(inputs: Sequence[Input], among: Sequence[Input]) -> Iterator[bytes]:
-    """The records of some inputs, whose keys have the kinds that fit all those that they are `among`."""
-    longest = max(map(_longest_line, among))
-    # Each process would hold several copies of a long line.
-    with Processes(alone=longest > 16 * _TASK_CHARACTERS) as processes:
-        try:
-            findings = _survey(among, processes)
-            warned: set[Key] = set()
-            for _, result in processes.map(serialized, ((lines, findings) for lines in _tasks(inputs))):
-                records, lossy = result()
-                for key in [key for key in lossy if key not in warned]:
-                    warned.add(key)
-                    warnings.warn(lossy[key], stacklevel=1)
-                yield from records
-        except MemoryError:
-            names = ", ".join(given.name for given in among)
-            raise DataError(f"{names}: a line of {longest} characters does not fit in memory") from None
+class JsonReader:
+    """Takes all the inputs in this format, since a key has one kind in all of them."""
+
+    def __init__(self, inputs: Sequence[Input]) -> None:
+        self._inputs = inputs
+        self._longest = max(map(_longest_line, inputs), default=0)
+        self._findings: Findings | None = None
+        self._warned: set[Key] = set()
+
+    def records(self, some: Sequence[Input]) -> Iterator[bytes]:
+        # Each process would hold several copies of a long line.
+        with Processes(alone=self._longest > 16 * _TASK_CHARACTERS) as processes:
+            try:
+                self._findings = self._findings or _survey(self._inputs, processes)
+                for _, result in processes.map(serialized, ((lines, self._findings) for lines in _tasks(some))):
+                    records, lossy = result()
+                    for key in [key for key in lossy if key not in self._warned]:
+                        self._warned.add(key)
+                        warnings.warn(lossy[key], stacklevel=1)
+                    yield from records
+            except MemoryError:
+                names = ", ".join(given.name for given in self._inputs)
+                raise DataError(f"{names}: a line of {self._longest} characters does not fit in memory") from None
 
 
 def _survey(inputs: Sequence[Input], processes: Processes) -> Findings:

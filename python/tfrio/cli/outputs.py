@@ -57,9 +57,11 @@ def refuse_replacing(existing: Sequence[str], inputs: Iterable[Input], force: bo
 def _identity(name: str) -> object:
     """The same under each of a file's names. A member of an archive counts as the archive."""
     if is_url(name):
-        _, link, archive = split_chain(name)
-        if archive:
-            return _identity(archive.removeprefix("::"))
+        _, link, after = split_chain(name)
+        if after:
+            # A cache's link may have the path, and the next one only the protocol.
+            path = link.partition("://")[2] if after.index("://") == len(after) - 3 else ""
+            return _identity(after.removeprefix("::") + path)
         client, name, before, _ = RemoteFileSystem(None).place(link)
         if before not in ("file://", "local://"):
             return client._fs_token, name
