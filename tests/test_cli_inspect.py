@@ -142,3 +142,7 @@ def test_an_image_of_16_bits_is_told_apart_and_gets_a_spec_that_keeps_them():
     write("masks", [{"mask": png.getvalue()}])
     text = ok("inspect", "masks")
     assert "PNG uint16 2x3x1" in text and "tfrio.ImageFeature(dtype=tfrio.uint16)" in text
+    Image.new("L", (4, 2)).save(shallow := io.BytesIO(), "PNG")
+    write("mixed", [{"mask": image.getvalue()} for image in (png, png, shallow)])
+    text = ok("inspect", "mixed")
+    assert "PNG uint16, PNG," in text and "tfrio.ImageFeature()" in text

@@ -18,7 +18,6 @@ from tfrio.cli.report import DataError
 _NATIVE_MAGIC = re.compile(rb"\xff\xd8\xff|\x89PNG")
 # GIF, BMP, TIFF, WebP and AVIF.
 _PILLOW_MAGIC = re.compile(rb"GIF8|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF.{4}WEBP|.{4}ftypavif", re.DOTALL)
-_DEEP_PNG = re.compile(rb"\x89PNG.{20}\x10", re.DOTALL)
 _TIFF_BITS_PER_SAMPLE = 258
 
 
@@ -33,7 +32,7 @@ def load_image(path: Path, resize: tuple[int, ...] | None) -> dict[str, Any] | s
         data = data if _NATIVE_MAGIC.match(head) else _as_png(data)
         size = _new_size(tfrio.image_shape(data)[:2], resize)
         channels, dtype, encode = (
-            (0, tfrio.uint16, kernels.encode_png) if _DEEP_PNG.match(data) else (3, tfrio.uint8, tfrio.encode_jpeg)
+            (0, tfrio.uint16, kernels.encode_png) if sniff(data).dtype else (3, tfrio.uint8, tfrio.encode_jpeg)
         )
         pixels = tfrio.decode_image(data, tfrio.ImageFeature(channels, size, dtype, antialias=size is not None))
     except (tfrio.errors.OpError, ImportError, DataError, OSError) as error:

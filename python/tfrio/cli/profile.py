@@ -124,14 +124,14 @@ class FeatureProfile:
         return list(dict.fromkeys(content.kind for content, _ in self.contents.most_common()))
 
     def decoder(self) -> tuple[str, str | None] | None:
-        """`("image", dtype)` or `("tensor", dtype)` if each record has one such value. Images of 8 bits have `None`."""
+        """`("image", dtype)` or `("tensor", dtype)` if each record has one such value. `None` is the default dtype."""
         if self.key.in_lists or self.tally.lengths != (1, 1) or not self.values.min:
             return None
-        found = {("image" if content.kind in IMAGES else content.kind, content.dtype) for content in self.contents}
-        if len(found) != 1:
-            return None
-        kind, dtype = found.pop()
-        return (kind, dtype) if kind in ("image", "tensor") else None
+        kinds = {"image" if content.kind in IMAGES else content.kind for content in self.contents}
+        dtypes = {content.dtype for content in self.contents}
+        if kinds in ({"image"}, {"tensor"}) and len(dtypes) == 1:
+            return kinds.pop(), dtypes.pop()
+        return ("image", None) if kinds == {"image"} else None
 
 
 @dataclass

@@ -123,8 +123,9 @@ def _describe_values(feature: FeatureProfile) -> str:
     span = str(feature.values)
     if feature.kind == "bytes" and span:
         # A shape is shown only if all values have it.
-        contents = map(str, feature.contents) if len(feature.contents) == 1 else feature.looks_like()
-        return ", ".join([*contents, "1 byte" if span == "1" else f"{span} bytes"])
+        contents = [content for content, _ in feature.contents.most_common()]
+        shown = contents if len(contents) == 1 else dict.fromkeys(each._replace(shape=None) for each in contents)
+        return ", ".join([*map(str, shown), "1 byte" if span == "1" else f"{span} bytes"])
     odd = f"{feature.values.not_finite:,} NaN or infinite" if feature.values.not_finite else ""
     return ", ".join(filter(None, [span, odd]))
 
