@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -43,7 +44,7 @@ def serialize_tensor(array: Any) -> bytes:
 
 def _from_python(value: Any) -> Array:
     first = value
-    while isinstance(first, list | tuple) and first:
+    while isinstance(first, list | tuple | deque) and first:
         first = first[0]
     if isinstance(first, bytes | str):
         return unmasked(value, string)  # numpy's own strings drop trailing zero bytes

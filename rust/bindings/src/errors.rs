@@ -7,7 +7,7 @@ use tfrio_core::{Error, ErrorKind};
 /// The exception for a core error: the original one if Python raised it, else a class of `tfrio.errors`.
 pub fn to_python(py: Python<'_>, error: &Error) -> PyErr {
     if let Some(original) = error.cause.as_ref().and_then(|cause| cause.downcast_ref::<PyErr>()) {
-        if error.record.is_some() {
+        if error.record.is_some() && error.kind != ErrorKind::Interrupted {
             // The exception matters more than its note.
             let _ = original.add_note(py, format!("raised for {}", error.place()));
         }

@@ -175,7 +175,7 @@ fn open_wav(encoded: &[u8]) -> Result<(Header, Samples<'_>)> {
     let width = data.len().checked_div(reader.len() as usize).unwrap_or(spec.bits_per_sample.div_ceil(8).into());
     let is_float = spec.sample_format == hound::SampleFormat::Float;
     if width > 4 || (is_float && width != 4) {
-        return Err(damaged("WAV", format!("its samples have {} bits", 8 * width)));
+        return Err(unsupported_wav());
     }
     let (frames, channels) = (reader.duration() as usize, spec.channels.into());
     Ok((

@@ -54,12 +54,12 @@ impl Trail {
     /// Notes a header that was read. A trail is kept once it leads through its whole file.
     pub fn note(&mut self, offset: u64, size: u64) {
         let Self::Growing(stamp, offsets) = self else { return };
-        if offsets.last() != Some(&offset) || size_of_val(&offsets[..]) >= MOST_BYTES {
+        if offsets.last() != Some(&offset) || bytes_of(offsets) >= MOST_BYTES {
             return;
         }
         offsets.push(offset + size);
         if offset + size == stamp.size {
-            let (mut kept, bytes) = (lock(KEPT.get()), size_of_val(&offsets[..]) + ENTRY_BYTES);
+            let (mut kept, bytes) = (lock(KEPT.get()), bytes_of(offsets));
             if kept.bytes + bytes > MOST_BYTES {
                 *kept = Kept::default();
             }
@@ -71,8 +71,13 @@ impl Trail {
 
     /// For a file that is not as its trail says. A write through a memory map need not change the stamp.
     pub fn forget(stamp: Stamp) {
-        lock(KEPT.get()).trails.remove(&stamp);
+        let mut kept = lock(KEPT.get());
+        kept.bytes -= kept.trails.remove(&stamp).map_or(0, |offsets| bytes_of(&offsets));
     }
+}
+
+fn bytes_of(offsets: &[u64]) -> usize {
+    size_of_val(offsets) + ENTRY_BYTES
 }
 
 #[cfg(test)]
