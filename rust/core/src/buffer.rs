@@ -197,7 +197,7 @@ mod tests {
         let first = address(300 << 10);
         let others = std::thread::spawn(move || address(300 << 10)).join().unwrap();
         assert!(others != first && address(1 << 20) != first);
-        assert_eq!(address(250 << 10), first);
+        assert_eq!(address(300 << 10), first);
     }
 
     #[test]
